@@ -1,0 +1,9 @@
+#include "core/base/error.hpp"
+
+namespace sluice {
+
+void throw_error(fmt::string_view format, fmt::format_args arguments) {
+  throw Error(fmt::vformat(format, arguments));
+}
+
+}  // namespace sluice

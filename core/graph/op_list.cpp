@@ -1,0 +1,96 @@
+#include <algorithm>
+
+#include "core/base/archive.hpp"
+#include "core/graph/graph.hpp"
+#include "core/graph/ops/elementwise.hpp"
+#include "core/graph/ops/linear.hpp"
+#include "core/graph/ops/movement.hpp"
+#include "core/graph/ops/sample.hpp"
+#include "core/graph/ops/spatial.hpp"
+
+namespace sluice {
+namespace {
+
+template <class T>
+struct Functions {
+  static constexpr bool kSizesOwnResults = requires { &T::run; };
+
+  static const T& self(const void* op) { return *static_cast<const T*>(op); }
+
+  static Types infer(const void* op, Operands operands) { return self(op).infer(operands); }
+
+  static void evaluate(const void* op, Tensors inputs, Tensors outputs) {
+    if constexpr (kSizesOwnResults) {
+      const std::vector<Tensor> results = self(op).run(inputs);
+      for (size_t i = 0; i < outputs.size(); ++i) convert(results.at(i), outputs[i]);
+    } else {
+      self(op).evaluate(inputs, outputs);
+    }
+  }
+
+  static std::vector<Tensor> run(const void* op, Tensors inputs) { return self(op).run(inputs); }
+
+  static bool decompose(const void* op, Graph& graph, const Values& inputs, Values& results) {
+    if constexpr (requires { &T::decompose; }) {
+      if (auto built = self(op).decompose(graph, inputs)) {
+        results = std::move(*built);
+        return true;
+      }
+    }
+    return false;
+  }
+
+  static Region input_region(const void* op, Operands operands, size_t operand, const Region& output) {
+    if constexpr (requires { &T::input_region; }) {
+      return self(op).input_region(operands, operand, output);
+    } else {
+      return whole_region(operands[operand].type.shape);
+    }
+  }
+
+  static void store(const void* op, Writer& writer) { writer.put(self(op)); }
+  static Op restore(Reader& reader) { return reader.get<T>(); }
+
+  static constexpr OpRecord record() {
+    OpRecord made{T::kName,  kSizesOwnResults, infer, evaluate, nullptr,
+                  decompose, input_region,     store, restore};
+    if constexpr (kSizesOwnResults) made.run = run;
+    return made;
+  }
+};
+
+template <class... Ts>
+constexpr std::array<OpRecord, sizeof...(Ts)> records() {
+  return {Functions<Ts>::record()...};
+}
+
+constexpr auto kOps = records<  //
+    ops::Binary,                //
+    ops::Broadcast,             //
+    ops::Cast,                  //
+    ops::Concat,                //
+    ops::Conv,                  //
+    ops::MatMul,                //
+    ops::Normalize,             //
+    ops::Pad,                   //
+    ops::Pool,                  //
+    ops::Reduce,                //
+    ops::Reshape,               //
+    ops::Resize,                //
+    ops::Sample,                //
+    ops::Select,                //
+    ops::Slice,                 //
+    ops::Softmax,               //
+    ops::Transpose,             //
+    ops::Unary>();
+
+}  // namespace
+
+const OpRecord& op_record(std::string_view name) {
+  const auto* found =
+      std::find_if(kOps.begin(), kOps.end(), [&](const OpRecord& op) { return op.name == name; });
+  require(found != kOps.end(), "there is no op named '{}'", name);
+  return *found;
+}
+
+}  // namespace sluice

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+
+namespace sluice {
+
+struct Rect {
+  int x = 0;
+  int y = 0;
+  int width = 0;
+  int height = 0;
+  bool operator==(const Rect&) const = default;
+};
+
+/// Where one colour component's samples lie: sample (x, y) starts at
+/// `data + (y >> shift_y) * row_stride + (x >> shift_x) * pixel_stride`. This covers planar,
+/// semi-planar and packed formats alike.
+struct Component {
+  const uint8_t* data = nullptr;
+  ptrdiff_t row_stride = 0;
+  int pixel_stride = 1;
+  int shift_x = 0;
+  int shift_y = 0;
+  /// The value is `(word >> bit_shift) & ((1 << depth) - 1)` of a word of `word_bytes` (1, 2 or 4).
+  int word_bytes = 1;
+  int depth = 8;
+  int bit_shift = 0;
+  bool big_endian = false;
+};
+
+enum class ColourModel : uint8_t { yuv, rgb, grey };
+
+/// What must be done to the stored picture to show it upright. Rotations are clockwise.
+enum class Orientation : uint8_t {
+  upright,
+  rotate_90,
+  rotate_180,
+  rotate_270,
+  mirror,      ///< left and right swap
+  flip,        ///< top and bottom swap
+  transpose,   ///< across the diagonal from the top left
+  transverse,  ///< across the diagonal from the top right
+};
+
+/// A video frame in someone else's memory.
+struct Frame {
+  int width = 0;
+  int height = 0;
+  ColourModel model = ColourModel::yuv;
+  std::array<Component, 3> components{};  ///< Y, U, V or R, G, B; grey has only the first
+  float kr = 0.299F;                      ///< the YUV matrix: red's and blue's share of luma
+  float kb = 0.114F;
+  bool full_range = false;
+  Orientation orientation = Orientation::upright;
+  float pixel_aspect = 1;  ///< a stored pixel's width over its height
+};
+
+/// One picture for a model: `source`, in the frame's stored pixels and inside the frame, is turned
+/// upright and scaled onto `target`, in the model's pixels. The target may reach past the model's
+/// input, which crops; what it leaves uncovered is padding. An empty source gives only padding.
+struct Sampling {
+  Frame frame;
+  Rect source;
+  Rect target;
+};
+
+}  // namespace sluice

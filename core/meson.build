@@ -1,0 +1,13 @@
+fmt_dep = dependency('fmt')
+json_dep = dependency('nlohmann_json')
+
+core_sources = []
+core_private_deps = []
+foreach part : ['base', 'graph', 'import', 'passes', 'program', 'runtime', 'media']
+  subdir(part)
+endforeach
+
+core_lib = static_library('sluice-core', core_sources,
+  include_directories: root_include, dependencies: [fmt_dep, core_private_deps], pic: true)
+core_dep = declare_dependency(link_with: core_lib, include_directories: root_include,
+  dependencies: [fmt_dep, dependency('threads')])

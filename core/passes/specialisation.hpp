@@ -1,0 +1,24 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "core/graph/ops/sample.hpp"
+#include "core/import/source.hpp"
+
+namespace sluice {
+
+/// Feeds one input from video frames. The sampled f32 is cast to the input's own element type.
+struct FrameInput {
+  uint32_t input = 0;
+  ops::Sample sample;
+  bool channels_last = false;  ///< the input is [batch, height, width, channels]
+};
+
+/// What a program is compiled for.
+struct Specialisation {
+  std::vector<InputBinding> inputs;  ///< one per model input
+  std::optional<FrameInput> frames;
+};
+
+}  // namespace sluice

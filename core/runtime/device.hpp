@@ -1,0 +1,54 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "core/graph/op.hpp"
+#include "core/media/frame.hpp"
+
+namespace sluice {
+
+struct Program;
+class Target;
+
+struct RunOptions {
+  /// The most cores to use; 0 for all that the device has. Cores are shared only while no other request
+  /// runs on the device, and results never depend on their number.
+  int threads = 0;
+  /// If set, each command appends the seconds it took.
+  std::vector<double>* command_seconds = nullptr;
+};
+
+/// A program with an arena of its own.
+class ProgramInstance {
+ public:
+  virtual ~ProgramInstance() = default;
+  /// The inputs have the program's types. The results last until the next run.
+  virtual Tensors run(Tensors inputs, std::span<const Sampling> frames, const RunOptions& options) = 0;
+};
+
+/// A program whose kernels are bound and whose constants are on the device.
+class LoadedProgram {
+ public:
+  virtual ~LoadedProgram() = default;
+  [[nodiscard]] virtual std::unique_ptr<ProgramInstance> instantiate() const = 0;
+};
+
+/// One for each piece of hardware, shared by the whole process.
+class Device {
+ public:
+  virtual ~Device() = default;
+  /// As users type it.
+  [[nodiscard]] virtual std::string name() const = 0;
+  /// One line for `sluice devices`.
+  [[nodiscard]] virtual std::string summary() const = 0;
+  [[nodiscard]] virtual const Target& target() const = 0;
+  /// How many requests are worth running at once.
+  [[nodiscard]] virtual int concurrency() const = 0;
+  /// The program was compiled for this target and checked, and outlives the result.
+  [[nodiscard]] virtual std::unique_ptr<LoadedProgram> load(const Program& program) const = 0;
+};
+
+}  // namespace sluice

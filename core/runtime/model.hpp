@@ -1,0 +1,53 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "core/import/source.hpp"
+#include "core/passes/specialisation.hpp"
+#include "core/runtime/executable.hpp"
+
+namespace sluice {
+
+/// A model file (`.onnx` or `.slb`), ready to be compiled for particular inputs. It holds the file in
+/// memory, and its executables do not need it: drop it once they exist. Errors name the file.
+class Model {
+ public:
+  explicit Model(std::string path);
+  ~Model();
+
+  [[nodiscard]] const std::string& path() const { return path_; }
+  [[nodiscard]] const Signature& signature() const { return source_->signature(); }
+
+  /// The types of the outputs for these inputs, without compiling. May throw NeedsValues.
+  [[nodiscard]] Types output_types(const Specialisation& inputs) const;
+
+  /// Gives the executable that this process already has for the same weights, inputs, options and device;
+  /// else loads one from the `.slb` file or the cache; else compiles. May throw NeedsValues.
+  [[nodiscard]] std::shared_ptr<const Executable> compile(const Specialisation& inputs,
+                                                          const std::shared_ptr<Device>& device,
+                                                          const CompileOptions& options = {}) const;
+
+  /// Writes a `.slb` file: the compiled blob, and the source model for when that blob does not fit.
+  void save(const std::string& path, const Specialisation& inputs, const Device& device,
+            const CompileOptions& options) const;
+
+  /// The input shapes that a `.slb` file was compiled for; empty for any other file.
+  [[nodiscard]] const std::vector<Shape>& saved_shapes() const { return saved_shapes_; }
+
+ private:
+  [[nodiscard]] std::string key(const Specialisation& inputs, const Target& target,
+                                const CompileOptions& options) const;
+  [[nodiscard]] std::string build(const Specialisation& inputs, const Target& target,
+                                  const CompileOptions& options) const;
+
+  std::string path_;
+  std::unique_ptr<Source> source_;
+  std::string source_digest_;
+  std::vector<Shape> saved_shapes_;
+  std::string saved_key_;
+  std::string saved_blob_;
+};
+
+}  // namespace sluice

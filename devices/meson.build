@@ -1,0 +1,1 @@
+devices_dep = declare_dependency(dependencies: core_dep)

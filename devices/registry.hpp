@@ -1,0 +1,24 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/runtime/device.hpp"
+
+namespace sluice {
+
+/// Opens a device by name, `auto`, or the first present in a list such as "usb,cpu". The same name gives
+/// the same object. Fails with the reason why each one is absent.
+std::shared_ptr<Device> open_device(std::string_view names);
+
+struct DeviceStatus {
+  std::string name;
+  bool present = false;
+  std::string detail;  ///< what it is, or why it is absent
+};
+
+std::vector<DeviceStatus> list_devices();
+
+}  // namespace sluice

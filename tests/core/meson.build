@@ -1,0 +1,5 @@
+subdir('graph')
+subdir('import')
+subdir('compiler')
+subdir('runtime')
+subdir('media')

@@ -1,0 +1,9 @@
+gtest_dep = dependency('gtest', main: true)
+gmock_dep = dependency('gmock')
+
+# Test code is compiled without optimisation: it builds three times as fast and the library does the work.
+test_program = {'build_by_default': false, 'override_options': ['optimization=0']}
+
+subdir('core')
+subdir('devices')
+subdir('elements')
