@@ -1,6 +1,9 @@
 fmt_dep = dependency('fmt')
 json_dep = dependency('nlohmann_json')
 
+# With configure_file, turns a text file into a string literal that C++ can include.
+text_literal = files('base/text_literal.in')
+
 core_sources = []
 core_private_deps = []
 foreach part : ['base', 'graph', 'import', 'passes', 'program', 'runtime', 'media']
