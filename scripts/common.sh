@@ -1,0 +1,64 @@
+# shellcheck shell=bash
+# Shared by the scripts in this folder, which source it.
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+build=$(realpath -m "${SLUICE_BUILD_DIR:-$root/build}")
+venv=$root/.venv
+
+as_root() {
+  if ((EUID == 0)); then "$@"; else sudo "$@"; fi
+}
+
+# Installs those of the named Debian packages that are missing.
+install_packages() {
+  local package missing=()
+  for package in "$@"; do
+    [[ $(dpkg-query -W -f '${db:Status-Status}\n' "$package" 2>/dev/null) == installed* ]] || missing+=("$package")
+  done
+  ((${#missing[@]} > 0)) || return 0
+  echo "Installing Debian packages: ${missing[*]}"
+  as_root apt-get update -qq
+  as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -q --no-install-recommends "${missing[@]}"
+}
+
+install_product_packages() {
+  install_packages g++ meson ninja-build pkgconf ca-certificates \
+    libfmt-dev nlohmann-json3-dev libtomlplusplus-dev libcli11-dev libxxhash-dev libtbb-dev libhwy-dev \
+    libprotobuf-dev protobuf-compiler libonnx-dev libcurl4-openssl-dev libssl-dev \
+    libopencv-core-dev libopencv-imgproc-dev libgstreamer1.0-dev libgstreamer-plugins-base1.0-dev \
+    gstreamer1.0-tools gstreamer1.0-plugins-base gstreamer1.0-plugins-good gstreamer1.0-plugins-bad \
+    gstreamer1.0-plugins-ugly gstreamer1.0-libav python3-numpy python3-onnx
+}
+
+install_test_packages() {
+  install_packages libgtest-dev libgmock-dev librapidcheck-dev python3-venv
+}
+
+# configure FOLDER [MESON_OPTION...]
+configure() {
+  local folder=$1
+  shift
+  if [[ ! -f $folder/build.ninja ]]; then
+    meson setup "$folder" "$root" "$@"
+  elif (($# > 0)); then
+    meson configure "$folder" "$@"
+  fi
+}
+
+# Ninja's default of two jobs more than there are cores only costs memory here.
+compile() {
+  local folder=$1
+  shift
+  ninja -C "$folder" -j "$(nproc)" "$@"
+}
+
+# Makes .venv hold the pinned Python packages of the tests and linters.
+make_venv() {
+  local pins=$root/tests/requirements.txt
+  cmp -s "$pins" "$venv/requirements.txt" && return 0
+  install_packages python3-venv
+  echo "Installing Python packages into $venv"
+  /usr/bin/python3 -m venv --clear "$venv"
+  "$venv/bin/pip" install --quiet --no-compile --requirement "$pins"
+  cp "$pins" "$venv/requirements.txt"
+}

@@ -1,0 +1,103 @@
+"""Fixtures that drive the built product as a user does. SLUICE_BUILD_DIR names the build folder."""
+
+import itertools
+import os
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+TIMEOUT_SECONDS = 600
+
+
+def run(command, status=0, env=None, timeout=TIMEOUT_SECONDS, **options):
+    """Runs a command with `env` added to the environment, and checks its exit status unless that is None."""
+    result = subprocess.run(
+        [str(word) for word in command],
+        env=os.environ | {name: str(value) for name, value in (env or {}).items()},
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        text=True,
+        timeout=timeout,
+        **options,
+    )
+    assert status is None or result.returncode == status, f"{result.args}\n{result.stdout}\n{result.stderr}"
+    return result
+
+
+@pytest.fixture(scope="session")
+def build_dir():
+    return Path(os.environ.get("SLUICE_BUILD_DIR") or Path(__file__).parent.parent / "build").resolve()
+
+
+@pytest.fixture(scope="session")
+def data():
+    """The folder of real models, media and expected results."""
+    folder = os.environ.get("SLUICE_TEST_DATA")
+    if not folder:
+        pytest.skip("SLUICE_TEST_DATA is not set")
+    return Path(folder).resolve(strict=True)
+
+
+@pytest.fixture(autouse=True)
+def cache_dir(tmp_path, monkeypatch):
+    """Every test starts with a cache of its own, which does not exist yet."""
+    folder = tmp_path / "cache"
+    monkeypatch.setenv("SLUICE_CACHE_DIR", str(folder))
+    return folder
+
+
+@pytest.fixture(scope="session")
+def sluice_path(build_dir):
+    return build_dir / "pipelines/cli/sluice"
+
+
+@pytest.fixture(scope="session")
+def sluice(sluice_path):
+    """sluice("inspect", model, status=0, env={...}) gives the finished process."""
+    return lambda *arguments, **options: run([sluice_path, *arguments], **options)
+
+
+@pytest.fixture
+def infer(sluice, tmp_path):
+    """infer(model, {"x": array}, "--device", "reference") gives the outputs in the model's order."""
+    calls = itertools.count()
+
+    def run_model(model, inputs, *arguments, **options):
+        folder = tmp_path / f"infer-{next(calls)}"
+        folder.mkdir()
+        bindings = []
+        for index, (name, array) in enumerate(inputs.items()):
+            np.save(folder / f"input-{index}.npy", array)
+            bindings += ["--input", f"{name}={folder}/input-{index}.npy"]
+        sluice("infer", model, *bindings, "--output-dir", folder / "out", *arguments, **options)
+        return [np.load(path) for path in sorted((folder / "out").iterdir(), key=lambda p: int(p.stem))]
+
+    return run_model
+
+
+@pytest.fixture(scope="session")
+def gst_env(build_dir):
+    """What a GStreamer program needs to find the plugin, with a registry apart from the user's."""
+    return {
+        "GST_PLUGIN_PATH": str(build_dir / "elements"),
+        "GST_REGISTRY": str(build_dir / "gst-registry.bin"),
+    }
+
+
+@pytest.fixture(scope="session")
+def gst_launch(gst_env):
+    """gst_launch("videotestsrc ! sluicedetect", f"model={path}", "! fakesink") gives the finished process.
+
+    An argument that starts with NAME= is one property, whatever its value holds; others are split at spaces.
+    """
+
+    def launch(*parts, env=None, **options):
+        words = []
+        for part in parts:
+            is_property = part.partition("=")[0].replace("-", "").isalpha()
+            words += [part] if is_property else part.split()
+        return run(["gst-launch-1.0", "-q", *words], env=gst_env | (env or {}), **options)
+
+    return launch
