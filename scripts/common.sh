@@ -59,6 +59,6 @@ make_venv() {
   install_packages python3-venv
   echo "Installing Python packages into $venv"
   /usr/bin/python3 -m venv --clear "$venv"
-  "$venv/bin/pip" install --quiet --no-compile --requirement "$pins"
+  "$venv/bin/pip" install --quiet --no-compile --no-deps --requirement "$pins"
   cp "$pins" "$venv/requirements.txt"
 }

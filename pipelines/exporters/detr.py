@@ -1,7 +1,7 @@
 """Writes DETR with a ResNet backbone as ONNX, from its publisher's safetensors file, without PyTorch.
 
-The network is that of "End-to-End Object Detection with Transformers" (Carion et al., 2020). Depths and widths
-are read from the weights. The input size is fixed, which makes the position embedding a constant.
+The network is that of "End-to-End Object Detection with Transformers" (Carion et al., 2020). Depths and
+widths are read from the weights. The input size is fixed, which makes the position embedding a constant.
 """
 
 import argparse
@@ -26,7 +26,7 @@ EPSILON = 1e-5
 BACKBONE = "model.backbone.conv_encoder.model"
 BACKBONE_STRIDE = 32
 
-# COCO's category ids. DETR has a column for each, even those that COCO never used, and a last for "no object".
+# COCO's category ids. DETR has a column for each, even those COCO never used, and a last for "no object".
 LABELS = (
     "N/A,person,bicycle,car,motorcycle,airplane,bus,train,truck,boat,traffic light,fire hydrant,street sign,"
     "stop sign,parking meter,bench,bird,cat,dog,horse,sheep,cow,elephant,bear,zebra,giraffe,hat,backpack,"
@@ -53,7 +53,7 @@ def read_safetensors(path: Path) -> dict[str, Array]:
 
 
 def position_embedding(rows: int, columns: int, width: int) -> Array:
-    """[1, rows * columns, width]: sines and cosines of the row in the first half, of the column in the second."""
+    """[1, rows * columns, width]: sines and cosines of the row, then those of the column."""
 
     def waves(count: int) -> Array:
         channel = np.arange(width // 2)
