@@ -8,13 +8,16 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+pytest.register_assert_rewrite("samples")
+
+ROOT = Path(__file__).parent.parent
 TIMEOUT_SECONDS = 600
 
 
-def run(command, status=0, env=None, timeout=TIMEOUT_SECONDS, **options):
+def run(command, status=0, env=None, timeout=TIMEOUT_SECONDS, prefix=(), **options):
     """Runs a command with `env` added to the environment, and checks its exit status unless that is None."""
     result = subprocess.run(
-        [str(word) for word in command],
+        [str(word) for word in (*prefix, *command)],
         env=os.environ | {name: str(value) for name, value in (env or {}).items()},
         stdin=subprocess.DEVNULL,
         capture_output=True,
@@ -28,7 +31,7 @@ def run(command, status=0, env=None, timeout=TIMEOUT_SECONDS, **options):
 
 @pytest.fixture(scope="session")
 def build_dir():
-    return Path(os.environ.get("SLUICE_BUILD_DIR") or Path(__file__).parent.parent / "build").resolve()
+    return Path(os.environ.get("SLUICE_BUILD_DIR") or ROOT / "build").resolve()
 
 
 @pytest.fixture(scope="session")
@@ -101,3 +104,9 @@ def gst_launch(gst_env):
         return run(["gst-launch-1.0", "-q", *words], env=gst_env | (env or {}), **options)
 
     return launch
+
+
+@pytest.fixture(scope="session")
+def script(gst_env):
+    """script("demo", video) runs scripts/demo and gives the finished process."""
+    return lambda name, *words, **options: run([ROOT / "scripts" / name, *words], env=gst_env, **options)
