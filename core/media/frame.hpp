@@ -52,7 +52,7 @@ struct Frame {
   std::array<Component, 3> components{};  ///< Y, U, V or R, G, B; grey has only the first
   float kr = 0.299F;                      ///< the YUV matrix: red's and blue's share of luma
   float kb = 0.114F;
-  bool full_range = false;
+  bool full_range = false;  ///< of every colour model: RGB and grey usually need true
   Orientation orientation = Orientation::upright;
   float pixel_aspect = 1;  ///< a stored pixel's width over its height
 };

@@ -1,5 +1,8 @@
-core_sources += files('record.cpp', 'sample.cpp')
-core_private_deps += json_dep
+core_sources += files('description.cpp', 'detector.cpp', 'geometry.cpp', 'labels.cpp', 'literal.cpp',
+  'picture_input.cpp', 'recipe.cpp', 'record.cpp', 'sample.cpp', 'text.cpp')
+core_private_deps += [json_dep, dependency('tomlplusplus')]
+subdir('decoders')
+subdir('descriptions')
 
 core_sources += files('catalogue.cpp')
 configure_file(input: text_literal, output: 'catalogue.json.inc',

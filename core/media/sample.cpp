@@ -117,8 +117,8 @@ ColourMatrix colour_matrix(const Frame& frame) {
     matrix = {{{1, 0, red, 0}, {1, -blue * frame.kb / kg, -red * frame.kr / kg, 0}, {1, blue, 0, 0}}};
   }
   for (size_t c = 0; c < 3; ++c) {
-    const Range range = range_of(frame.components[c], frame.full_range || frame.model == ColourModel::rgb,
-                                 frame.model == ColourModel::yuv && c > 0);
+    const Range range =
+        range_of(frame.components[c], frame.full_range, frame.model == ColourModel::yuv && c > 0);
     for (auto& row : matrix) {
       row[c] *= range.gain;
       row[3] -= row[c] * range.zero;

@@ -68,7 +68,6 @@ int read_sample(const Component& component, const uint8_t* word);
 
 /// Rows give red, green and blue in 0..255 from the components' values and a constant 1.
 using ColourMatrix = std::array<std::array<float, 4>, 3>;
-/// RGB frames are always full range.
 ColourMatrix colour_matrix(const Frame& frame);
 
 /// Red's, green's and blue's shares of a grey model input.

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <cmath>
+#include <cstdint>
+#include <vector>
+
+#include "core/media/geometry.hpp"
+
+namespace sluice {
+
+struct Candidate {
+  Edges edges;
+  float score = 0;
+  int class_id = 0;
+  int64_t row = 0;  ///< where the decoder found it
+};
+
+/// Collects what a decoder finds in one picture. Nothing that is not finite gets in.
+class Candidates {
+ public:
+  /// Only this many, the best, enter suppression, whose cost grows with the square of their number.
+  static constexpr size_t kLimit = 4096;
+
+  /// `wanted` has a flag for each class, and outlives this.
+  Candidates(float threshold, const std::vector<bool>& wanted) : threshold_(threshold), wanted_(&wanted) {}
+
+  [[nodiscard]] float threshold() const { return threshold_; }
+  [[nodiscard]] bool saw_non_finite() const { return saw_non_finite_; }
+
+  /// Whether the value is finite; remembers if not.
+  bool check(float value) {
+    if (std::isfinite(value)) return true;
+    saw_non_finite_ = true;
+    return false;
+  }
+  /// Whether a score, or a bound on it, reaches the threshold.
+  bool passes(float score) { return check(score) && score >= threshold_; }
+  /// For a candidate whose score passes.
+  void add(Candidate candidate);
+
+  /// By falling score, without those that overlap a better one of their class by more than `iou_threshold`.
+  [[nodiscard]] std::vector<Candidate> suppress(float iou_threshold);
+
+ private:
+  void keep_best();
+
+  float threshold_;
+  const std::vector<bool>* wanted_;
+  std::vector<Candidate> found_;
+  bool saw_non_finite_ = false;
+};
+
+}  // namespace sluice

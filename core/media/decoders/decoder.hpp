@@ -1,0 +1,107 @@
+#pragma once
+
+#include <array>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "core/base/half.hpp"
+#include "core/graph/op.hpp"
+#include "core/import/source.hpp"
+#include "core/media/decoders/candidates.hpp"
+#include "core/media/description.hpp"
+
+// A decoder is one file in this folder that defines a DecoderKind, listed in decoder_list.cpp.
+
+namespace sluice {
+
+/// One picture's part of an output of f32, f16 or bf16, read in place.
+class OutputValues {
+ public:
+  OutputValues(const Tensor& output, int picture);
+
+  [[nodiscard]] float operator[](int64_t index) const {
+    if (element_ == Element::f32) return reinterpret_cast<const float*>(data_)[index];
+    const uint16_t bits = reinterpret_cast<const uint16_t*>(data_)[index];
+    return element_ == Element::f16 ? f16_to_float(bits) : bf16_to_float(bits);
+  }
+
+ private:
+  const std::byte* data_;
+  Element element_;
+};
+
+struct BestClass {
+  int id = 0;
+  float value = 0;
+};
+
+/// The first largest of `classes` values from `offset`; or the first that is not finite, if there is one.
+BestClass best_class(const OutputValues& values, int64_t offset, int classes);
+
+/// Turns a model's outputs into candidate objects. Immutable.
+class Decoder {
+ public:
+  virtual ~Decoder() = default;
+
+  /// Not counting a background class.
+  [[nodiscard]] virtual int classes() const = 0;
+  /// The model scores a background class before the others, so lists of its labels may start with one.
+  [[nodiscard]] virtual bool has_leading_background() const { return false; }
+  /// The outputs have the types that the decoder was made for, but for the batch size.
+  virtual void find(Tensors outputs, int picture, Candidates& candidates) const = 0;
+  /// Of the candidate with this `row`, in the pixels of the model's input.
+  [[nodiscard]] virtual std::vector<Keypoint> keypoints(Tensors /*outputs*/, int /*picture*/,
+                                                        int64_t /*row*/) const {
+    return {};
+  }
+};
+
+/// The model that a decoder is made for.
+struct DecoderInputs {
+  std::vector<Declared> outputs;  ///< with the types they have for this batch and size
+  int64_t batch = 1;
+  int width = 0;
+  int height = 0;
+
+  /// The position of the output of that name. Throws Misfit if there is none or it holds no floats.
+  [[nodiscard]] size_t output(std::string_view name) const;
+  /// Throws a Misfit that sets `needed` against the shape of an output.
+  [[noreturn]] void misfit(size_t output, std::string_view needed) const;
+};
+
+/// "images f32[1,3,416,416], ..."
+std::string to_string(std::span<const Declared> tensors);
+
+/// The cells that cover a model's input at one stride, in rows.
+struct Grid {
+  int stride = 0;
+  int columns = 0;
+  int rows = 0;
+
+  [[nodiscard]] int64_t cells() const { return int64_t{columns} * rows; }
+  /// The point that lies (x, y) cells from the corner of `cell`.
+  [[nodiscard]] Keypoint point(int64_t cell, float x, float y) const;
+  /// From four values at `offset`: the centre, as for `point`, and the logarithms of the sizes in cells.
+  [[nodiscard]] Edges box(int64_t cell, const OutputValues& values, int64_t offset) const;
+};
+
+/// One for each of "detect.strides".
+std::vector<Grid> read_grids(Description& description, const DecoderInputs& model);
+
+struct DecoderKind {
+  std::string_view name;
+  std::span<const std::string_view> keys;  ///< of the description, beside those that all decoders have
+  /// Throws Misfit if the outputs are not what this decoder reads.
+  std::unique_ptr<const Decoder> (*make)(Description& description, const DecoderInputs& model);
+};
+
+template <class T>
+std::unique_ptr<const Decoder> make_decoder(Description& description, const DecoderInputs& model) {
+  return std::make_unique<T>(description, model);
+}
+
+std::span<const DecoderKind> decoder_kinds();
+
+}  // namespace sluice

@@ -1,0 +1,18 @@
+#include "core/media/decoders/decoder.hpp"
+
+namespace sluice {
+
+DecoderKind boxes_decoder();
+DecoderKind yolox_decoder();
+DecoderKind yunet_decoder();
+
+std::span<const DecoderKind> decoder_kinds() {
+  static const std::array kKinds{
+      boxes_decoder(),
+      yolox_decoder(),
+      yunet_decoder(),
+  };
+  return kKinds;
+}
+
+}  // namespace sluice

@@ -1,0 +1,76 @@
+// YuNet's raw head: for each stride S, the outputs cls_S, obj_S, bbox_S and kps_S with one row a cell.
+
+#include "core/media/decoders/decoder.hpp"
+
+namespace sluice {
+namespace {
+
+constexpr int64_t kKeypoints = 5;
+
+class YunetDecoder final : public Decoder {
+ public:
+  YunetDecoder(Description& description, const DecoderInputs& model) {
+    int64_t first_row = 0;
+    for (const Grid& grid : read_grids(description, model)) {
+      const auto output = [&](std::string_view prefix, int64_t columns) {
+        const size_t index = model.output(fmt::format("{}_{}", prefix, grid.stride));
+        const Shape needed{model.batch, grid.cells(), columns};
+        if (model.outputs[index].type.shape != needed) model.misfit(index, to_string(needed));
+        return index;
+      };
+      levels_.push_back({grid, first_row, output("cls", 1), output("obj", 1), output("bbox", 4),
+                         output("kps", 2 * kKeypoints)});
+      first_row += grid.cells();
+    }
+  }
+
+  [[nodiscard]] int classes() const override { return 1; }
+
+  void find(Tensors outputs, int picture, Candidates& candidates) const override {
+    for (const Level& level : levels_) {
+      const OutputValues scores(outputs[level.scores], picture);
+      const OutputValues objectness(outputs[level.objectness], picture);
+      const OutputValues boxes(outputs[level.boxes], picture);
+      for (int64_t cell = 0; cell < level.grid.cells(); ++cell) {
+        if (!candidates.passes(objectness[cell])) continue;
+        const float score = objectness[cell] * scores[cell];
+        if (!candidates.passes(score)) continue;
+        candidates.add({level.grid.box(cell, boxes, 4 * cell), score, 0, level.first_row + cell});
+      }
+    }
+  }
+
+  [[nodiscard]] std::vector<Keypoint> keypoints(Tensors outputs, int picture, int64_t row) const override {
+    auto level = levels_.rbegin();
+    while (level->first_row > row) ++level;
+    const int64_t cell = row - level->first_row;
+    const OutputValues values(outputs[level->keypoints], picture);
+    std::vector<Keypoint> points;
+    for (int64_t k = cell * kKeypoints; k < (cell + 1) * kKeypoints; ++k) {
+      points.push_back(level->grid.point(cell, values[2 * k], values[2 * k + 1]));
+    }
+    return points;
+  }
+
+ private:
+  /// The outputs of one stride.
+  struct Level {
+    Grid grid;
+    int64_t first_row;
+    size_t scores;
+    size_t objectness;
+    size_t boxes;
+    size_t keypoints;
+  };
+
+  std::vector<Level> levels_;
+};
+
+}  // namespace
+
+DecoderKind yunet_decoder() {
+  static constexpr std::array<std::string_view, 1> kKeys{"detect.strides"};
+  return {"yunet", kKeys, make_decoder<YunetDecoder>};
+}
+
+}  // namespace sluice
