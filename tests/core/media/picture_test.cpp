@@ -1,0 +1,166 @@
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include <cmath>
+
+#include "core/media/geometry.hpp"
+#include "tests/core/media/test_frame.hpp"
+
+namespace sluice::test {
+namespace {
+
+using testing::Each;
+using testing::ElementsAre;
+
+ops::Sample sized(int width, int height, ops::ChannelOrder order = ops::ChannelOrder::rgb) {
+  return {.height = height, .width = width, .order = order};
+}
+
+TEST(Sample, ShowsEveryOrientationUpright) {
+  // Stored: 1 2 3
+  //         4 5 6
+  const std::vector<std::tuple<Orientation, int, std::vector<float>>> cases{
+      {Orientation::upright, 3, {1, 2, 3, 4, 5, 6}},    {Orientation::rotate_90, 2, {4, 1, 5, 2, 6, 3}},
+      {Orientation::rotate_180, 3, {6, 5, 4, 3, 2, 1}}, {Orientation::rotate_270, 2, {3, 6, 2, 5, 1, 4}},
+      {Orientation::mirror, 3, {3, 2, 1, 6, 5, 4}},     {Orientation::flip, 3, {4, 5, 6, 1, 2, 3}},
+      {Orientation::transpose, 2, {1, 4, 2, 5, 3, 6}},  {Orientation::transverse, 2, {6, 3, 5, 2, 4, 1}}};
+  TestFrame image(pixel_format("GRAY8"), 3, 2);
+  for (int i = 0; i < 6; ++i) image.set(0, i % 3, i / 3, i + 1);
+  for (const auto& [orientation, width, expected] : cases) {
+    image.frame.orientation = orientation;
+    const Sampling sampling = fit_region(image.frame, image.whole(), Resize::letterbox, width, 6 / width);
+    auto pixels = sampled(sized(width, 6 / width, ops::ChannelOrder::grey), sampling);
+    for (float& pixel : pixels) pixel = std::round(pixel);
+    EXPECT_EQ(pixels, expected) << static_cast<int>(orientation);
+  }
+}
+
+/// Paints the one pixel of a frame by the formulas of BT.601, BT.709 and BT.2020.
+void encode(TestFrame& image, const std::array<double, 3>& rgb) {
+  const Frame& frame = image.frame;
+  const double y = frame.kr * rgb[0] + (1 - frame.kr - frame.kb) * rgb[1] + frame.kb * rgb[2];
+  const std::array signal{y, (rgb[2] - y) / (2 - 2 * frame.kb), (rgb[0] - y) / (2 - 2 * frame.kr)};
+  const double steps = 1 << frame.components[0].depth;
+  for (int c = 0; c < 3; ++c) {
+    const double code = frame.full_range
+                            ? (steps - 1) * signal[c] + (c == 0 ? 0 : steps / 2)
+                            : (c == 0 ? 219 * signal[c] + 16 : 224 * signal[c] + 128) * steps / 256;
+    image.set(c, 0, 0, std::lround(std::min(code, steps - 1)));
+  }
+}
+
+TEST(Sample, UndoesEachColourMatrixAndRange) {
+  for (const PixelFormat& format : pixel_formats()) {
+    if (format.model != ColourModel::yuv) continue;
+    TestFrame image(format, 1, 1);
+    for (const auto& [kr, kb] : {std::pair{0.299F, 0.114F}, {0.2126F, 0.0722F}, {0.2627F, 0.0593F}}) {
+      for (int i = 0; i < 128; ++i) {
+        image.frame.kr = kr;
+        image.frame.kb = kb;
+        image.frame.full_range = i >= 64;
+        const std::array rgb{(i & 3) / 3.0, (i >> 2 & 3) / 3.0, (i >> 4 & 3) / 3.0};
+        encode(image, rgb);
+        const auto pixel = sampled(sized(1, 1), {image.frame, image.whole(), image.whole()});
+        for (int c = 0; c < 3; ++c)
+          ASSERT_NEAR(pixel[c], 255 * rgb[c], 2) << format.name << " " << kr << " " << i;
+      }
+    }
+  }
+}
+
+TEST(Sample, PadsOrdersAndNormalisesInTheModelsChannels) {
+  const TestFrame image(pixel_format("xBGR"), 1, 1);
+  for (int c = 0; c < 3; ++c) image.set(c, 0, 0, 10 * (c + 1));
+  const ops::Sample sample{1, 1, 2, ops::ChannelOrder::bgr, {1, 2, 3}, {1, 10, 100}, {7, 8, 9}};
+  EXPECT_THAT(sampled(sample, {image.frame, image.whole(), {1, 0, 1, 1}}),
+              ElementsAre(6, 60, 600, 29, 180, 700));
+}
+
+TEST(Sample, ARegionSeesNothingAroundIt) {
+  TestFrame image(pixel_format("RGB"), 9, 7, 5);
+  image.fill_with_noise(1);
+  for (int c = 0; c < 3; ++c) image.set(c, 3, 5, 77);
+  EXPECT_THAT(sampled(sized(4, 4), fit_region(image.frame, {3, 5, 1, 1}, Resize::crop, 4, 4)), Each(77));
+  for (const Rect region : {Rect{3, 3, 0, 2}, {9, 0, 4, 4}, {-5, -5, 3, 3}, {2, 2, -1, 3}}) {
+    EXPECT_THAT(sampled(sized(4, 4), fit_region(image.frame, region, Resize::letterbox, 4, 4)), Each(0));
+  }
+}
+
+TEST(Geometry, PlacesThePicture) {
+  Frame frame{768, 432};
+  const auto target = [&](Resize resize) {
+    return fit_region(frame, {0, 0, 768, 432}, resize, 416, 416).target;
+  };
+  EXPECT_EQ(target(Resize::stretch), (Rect{0, 0, 416, 416}));
+  EXPECT_EQ(target(Resize::letterbox_top_left), (Rect{0, 0, 416, 234}));
+  EXPECT_EQ(target(Resize::letterbox), (Rect{0, 91, 416, 234}));
+  EXPECT_EQ(target(Resize::crop), (Rect{-162, 0, 740, 416}));
+  frame.pixel_aspect = 2;
+  EXPECT_EQ(target(Resize::letterbox_top_left), (Rect{0, 0, 416, 117}));
+  frame.orientation = Orientation::rotate_90;
+  EXPECT_EQ(target(Resize::letterbox_top_left), (Rect{0, 0, 117, 416}));
+}
+
+TEST(Geometry, ClipsRegionsAndKeepsThinOnesVisible) {
+  const Frame frame{4000, 3};
+  EXPECT_EQ(fit_region(frame, {-3, 1, 10, INT32_MAX}, Resize::stretch, 8, 8).source, (Rect{0, 1, 7, 2}));
+  EXPECT_EQ(fit_region(frame, {0, 0, 4000, 3}, Resize::letterbox, 8, 8).target, (Rect{0, 3, 8, 1}));
+}
+
+TEST(Geometry, ClipsBoxesToTheRegion) {
+  const Sampling sampling = fit_region({200, 100}, {20, 10, 100, 50}, Resize::letterbox, 50, 50);
+  const auto stored = [&](Edges edges) {
+    const Box box = to_stored(edges, sampling);
+    return std::array{box.x, box.y, box.w, box.h};
+  };
+  EXPECT_THAT(stored({-1e30F, -9, 99, 1e30F}), ElementsAre(20, 10, 100, 50));
+  EXPECT_THAT(stored({10, 0, 20, 5}), ElementsAre(40, 10, 20, 0));
+}
+
+/// The box of the bright pixels: what a perfect model would report.
+Edges find_marker(const std::vector<float>& pixels, int width) {
+  Edges edges{1e9, 1e9, -1, -1};
+  for (int i = 0; i < std::ssize(pixels); ++i) {
+    if (pixels[i] < 128) continue;
+    const auto [y, x] = std::div(i, width);
+    edges = {std::min<float>(edges.left, x), std::min<float>(edges.top, y),
+             std::max<float>(edges.right, x + 1), std::max<float>(edges.bottom, y + 1)};
+  }
+  return edges;
+}
+
+void expect_marker_found(const TestFrame& image, const Rect& marker, Resize resize, int width, int height) {
+  const Sampling sampling = fit_region(image.frame, image.whole(), resize, width, height);
+  const Box seen = to_stored(Edges{0, 0, static_cast<float>(width), static_cast<float>(height)}, sampling);
+  const Box box = to_stored(
+      find_marker(sampled(sized(width, height, ops::ChannelOrder::grey), sampling), width), sampling);
+  const PictureMap map = picture_map(sampling);
+  const double pixel_x = 1.0 * map.x.source_size / map.x.target_size;
+  const double pixel_y = 1.0 * map.y.source_size / map.y.target_size;
+  EXPECT_NEAR(box.x, std::max<float>(marker.x, seen.x), pixel_x);
+  EXPECT_NEAR(box.y, std::max<float>(marker.y, seen.y), pixel_y);
+  EXPECT_NEAR(box.x + box.w, std::min<float>(marker.x + marker.width, seen.x + seen.w), pixel_x);
+  EXPECT_NEAR(box.y + box.h, std::min<float>(marker.y + marker.height, seen.y + seen.h), pixel_y);
+}
+
+TEST(Geometry, AMarkerOnAnyEdgeOrCornerComesBackWithinOneModelPixel) {
+  for (const auto& [width, height] : {std::pair{61, 47}, {45, 63}}) {
+    for (int place = 0; place < 9; ++place) {
+      const int side_x = width * 2 / 5;
+      const int side_y = height * 2 / 5;
+      const Rect marker{place % 3 * (width - side_x) / 2, place / 3 * (height - side_y) / 2, side_x, side_y};
+      TestFrame image(pixel_format("GRAY8"), width, height);
+      for (int i = 0; i < side_x * side_y; ++i)
+        image.set(0, marker.x + i % side_x, marker.y + i / side_x, 255);
+      for (int i = 0; i < 8 * 4 * 2 * 2; ++i) {
+        SCOPED_TRACE(testing::Message() << width << " wide, place " << place << ", case " << i);
+        image.frame.orientation = static_cast<Orientation>(i % 8);
+        image.frame.pixel_aspect = (i & 32) != 0 ? 1.25F : 1;
+        expect_marker_found(image, marker, static_cast<Resize>(i / 8 % 4), 32, (i & 64) != 0 ? 24 : 32);
+      }
+    }
+  }
+}
+
+}  // namespace
+}  // namespace sluice::test

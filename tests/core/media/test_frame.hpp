@@ -1,0 +1,123 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <string_view>
+#include <vector>
+
+#include "core/media/sample.hpp"
+
+namespace sluice::test {
+
+/// Where a component lies in its plane.
+struct Placement {
+  int plane = 0;
+  int offset = 0;
+  Component component;
+};
+
+struct PixelFormat {
+  std::string_view name;
+  ColourModel model;
+  std::vector<Placement> placements;
+};
+
+inline const std::vector<PixelFormat>& pixel_formats() {
+  using enum ColourModel;
+  const auto bytes = [](int stride, int shift_x = 0, int shift_y = 0) {
+    return Component{nullptr, 0, stride, shift_x, shift_y};
+  };
+  const auto words = [](int stride, int shift, int size, int depth, int bit_shift, bool big_endian = false) {
+    return Component{nullptr, 0, stride, shift, shift, size, depth, bit_shift, big_endian};
+  };
+  static const std::vector<PixelFormat> kFormats{
+      {"RGB", rgb, {{0, 0, bytes(3)}, {0, 1, bytes(3)}, {0, 2, bytes(3)}}},
+      {"xBGR", rgb, {{0, 3, bytes(4)}, {0, 2, bytes(4)}, {0, 1, bytes(4)}}},
+      {"RGB16",
+       rgb,
+       {{0, 0, words(2, 0, 2, 5, 11)}, {0, 0, words(2, 0, 2, 6, 5)}, {0, 0, words(2, 0, 2, 5, 0)}}},
+      {"RGBA64",
+       rgb,
+       {{0, 0, words(8, 0, 2, 16, 0)}, {0, 2, words(8, 0, 2, 16, 0)}, {0, 4, words(8, 0, 2, 16, 0)}}},
+      {"I420", yuv, {{0, 0, bytes(1)}, {1, 0, bytes(1, 1, 1)}, {2, 0, bytes(1, 1, 1)}}},
+      {"Y41B", yuv, {{0, 0, bytes(1)}, {1, 0, bytes(1, 2)}, {2, 0, bytes(1, 2)}}},
+      {"NV12", yuv, {{0, 0, bytes(1)}, {1, 0, bytes(2, 1, 1)}, {1, 1, bytes(2, 1, 1)}}},
+      {"UYVY", yuv, {{0, 1, bytes(2)}, {0, 0, bytes(4, 1)}, {0, 2, bytes(4, 1)}}},
+      {"P010",
+       yuv,
+       {{0, 0, words(2, 0, 2, 10, 6)}, {1, 0, words(4, 1, 2, 10, 6)}, {1, 2, words(4, 1, 2, 10, 6)}}},
+      {"Y410",
+       yuv,
+       {{0, 0, words(4, 0, 4, 10, 10)}, {0, 0, words(4, 0, 4, 10, 0)}, {0, 0, words(4, 0, 4, 10, 20)}}},
+      {"I420_10BE",
+       yuv,
+       {{0, 0, words(2, 0, 2, 10, 0, true)},
+        {1, 0, words(2, 1, 2, 10, 0, true)},
+        {2, 0, words(2, 1, 2, 10, 0, true)}}},
+      {"GRAY8", grey, {{0, 0, bytes(1)}}},
+      {"GRAY16", grey, {{0, 0, words(2, 0, 2, 16, 0)}}},
+  };
+  return kFormats;
+}
+
+inline const PixelFormat& pixel_format(std::string_view name) {
+  const auto& all = pixel_formats();
+  return *std::find_if(all.begin(), all.end(),
+                       [&](const PixelFormat& format) { return format.name == name; });
+}
+
+/// A black frame. Each plane ends with its last sample, so that AddressSanitizer sees any read past it.
+class TestFrame {
+ public:
+  TestFrame(const PixelFormat& format, int width, int height, int row_padding = 0)
+      : frame{width, height, format.model} {
+    frame.full_range = format.model != ColourModel::yuv;
+    std::array<int, 3> row_bytes{};
+    for (const auto& [plane, offset, c] : format.placements) {
+      row_bytes[plane] =
+          std::max(row_bytes[plane], offset + ((width - 1) >> c.shift_x) * c.pixel_stride + c.word_bytes);
+    }
+    for (const auto& [plane, offset, c] : format.placements) {
+      planes[plane].resize(((height - 1) >> c.shift_y) * (row_bytes[plane] + row_padding) + row_bytes[plane]);
+    }
+    for (size_t i = 0; i < format.placements.size(); ++i) {
+      const auto& [plane, offset, component] = format.placements[i];
+      frame.components[i] = component;
+      frame.components[i].data = planes[plane].data() + offset;
+      frame.components[i].row_stride = row_bytes[plane] + row_padding;
+    }
+  }
+  TestFrame(const TestFrame&) = delete;
+  TestFrame& operator=(const TestFrame&) = delete;
+
+  void set(int index, int x, int y, uint32_t value) const {
+    const Component& c = frame.components[index];
+    auto* word =
+        const_cast<uint8_t*>(c.data) + (y >> c.shift_y) * c.row_stride + (x >> c.shift_x) * c.pixel_stride;
+    for (int i = 0; i < c.word_bytes; ++i) {
+      uint8_t& byte = word[c.big_endian ? c.word_bytes - 1 - i : i];
+      byte = (byte & ~(((1U << c.depth) - 1) << c.bit_shift >> 8 * i)) | (value << c.bit_shift >> 8 * i);
+    }
+  }
+
+  void fill_with_noise(uint32_t seed) {
+    for (auto& plane : planes) {
+      for (uint8_t& byte : plane) byte = (seed = seed * 1664525 + 1013904223) >> 24;
+    }
+  }
+
+  [[nodiscard]] Rect whole() const { return {0, 0, frame.width, frame.height}; }
+
+  Frame frame;
+  std::array<std::vector<uint8_t>, 3> planes;
+};
+
+/// What the plain sampler gives, as [height, width, channels].
+inline std::vector<float> sampled(const ops::Sample& sample, const Sampling& sampling) {
+  std::vector<float> pixels(sample.height * sample.width * sample.channels());
+  sample_frame(sample, sampling, {pixels.data(), 1, sample.width * sample.channels(), sample.channels()},
+               {0, sample.height});
+  return pixels;
+}
+
+}  // namespace sluice::test

@@ -1,0 +1,99 @@
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include <cmath>
+
+#include "core/base/error.hpp"
+#include "core/media/labels.hpp"
+#include "core/media/record.hpp"
+
+namespace sluice::test {
+namespace {
+
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::ThrowsMessage;
+
+TEST(Labels, EveryFormOfAListGivesTheSameLabels) {
+  for (const std::string_view text : {
+           "cat\ntraffic light\nvélo\n",
+           "\xEF\xBB\xBF"
+           "cat\r\ntraffic light\r\nvélo",
+           "cat\rtraffic light\rvélo\r",
+           "\n  cat \n\ntraffic light\t\nvélo\n\n\n",
+           "0 cat\n1  traffic light\n2\tvélo\n",
+           "2: vélo\n0: cat\n1: 'traffic light'\n",
+           "1. cat\n2. traffic light\n3. vélo\n",
+           "0,cat\n1,\"traffic light\"\n2,vélo\n",
+           "{0: 'cat', 1: \"traffic light\", 2: 'v\\xe9lo',}",
+           R"({"2": "v\u00e9lo", "0": "cat", "1": "traffic light"})",
+           "[\n 'cat',\n 'traffic light',\n 'vélo'\n]\n",
+       }) {
+    EXPECT_THAT(parse_labels(text, 3), ElementsAre("cat", "traffic light", "vélo")) << text;
+  }
+}
+
+TEST(Labels, NumbersAndMarksThatBelongToALabelStay) {
+  EXPECT_THAT(parse_labels("30 km/h\n50 km/h\n", 2), ElementsAre("30 km/h", "50 km/h"));
+  EXPECT_THAT(parse_labels("1\n0\n", 2), ElementsAre("1", "0"));
+  EXPECT_THAT(parse_labels("0.5l\n1.5l\n", 2), ElementsAre("0.5l", "1.5l"));
+  EXPECT_THAT(parse_labels("[unknown]\n2 wheels\n", 2), ElementsAre("[unknown]", "2 wheels"));
+  EXPECT_THAT(parse_labels(R"(['it\'s', "a, b", "\ud83d\ude00"])", 3), ElementsAre("it's", "a, b", "😀"));
+}
+
+TEST(Labels, SkippedNumbersLabelThemselves) {
+  EXPECT_THAT(parse_labels("1 cat\n3 dog\n", 4), ElementsAre("0", "cat", "2", "dog"));
+}
+
+TEST(Labels, BrokenTextIsRefused) {
+  using namespace std::string_view_literals;
+  for (const auto& [text, cause] : {std::pair{"v\xE9lo"sv, "UTF-8"},
+                                    {"c\0a\0t\0"sv, "UTF-8"},
+                                    {"0 a\n1 b\n1 c"sv, "class 1 has two labels"},
+                                    {"{0: 'a' 1: 'b'}"sv, "a comma at byte 9"},
+                                    {"{0: 'a"sv, "more text"},
+                                    {"{99999999999: 'a'}"sv, "not a class number"},
+                                    {R"(['\ud83d, a'])"sv, "surrogate"}}) {
+    const auto parse = [&text = text] { parse_labels(text, 2); };
+    EXPECT_THAT(parse, ThrowsMessage<Error>(HasSubstr(cause))) << text;
+  }
+}
+
+TEST(Labels, ClassesAreChosenByLabelOrNumber) {
+  const Labels labels{"cat", "Dog", "0", "bird"};
+  EXPECT_THAT(select_classes(labels, {}), ElementsAre(true, true, true, true));
+  EXPECT_THAT(select_classes(labels, {" dog", "3"}), ElementsAre(false, true, false, true));
+  EXPECT_THAT(select_classes(labels, {"0"}), ElementsAre(false, false, true, false));
+  EXPECT_THAT([&] { select_classes(labels, {"4"}); },
+              ThrowsMessage<Error>(HasSubstr("no class \"4\"; its 4 classes are cat, Dog, 0, bird")));
+}
+
+TEST(Record, HasThePublishedShape) {
+  const std::vector<Object> objects{{"person",
+                                     0,
+                                     0.91F,
+                                     {11.5F, 20.3F, 57.4F, 187},
+                                     {{1.26F, 2}, {3, 4}},
+                                     {{"face", 1, 0.5F, {1, 2, 3, 4}}}}};
+  const std::chrono::system_clock::time_point utc{std::chrono::milliseconds{1798192801200}};
+  EXPECT_EQ(to_json_line({"yard", 12, 1.2, utc, 768, 432, true, objects}),
+            R"({"version":1,"stream":"yard","frame":12,"pts":1.2,"utc":"2026-12-25T10:00:01.200Z",)"
+            R"("width":768,"height":432,"inferred":true,"objects":[{"label":"person","label_id":0,)"
+            R"("confidence":0.91,"x":11.5,"y":20.3,"w":57.4,"h":187.0,"attributes":{},"keypoints":[)"
+            R"({"x":1.3,"y":2.0,"confidence":1.0},{"x":3.0,"y":4.0,"confidence":1.0}],"children":[)"
+            R"({"label":"face","label_id":1,"confidence":0.5,"x":1.0,"y":2.0,"w":3.0,"h":4.0,)"
+            R"("attributes":{},"keypoints":[],"children":[]}]}],"events":[]})"
+            "\n");
+}
+
+TEST(Record, StaysJsonWhateverItHolds) {
+  const std::vector<Object> objects{{"a\"\n\xFF", 0, NAN, {0.26F, -0.01F, 9.74F, INFINITY}}};
+  const std::string line = to_json_line({.stream = "\\", .inferred = false, .objects = objects});
+  EXPECT_THAT(line, HasSubstr(R"("stream":"\\","frame":0,"pts":null,)"));
+  EXPECT_THAT(line, HasSubstr(R"("label":"a\"\n)"
+                              "\uFFFD"
+                              R"(","label_id":0,"confidence":null,"x":0.3,"y":0.0,"w":9.7,"h":null,)"));
+}
+
+}  // namespace
+}  // namespace sluice::test
