@@ -1,2 +1,2 @@
 core_sources += files('graph.cpp', 'interpret.cpp', 'op.cpp', 'op_list.cpp', 'tensor.cpp', 'type.cpp')
-core_sources += files('ops/sample.cpp')
+subdir('ops')

@@ -1,0 +1,257 @@
+#include "core/graph/ops/elementwise.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+
+#include "core/graph/ops/support.hpp"
+
+namespace sluice::ops {
+namespace {
+
+template <class T>
+T clip(T x, T low, T high) {
+  return std::min(std::max(x, low), high);
+}
+
+template <class T>
+T apply_to_float(const Unary& op, T x) {
+  const T alpha = op.alpha;
+  const T beta = op.beta;
+  switch (op.kind) {
+    case UnaryKind::clip: return clip(x, alpha, beta);
+    case UnaryKind::leaky_relu: return x < 0 ? alpha * x : x;
+    case UnaryKind::sigmoid: return 1 / (1 + std::exp(-x));
+    case UnaryKind::silu: return x / (1 + std::exp(-x));
+    case UnaryKind::hard_sigmoid: return clip<T>(alpha * x + beta, 0, 1);
+    case UnaryKind::hard_swish: return x * clip<T>(alpha * x + beta, 0, 1);
+    case UnaryKind::gelu: return x * std::erfc(-x / std::numbers::sqrt2_v<T>) / 2;
+    case UnaryKind::elu: return beta * (x < 0 ? alpha * std::expm1(x) : x);
+    case UnaryKind::tanh: return std::tanh(x);
+    case UnaryKind::erf: return std::erf(x);
+    case UnaryKind::exp: return std::exp(x);
+    case UnaryKind::log: return std::log(x);
+    case UnaryKind::softplus: return std::max<T>(x, 0) + std::log1p(std::exp(-std::abs(x)));
+    case UnaryKind::sqrt: return std::sqrt(x);
+    case UnaryKind::reciprocal: return 1 / x;
+    case UnaryKind::neg: return -x;
+    case UnaryKind::abs: return std::abs(x);
+    case UnaryKind::sign: return x > 0 ? 1 : x < 0 ? -1 : x;
+    case UnaryKind::floor: return std::floor(x);
+    case UnaryKind::ceil: return std::ceil(x);
+    case UnaryKind::round: return std::nearbyint(x);
+    case UnaryKind::sin: return std::sin(x);
+    case UnaryKind::cos: return std::cos(x);
+    case UnaryKind::tan: return std::tan(x);
+    case UnaryKind::asin: return std::asin(x);
+    case UnaryKind::acos: return std::acos(x);
+    case UnaryKind::atan: return std::atan(x);
+    case UnaryKind::sinh: return std::sinh(x);
+    case UnaryKind::cosh: return std::cosh(x);
+    case UnaryKind::asinh: return std::asinh(x);
+    case UnaryKind::acosh: return std::acosh(x);
+    case UnaryKind::atanh: return std::atanh(x);
+    case UnaryKind::invert: break;
+  }
+  return x;
+}
+
+bool takes_integers(UnaryKind kind) {
+  return kind == UnaryKind::neg || kind == UnaryKind::abs || kind == UnaryKind::sign ||
+         kind == UnaryKind::invert;
+}
+
+template <class T>
+T negated(T x) {
+  return static_cast<T>(-static_cast<Wrapping<T>>(x));
+}
+
+template <class T>
+bool is_negative(T x) {
+  return std::less<T>()(x, 0);
+}
+
+template <class T>
+T apply_to_integer(UnaryKind kind, T x, bool boolean) {
+  switch (kind) {
+    case UnaryKind::neg: return negated(x);
+    case UnaryKind::abs: return is_negative(x) ? negated(x) : x;
+    case UnaryKind::sign: return is_negative(x) ? negated<T>(1) : static_cast<T>(x != 0);
+    default: return boolean ? static_cast<T>(x == 0) : ~x;
+  }
+}
+
+template <class T>
+T integer_power(T base, T exponent) {
+  if (is_negative(exponent) && base != 1 && base != negated<T>(1)) return 0;
+  uint64_t result = 1;
+  auto square = static_cast<uint64_t>(base);
+  for (auto bits = static_cast<uint64_t>(exponent); bits != 0; bits >>= 1U, square *= square) {
+    if ((bits & 1U) != 0) result *= square;
+  }
+  return static_cast<T>(result);
+}
+
+/// Integer division by zero gives 0, as in NumPy.
+template <class T>
+T combine_integers(BinaryKind kind, T a, T b) {
+  const bool by_minus_one = is_negative(b) && b == negated<T>(1);  // traps on the lowest value
+  const bool shifts_out = static_cast<uint64_t>(b) >= 64;
+  switch (kind) {
+    case BinaryKind::div: return b == 0 ? 0 : by_minus_one ? negated(a) : a / b;
+    case BinaryKind::pow: return integer_power(a, b);
+    case BinaryKind::bit_and: return a & b;
+    case BinaryKind::bit_or: return a | b;
+    case BinaryKind::bit_xor: return a ^ b;
+    case BinaryKind::shift_left: return shifts_out ? 0 : a << b;
+    case BinaryKind::shift_right: return shifts_out ? negated<T>(is_negative(a)) : a >> b;
+    default: return b == 0 || by_minus_one ? 0 : a % b;
+  }
+}
+
+template <class T>
+T combine_by_type(BinaryKind kind, T a, T b) {
+  if constexpr (std::is_integral_v<T>) {
+    return combine_integers(kind, a, b);
+  } else {
+    return kind == BinaryKind::div ? a / b : kind == BinaryKind::pow ? std::pow(a, b) : std::fmod(a, b);
+  }
+}
+
+template <class T>
+T combine(BinaryKind kind, T a, T b) {
+  const auto wrapping = static_cast<Wrapping<T>>(a);
+  switch (kind) {
+    case BinaryKind::add: return static_cast<T>(wrapping + b);
+    case BinaryKind::sub: return static_cast<T>(wrapping - b);
+    case BinaryKind::mul: return static_cast<T>(wrapping * b);
+    case BinaryKind::min: return std::isnan(b) ? b : std::min(a, b);
+    case BinaryKind::max: return std::isnan(b) ? b : std::max(a, b);
+    case BinaryKind::prelu: return is_negative(a) ? static_cast<T>(wrapping * b) : a;
+    case BinaryKind::equal: return a == b;
+    case BinaryKind::less: return a < b;
+    case BinaryKind::less_equal: return a <= b;
+    case BinaryKind::mod: {
+      const T rest = combine_by_type(BinaryKind::fmod, a, b);
+      return rest != 0 && is_negative(rest) != is_negative(b) ? rest + b : rest;
+    }
+    default: return combine_by_type(kind, a, b);
+  }
+}
+
+}  // namespace
+
+Types Unary::infer(Operands operands) const {
+  require_operands(operands, 1);
+  if (kind == UnaryKind::invert) require_integer(operands[0].type);
+  if (!takes_integers(kind)) require_float(operands[0].type);
+  return {operands[0].type};
+}
+
+void Unary::evaluate(Tensors inputs, Tensors outputs) const {
+  const bool boolean = inputs[0].element() == Element::boolean;
+  compute_as(inputs[0].element(), outputs[0], [&]<class T>(T /*tag*/, const Tensor& result) {
+    convert(inputs[0], result);
+    for (T& x : result.as<T>()) {
+      if constexpr (std::is_integral_v<T>) {
+        x = apply_to_integer(kind, x, boolean);
+      } else {
+        x = apply_to_float(*this, x);
+      }
+    }
+  });
+}
+
+Region Unary::input_region(Operands /*operands*/, size_t /*operand*/, const Region& output) const {
+  return output;
+}
+
+Types Binary::infer(Operands operands) const {
+  require_operands(operands, 2);
+  const Type& a = operands[0].type;
+  require_same_element(a, operands[1].type);
+  if (kind >= BinaryKind::bit_and && kind <= BinaryKind::shift_right) require_integer(a);
+  return {{kind >= BinaryKind::equal ? Element::boolean : a.element,
+           broadcast_shapes(a.shape, operands[1].type.shape)}};
+}
+
+// The output may be the first input itself, which is how an epilogue runs.
+void Binary::evaluate(Tensors inputs, Tensors outputs) const {
+  compute_as(inputs[0].element(), outputs[0], [&]<class T>(T /*tag*/, const Tensor& result) {
+    const Tensor a = inputs[0].cast(result.element());
+    const Tensor b = inputs[1].cast(result.element());
+    const Shape& shape = result.shape();
+    const T* left = a.as<T>().data();
+    const T* right = b.as<T>().data();
+    T* out = result.as<T>().data();
+    for (Rows rows(shape, {broadcast_strides(a.shape(), shape), broadcast_strides(b.shape(), shape)}); rows;
+         rows.next()) {
+      for (int64_t i = 0; i < rows.length; ++i) {
+        *out++ =
+            combine(kind, left[rows.start[0] + i * rows.step[0]], right[rows.start[1] + i * rows.step[1]]);
+      }
+    }
+  });
+}
+
+Region Binary::input_region(Operands operands, size_t operand, const Region& output) const {
+  return broadcast_region(operands[operand].type.shape, output);
+}
+
+Types Select::infer(Operands operands) const {
+  require_operands(operands, 3);
+  require(operands[0].type.element == Element::boolean, "the condition must be boolean");
+  require_same_element(operands[1].type, operands[2].type);
+  return {{operands[1].type.element,
+           broadcast_shapes(operands[0].type.shape,
+                            broadcast_shapes(operands[1].type.shape, operands[2].type.shape))}};
+}
+
+void Select::evaluate(Tensors inputs, Tensors outputs) const {
+  const Shape& shape = outputs[0].shape();
+  std::vector<Ints> strides;
+  for (const Tensor& input : inputs) strides.push_back(broadcast_strides(input.shape(), shape));
+  const auto condition = inputs[0].as<uint8_t>();
+  int64_t written = 0;
+  for (Rows rows(shape, strides); rows; rows.next()) {
+    for (int64_t i = 0; i < rows.length; ++i) {
+      const size_t chosen = condition[rows.start[0] + i * rows.step[0]] != 0 ? 1 : 2;
+      copy_elements(inputs[chosen], rows.start[chosen] + i * rows.step[chosen], outputs[0], written++);
+    }
+  }
+}
+
+Types Cast::infer(Operands operands) const {
+  require_operands(operands, 1);
+  return {{to, operands[0].type.shape}};
+}
+
+void Cast::evaluate(Tensors inputs, Tensors outputs) const { convert(inputs[0], outputs[0]); }
+
+void check_epilogue(const Epilogue& epilogue, Operands extras, const Type& result) {
+  size_t used = 0;
+  for (const EpilogueStep& step : epilogue) {
+    std::vector<Operand> operands{{result, {}}};
+    if (step.combines) {
+      require(used < extras.size(), "the epilogue lacks an operand");
+      operands.push_back(extras[used++]);
+    }
+    const Types types = step.combines ? step.combine.infer(operands) : step.unary.infer(operands);
+    require(types[0] == result, "an epilogue step changes the result's type");
+  }
+  require(used == extras.size(), "there are {} operands too many", extras.size() - used);
+}
+
+void apply_epilogue(const Epilogue& epilogue, Tensors extras, const Tensor& result) {
+  size_t used = 0;
+  const Tensors in_place(&result, 1);
+  for (const EpilogueStep& step : epilogue) {
+    if (step.combines) {
+      step.combine.evaluate(std::array{result, extras[used++]}, in_place);
+    } else {
+      step.unary.evaluate(in_place, in_place);
+    }
+  }
+}
+
+}  // namespace sluice::ops

@@ -1,0 +1,2 @@
+core_sources += files('elementwise.cpp', 'linear.cpp', 'movement.cpp', 'sample.cpp', 'spatial.cpp', 'support.cpp',
+  'window.cpp')
