@@ -143,7 +143,7 @@ void Description::refuse(std::string_view key, std::string_view problem) const {
   fail("{} {}", key, problem);
 }
 
-Description::Value Description::take(std::string_view key, Value fallback) {
+Description::Value Description::take(std::string_view key, const Value& fallback) {
   const Entry* entry = find(key);
   if (entry == nullptr) defaults_taken_.push_back(fmt::format("{} = {}", key, spelled_value(fallback)));
   settle(key, entry != nullptr ? entry->value : fallback);

@@ -74,7 +74,7 @@ class Description {
   };
 
   [[nodiscard]] const Entry* find(std::string_view key) const;
-  Value take(std::string_view key, Value fallback);
+  Value take(std::string_view key, const Value& fallback);
 
   std::vector<Entry> entries_;  // of two with one key, the first counts
   std::vector<Entry> in_force_;

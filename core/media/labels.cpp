@@ -13,6 +13,8 @@ namespace sluice {
 namespace {
 
 constexpr uint64_t kMaxBytes = 16 << 20;
+/// What a spreadsheet writes for the empty cells that end or fill a row.
+constexpr std::string_view kEmptyCells = ",; \t";
 
 struct Numbered {
   size_t number = 0;
@@ -42,8 +44,12 @@ std::string unquoted(std::string_view text) {
 
 /// "3 cat", "3: cat", "3,cat", "3. cat" and the like, but not "3.5mm jack".
 std::optional<Numbered> as_numbered(std::string_view line) {
+  line = line.substr(0, line.find_last_not_of(kEmptyCells) + 1);
+  const bool quoted = line.starts_with('"');
+  if (quoted) line.remove_prefix(1);
   const auto number = take_number(line);
-  if (!number) return std::nullopt;
+  if (!number || quoted != line.starts_with('"')) return std::nullopt;
+  if (quoted) line.remove_prefix(1);
   std::string_view label = trimmed(line);
   if (label.find_first_of(":,;=") == 0 || label.starts_with(". ")) label = trimmed(label.substr(1));
   if (label.empty() || label.size() == line.size()) return std::nullopt;
@@ -90,17 +96,20 @@ Labels from_lines(const std::vector<std::string_view>& lines, size_t classes) {
   std::vector<Numbered> entries;
   size_t lowest = kMaxLabels;
   size_t highest = 0;
+  bool all_numbered = true;
   for (const std::string_view line : lines) {
     plain.push_back(unquoted(line));
     if (auto entry = as_numbered(line)) {
       lowest = std::min(lowest, entry->number);
       highest = std::max(highest, entry->number);
       entries.push_back(std::move(*entry));
+    } else if (line.find_first_not_of(kEmptyCells) != std::string_view::npos) {
+      all_numbered = false;
     }
   }
-  if (entries.size() != lines.size()) return plain;
+  if (!all_numbered || entries.empty()) return plain;
   if (highest + 1 == classes) return by_number(entries, 0);
-  const bool counts_up = lowest <= 1 && highest - lowest + 1 == lines.size();
+  const bool counts_up = lowest <= 1 && highest - lowest + 1 == entries.size();
   return counts_up ? by_number(entries, lowest) : plain;
 }
 

@@ -1,7 +1,12 @@
 #pragma once
 
+#include <sys/mman.h>
+#include <unistd.h>
+
 #include <algorithm>
 #include <array>
+#include <memory>
+#include <span>
 #include <string_view>
 #include <vector>
 
@@ -66,7 +71,7 @@ inline const PixelFormat& pixel_format(std::string_view name) {
                        [&](const PixelFormat& format) { return format.name == name; });
 }
 
-/// A black frame. Each plane ends with its last sample, so that AddressSanitizer sees any read past it.
+/// A frame of zeros. Each plane's last sample is followed by a page that faults when read.
 class TestFrame {
  public:
   TestFrame(const PixelFormat& format, int width, int height, int row_padding = 0)
@@ -78,7 +83,9 @@ class TestFrame {
           std::max(row_bytes[plane], offset + ((width - 1) >> c.shift_x) * c.pixel_stride + c.word_bytes);
     }
     for (const auto& [plane, offset, c] : format.placements) {
-      planes[plane].resize(((height - 1) >> c.shift_y) * (row_bytes[plane] + row_padding) + row_bytes[plane]);
+      if (planes[plane].empty())
+        planes[plane] =
+            allocate(((height - 1) >> c.shift_y) * (row_bytes[plane] + row_padding) + row_bytes[plane]);
     }
     for (size_t i = 0; i < format.placements.size(); ++i) {
       const auto& [plane, offset, component] = format.placements[i];
@@ -87,8 +94,6 @@ class TestFrame {
       frame.components[i].row_stride = row_bytes[plane] + row_padding;
     }
   }
-  TestFrame(const TestFrame&) = delete;
-  TestFrame& operator=(const TestFrame&) = delete;
 
   void set(int index, int x, int y, uint32_t value) const {
     const Component& c = frame.components[index];
@@ -109,7 +114,19 @@ class TestFrame {
   [[nodiscard]] Rect whole() const { return {0, 0, frame.width, frame.height}; }
 
   Frame frame;
-  std::array<std::vector<uint8_t>, 3> planes;
+  std::array<std::span<uint8_t>, 3> planes;
+
+ private:
+  std::span<uint8_t> allocate(size_t bytes) {
+    const auto page = static_cast<size_t>(getpagesize());
+    const size_t usable = (bytes + page - 1) / page * page;
+    void* start = mmap(nullptr, usable + page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    mappings_.emplace_back(start, [size = usable + page](void* memory) { munmap(memory, size); });
+    mprotect(start, usable, PROT_READ | PROT_WRITE);
+    return {static_cast<uint8_t*>(start) + usable - bytes, bytes};
+  }
+
+  std::vector<std::shared_ptr<void>> mappings_;
 };
 
 /// What the plain sampler gives, as [height, width, channels].

@@ -25,6 +25,7 @@ TEST(Labels, EveryFormOfAListGivesTheSameLabels) {
            "2: vélo\n0: cat\n1: 'traffic light'\n",
            "1. cat\n2. traffic light\n3. vélo\n",
            "0,cat\n1,\"traffic light\"\n2,vélo\n",
+           "\"0\";\"cat\";\n;;\n1;traffic light;\n2;vélo;\n",
            "{0: 'cat', 1: \"traffic light\", 2: 'v\\xe9lo',}",
            R"({"2": "v\u00e9lo", "0": "cat", "1": "traffic light"})",
            "[\n 'cat',\n 'traffic light',\n 'vélo'\n]\n",
