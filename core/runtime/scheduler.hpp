@@ -1,0 +1,106 @@
+#pragma once
+
+#include <chrono>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "core/graph/op.hpp"
+#include "core/media/frame.hpp"
+
+namespace sluice {
+
+class Device;
+class Executable;
+
+/// What the scheduler needs of an executable.
+struct Engine {
+  /// One request with its scratch memory. The results last until its next call.
+  using Run = std::function<Tensors(std::span<const Sampling>)>;
+
+  const void* identity = nullptr;  ///< engines with the same identity share requests and batches
+  int capacity = 1;                ///< the most pictures one run takes
+  std::function<Run()> create_request;
+};
+
+/// What a stream runs. Full batches go to `batched`; a picture that has waited `batch_timeout` for one
+/// goes to `single`.
+struct Workload {
+  Engine single;
+  std::optional<Engine> batched;
+  std::chrono::nanoseconds batch_timeout{};
+};
+
+/// `batched` may be null.
+Workload workload_of(const std::shared_ptr<const Executable>& single,
+                     const std::shared_ptr<const Executable>& batched,
+                     std::chrono::nanoseconds batch_timeout);
+
+/// The pictures that one frame needs inferred: any number, even none. It keeps their pixels alive.
+class Job {
+ public:
+  virtual ~Job() = default;
+  /// Takes what it needs of `pictures[picture]` from row `row` of `outputs`. Called on a runner, perhaps
+  /// for several pictures at once, so it must not block.
+  virtual void decode(size_t picture, Tensors outputs, int row) = 0;
+
+  std::vector<Sampling> pictures;
+};
+
+struct JobResult {
+  std::unique_ptr<Job> job;
+  std::optional<std::string> error;  ///< why a run or a decode failed
+  std::chrono::nanoseconds took{};   ///< from submission to the last decode
+};
+
+/// Runs the jobs of any number of streams on a fixed set of threads, serving the streams in turn. Each
+/// engine gets at most one request a thread, kept until the engine's last stream goes.
+class Scheduler {
+ public:
+  class Stream;
+
+  /// The device's one scheduler. Its threads end when its last user lets go.
+  static std::shared_ptr<Scheduler> of(const Device& device);
+
+  explicit Scheduler(int runners);
+  ~Scheduler();
+
+  [[nodiscard]] int runners() const;
+
+ private:
+  class State;
+  struct Lane;
+  std::unique_ptr<State> state_;
+};
+
+/// An ordered queue of jobs. Thread-safe. It has no bound of its own: the caller limits what it submits.
+class Scheduler::Stream {
+ public:
+  struct Load {
+    size_t unfinished = 0;  ///< jobs waiting or running
+    /// How long the oldest picture has been waiting for a runner, beyond its wait for a batch.
+    std::chrono::nanoseconds overdue{};
+  };
+
+  Stream(std::shared_ptr<Scheduler> scheduler, const Workload& workload);
+  /// Flushes, and waits for the runs that still read this stream's frames.
+  ~Stream();
+
+  void submit(std::unique_ptr<Job> job);
+  /// Waits for the oldest job not yet taken. Empty if there is none, or if a flush comes first.
+  std::optional<JobResult> next();
+  /// What has been submitted stops waiting for a batch to fill.
+  void hurry();
+  /// Drops every job without waiting. Those that are running end unseen.
+  void flush();
+  [[nodiscard]] Load load() const;
+
+ private:
+  std::shared_ptr<Scheduler> scheduler_;
+  std::unique_ptr<Lane> lane_;
+};
+
+}  // namespace sluice

@@ -1,0 +1,210 @@
+#include "core/runtime/scheduler.hpp"
+
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include <cmath>
+#include <future>
+#include <numeric>
+#include <random>
+#include <thread>
+
+#include "tests/core/runtime/fake_device.hpp"
+
+namespace sluice {
+namespace {
+
+using namespace std::chrono_literals;
+using ::testing::ElementsAre;
+using ::testing::Optional;
+using Stream = Scheduler::Stream;
+
+class EchoJob final : public Job {
+ public:
+  explicit EchoJob(const std::vector<int>& stamps) : answers(stamps.size(), -1) {
+    for (const int stamp : stamps) pictures.push_back({.source = {.x = stamp}});
+  }
+
+  void decode(size_t picture, Tensors outputs, int row) override {
+    if (on_decode) on_decode();
+    answers[picture] = outputs[0].as<float>()[row];
+  }
+
+  std::vector<float> answers;
+  std::function<void()> on_decode;
+};
+
+void submit(Stream& stream, const std::vector<int>& stamps) {
+  stream.submit(std::make_unique<EchoJob>(stamps));
+}
+
+std::vector<float> next_answers(Stream& stream) {
+  const JobResult result = stream.next().value();
+  EXPECT_EQ(result.error, std::nullopt);
+  return static_cast<EchoJob&>(*result.job).answers;
+}
+
+TEST(Scheduler, ResultsKeepTheirOrderWhenALaterJobEndsFirst) {
+  FakeDevice device;
+  device.hold(0);
+  Stream stream(std::make_shared<Scheduler>(2), device.workload());
+  for (const int stamp : {0, 1, 2}) submit(stream, {stamp});
+  device.await_runs(3);
+  device.release();
+  for (const int stamp : {0, 1, 2}) EXPECT_THAT(next_answers(stream), ElementsAre(stamp));
+  EXPECT_FALSE(stream.next());
+}
+
+TEST(Scheduler, ServesStreamsInTurn) {
+  FakeDevice device;
+  device.hold(10);
+  const auto scheduler = std::make_shared<Scheduler>(1);
+  Stream greedy(scheduler, device.workload());
+  Stream modest(scheduler, device.workload());
+  submit(greedy, {10, 11, 12, 13});
+  device.await_runs(1);
+  submit(modest, {20});
+  submit(modest, {21});
+  device.release();
+  next_answers(greedy);
+  EXPECT_EQ(device.runs(), (FakeDevice::Runs{{10}, {20}, {11}, {21}, {12}, {13}}));
+}
+
+TEST(Scheduler, BatchesAcrossStreams) {
+  FakeDevice device;
+  const auto scheduler = std::make_shared<Scheduler>(2);
+  Stream first(scheduler, device.workload(4, 1h));
+  Stream second(scheduler, device.workload(4, 1h));
+  submit(first, {1, 2, 3});
+  submit(second, {4});
+  EXPECT_THAT(next_answers(first), ElementsAre(1, 2, 3));
+  EXPECT_THAT(next_answers(second), ElementsAre(4));
+  EXPECT_EQ(device.runs(), (FakeDevice::Runs{{1, 4, 2, 3}}));
+}
+
+TEST(Scheduler, APartialBatchRunsOneByOneAtItsDeadline) {
+  FakeDevice device;
+  Stream stream(std::make_shared<Scheduler>(1), device.workload(8, 20ms));
+  submit(stream, {1, 2});
+  EXPECT_GE(stream.next().value().took, 20ms);
+  EXPECT_EQ(device.runs(), (FakeDevice::Runs{{1}, {2}}));
+}
+
+TEST(Scheduler, HurryEndsTheWaitForABatch) {
+  FakeDevice device;
+  Stream stream(std::make_shared<Scheduler>(1), device.workload(8, 1h));
+  submit(stream, {1});
+  EXPECT_EQ(stream.load().unfinished, 1U);
+  EXPECT_EQ(stream.load().overdue, 0ns);
+  stream.hurry();
+  EXPECT_THAT(next_answers(stream), ElementsAre(1));
+}
+
+TEST(Scheduler, AFlushDropsWaitingAndRunningJobsOfOneStream) {
+  FakeDevice device;
+  device.hold(1);
+  const auto scheduler = std::make_shared<Scheduler>(1);
+  Stream stream(scheduler, device.workload());
+  Stream other(scheduler, device.workload());
+  auto running = std::make_unique<EchoJob>(std::vector{1});
+  running->on_decode = [] { ADD_FAILURE() << "a flushed job was decoded"; };
+  stream.submit(std::move(running));
+  device.await_runs(1);
+  submit(stream, {2});
+  submit(other, {3});
+  auto waiter = std::async(std::launch::async, [&] { return stream.next().has_value(); });
+  stream.flush();
+  EXPECT_FALSE(waiter.get());
+  submit(stream, {4});
+  device.release();
+  EXPECT_THAT(next_answers(stream), ElementsAre(4));
+  EXPECT_THAT(next_answers(other), ElementsAre(3));
+  EXPECT_EQ(device.runs().size(), 3U);
+}
+
+TEST(Scheduler, AStreamOutlastsTheRunsThatReadItsFrames) {
+  FakeDevice device;
+  device.hold(1);
+  auto stream = std::make_unique<Stream>(std::make_shared<Scheduler>(1), device.workload());
+  submit(*stream, {1});
+  device.await_runs(1);
+  auto closing = std::async(std::launch::async, [&] { stream.reset(); });
+  EXPECT_EQ(closing.wait_for(30ms), std::future_status::timeout);
+  device.release();
+}
+
+TEST(Scheduler, FailuresAreResultsAndTheStreamGoesOn) {
+  FakeDevice device;
+  device.answer = [](int stamp) {
+    require(stamp != 1, "the device fell over");
+    return stamp == 3 ? NAN : static_cast<float>(stamp);
+  };
+  Stream stream(std::make_shared<Scheduler>(1), device.workload());
+  submit(stream, {0, 1});
+  auto undecodable = std::make_unique<EchoJob>(std::vector{2});
+  undecodable->on_decode = [] { throw std::out_of_range("no such row"); };
+  stream.submit(std::move(undecodable));
+  submit(stream, {3});
+  submit(stream, {4});
+  EXPECT_THAT(stream.next().value().error, Optional(std::string("the device fell over")));
+  EXPECT_THAT(stream.next().value().error, Optional(std::string("no such row")));
+  EXPECT_THAT(next_answers(stream), ElementsAre(::testing::IsNan()));
+  EXPECT_THAT(next_answers(stream), ElementsAre(4));
+  EXPECT_EQ(device.requests_made(), 2) << "only the request that failed is replaced";
+}
+
+TEST(Scheduler, RequestsAreReusedAndGoWithTheLastStream) {
+  FakeDevice device;
+  const auto scheduler = std::make_shared<Scheduler>(3);
+  auto first = std::make_unique<Stream>(scheduler, device.workload());
+  auto second = std::make_unique<Stream>(scheduler, device.workload());
+  for (Stream* stream : {first.get(), second.get()}) submit(*stream, std::vector<int>(200, 7));
+  for (Stream* stream : {first.get(), second.get()}) next_answers(*stream);
+  EXPECT_LE(device.requests_made(), 3);
+  first.reset();
+  EXPECT_EQ(device.requests_alive(), device.requests_made());
+  second.reset();
+  EXPECT_EQ(device.requests_alive(), 0);
+}
+
+/// Submits, takes and flushes at random, and leaves with work in flight.
+void use_at_random(const std::shared_ptr<Scheduler>& scheduler, const Workload& workload, unsigned seed) {
+  std::mt19937 random(seed);
+  Stream stream(scheduler, workload);
+  std::deque<std::vector<int>> expected;
+  for (int step = 0; step < 40; ++step) {
+    const unsigned choice = random() % 10;
+    if (choice < 5) {
+      std::vector<int>& stamps = expected.emplace_back(std::array{0, 1, 1, 50}[random() % 4]);
+      std::iota(stamps.begin(), stamps.end(), random() % 100000);
+      submit(stream, stamps);
+    } else if (choice == 9) {
+      stream.flush();
+      expected.clear();
+    } else if (!expected.empty()) {
+      EXPECT_THAT(next_answers(stream), ::testing::ElementsAreArray(expected.front())) << "seed " << seed;
+      expected.pop_front();
+    }
+  }
+}
+
+TEST(Scheduler, EveryStreamGetsItsOwnResultsWhileOthersComeFlushAndGo) {
+  for (const int batch : {1, 2, 8}) {
+    FakeDevice device;
+    const auto scheduler = std::make_shared<Scheduler>(3);
+    std::vector<std::thread> users;
+    for (unsigned user = 0; user < 8; ++user) {
+      users.emplace_back([&, user] {
+        for (unsigned life = 0; life < 5; ++life) {
+          use_at_random(scheduler, device.workload(batch, 1ms), user * 100 + life);
+        }
+      });
+    }
+    for (std::thread& user : users) user.join();
+    for (const auto& run : device.runs()) EXPECT_THAT(run.size(), ::testing::AnyOf(1, batch));
+    EXPECT_EQ(device.requests_alive(), 0);
+  }
+}
+
+}  // namespace
+}  // namespace sluice
