@@ -1,0 +1,362 @@
+#include "elements/base/async_element.hpp"
+
+#include <algorithm>
+#include <string_view>
+
+#include "core/base/error.hpp"
+
+namespace sluice::gst {
+namespace {
+
+/// The most buffers and events held at once, unless two batches are more.
+constexpr size_t kMaxItems = 64;
+/// A live stream whose frames wait longer than this for a runner is overloaded, not just in a burst.
+constexpr std::chrono::milliseconds kPatience{30};
+/// One stall must not delay a live pipeline by more than this for ever after.
+constexpr GstClockTime kMaxLatency = 2 * GST_SECOND;
+
+/// Whether a source that gets this answer stops with an error of its own, nobody having posted one.
+bool is_unreported_failure(GstFlowReturn flow) {
+  return flow == GST_FLOW_NOT_LINKED || (flow < GST_FLOW_EOS && flow != GST_FLOW_ERROR);
+}
+
+gboolean copy_sticky_event(GstPad* /*from*/, GstEvent** event, gpointer to) {
+  gst_pad_store_sticky_event(static_cast<GstPad*>(to), *event);
+  return TRUE;
+}
+
+}  // namespace
+
+Properties AsyncElement::properties() {
+  return {
+      text_property("model", "A .onnx or .slb file, or a name from `sluice models list`"),
+      text_property("description",
+                    "A TOML file that says how to feed the model and read its outputs. If unset: MODEL.toml "
+                    "beside the model, the model's own metadata, or a known family that fits"),
+      text_property("labels-file", "A text file with one class name a line, to replace the model's own"),
+      text_property("device",
+                    "Where to run: a name from `sluice devices`, auto, or a list in order of preference",
+                    "cpu"),
+      text_property("precision",
+                    "The arithmetic to use, if the device has it: f32, bf16, f16 or int8. If unset, what "
+                    "the model file says"),
+      count_property("batch-size", "Pictures to run at once, gathered from all streams that share the model",
+                     1, 256, 1),
+      count_property("batch-timeout",
+                     "Milliseconds a picture waits for its batch to fill before it is run alone", 0, 60000,
+                     40),
+      g_param_spec_boxed("stats", "stats",
+                         "Counts since the start: frames, inferred, skipped (under live overload) and "
+                         "non-finite (the model gave NaN or infinity)",
+                         GST_TYPE_STRUCTURE,
+                         static_cast<GParamFlags>(G_PARAM_READABLE | G_PARAM_STATIC_STRINGS)),
+  };
+}
+
+void AsyncElement::get_property(const GParamSpec* spec, GValue* value) const {
+  if (std::string_view(spec->name) != "stats") {
+    Element::get_property(spec, value);
+    return;
+  }
+  g_value_take_boxed(
+      value, gst_structure_new("application/x-sluice-stats", "frames", G_TYPE_UINT64, frames_.load(),
+                               "inferred", G_TYPE_UINT64, inferred_.load(), "skipped", G_TYPE_UINT64,
+                               skipped_.load(), "non-finite", G_TYPE_UINT64, non_finite_.load(), nullptr));
+}
+
+std::chrono::nanoseconds AsyncElement::batch_timeout() const {
+  return std::chrono::milliseconds(count("batch-timeout"));
+}
+
+void AsyncElement::note_non_finite() {
+  if (non_finite_++ > 0) return;
+  post_warning(
+      "The model gave NaN or infinity, and the results it touched were dropped. Further cases are counted "
+      "in the stats property.");
+}
+
+void AsyncElement::start() {
+  frames_ = inferred_ = skipped_ = non_finite_ = 0;
+  const auto [scheduler, workload] = load();
+  const auto batch = static_cast<size_t>(workload.batched.value_or(workload.single).capacity);
+  // A batch for each runner, one ready for whichever ends first, and one on its way downstream.
+  const size_t busy = batch * (static_cast<size_t>(scheduler->runners()) + 2);
+  window_ = std::min(busy, std::max(kMaxItems, 2 * batch));
+  latency_ = workload.batched ? static_cast<GstClockTime>(workload.batch_timeout.count()) : 0;
+  stream_ = std::make_unique<Scheduler::Stream>(scheduler, workload);
+}
+
+void AsyncElement::stop() {
+  discard_items();
+  stream_.reset();
+  unload();
+}
+
+void AsyncElement::set_active(bool active) {
+  const Lock lock(activity_mutex_);
+  active_ = active && stream_ != nullptr;
+  if (active_) {
+    resume();
+    return;
+  }
+  halt();
+  gst_pad_stop_task(source_pad());
+}
+
+/// Wakes every thread that waits here, and refuses all data until `resume`.
+void AsyncElement::halt() {
+  {
+    const Lock lock(mutex_);
+    flushing_ = true;
+  }
+  changed_.notify_all();
+  if (stream_) stream_->flush();
+}
+
+void AsyncElement::discard_items() {
+  std::deque<Item> discarded;  // outlives the lock: releasing a buffer runs its owner's code
+  const Lock lock(mutex_);
+  discarded.swap(items_);
+  jobs_ = 0;
+}
+
+/// The task must not be running.
+void AsyncElement::resume() {
+  discard_items();
+  gst_segment_init(&segment_, GST_FORMAT_UNDEFINED);
+  liveness_known_ = false;
+  {
+    const Lock lock(mutex_);
+    flushing_ = false;
+    flow_ = GST_FLOW_OK;
+    flow_reported_ = false;
+    late_before_ = 0;
+  }
+  const auto turn = [](gpointer self) { static_cast<AsyncElement*>(self)->send_next(); };
+  require(gst_pad_start_task(source_pad(), turn, this, nullptr) != FALSE, "cannot start a streaming thread");
+}
+
+bool AsyncElement::upstream_is_live() {
+  if (!liveness_known_) {
+    const QueryPtr query(gst_query_new_latency());
+    gboolean live = FALSE;
+    liveness_known_ = gst_pad_peer_query(sink_pad(), query.get()) != FALSE;
+    if (liveness_known_) gst_query_parse_latency(query.get(), &live, nullptr, nullptr);
+    live_ = live != FALSE;
+  }
+  return live_;
+}
+
+/// For a live stream. One with nothing in flight never skips, so each keeps its turn on the device.
+bool AsyncElement::should_skip(GstBuffer* buffer, Lock& lock) {
+  const Scheduler::Stream::Load load = stream_->load();
+  if (load.unfinished == 0) return false;
+  if (load.overdue > kPatience) return true;
+  const bool late = segment_.format == GST_FORMAT_TIME &&
+                    gst_segment_to_running_time(&segment_, GST_FORMAT_TIME, buffer->pts) < late_before_;
+  return late || !changed_.wait_for(lock, kPatience,
+                                    [&] { return flushing_ || stream_->load().unfinished < window_; });
+}
+
+GstFlowReturn AsyncElement::chain(BufferPtr buffer) {
+  const bool live = upstream_is_live();
+  bool infer = wants(buffer.get());
+
+  Lock lock(mutex_);
+  const auto refusing = [&] { return flushing_ || flow_ == GST_FLOW_ERROR; };
+  changed_.wait(lock, [&] {
+    return refusing() ||
+           (items_.size() < std::max(kMaxItems, window_) && (live || !infer || jobs_ < window_));
+  });
+  if (!refusing() && infer && live && should_skip(buffer.get(), lock)) {
+    infer = false;
+    ++skipped_;
+  }
+  std::unique_ptr<Job> job;
+  if (!refusing() && infer) {
+    lock.unlock();
+    job = plan(buffer.get());
+    lock.lock();
+  }
+  if (refusing()) {
+    const GstFlowReturn flow = flushing_ ? GST_FLOW_FLUSHING : GST_FLOW_ERROR;
+    lock.unlock();
+    return flow;
+  }
+  if (infer) {
+    stream_->submit(std::move(job));
+    ++jobs_;
+  }
+  items_.push_back({.buffer = std::move(buffer), .has_job = infer, .segment = segments_});
+  changed_.notify_all();
+  flow_reported_ = is_unreported_failure(flow_);
+  return flow_;
+}
+
+bool AsyncElement::sink_event(EventPtr event) {
+  const GstEventType type = GST_EVENT_TYPE(event.get());
+  if (type == GST_EVENT_FLUSH_START) {
+    const bool sent = Element::sink_event(std::move(event));  // frees the task if it is blocked downstream
+    halt();
+    gst_pad_pause_task(source_pad());
+    return sent;
+  }
+  if (!GST_EVENT_IS_SERIALIZED(event.get())) return Element::sink_event(std::move(event));
+  observe(event.get());
+  if (type != GST_EVENT_FLUSH_STOP) return enqueue(std::move(event));
+
+  halt();
+  gst_pad_pause_task(source_pad());
+  const bool sent = Element::sink_event(std::move(event));
+  // Caps and tags outlast a flush, and upstream will not repeat those that were still waiting here.
+  gst_pad_sticky_events_foreach(sink_pad(), copy_sticky_event, source_pad());
+  const Lock lock(activity_mutex_);
+  if (active_) resume();
+  return sent;
+}
+
+bool AsyncElement::enqueue(EventPtr event) {
+  const GstEventType type = GST_EVENT_TYPE(event.get());
+  if (type == GST_EVENT_SEGMENT) gst_event_copy_segment(event.get(), &segment_);
+  if (type == GST_EVENT_STREAM_START) liveness_known_ = false;
+  if (type == GST_EVENT_EOS || type == GST_EVENT_SEGMENT_DONE) stream_->hurry();
+
+  Lock lock(mutex_);
+  changed_.wait(lock, [&] { return flushing_ || items_.size() <= std::max(kMaxItems, window_); });
+  if (flushing_) return false;
+  if (type == GST_EVENT_SEGMENT || type == GST_EVENT_STREAM_START) {
+    ++segments_;
+    late_before_ = 0;
+    if (flow_ == GST_FLOW_EOS) flow_ = GST_FLOW_OK;
+  }
+  items_.push_back({.event = std::move(event)});
+  changed_.notify_all();
+  return true;
+}
+
+bool AsyncElement::source_event(EventPtr event) {
+  if (GST_EVENT_TYPE(event.get()) == GST_EVENT_RECONFIGURE) {
+    const Lock lock(mutex_);
+    if (flow_ != GST_FLOW_ERROR) flow_ = GST_FLOW_OK;  // the old answer came from the old peer
+  }
+  if (GST_EVENT_TYPE(event.get()) != GST_EVENT_QOS) return Element::source_event(std::move(event));
+  // QoS ends here: a decoder would answer it by dropping frames, which would then have no result at all.
+  GstClockTimeDiff lateness = 0;
+  GstClockTime time = GST_CLOCK_TIME_NONE;
+  gst_event_parse_qos(event.get(), nullptr, nullptr, &lateness, &time);
+  const Lock lock(mutex_);
+  late_before_ =
+      lateness > 0 && GST_CLOCK_TIME_IS_VALID(time) ? time + static_cast<GstClockTime>(lateness) : 0;
+  return true;
+}
+
+/// Waits until everything held has gone downstream. False if a flush came first.
+bool AsyncElement::drain() {
+  stream_->hurry();
+  Lock lock(mutex_);
+  changed_.wait(lock, [&] { return flushing_ || (items_.empty() && !sending_); });
+  return !flushing_;
+}
+
+bool AsyncElement::sink_query(GstQuery* query) {
+  if (GST_QUERY_IS_SERIALIZED(query) && !drain()) return false;
+  const bool answered = Element::sink_query(query);
+  if (GST_QUERY_TYPE(query) != GST_QUERY_ALLOCATION) return answered;
+  // Buffers go on as they came, so which metas they may carry is for downstream alone to say.
+  reserve_buffers(query);
+  return answered || GST_PAD_IS_FLUSHING(source_pad()) == FALSE;
+}
+
+/// Asks for the buffers held here on top of downstream's. Getting fewer costs only speed.
+void AsyncElement::reserve_buffers(GstQuery* allocation) const {
+  const auto held = static_cast<guint>(window_);
+  const guint pools = gst_query_get_n_allocation_pools(allocation);
+  for (guint index = 0; index < pools; ++index) {
+    GstBufferPool* pool = nullptr;
+    guint size = 0;
+    guint least = 0;
+    guint most = 0;
+    gst_query_parse_nth_allocation_pool(allocation, index, &pool, &size, &least, &most);
+    least = most == 0 ? least + held : std::min(least + held, most);
+    gst_query_set_nth_allocation_pool(allocation, index, pool, size, least, most);
+    if (pool != nullptr) gst_object_unref(pool);
+  }
+  GstCaps* caps = nullptr;
+  gst_query_parse_allocation(allocation, &caps, nullptr);
+  if (pools == 0 && caps != nullptr) {
+    gst_query_add_allocation_pool(allocation, nullptr, static_cast<guint>(buffer_size(caps)), held, 0);
+  }
+}
+
+bool AsyncElement::source_query(GstQuery* query) {
+  if (!Element::source_query(query)) return false;
+  if (GST_QUERY_TYPE(query) == GST_QUERY_LATENCY) {
+    gboolean live = FALSE;
+    GstClockTime least = 0;
+    GstClockTime most = 0;
+    gst_query_parse_latency(query, &live, &least, &most);
+    const GstClockTime own = latency_;
+    gst_query_set_latency(query, live, least + own, GST_CLOCK_TIME_IS_VALID(most) ? most + own : most);
+  }
+  return true;
+}
+
+/// How long inference takes is known only by doing it. The headroom keeps changes rare.
+void AsyncElement::cover_latency(std::chrono::nanoseconds took) {
+  const auto needed = static_cast<GstClockTime>(took.count());
+  if (!live_ || std::min(needed, kMaxLatency) <= latency_) return;
+  latency_ = std::min(needed + needed / 2, kMaxLatency);
+  gst_element_post_message(element(), gst_message_new_latency(GST_OBJECT(element())));
+}
+
+/// One turn of the source pad's task.
+void AsyncElement::send_next() {
+  Lock lock(mutex_);
+  changed_.wait(lock, [&] { return flushing_ || !items_.empty(); });
+  if (flushing_) return;
+  Item item = std::move(items_.front());
+  items_.pop_front();
+  sending_ = true;
+  const bool failed = flow_ == GST_FLOW_ERROR;
+  lock.unlock();
+
+  std::optional<GstFlowReturn> flow;
+  if (item.event) {
+    send_event(std::move(item.event));
+  } else if (!guarded([&] { flow = send_buffer(item, failed); })) {
+    flow = GST_FLOW_ERROR;
+  }
+  item.buffer.reset();
+
+  lock.lock();
+  // The end of one segment says nothing about the next.
+  if (flow && (*flow != GST_FLOW_EOS || item.segment == segments_)) flow_ = *flow;
+  if (item.has_job) --jobs_;
+  sending_ = false;
+  changed_.notify_all();
+}
+
+GstFlowReturn AsyncElement::send_buffer(Item& item, bool failed) {
+  std::optional<JobResult> result = item.has_job ? stream_->next() : JobResult{};
+  if (failed) return GST_FLOW_ERROR;
+  if (!result) return GST_FLOW_FLUSHING;
+  if (result->error) fail("inference failed: {}", *result->error);
+  cover_latency(result->took);
+  BufferPtr buffer = finish(std::move(item.buffer), std::move(result->job));
+  ++frames_;
+  if (item.has_job) ++inferred_;
+  return gst_pad_push(source_pad(), buffer.release());
+}
+
+void AsyncElement::send_event(EventPtr event) {
+  if (GST_EVENT_TYPE(event.get()) == GST_EVENT_EOS) {
+    Lock lock(mutex_);
+    const GstFlowReturn flow = flow_reported_ ? GST_FLOW_OK : flow_;
+    lock.unlock();
+    // Upstream ended before it could hear of this failure.
+    if (is_unreported_failure(flow)) GST_ELEMENT_FLOW_ERROR(element(), flow);
+  }
+  Element::sink_event(std::move(event));
+}
+
+}  // namespace sluice::gst

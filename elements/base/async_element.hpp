@@ -1,0 +1,122 @@
+#pragma once
+
+#include <atomic>
+#include <condition_variable>
+#include <deque>
+#include <memory>
+#include <mutex>
+#include <optional>
+
+#include "core/runtime/scheduler.hpp"
+#include "elements/base/element.hpp"
+
+namespace sluice::gst {
+
+/// The base of inference elements. Buffers become jobs for a device's scheduler, and a task on the source
+/// pad sends them on, in order with the events between them, as soon as each is done. It owns order,
+/// draining, flushing, QoS, latency and the statistics; a subclass never pushes.
+///
+/// A file waits for the device. A live stream that the device cannot keep up with skips inference on
+/// some buffers, which still go downstream.
+class AsyncElement : public Element {
+ public:
+  using Element::Element;
+
+  /// Those of every inference element.
+  static Properties properties();
+
+  void start() final;
+  void stop() final;
+  void set_active(bool active) final;
+  GstFlowReturn chain(BufferPtr buffer) final;
+  bool sink_event(EventPtr event) final;
+  bool source_event(EventPtr event) final;
+  bool sink_query(GstQuery* query) final;
+  bool source_query(GstQuery* query) final;
+  void get_property(const GParamSpec* spec, GValue* value) const override;
+
+ protected:
+  struct Loaded {
+    std::shared_ptr<Scheduler> scheduler;
+    Workload workload;
+  };
+
+  /// Reads the properties and loads the model.
+  virtual Loaded load() = 0;
+  /// No job exists any more.
+  virtual void unload() = 0;
+
+  // These run on the upstream thread, in stream order, ahead of what is leaving.
+
+  /// Sees each serialised event, FLUSH_STOP included.
+  virtual void observe(GstEvent* event) = 0;
+  /// Whether the buffer should be inferred if there is time. Asked once for every buffer.
+  virtual bool wants(GstBuffer* buffer) = 0;
+  /// The job takes its own reference to the buffer, and copies whatever a later event could change.
+  virtual std::unique_ptr<Job> plan(GstBuffer* buffer) = 0;
+  /// The size of a buffer with these caps, for a pool.
+  [[nodiscard]] virtual size_t buffer_size(GstCaps* caps) const = 0;
+
+  /// Gives the buffer to send on. Runs on the source pad's task. `job` is null if none was planned.
+  virtual BufferPtr finish(BufferPtr buffer, std::unique_ptr<Job> job) = 0;
+
+  [[nodiscard]] std::chrono::nanoseconds batch_timeout() const;
+  /// Counts a buffer for which the model gave NaN or infinity, and warns the first time.
+  void note_non_finite();
+
+ private:
+  using Lock = std::unique_lock<std::mutex>;
+
+  /// A buffer or an event.
+  struct Item {
+    BufferPtr buffer;
+    EventPtr event;
+    bool has_job = false;
+    uint64_t segment = 0;
+  };
+
+  [[nodiscard]] bool upstream_is_live();
+  [[nodiscard]] bool should_skip(GstBuffer* buffer, Lock& lock);
+  bool enqueue(EventPtr event);
+  bool drain();
+  void reserve_buffers(GstQuery* allocation) const;
+
+  void halt();
+  void resume();
+  void discard_items();
+  void send_next();
+  GstFlowReturn send_buffer(Item& item, bool failed);
+  void send_event(EventPtr event);
+  void cover_latency(std::chrono::nanoseconds took);
+
+  // Fixed between start and stop.
+  std::unique_ptr<Scheduler::Stream> stream_;
+  size_t window_ = 0;  ///< the jobs it takes to keep the device busy
+
+  // The upstream thread's.
+  GstSegment segment_{};
+  bool liveness_known_ = false;
+
+  std::mutex activity_mutex_;  ///< keeps the end of a flush from restarting a task that is being stopped
+  bool active_ = false;
+
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::deque<Item> items_;
+  size_t jobs_ = 0;  ///< among the items, and the one being sent
+  bool sending_ = false;
+  bool flushing_ = true;
+  uint64_t segments_ = 0;
+  GstFlowReturn flow_ = GST_FLOW_OK;  ///< downstream's last answer; an error stays until a flush
+  bool flow_reported_ = false;
+  GstClockTime late_before_ = 0;  ///< the running time that downstream has already passed
+
+  std::atomic<bool> live_ = false;
+  std::atomic<GstClockTime> latency_ = 0;
+  std::atomic<uint64_t> frames_ = 0;
+  std::atomic<uint64_t> inferred_ = 0;
+  std::atomic<uint64_t> skipped_ = 0;
+  std::atomic<uint64_t> non_finite_ = 0;
+};
+
+}  // namespace sluice::gst

@@ -1,0 +1,235 @@
+#include "elements/base/element.hpp"
+
+#include <exception>
+
+GST_DEBUG_CATEGORY(sluice_debug);
+
+namespace sluice::gst {
+namespace {
+
+constexpr auto kSetting =
+    static_cast<GParamFlags>(G_PARAM_READWRITE | G_PARAM_STATIC_STRINGS | GST_PARAM_MUTABLE_READY);
+
+struct Instance {
+  GstElement parent;
+  Element* self;
+};
+
+struct Class {
+  GstElementClass parent;
+  const ElementType* type;
+};
+
+Element& self_of(void* object) { return *static_cast<Instance*>(object)->self; }
+
+GstElementClass* parent_class() { return static_cast<GstElementClass*>(g_type_class_peek(GST_TYPE_ELEMENT)); }
+
+/// File names and the contents of bad files get into messages, which must be UTF-8.
+gchar* message_text(const char* text) { return g_utf8_make_valid(text, -1); }
+
+GstFlowReturn on_chain(GstPad* /*pad*/, GstObject* parent, GstBuffer* buffer) {
+  GstFlowReturn flow = GST_FLOW_ERROR;
+  self_of(parent).guarded([&] { flow = self_of(parent).chain(BufferPtr(buffer)); });
+  return flow;
+}
+
+template <bool (Element::*kHook)(EventPtr)>
+gboolean on_event(GstPad* /*pad*/, GstObject* parent, GstEvent* event) {
+  bool handled = false;
+  self_of(parent).guarded([&] { handled = (self_of(parent).*kHook)(EventPtr(event)); });
+  return handled ? TRUE : FALSE;
+}
+
+template <bool (Element::*kHook)(GstQuery*)>
+gboolean on_query(GstPad* /*pad*/, GstObject* parent, GstQuery* query) {
+  bool answered = false;
+  self_of(parent).guarded([&] { answered = (self_of(parent).*kHook)(query); });
+  return answered ? TRUE : FALSE;
+}
+
+gboolean on_activate(GstPad* /*pad*/, GstObject* parent, GstPadMode mode, gboolean active) {
+  if (mode != GST_PAD_MODE_PUSH) return FALSE;
+  if (parent == nullptr) return TRUE;
+  return self_of(parent).guarded([&] { self_of(parent).set_active(active != FALSE); }) ? TRUE : FALSE;
+}
+
+GstStateChangeReturn on_change_state(GstElement* element, GstStateChange change) {
+  Element& self = self_of(element);
+  const bool starting = change == GST_STATE_CHANGE_READY_TO_PAUSED;
+  GstStateChangeReturn result = GST_STATE_CHANGE_FAILURE;
+  if (!starting || self.guarded([&] { self.start(); }))
+    result = parent_class()->change_state(element, change);
+  if (change == GST_STATE_CHANGE_PAUSED_TO_READY || (starting && result == GST_STATE_CHANGE_FAILURE)) {
+    self.guarded([&] { self.stop(); });
+  }
+  return result;
+}
+
+void initialise_class(gpointer memory, gpointer data) {
+  const auto& type = *static_cast<const ElementType*>(data);
+  static_cast<Class*>(memory)->type = &type;
+
+  auto* object_class = static_cast<GObjectClass*>(memory);
+  object_class->set_property = [](GObject* object, guint /*id*/, const GValue* value, GParamSpec* spec) {
+    self_of(object).guarded([&] { self_of(object).set_property(spec, value); });
+  };
+  object_class->get_property = [](GObject* object, guint /*id*/, GValue* value, GParamSpec* spec) {
+    self_of(object).guarded([&] { self_of(object).get_property(spec, value); });
+  };
+  object_class->finalize = [](GObject* object) {
+    delete &self_of(object);
+    G_OBJECT_CLASS(parent_class())->finalize(object);
+  };
+  guint id = 0;
+  for (GParamSpec* spec : type.properties()) g_object_class_install_property(object_class, ++id, spec);
+
+  auto* element_class = static_cast<GstElementClass*>(memory);
+  element_class->change_state = on_change_state;
+  gst_element_class_set_static_metadata(element_class, type.title, type.classification, type.description,
+                                        "The Sluice project");
+  const CapsPtr caps = type.caps();
+  GST_MINI_OBJECT_FLAG_SET(caps.get(), GST_MINI_OBJECT_FLAG_MAY_BE_LEAKED);
+  gst_element_class_add_pad_template(element_class,
+                                     gst_pad_template_new("sink", GST_PAD_SINK, GST_PAD_ALWAYS, caps.get()));
+  gst_element_class_add_pad_template(element_class,
+                                     gst_pad_template_new("src", GST_PAD_SRC, GST_PAD_ALWAYS, caps.get()));
+}
+
+void initialise_instance(GTypeInstance* memory, gpointer klass) noexcept {
+  auto* instance = reinterpret_cast<Instance*>(memory);
+  instance->self = static_cast<Class*>(klass)->type->create(&instance->parent);
+}
+
+GstPad* make_pad(GstElement* element, const char* name) {
+  GstPad* pad = gst_pad_new_from_template(gst_element_get_pad_template(element, name), name);
+  GST_PAD_SET_PROXY_CAPS(pad);
+  GST_PAD_SET_PROXY_ALLOCATION(pad);
+  return pad;
+}
+
+}  // namespace
+
+Element::Element(GstElement* element)
+    : element_(element), sink_pad_(make_pad(element, "sink")), source_pad_(make_pad(element, "src")) {
+  gst_pad_set_chain_function(sink_pad_, on_chain);
+  gst_pad_set_event_function(sink_pad_, on_event<&Element::sink_event>);
+  gst_pad_set_query_function(sink_pad_, on_query<&Element::sink_query>);
+  gst_pad_set_event_function(source_pad_, on_event<&Element::source_event>);
+  gst_pad_set_query_function(source_pad_, on_query<&Element::source_query>);
+  gst_pad_set_activatemode_function(source_pad_, on_activate);
+  gst_element_add_pad(element, sink_pad_);
+  gst_element_add_pad(element, source_pad_);
+}
+
+Element::~Element() {
+  for (GValue& value : values_) g_value_unset(&value);
+}
+
+bool Element::sink_event(EventPtr event) { return gst_pad_push_event(source_pad_, event.release()) != FALSE; }
+
+bool Element::source_event(EventPtr event) { return gst_pad_push_event(sink_pad_, event.release()) != FALSE; }
+
+bool Element::sink_query(GstQuery* query) {
+  return gst_pad_query_default(sink_pad_, GST_OBJECT(element_), query) != FALSE;
+}
+
+bool Element::source_query(GstQuery* query) {
+  return gst_pad_query_default(source_pad_, GST_OBJECT(element_), query) != FALSE;
+}
+
+void Element::set_property(const GParamSpec* spec, const GValue* value) {
+  const std::scoped_lock lock(values_mutex_);
+  if (values_.size() <= spec->param_id) values_.resize(spec->param_id + 1);
+  GValue& stored = values_[spec->param_id];
+  g_value_unset(&stored);
+  g_value_copy(value, g_value_init(&stored, spec->value_type));
+}
+
+void Element::get_property(const GParamSpec* spec, GValue* value) const {
+  const std::scoped_lock lock(values_mutex_);
+  if (spec->param_id < values_.size() && G_VALUE_TYPE(&values_[spec->param_id]) != G_TYPE_INVALID) {
+    g_value_copy(&values_[spec->param_id], value);
+  } else {
+    g_param_value_set_default(const_cast<GParamSpec*>(spec), value);
+  }
+}
+
+bool Element::guarded(const std::function<void()>& action) const noexcept {
+  try {
+    action();
+    return true;
+  } catch (const std::exception& error) {
+    gst_element_message_full(element_, GST_MESSAGE_ERROR, GST_RESOURCE_ERROR, GST_RESOURCE_ERROR_FAILED,
+                             message_text(error.what()), nullptr, __FILE__, G_STRFUNC, __LINE__);
+    return false;
+  }
+}
+
+std::string Element::text(const char* name) const {
+  gchar* value = nullptr;
+  g_object_get(element_, name, &value, nullptr);
+  return take_string(value);
+}
+
+std::vector<std::string> Element::list(const char* name) const {
+  const std::unique_ptr<gchar*, decltype(&g_strfreev)> parts(g_strsplit(text(name).c_str(), ",", -1),
+                                                             g_strfreev);
+  std::vector<std::string> items;
+  for (gchar** part = parts.get(); *part != nullptr; ++part) {
+    if (*g_strstrip(*part) != '\0') items.emplace_back(*part);
+  }
+  return items;
+}
+
+unsigned Element::count(const char* name) const {
+  guint value = 0;
+  g_object_get(element_, name, &value, nullptr);
+  return value;
+}
+
+double Element::number(const char* name) const {
+  gdouble value = 0;
+  g_object_get(element_, name, &value, nullptr);
+  return value;
+}
+
+void Element::post_warning(const std::string& message) const {
+  gst_element_message_full(element_, GST_MESSAGE_WARNING, GST_STREAM_ERROR, GST_STREAM_ERROR_FAILED,
+                           message_text(message.c_str()), nullptr, __FILE__, G_STRFUNC, __LINE__);
+}
+
+void Element::post_info(const std::string& message) const {
+  const std::string valid = take_string(message_text(message.c_str()));
+  GST_INFO_OBJECT(element_, "%s", valid.c_str());
+  GError* info = g_error_new_literal(GST_RESOURCE_ERROR, GST_RESOURCE_ERROR_SETTINGS, valid.c_str());
+  // gst-launch prints only the debug string of such a message.
+  gst_element_post_message(element_, gst_message_new_info(GST_OBJECT(element_), info, valid.c_str()));
+  g_error_free(info);
+}
+
+GParamSpec* text_property(const char* name, const char* blurb, const char* initial) {
+  return g_param_spec_string(name, name, blurb, initial, kSetting);
+}
+
+GParamSpec* count_property(const char* name, const char* blurb, unsigned least, unsigned most,
+                           unsigned initial) {
+  return g_param_spec_uint(name, name, blurb, least, most, initial, kSetting);
+}
+
+GParamSpec* number_property(const char* name, const char* blurb, double least, double most, double initial) {
+  return g_param_spec_double(name, name, blurb, least, most, initial, kSetting);
+}
+
+bool register_element(GstPlugin* plugin, const ElementType& type) {
+  GST_DEBUG_CATEGORY_INIT(sluice_debug, "sluice", 0, "Sluice elements");
+  GTypeInfo info{};
+  info.class_size = sizeof(Class);
+  info.class_init = initialise_class;
+  info.class_data = &type;
+  info.instance_size = sizeof(Instance);
+  info.instance_init = initialise_instance;
+  const GType id = g_type_register_static(GST_TYPE_ELEMENT, type.type_name, &info, GTypeFlags{});
+  return gst_element_register(plugin, type.name, GST_RANK_NONE, id) != FALSE;
+}
+
+}  // namespace sluice::gst

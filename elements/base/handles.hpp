@@ -1,0 +1,28 @@
+#pragma once
+
+#include <gst/gst.h>
+
+#include <memory>
+#include <string>
+
+namespace sluice::gst {
+
+struct Unref {
+  void operator()(void* object) const { gst_mini_object_unref(static_cast<GstMiniObject*>(object)); }
+};
+
+using BufferPtr = std::unique_ptr<GstBuffer, Unref>;
+using CapsPtr = std::unique_ptr<GstCaps, Unref>;
+using EventPtr = std::unique_ptr<GstEvent, Unref>;
+using QueryPtr = std::unique_ptr<GstQuery, Unref>;
+
+/// Its metadata may be changed. Pixels that are shared stay so until they are mapped for writing.
+inline BufferPtr writable(BufferPtr buffer) { return BufferPtr(gst_buffer_make_writable(buffer.release())); }
+
+/// Frees a string that GLib allocated. Null gives an empty string.
+inline std::string take_string(gchar* text) {
+  const std::unique_ptr<gchar, decltype(&g_free)> owner(text, g_free);
+  return text != nullptr ? text : "";
+}
+
+}  // namespace sluice::gst

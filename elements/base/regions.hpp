@@ -1,0 +1,22 @@
+#pragma once
+
+#include <gst/gst.h>
+
+#include <span>
+#include <vector>
+
+#include "core/media/frame.hpp"
+#include "core/media/results.hpp"
+
+namespace sluice::gst {
+
+/// The box with its edges at the nearest whole pixels.
+Rect rounded(const Box& box);
+
+/// Adds a GstVideoRegionOfInterestMeta for each object to a writable buffer. `parent` may be null.
+void add_regions(GstBuffer* buffer, std::span<const Object> objects, const Object* parent);
+
+/// The buffer's GstVideoRegionOfInterestMetas as a flat list, for when another maker's element found them.
+std::vector<Object> objects_of_regions(GstBuffer* buffer);
+
+}  // namespace sluice::gst

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <gst/video/video.h>
+
+#include <memory>
+
+#include "core/media/frame.hpp"
+#include "elements/base/handles.hpp"
+
+namespace sluice::gst {
+
+/// Every raw format in system memory, with those that decoders and encoders like best first.
+CapsPtr raw_video_caps();
+
+/// What a video stream's events have said so far.
+class VideoStream {
+ public:
+  /// Fails on caps that are not raw video.
+  void observe(GstEvent* event);
+
+  /// Fails if no caps have come.
+  [[nodiscard]] const GstVideoInfo& info() const;
+  [[nodiscard]] Orientation orientation() const { return orientation_; }
+  /// The part of the buffer's planes that is the picture: its crop meta, or else the size in the caps.
+  [[nodiscard]] Rect visible_part(GstBuffer* buffer) const;
+
+ private:
+  GstVideoInfo info_{};
+  Orientation orientation_ = Orientation::upright;
+};
+
+/// The visible picture of a buffer, in the buffer's own memory. Only formats that `Component` cannot
+/// address (tiles, palettes, samples that straddle words) go through an unpacked copy.
+class MappedFrame {
+ public:
+  /// To be written, the buffer must be writable and outlive this; to be read, it is kept alive here.
+  MappedFrame(GstBuffer* buffer, const VideoStream& stream, GstMapFlags access);
+
+  [[nodiscard]] const Frame& frame() const { return frame_; }
+  /// Call after writing: packs the copy, if there is one, back into the buffer.
+  void commit();
+
+ private:
+  struct Unmap {
+    void operator()(GstVideoFrame* planes) const;
+  };
+  using Planes = std::unique_ptr<GstVideoFrame, Unmap>;
+
+  static Planes map(GstBuffer* buffer, const GstVideoInfo& info, GstMapFlags access);
+
+  Planes planes_;
+  Planes unpacked_;
+  Frame frame_;
+};
+
+}  // namespace sluice::gst

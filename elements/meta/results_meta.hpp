@@ -1,0 +1,29 @@
+#pragma once
+
+#include <gst/gst.h>
+
+#include <vector>
+
+#include "core/media/results.hpp"
+
+// A GstMeta type can be registered only once in a process, so it lives in a shared library that both the
+// plugin and a host program can link.
+#pragma GCC visibility push(default)
+
+namespace sluice {
+
+/// Boxes and keypoints are in the pixels of the buffer's visible picture, as it is stored.
+struct FrameResults {
+  std::vector<Object> objects;
+  bool inferred = true;  ///< no inference element has skipped the frame
+};
+
+/// Null if no inference element has seen the buffer. Valid until its results are set again.
+const FrameResults* find_results(GstBuffer* buffer);
+
+/// Replaces the results of a writable buffer. They follow it through copies, conversion and scaling.
+void set_results(GstBuffer* buffer, FrameResults results);
+
+}  // namespace sluice
+
+#pragma GCC visibility pop

@@ -1,0 +1,19 @@
+#include "elements/plugin/elements.hpp"
+
+namespace sluice::gst {
+namespace {
+
+gboolean register_elements(GstPlugin* plugin) {
+  for (const ElementType* type : {&kDetect, &kOverlay, &kPublish}) {
+    if (!register_element(plugin, *type)) return FALSE;
+  }
+  return TRUE;
+}
+
+}  // namespace
+}  // namespace sluice::gst
+
+#define PACKAGE "sluice"
+GST_PLUGIN_DEFINE(GST_VERSION_MAJOR, GST_VERSION_MINOR, sluice, "Neural network inference on media streams",
+                  sluice::gst::register_elements, SLUICE_PLUGIN_VERSION, "Apache 2.0", "Sluice",
+                  "Unknown package origin")

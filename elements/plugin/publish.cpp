@@ -1,0 +1,89 @@
+#include "core/media/record.hpp"
+#include "elements/base/video.hpp"
+#include "elements/meta/results_meta.hpp"
+#include "elements/plugin/elements.hpp"
+#include "elements/plugin/line_file.hpp"
+
+namespace sluice::gst {
+namespace {
+
+class Publish final : public Element {
+ public:
+  using Element::Element;
+
+  static Properties properties() {
+    return {text_property("uri",
+                          "Where the records go: a path or a file:// URI, which is overwritten, or - for "
+                          "standard output (give gst-launch -q to keep its own messages out)",
+                          "-"),
+            text_property("stream", "The stream's name in each record. If unset, this element's name")};
+  }
+
+  void start() override {
+    video_ = {};
+    gst_segment_init(&segment_, GST_FORMAT_UNDEFINED);
+    frame_ = 0;
+    stream_ = text("stream");
+    if (stream_.empty()) stream_ = text("name");
+    file_ = LineFile::open(text("uri"));
+  }
+
+  void stop() override { file_.reset(); }
+
+  bool sink_event(EventPtr event) override {
+    video_.observe(event.get());
+    if (GST_EVENT_TYPE(event.get()) == GST_EVENT_SEGMENT) gst_event_copy_segment(event.get(), &segment_);
+    // A clip with no frames must not leave an earlier run's records behind.
+    if (GST_EVENT_TYPE(event.get()) == GST_EVENT_EOS && file_) file_->write({});
+    return Element::sink_event(std::move(event));
+  }
+
+  GstFlowReturn chain(BufferPtr buffer) override {
+    const Rect picture = video_.visible_part(buffer.get());
+    Record record{.stream = stream_,
+                  .frame = frame_++,
+                  .pts = seconds_of(buffer->pts),
+                  .utc = std::chrono::system_clock::now(),
+                  .width = picture.width,
+                  .height = picture.height,
+                  .inferred = false};
+    if (const FrameResults* results = find_results(buffer.get())) {
+      record.inferred = results->inferred;
+      record.objects = results->objects;
+    }
+    file_->write(to_json_line(record));
+    return gst_pad_push(source_pad(), buffer.release());
+  }
+
+ private:
+  /// Stream time: the position that a player shows and seeks to, whatever offset the container has.
+  [[nodiscard]] std::optional<double> seconds_of(GstClockTime time) const {
+    if (!GST_CLOCK_TIME_IS_VALID(time)) return std::nullopt;
+    const int sign = segment_.format == GST_FORMAT_TIME
+                         ? gst_segment_to_stream_time_full(&segment_, GST_FORMAT_TIME, time, &time)
+                         : 1;
+    if (sign == 0) return std::nullopt;
+    return sign * static_cast<double>(time) / GST_SECOND;
+  }
+
+  std::shared_ptr<LineFile> file_;
+  std::string stream_;
+  VideoStream video_;
+  GstSegment segment_{};
+  uint64_t frame_ = 0;
+};
+
+}  // namespace
+
+const ElementType kPublish{
+    .name = "sluicepublish",
+    .type_name = "GstSluicePublish",
+    .title = "Sluice publisher",
+    .classification = "Filter/Analyzer/Video",
+    .description = "Writes each frame's results as one line of JSON, and passes the frame on",
+    .caps = raw_video_caps,
+    .properties = Publish::properties,
+    .create = create<Publish>,
+};
+
+}  // namespace sluice::gst
