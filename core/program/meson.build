@@ -1,0 +1,1 @@
+core_sources += files('blob.cpp', 'check.cpp', 'layout.cpp', 'memory_plan.cpp')

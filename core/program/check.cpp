@@ -1,0 +1,191 @@
+#include "core/program/check.hpp"
+
+#include <map>
+
+#include "core/base/error.hpp"
+
+namespace sluice {
+namespace {
+
+constexpr uint64_t kMaxArenaBytes = uint64_t{16} << 30U;
+
+void check_storage(const Storage& storage, const Program& program) {
+  switch (storage.space) {
+    case Space::arena:
+      require(storage.bytes <= program.arena_bytes &&
+                  storage.position <= program.arena_bytes - storage.bytes &&
+                  storage.position % kAlignment == 0,
+              "a storage lies outside the arena");
+      break;
+    case Space::constant:
+      require(storage.data && storage.data.type().bytes() == storage.bytes, "a constant has the wrong size");
+      break;
+    case Space::input:
+      require(storage.position < program.inputs.size() &&
+                  program.inputs[storage.position].bytes() == storage.bytes,
+              "a storage does not match its input");
+      break;
+  }
+}
+
+const Storage& check_view(const View& view, const Program& program) {
+  require(view.storage < program.storages.size(), "a view has no storage");
+  const Storage& storage = program.storages[view.storage];
+  check_limits(view.type);
+  const int64_t count = view.type.count();
+  if (view.packed) {
+    require(storage.space == Space::constant && view.place.offset == 0, "a packed operand is not a constant");
+    return storage;
+  }
+  require(view.strides().size() == view.type.rank(), "a view's strides do not match its rank");
+  const auto capacity = static_cast<int64_t>(storage.bytes / size_of(view.type.element));
+  require(view.place.offset >= 0 && view.place.offset <= capacity, "a view starts outside its storage");
+  int64_t lowest = view.place.offset;
+  int64_t highest = view.place.offset;
+  for (size_t axis = 0; axis < view.type.rank(); ++axis) {
+    const int64_t stride = view.strides()[axis];
+    const int64_t limit = 2 * kMaxTensorBytes / std::max<int64_t>(view.shape()[axis] - 1, 1);
+    require(stride >= -limit && stride <= limit, "a view's stride is out of range");
+    (stride < 0 ? lowest : highest) += stride * (view.shape()[axis] - 1);
+  }
+  require(count == 0 || (lowest >= 0 && highest < capacity), "a view reaches outside its storage");
+  return storage;
+}
+
+bool is_plain(const View& view) {
+  return !view.packed && Port::plain(view.type.rank()).accepts(view.shape(), view.strides());
+}
+
+void check_ports(const std::vector<Port>& ports, const std::vector<View>& views, const Program& program) {
+  for (size_t i = 0; i < views.size(); ++i) {
+    const Port& port = ports.at(i);
+    const View& view = views[i];
+    require(view.packed ? port.packed_bytes != 0 && port.packed_bytes == program.storages[view.storage].bytes
+                        : port.packed_bytes == 0 && port.accepts(view.shape(), view.strides()),
+            "a layout does not suit the kernel");
+  }
+}
+
+void check_command(const Command& command, const Program& program, const Target& target) {
+  std::vector<Operand> operands;
+  for (const View& view : command.inputs) {
+    const Storage& storage = check_view(view, program);
+    const bool readable = storage.space == Space::constant && view.place.offset == 0 && is_plain(view);
+    operands.push_back({view.type, readable ? Tensor::borrow(view.type, storage.data.data()) : Tensor()});
+  }
+  Types results;
+  for (const View& view : command.outputs) {
+    require(check_view(view, program).space == Space::arena, "a result lies outside the arena");
+    results.push_back(view.type);
+  }
+  require(command.op.infer(operands) == results, "the results have the wrong types");
+
+  // A target only asks whether an operand is constant, so the packed form can stand in for it.
+  for (size_t i = 0; i < operands.size(); ++i) {
+    const View& view = command.inputs[i];
+    operands[i].constant = view.packed ? program.storages[view.storage].data : operands[i].constant;
+  }
+  const KernelChoice choice = target.choose({command.op, operands, results});
+  require(choice.kernel == command.kernel, "the device has no such kernel for this op");
+  check_ports(choice.ports.inputs, command.inputs, program);
+  check_ports(choice.ports.outputs, command.outputs, program);
+}
+
+/// Replays the program, holding the ranges of the arena that are alive.
+void check_lifetimes(const Program& program) {
+  std::vector<size_t> mentions_left(program.storages.size(), 0);
+  for (const Command& command : program.commands) {
+    for (const View& view : command.inputs) ++mentions_left[view.storage];
+    for (const View& view : command.outputs) ++mentions_left[view.storage];
+  }
+  for (const View& view : program.outputs) ++mentions_left[view.storage];
+
+  std::map<uint64_t, uint32_t> alive;  // position to storage
+  const auto occupies = [&](const View& view) {
+    return program.storages[view.storage].space == Space::arena && program.storages[view.storage].bytes != 0;
+  };
+  const auto claim = [&](const View& view, bool reads) {
+    if (!occupies(view)) return;
+    const Storage& storage = program.storages[view.storage];
+    const auto after = alive.lower_bound(storage.position);
+    if (after != alive.end() && after->second == view.storage) return;
+    require(!reads || view.type.count() == 0, "a tensor is read before it is written");
+    const bool clear_above = after == alive.end() || after->first >= storage.position + storage.bytes;
+    const bool clear_below =
+        after == alive.begin() ||
+        std::prev(after)->first + program.storages[std::prev(after)->second].bytes <= storage.position;
+    require(clear_above && clear_below, "two tensors that are alive together overlap");
+    alive.emplace(storage.position, view.storage);
+  };
+  const auto release = [&](const View& view) {
+    if (occupies(view) && --mentions_left[view.storage] == 0)
+      alive.erase(program.storages[view.storage].position);
+  };
+  for (const Command& command : program.commands) {
+    for (const View& view : command.inputs) claim(view, true);
+    for (const View& view : command.outputs) claim(view, false);
+    for (const View& view : command.inputs) release(view);
+    for (const View& view : command.outputs) release(view);
+  }
+  for (const View& view : program.outputs) claim(view, true);
+}
+
+Types types_of(const Graph& graph, const std::vector<Terminal>& terminals) {
+  Types types;
+  for (const Terminal& terminal : terminals) types.push_back(graph.type(terminal.value));
+  return types;
+}
+
+Types gather(const Types& slots, const std::vector<uint32_t>& numbers) {
+  Types types;
+  for (const uint32_t number : numbers) {
+    require(number < slots.size(), "a slot is read before it is written");
+    types.push_back(slots[number]);
+  }
+  return types;
+}
+
+}  // namespace
+
+void check_program(const Program& program, const Target& target) {
+  require(program.arena_bytes <= kMaxArenaBytes,
+          "the model needs {} bytes of working memory; the limit is 16 GiB", program.arena_bytes);
+  for (const Storage& storage : program.storages) check_storage(storage, program);
+  for (const Command& command : program.commands) {
+    in_context(command.label.empty() ? command.kernel : command.label,
+               [&] { check_command(command, program, target); });
+  }
+  for (const View& view : program.outputs) {
+    require(check_view(view, program).space != Space::input && is_plain(view), "an output is not plain");
+  }
+  check_lifetimes(program);
+}
+
+void check_model(const CompiledModel& model, const Target& target) {
+  require(model.target == target.id(), "it was compiled for {}, not {}", model.target, target.id());
+  Types slots;
+  for (const ModelInput& input : model.inputs) slots.push_back(input.type);
+  for (const Partition& partition : model.partitions) {
+    for (const uint32_t slot : partition.inputs) {
+      require(slot >= model.inputs.size() || !model.inputs[slot].fixed, "a partition reads a fixed input");
+    }
+    const Types given = gather(slots, partition.inputs);
+    if (partition.program) {
+      check_program(*partition.program, target);
+      require(given == partition.program->inputs, "a partition's inputs have the wrong types");
+      for (const View& view : partition.program->outputs) slots.push_back(view.type);
+    } else {
+      require(partition.host.has_value(), "a partition is empty");
+      const Graph& graph = **partition.host;
+      require(given == types_of(graph, graph.inputs()), "a partition's inputs have the wrong types");
+      for (Type& type : types_of(graph, graph.outputs())) slots.push_back(std::move(type));
+    }
+  }
+  for (const uint32_t slot : model.output_slots)
+    require(slot >= model.inputs.size(), "an output is an input's slot");
+  require(gather(slots, model.output_slots) == model.output_types &&
+              model.output_names.size() == model.output_types.size(),
+          "the outputs have the wrong types");
+}
+
+}  // namespace sluice

@@ -1,0 +1,79 @@
+#pragma once
+
+#include <string>
+
+#include "core/graph/graph.hpp"
+#include "core/program/layout.hpp"
+
+namespace sluice {
+
+enum class Space : uint8_t { arena, constant, input };
+constexpr Space last_value(Space /*tag*/) { return Space::input; }
+
+/// A block of memory, by handle: only the device knows where it is.
+struct Storage {
+  Space space = Space::arena;
+  uint64_t bytes = 0;
+  uint64_t position = 0;  ///< the offset in the arena, or the number of the input
+  Tensor data;            ///< a constant's contents
+};
+
+struct View {
+  uint32_t storage = 0;
+  Type type;
+  Placement place;
+  bool packed = false;  ///< a constant in the kernel's own format, which has no `place`
+
+  [[nodiscard]] const Shape& shape() const { return type.shape; }
+  [[nodiscard]] const Ints& strides() const { return place.strides; }
+};
+
+enum class CommandKind : uint8_t { compute, copy, reorder, transfer };
+constexpr CommandKind last_value(CommandKind /*tag*/) { return CommandKind::transfer; }
+
+/// One kernel call. A copy or reorder has a Broadcast to the same shape as its op.
+struct Command {
+  std::string kernel;
+  CommandKind kind = CommandKind::compute;
+  std::string label;
+  Op op;
+  std::vector<View> inputs;
+  std::vector<View> outputs;
+};
+
+/// How and where to compute a graph of static shapes. Inputs and outputs have the plain layout.
+struct Program {
+  Types inputs;  ///< unused ones too
+  std::vector<Storage> storages;
+  std::vector<Command> commands;
+  std::vector<View> outputs;
+  uint64_t arena_bytes = 0;
+  uint64_t arena_lower_bound = 0;  ///< the most bytes alive at once
+};
+
+/// A part of a model: a program for the device, or a graph for the host, which sizes its tensors as it
+/// runs. Partitions pass tensors through numbered slots: first the model's inputs, then each partition's
+/// outputs in turn.
+struct Partition {
+  std::optional<Program> program;
+  std::optional<Subgraph> host;
+  std::vector<uint32_t> inputs;
+};
+
+struct ModelInput {
+  std::string name;
+  Type type;
+  bool fixed = false;  ///< compiled in or fed by frames, so that a request need not give it
+};
+
+struct CompiledModel {
+  std::string target;
+  std::vector<ModelInput> inputs;
+  std::vector<Partition> partitions;
+  std::vector<std::string> output_names;
+  std::vector<uint32_t> output_slots;
+  Types output_types;
+  int32_t frame_capacity = 0;
+};
+
+}  // namespace sluice

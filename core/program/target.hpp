@@ -1,0 +1,44 @@
+#pragma once
+
+#include <string>
+
+#include "core/passes/options.hpp"
+#include "core/program/layout.hpp"
+
+namespace sluice {
+
+/// One op at one place in a graph, with static types.
+struct Site {
+  const Op& op;
+  Operands operands;
+  std::span<const Type> results;
+};
+
+struct Ports {
+  std::vector<Port> inputs;
+  std::vector<Port> outputs;
+};
+
+struct KernelChoice {
+  std::string kernel;
+  Ports ports;
+  bool fallback = false;  ///< right but slow: the op's decomposition, if it has one, is better
+};
+
+/// What the compiler knows of a device. Needs no hardware.
+class Target {
+ public:
+  virtual ~Target() = default;
+
+  /// Differs whenever a program for one target would be wrong on the other.
+  [[nodiscard]] virtual std::string id() const = 0;
+  /// Fails, with the reason, if the target cannot compute at that precision.
+  virtual void check_precision(Precision precision) const = 0;
+  /// Looks at types and at which operands are constant, not at their data. Every op has a plain-layout
+  /// form, and a Broadcast takes any layouts, so this cannot fail.
+  [[nodiscard]] virtual KernelChoice choose(const Site& site) const = 0;
+  /// An operand whose port has `packed_bytes`, in the chosen kernel's format.
+  [[nodiscard]] virtual Tensor pack(const Site& site, size_t operand) const = 0;
+};
+
+}  // namespace sluice
