@@ -1,0 +1,111 @@
+#include "core/passes/compile.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "core/base/error.hpp"
+#include "core/base/file.hpp"
+#include "core/passes/lowering.hpp"
+#include "core/passes/partition.hpp"
+#include "core/passes/passes.hpp"
+#include "core/passes/print.hpp"
+#include "core/passes/rewrite.hpp"
+#include "core/program/memory_plan.hpp"
+
+namespace sluice {
+namespace {
+
+struct GraphPass {
+  std::string_view name;
+  Graph (*run)(const Graph&, const Target&);
+};
+
+constexpr std::array kGraphPasses{
+    GraphPass{"decompose", passes::decompose},
+    GraphPass{"widen-halves", passes::widen_halves},
+    GraphPass{"simplify", passes::simplify},
+    GraphPass{"merge-permutes", passes::merge_permutes},
+    GraphPass{"merge-duplicates", passes::merge_duplicates},
+    GraphPass{"recognise", passes::recognise},
+    GraphPass{"fold-space-to-depth", passes::fold_space_to_depth},
+    GraphPass{"fold-pads", passes::fold_pads},
+    GraphPass{"fold-scales", passes::fold_scales},
+    GraphPass{"fuse-epilogues", passes::fuse_epilogues},
+};
+constexpr std::string_view kAlias = "alias";
+
+bool contains(const std::vector<std::string>& names, std::string_view name) {
+  return std::find(names.begin(), names.end(), name) != names.end();
+}
+
+Program lower(const Graph& graph, const Target& target, const CompileOptions& options) {
+  passes::Lowering lowering(graph, target);
+  passes::choose_layouts(lowering);
+  if (!contains(options.disabled_passes, kAlias)) passes::alias(lowering);
+  Program program = passes::emit(lowering, target);
+  plan_memory(program);
+  return program;
+}
+
+}  // namespace
+
+std::vector<std::string> pass_names() {
+  std::vector<std::string> names;
+  for (const GraphPass& pass : kGraphPasses) names.emplace_back(pass.name);
+  names.emplace_back(kAlias);
+  return names;
+}
+
+Graph optimise(Graph graph, const Target& target, const CompileOptions& options) {
+  for (const std::string& name : options.disabled_passes) {
+    require(contains(pass_names(), name), "there is no pass named '{}'", name);
+  }
+  int dumps = 0;
+  const auto dump = [&](std::string_view name) {
+    if (options.dump_directory.empty()) return;
+    write_file(fmt::format("{}/{:02}-{}.txt", options.dump_directory, dumps++, name), to_text(graph));
+  };
+  graph = canonical(graph);
+  dump("import");
+  for (const GraphPass& pass : kGraphPasses) {
+    if (contains(options.disabled_passes, pass.name)) continue;
+    graph = pass.run(graph, target);
+    dump(pass.name);
+  }
+  return graph;
+}
+
+CompiledModel compile(Graph graph, const Target& target, const CompileOptions& options,
+                      const Specialisation& inputs) {
+  target.check_precision(options.precision);
+  CompiledModel model{target.id()};
+  for (const Terminal& input : graph.inputs()) model.inputs.push_back({input.name, graph.type(input.value)});
+  for (size_t i = 0; i < inputs.inputs.size(); ++i)
+    model.inputs.at(i).fixed = static_cast<bool>(inputs.inputs[i].value);
+  if (inputs.frames) {
+    graph = passes::attach_frames(graph, *inputs.frames);
+    model.inputs[inputs.frames->input].fixed = true;
+    model.frame_capacity = static_cast<int32_t>(inputs.frames->sample.batch);
+  }
+
+  graph = optimise(std::move(graph), target, options);
+  for (const Terminal& output : graph.outputs()) {
+    model.output_names.push_back(output.name);
+    model.output_types.push_back(graph.type(output.value));
+  }
+
+  passes::Partitioning split = passes::partition(graph);
+  model.output_slots = std::move(split.output_slots);
+  for (passes::Part& part : split.parts) {
+    Partition& partition = model.partitions.emplace_back();
+    partition.inputs = std::move(part.input_slots);
+    if (part.on_host) {
+      partition.host = std::make_shared<const Graph>(std::move(part.graph));
+    } else {
+      partition.program = lower(part.graph, target, options);
+    }
+  }
+  return model;
+}
+
+}  // namespace sluice

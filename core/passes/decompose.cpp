@@ -1,0 +1,39 @@
+#include <algorithm>
+
+#include "core/passes/passes.hpp"
+#include "core/passes/rewrite.hpp"
+
+namespace sluice::passes {
+namespace {
+
+// Unrolling multiplies nodes: past this many, loops stay loops.
+constexpr size_t kMaxNodes = 200'000;
+
+bool runs_slowly(const Graph& graph, const Op& op, const Values& inputs, const Target& target) {
+  const std::vector<Operand> operands = graph.operands(inputs);
+  const Types results = op.infer(operands);
+  return std::all_of(operands.begin(), operands.end(), [](const Operand& o) { return o.type.is_static(); }) &&
+         std::all_of(results.begin(), results.end(), [](const Type& type) { return type.is_static(); }) &&
+         target.choose({op, operands, results}).fallback;
+}
+
+}  // namespace
+
+Graph decompose(const Graph& graph, const Target& target) {
+  Graph result = graph;
+  // A decomposition may hold ops that decompose in turn, as nested loops do.
+  bool changed = true;
+  for (int round = 0; changed && round < kMaxNesting; ++round) {
+    changed = false;
+    result = rewrite(result, [&](Rewriter& g, const Op& op, const Values& inputs) {
+      Values results;
+      if (g.nodes().size() < kMaxNodes && runs_slowly(g, op, inputs, target)) {
+        changed |= op.decompose(g, inputs, results);
+      }
+      return results;
+    });
+  }
+  return result;
+}
+
+}  // namespace sluice::passes

@@ -1,0 +1,71 @@
+#pragma once
+
+#include "core/graph/graph.hpp"
+#include "core/program/program.hpp"
+#include "core/program/target.hpp"
+
+// The steps from a graph of static shapes to a program: choose_layouts, alias, emit.
+
+namespace sluice::passes {
+
+enum class Role : uint8_t {
+  compute,  ///< a kernel writes the results
+  view,     ///< the result is the operand's memory, seen another way
+  gather,   ///< a Concat, or a Reshape that moves data: each operand must come to lie in the result
+};
+
+struct Use {
+  const Node* node = nullptr;
+  size_t operand = 0;
+};
+
+/// Where a value that is not a view lies.
+struct Home {
+  ValueId owner{};  ///< the value whose storage holds it, often itself
+  Placement place;
+};
+
+struct Lowering {
+  Lowering(const Graph& source, const Target& target);
+
+  [[nodiscard]] size_t index(const Node& node) const {
+    return static_cast<size_t>(&node - graph.nodes().data());
+  }
+  [[nodiscard]] Role role(const Node& node) const { return roles[index(node)]; }
+  [[nodiscard]] const Ports& ports(const Node& node) const { return kernels[index(node)].ports; }
+  /// Whether the producer of `value`, which is not a view, can write it with these strides.
+  [[nodiscard]] bool can_write(ValueId value, const Ints& strides) const;
+
+  /// A value that would be copied, and the layout that would avoid it.
+  struct Mismatch {
+    ValueId value{};
+    Ints wanted;
+  };
+  /// The copies that the users of `value` and of its views would need if it had these strides.
+  [[nodiscard]] std::vector<Mismatch> mismatches(ValueId value, const Ints& strides) const;
+  [[nodiscard]] size_t copied_bytes(ValueId value, const Ints& strides) const;
+
+  /// Follows Reshape and Transpose views back to the value that they show, and gives the place that it
+  /// needs for `value` to lie at `place`; nothing if there is none.
+  [[nodiscard]] std::optional<Home> trace_back(ValueId value, Placement place) const;
+  /// Where each operand of a gather belongs, given the place of its result.
+  [[nodiscard]] std::vector<Placement> destinations(const Node& node, const Placement& result) const;
+
+  const Graph& graph;
+  std::vector<Role> roles;            ///< per node
+  std::vector<KernelChoice> kernels;  ///< per node that computes
+  ValueMap<std::vector<Use>> uses;
+  ValueMap<bool> is_output;
+  ValueMap<Home> homes;
+};
+
+/// Gives each value the axis order that costs the fewest reorders.
+void choose_layouts(Lowering& lowering);
+
+/// Moves the operands of gathers into their results, wherever that saves a copy.
+void alias(Lowering& lowering);
+
+/// Writes the commands, with the copies and reorders that remain. The memory is not yet planned.
+Program emit(const Lowering& lowering, const Target& target);
+
+}  // namespace sluice::passes

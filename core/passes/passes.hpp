@@ -1,0 +1,36 @@
+#pragma once
+
+#include "core/graph/graph.hpp"
+#include "core/passes/specialisation.hpp"
+#include "core/program/target.hpp"
+
+// The passes from graph to graph, one to a file; compile.cpp lists them in order. Each keeps the inputs
+// and outputs, and what they compute up to rounding. Constants fold and dead code goes in every one.
+
+namespace sluice::passes {
+
+/// Feeds an input from a Sample node. The input stays, unused.
+Graph attach_frames(const Graph& graph, const FrameInput& frames);
+
+/// Replaces ops that the target runs slowly by their decompositions.
+Graph decompose(const Graph& graph, const Target& target);
+/// Computes in f32 what the file computes in 16-bit floats.
+Graph widen_halves(const Graph& graph, const Target& target);
+/// Drops ops that do nothing, and merges chains of reshapes and of slices.
+Graph simplify(const Graph& graph, const Target& target);
+/// Merges chains of permutes; one that moves no data becomes a reshape.
+Graph merge_permutes(const Graph& graph, const Target& target);
+/// Merges equal small constants, and equal ops on equal operands.
+Graph merge_duplicates(const Graph& graph, const Target& target);
+/// Finds spelled-out SiLU, hard-swish, GELU, leaky ReLU and layer norm.
+Graph recognise(const Graph& graph, const Target& target);
+/// Turns a convolution of interleaved slices into one strided convolution.
+Graph fold_space_to_depth(const Graph& graph, const Target& target);
+/// Moves zero padding into the convolution that follows it.
+Graph fold_pads(const Graph& graph, const Target& target);
+/// Moves per-channel scales and shifts, such as batch norm, into convolution weights.
+Graph fold_scales(const Graph& graph, const Target& target);
+/// Appends activations, biases and residuals to their producer's epilogue.
+Graph fuse_epilogues(const Graph& graph, const Target& target);
+
+}  // namespace sluice::passes
