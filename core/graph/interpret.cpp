@@ -12,7 +12,7 @@ bool conforms(const Type& actual, const Type& declared) {
                     [](int64_t size, int64_t wanted) { return wanted == kDynamic || size == wanted; });
 }
 
-std::vector<Tensor> interpret(const Graph& graph, Tensors inputs) {
+std::vector<Tensor> interpret(const Graph& graph, Tensors inputs, const NodeObserver& observe) {
   require(inputs.size() == graph.inputs().size(), "the graph takes {} inputs but got {}",
           graph.inputs().size(), inputs.size());
   ValueMap<Tensor> data(graph);
@@ -40,6 +40,7 @@ std::vector<Tensor> interpret(const Graph& graph, Tensors inputs) {
     for (const ValueId input : node.inputs) arguments.push_back(use(input));
     std::vector<Tensor> results =
         in_context(node.label.empty() ? node.op.name() : node.label, [&] { return node.op.run(arguments); });
+    if (observe) observe(node, arguments, results);
     for (size_t i = 0; i < node.outputs.size(); ++i) data[node.outputs[i]] = std::move(results.at(i));
   }
 

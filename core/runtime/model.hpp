@@ -20,6 +20,8 @@ class Model {
   [[nodiscard]] const std::string& path() const { return path_; }
   [[nodiscard]] const Signature& signature() const { return source_->signature(); }
 
+  /// The graph for these inputs, before any pass. May throw NeedsValues.
+  [[nodiscard]] Graph import(const Specialisation& inputs) const;
   /// The types of the outputs for these inputs, without compiling. May throw NeedsValues.
   [[nodiscard]] Types output_types(const Specialisation& inputs) const;
 

@@ -1,0 +1,66 @@
+#include "core/runtime/executable.hpp"
+
+#include "core/base/error.hpp"
+#include "core/graph/interpret.hpp"
+#include "core/program/blob.hpp"
+
+namespace sluice {
+
+Executable::Executable(std::string_view blob, std::shared_ptr<Device> device)
+    : device_(std::move(device)),
+      model_(std::make_unique<const CompiledModel>(read_blob(blob, device_->target()))) {
+  for (const Partition& partition : model_->partitions) {
+    programs_.push_back(partition.program ? device_->load(*partition.program) : nullptr);
+  }
+}
+
+Executable::~Executable() = default;
+
+const Types& Executable::output_types() const { return model_->output_types; }
+
+int Executable::frame_capacity() const { return model_->frame_capacity; }
+
+std::unique_ptr<Request> Executable::create_request() const {
+  return std::make_unique<Request>(shared_from_this());
+}
+
+Request::Request(std::shared_ptr<const Executable> executable) : executable_(std::move(executable)) {
+  for (const auto& program : executable_->programs_)
+    instances_.push_back(program ? program->instantiate() : nullptr);
+}
+
+Request::~Request() = default;
+
+Tensors Request::run(Tensors inputs, std::span<const Sampling> frames, const RunOptions& options) {
+  const CompiledModel& model = executable_->model();
+  require(std::ssize(frames) <= model.frame_capacity, "the model takes {} frames a run but got {}",
+          model.frame_capacity, frames.size());
+  slots_.assign(model.inputs.size(), {});
+  for (size_t i = 0; i < model.inputs.size(); ++i) {
+    const ModelInput& input = model.inputs[i];
+    if (input.fixed) continue;
+    require(i < inputs.size() && inputs[i], "input '{}' was not given", input.name);
+    if (inputs[i].type() != input.type) {
+      fail("input '{}' must be {} but is {}", input.name, to_string(input.type), to_string(inputs[i].type()));
+    }
+    slots_[i] = inputs[i];
+  }
+
+  for (size_t i = 0; i < model.partitions.size(); ++i) {
+    const Partition& partition = model.partitions[i];
+    arguments_.clear();
+    for (const uint32_t slot : partition.inputs) arguments_.push_back(slots_[slot]);
+    if (instances_[i]) {
+      for (const Tensor& result : instances_[i]->run(arguments_, frames, options)) slots_.push_back(result);
+    } else {
+      for (Tensor& result : interpret(*partition.host.value(), arguments_))
+        slots_.push_back(std::move(result));
+    }
+  }
+
+  outputs_.clear();
+  for (const uint32_t slot : model.output_slots) outputs_.push_back(slots_[slot]);
+  return outputs_;
+}
+
+}  // namespace sluice

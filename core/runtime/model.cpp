@@ -1,0 +1,105 @@
+#include "core/runtime/model.hpp"
+
+#include <strings.h>
+
+#include "core/base/archive.hpp"
+#include "core/base/file.hpp"
+#include "core/base/hash.hpp"
+#include "core/passes/compile.hpp"
+#include "core/program/blob.hpp"
+#include "core/runtime/compile_cache.hpp"
+
+namespace sluice {
+namespace {
+
+constexpr uint64_t kMaxSavedBytes = uint64_t{8} << 30U;
+
+// The sections of a saved model. Every later release reads "source" and "shapes" as they are written here;
+// "program" is used only when "key" matches.
+constexpr std::string_view kSource = "source";
+constexpr std::string_view kShapes = "shapes";
+constexpr std::string_view kKey = "key";
+constexpr std::string_view kProgram = "program";
+
+bool is_saved_model(const std::string& path) {
+  constexpr size_t kLength = 4;
+  return path.size() >= kLength && strcasecmp(path.c_str() + path.size() - kLength, ".slb") == 0;
+}
+
+template <class... Ts>
+std::string stored(const Ts&... values) {
+  Writer writer;
+  writer.put(values...);
+  return writer.take();
+}
+
+}  // namespace
+
+Model::Model(std::string path) : path_(std::move(path)) {
+  if (is_saved_model(path_)) {
+    const std::string bytes = read_file(path_, kMaxSavedBytes);
+    in_context(path_, [&] {
+      const std::vector<Section> sections = split_sections(bytes);
+      source_ = parse_source(Reader(find_section(sections, kSource)).get<std::vector<SourceFile>>());
+      saved_shapes_ = Reader(find_section(sections, kShapes)).get<std::vector<Shape>>();
+      require(saved_shapes_.size() == signature().inputs.size(), "its shapes do not match its inputs");
+      saved_key_ = find_section(sections, kKey);
+      saved_blob_ = find_section(sections, kProgram);
+    });
+  } else {
+    source_ = read_source(path_);
+  }
+  for (const SourceFile& file : source_->files()) source_digest_ += digest(file.contents);
+}
+
+Model::~Model() = default;
+
+Graph Model::import(const Specialisation& inputs) const {
+  return in_context(path_, [&] { return source_->import(inputs.inputs); });
+}
+
+Types Model::output_types(const Specialisation& inputs) const {
+  const Graph graph = import(inputs);
+  Types types;
+  for (const Terminal& output : graph.outputs()) types.push_back(graph.type(output.value));
+  return types;
+}
+
+std::string Model::key(const Specialisation& inputs, const Target& target,
+                       const CompileOptions& options) const {
+  return digest(stored(build_fingerprint(), source_digest_, target.id(), inputs, options.precision,
+                       options.disabled_passes));
+}
+
+std::string Model::build(const Specialisation& inputs, const Target& target,
+                         const CompileOptions& options) const {
+  return write_blob(sluice::compile(source_->import(inputs.inputs), target, options, inputs));
+}
+
+std::shared_ptr<const Executable> Model::compile(const Specialisation& inputs,
+                                                 const std::shared_ptr<Device>& device,
+                                                 const CompileOptions& options) const {
+  return in_context(path_, [&] {
+    const Target& target = device->target();
+    if (!options.dump_directory.empty()) {
+      return std::make_shared<const Executable>(build(inputs, target, options), device);
+    }
+    const std::string wanted = key(inputs, target, options);
+    return cached_executable(
+        wanted, device, [&] { return wanted == saved_key_ ? saved_blob_ : build(inputs, target, options); });
+  });
+}
+
+void Model::save(const std::string& path, const Specialisation& inputs, const Device& device,
+                 const CompileOptions& options) const {
+  require(is_saved_model(path), "cannot save to {}: the name must end in .slb", path);
+  std::vector<Shape> shapes;
+  for (const InputBinding& input : inputs.inputs) shapes.push_back(input.shape);
+  const std::string blob = in_context(path_, [&] { return build(inputs, device.target(), options); });
+  write_file(path, join_sections({{kSource, stored(source_->files())},
+                                  {kShapes, stored(shapes)},
+                                  {kKey, key(inputs, device.target(), options)},
+                                  {kProgram, blob}}));
+}
+
+}  // namespace sluice
