@@ -1,1 +1,9 @@
-devices_dep = declare_dependency(dependencies: core_dep)
+device_sources = files('registry.cpp')
+device_private_deps = []
+foreach device : ['host', 'reference', 'cpu']
+  subdir(device)
+endforeach
+
+devices_lib = static_library('sluice-devices', device_sources,
+  dependencies: [core_dep, device_private_deps], pic: true)
+devices_dep = declare_dependency(link_with: devices_lib, dependencies: core_dep)

@@ -1,0 +1,52 @@
+#include "devices/cpu/cpu_device.hpp"
+
+#include <hwy/targets.h>
+
+#include <cstdlib>
+
+#include "core/base/error.hpp"
+#include "devices/cpu/kernels.hpp"
+#include "devices/cpu/sampler.hpp"
+#include "devices/host/host_device.hpp"
+#include "devices/host/parallel.hpp"
+#include "devices/host/plain_kernels.hpp"
+
+namespace sluice::cpu {
+namespace {
+
+void limit_instruction_set() {
+  const char* variable = std::getenv("SLUICE_CPU_ISA");
+  const std::string_view limit = variable != nullptr ? variable : "";
+  if (limit.empty() || limit == "avx512") return;
+  // Highway gives better targets lower bits.
+  const int64_t best = limit == "avx2"       ? HWY_AVX2
+                       : limit == "sse4"     ? HWY_SSE4
+                       : limit == "baseline" ? HWY_STATIC_TARGET
+                                             : 0;
+  require(best != 0, "SLUICE_CPU_ISA is '{}': use avx512, avx2, sse4 or baseline", limit);
+  hwy::DisableTargets(best - 1);
+}
+
+Runner bind_sample(const Command& command) { return host::bind_sample(command, cpu::sample_frame); }
+
+}  // namespace
+
+std::shared_ptr<Device> make_device() {
+  limit_instruction_set();
+  const std::string_view isa = simd::instruction_set().name;
+  const int cores = host::available_cores();
+  return host::make_device({.name = "cpu",
+                            .summary = fmt::format("{} core{}, {}", cores, cores == 1 ? "" : "s", isa),
+                            .target_id = fmt::format("cpu-{}", isa),
+                            .kernels = {
+                                {"sample", host::accept_sample, bind_sample},
+                                kDepthwiseKernel,
+                                kConvKernel,
+                                kMatMulKernel,
+                                kSeparableKernel,
+                                kRowsKernel,
+                                kElementwiseKernel,
+                            }});
+}
+
+}  // namespace sluice::cpu

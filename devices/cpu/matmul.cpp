@@ -1,0 +1,157 @@
+#include <algorithm>
+
+#include "devices/cpu/epilogue.hpp"
+#include "devices/cpu/packing.hpp"
+#include "devices/host/loop_nest.hpp"
+#include "devices/host/parallel.hpp"
+
+namespace sluice::cpu {
+namespace {
+
+constexpr int64_t kTileRows = 48;
+
+class Product {
+ public:
+  explicit Product(const Command& command)
+      : epilogue_(command.op.as<ops::MatMul>()->epilogue, command, 2),
+        clamp_(epilogue_.take_clamp()),
+        panels_(command.outputs[0].shape().back(), simd::instruction_set()),
+        prepacked_(command.inputs[1].packed),
+        outer_(command.outputs[0].shape()),
+        out_strides_(command.outputs[0].strides()) {
+    const View& a = command.inputs[0];
+    const View& b = command.inputs[1];
+    const size_t rank = outer_.size();
+    const int64_t depth = a.shape().back();
+    a_offsets_ = even_offsets(depth, a.strides().back());
+    a_strides_ = leading_strides(a, 1);
+    b_strides_.assign(rank, 0);
+    if (!prepacked_) {
+      b_strides_ = leading_strides(b, 2);
+      b_offsets_ = even_offsets(depth, b.strides()[b.type.rank() - 2]);
+      b_column_ = b.strides().back();
+    }
+    // Rows may run along any axis over which the right-hand side stays the same: take the longest.
+    row_axis_ = rank - 2;
+    for (size_t axis = 0; axis + 2 < rank; ++axis) {
+      if (b_strides_[axis] == 0 && outer_[axis] > outer_[row_axis_]) row_axis_ = axis;
+    }
+    rows_ = outer_[row_axis_];
+    outer_[row_axis_] = outer_.back() = 1;
+  }
+
+  void operator()(const Call& call) const {
+    const int64_t matrices = element_count(outer_);
+    const int64_t depth = std::ssize(a_offsets_);
+    const int threads = call.threads_for(matrices * (rows_ + 4) * panels_.vectors * (depth / 2 + 4));
+    const int64_t down = host::divide_up(rows_, kTileRows);
+    const int64_t tiles = matrices * down;
+    const bool by_columns = prepacked_ && (panels_.columns > matrices * rows_ || tiles < threads);
+    const int64_t shares = by_columns ? std::min<int64_t>(threads, panels_.count) : 1;
+    host::parallel(threads, shares * tiles, [&](int64_t begin, int64_t end) {
+      const float* weights = call.input(1);
+      const float* packed_from = nullptr;
+      for (int64_t task = begin; task < end; ++task) {
+        const int64_t share = task / tiles;
+        const Position at{task % tiles / down, task % down * kTileRows};
+        if (const float* b = call.input(1) + offset(b_strides_, at); !prepacked_ && b != packed_from) {
+          float* packed = host::scratch(packed_floats(panels_, depth));
+          pack_columns(panels_, b_offsets_, b, b_column_, packed);
+          weights = packed;
+          packed_from = b;
+        }
+        compute(call, weights, at, {panels_.count * share / shares, panels_.count * (share + 1) / shares});
+      }
+    });
+  }
+
+ private:
+  struct Position {
+    int64_t matrix = 0;
+    int64_t row = 0;
+  };
+
+  /// An operand's strides along the result's axes, with 0 for the last `inner`, which are its own.
+  [[nodiscard]] Ints leading_strides(const View& view, size_t inner) const {
+    Shape shape = view.shape();
+    std::fill(shape.end() - static_cast<ptrdiff_t>(inner), shape.end(), 0);
+    return broadcast_strides(shape, view.strides(), outer_);
+  }
+
+  [[nodiscard]] int64_t offset(const Ints& strides, Position at) const {
+    int64_t sum = at.row * strides[row_axis_];
+    for (size_t axis = outer_.size(); at.matrix != 0; at.matrix /= outer_[axis]) {
+      --axis;
+      sum += at.matrix % outer_[axis] * strides[axis];
+    }
+    return sum;
+  }
+
+  void compute(const Call& call, const float* weights, Position at, Interval panels) const {
+    const int64_t rows = std::min(kTileRows, rows_ - at.row);
+    const float* a = call.input(0) + offset(a_strides_, at);
+    float* result = call.output() + offset(out_strides_, at);
+    std::array<const float*, kTileRows> in{};
+    std::array<float*, kTileRows> out{};
+    for (int64_t row = 0; row < rows; ++row) {
+      in[row] = a + row * a_strides_[row_axis_];
+      out[row] = result + row * out_strides_[row_axis_];
+    }
+    simd::gemm({panels_, a_offsets_, weights, nullptr, clamp_}, panels, in.data(), out.data(), rows);
+
+    const int64_t column = panels_.first_column(panels.begin);
+    BoundEpilogue::Extras extras;
+    for (size_t i = 0; i < epilogue_.extra_strides().size(); ++i) {
+      const Ints& strides = epilogue_.extra_strides()[i];
+      extras[i] = {epilogue_.extra(call, i) + offset(strides, at) + column * strides.back(),
+                   strides[row_axis_], strides.back()};
+    }
+    epilogue_.apply({result + column, out_strides_[row_axis_]}, extras,
+                    {rows, panels_.first_column(panels.end) - column});
+  }
+
+  BoundEpilogue epilogue_;
+  simd::Clamp clamp_;
+  simd::Panels panels_;
+  bool prepacked_;
+  Shape outer_;  // the result's shape, without its row and column axes
+  size_t row_axis_ = 0;
+  int64_t rows_ = 0;
+  Ints out_strides_;
+  Ints a_strides_;
+  Ints b_strides_;
+  int64_t b_column_ = 0;
+  std::vector<int32_t> a_offsets_;
+  std::vector<int32_t> b_offsets_;
+};
+
+std::optional<Ports> accept(const Site& site) {
+  const auto* matmul = site.op.as<ops::MatMul>();
+  if (matmul == nullptr || !is_plain_f32(site) || !BoundEpilogue::supports(matmul->epilogue))
+    return std::nullopt;
+  const Operand& b = site.operands[1];
+  const int64_t depth = site.operands[0].type.shape.back();
+  const simd::Panels panels(b.type.shape.back(), simd::instruction_set());
+  const bool prepacked = b.constant && b.type.count() == depth * panels.columns;
+  const int64_t column_axis = std::ssize(site.results[0].shape) - 1;
+  Ports ports{{{}, {{}, prepacked ? packed_floats(panels, depth) * sizeof(float) : 0}}, {{{column_axis}}}};
+  add_extra_ports(site, column_axis, ports);
+  return ports;
+}
+
+Tensor pack(const Site& site, size_t operand) {
+  const Tensor& b = site.operands[operand].constant;
+  const simd::Panels panels(b.shape().back(), simd::instruction_set());
+  const int64_t depth = b.count() / panels.columns;
+  Tensor packed({Element::f32, {packed_floats(panels, depth)}});
+  pack_columns(panels, even_offsets(depth, panels.columns), b.as<float>().data(), 1,
+               packed.as<float>().data());
+  return packed;
+}
+
+}  // namespace
+
+const Kernel kMatMulKernel{"matmul", accept,
+                           [](const Command& command) -> Runner { return Product(command); }, pack};
+
+}  // namespace sluice::cpu

@@ -1,0 +1,137 @@
+#include <algorithm>
+
+#include "devices/cpu/image.hpp"
+#include "devices/host/parallel.hpp"
+
+// Pools, resizes and spatial reductions all combine rows, then columns, by a table of taps for each.
+
+namespace sluice::cpu {
+namespace {
+
+constexpr int64_t kMaxTaps = int64_t{1} << 24;
+
+void add_tap(simd::Taps& taps, int64_t source, float weight) {
+  taps.sources.push_back(static_cast<int32_t>(source));
+  taps.weights.push_back(weight);
+}
+
+void end_position(simd::Taps& taps) { taps.starts.push_back(static_cast<int32_t>(taps.sources.size())); }
+
+simd::Taps window_taps(const Slide& slide, ops::PoolKind kind, int64_t inputs, int64_t outputs) {
+  simd::Taps taps;
+  for (int64_t output = 0; output < outputs; ++output) {
+    const Interval inside = slide.taps(output, {0, inputs});
+    const Interval counted = kind == ops::PoolKind::average_padded
+                                 ? slide.taps(output, {-slide.pad_before, inputs + slide.pad_after})
+                                 : inside;
+    const float weight = kind == ops::PoolKind::max ? 1 : 1 / static_cast<float>(counted.end - counted.begin);
+    for (int64_t tap = inside.begin; tap < inside.end; ++tap)
+      add_tap(taps, slide.origin(output) + tap * slide.dilation, weight);
+    end_position(taps);
+  }
+  return taps;
+}
+
+simd::Taps identity_taps(int64_t size) { return window_taps({}, ops::PoolKind::max, size, size); }
+
+simd::Taps resize_taps(const ops::Resize& resize, int64_t axis, int64_t size) {
+  const auto found =
+      std::find_if(resize.axes.begin(), resize.axes.end(), [&](const auto& a) { return a.axis == axis; });
+  if (found == resize.axes.end()) return identity_taps(size);
+  simd::Taps taps;
+  for (size_t tap = 0; tap < found->sources.size(); ++tap) {
+    if (found->weights[tap] != 0) add_tap(taps, found->sources[tap], found->weights[tap]);
+    if ((tap + 1) % found->taps == 0) end_position(taps);
+  }
+  return taps;
+}
+
+simd::Taps reduce_taps(ops::ReduceKind kind, int64_t size) {
+  return window_taps({size}, kind == ops::ReduceKind::mean ? ops::PoolKind::average : ops::PoolKind::max,
+                     size, 1);
+}
+
+class Separable {
+ public:
+  explicit Separable(const Command& command)
+      : in_size_(Axes::sizes(command.inputs[0].shape())),
+        size_(Axes::sizes(command.outputs[0].shape())),
+        in_strides_(Axes::strides(command.inputs[0].strides())),
+        out_strides_(Axes::strides(command.outputs[0].strides())) {
+    if (const auto* pool = command.op.as<ops::Pool>()) {
+      maximum_ = pool->kind == ops::PoolKind::max;
+      down_ = window_taps(Slide::along_y(pool->window), pool->kind, in_size_.y, size_.y);
+      across_ = window_taps(Slide::along_x(pool->window), pool->kind, in_size_.x, size_.x);
+    } else if (const auto* resize = command.op.as<ops::Resize>()) {
+      const int64_t last = std::ssize(command.inputs[0].shape()) - 1;
+      down_ = resize_taps(*resize, last - 1, in_size_.y);
+      across_ = resize_taps(*resize, last, in_size_.x);
+    } else {
+      const ops::ReduceKind kind = command.op.as<ops::Reduce>()->kind;
+      maximum_ = kind == ops::ReduceKind::max;
+      down_ = reduce_taps(kind, in_size_.y);
+      across_ = reduce_taps(kind, in_size_.x);
+    }
+  }
+
+  void operator()(const Call& call) const {
+    const int64_t taps = std::ssize(down_.sources) * in_size_.x + std::ssize(across_.sources) * size_.y;
+    host::parallel(call.threads_for(size_.n * taps * (size_.c / 4 + 4)), size_.n * size_.y,
+                   [&](int64_t begin, int64_t end) {
+                     for (int64_t line = begin; line < end; ++line) {
+                       const Axes at{line / size_.y, 0, line % size_.y};
+                       const simd::In row = combine_rows(call.input(0) + at.n * in_strides_.n, at.y);
+                       simd::mix({&across_, maximum_, row.row, 0, 1},
+                                 {call.output() + out_strides_.offset(at), out_strides_.x}, {row.data, 0},
+                                 {size_.x, size_.c});
+                     }
+                   });
+  }
+
+ private:
+  /// One row of the input's width, with its pixel stride.
+  [[nodiscard]] simd::In combine_rows(const float* image, int64_t y) const {
+    const int32_t first = down_.starts[y];
+    if (down_.starts[y + 1] == first + 1 && down_.weights[first] == 1) {
+      return {image + down_.sources[first] * in_strides_.y, in_strides_.x};
+    }
+    float* row = host::scratch(in_size_.x * size_.c);
+    const simd::Extent extent =
+        in_strides_.x == size_.c ? simd::Extent{1, in_size_.x * size_.c} : simd::Extent{in_size_.x, size_.c};
+    simd::mix({&down_, maximum_, in_strides_.y, y, 0}, {row, size_.c}, {image, in_strides_.x}, extent);
+    return {row, size_.c};
+  }
+
+  Axes in_size_;
+  Axes size_;
+  Axes in_strides_;
+  Axes out_strides_;
+  bool maximum_ = false;
+  simd::Taps down_;
+  simd::Taps across_;
+};
+
+bool is_separable(const Site& site) {
+  if (const auto* pool = site.op.as<ops::Pool>()) {
+    const Axes size = Axes::sizes(site.results[0].shape);
+    return Slide::along_y(pool->window).size <= kMaxTaps / size.y &&
+           Slide::along_x(pool->window).size <= kMaxTaps / size.x;
+  }
+  if (const auto* resize = site.op.as<ops::Resize>())
+    return resize->axes.empty() || resize->axes.front().axis >= 2;
+  const auto* reduce = site.op.as<ops::Reduce>();
+  return reduce != nullptr && reduce->axes == Ints{2, 3} && reduce->kind != ops::ReduceKind::min &&
+         reduce->kind != ops::ReduceKind::product;
+}
+
+std::optional<Ports> accept(const Site& site) {
+  if (!is_plain_f32(site) || !is_image(site.results[0]) || !is_separable(site)) return std::nullopt;
+  return Ports{{kChannelsLast}, {kChannelsLast}};
+}
+
+}  // namespace
+
+const Kernel kSeparableKernel{"separable", accept,
+                              [](const Command& command) -> Runner { return Separable(command); }};
+
+}  // namespace sluice::cpu

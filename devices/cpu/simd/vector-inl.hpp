@@ -1,0 +1,102 @@
+// Vector helpers, included once for each instruction set after <hwy/highway.h>.
+#if defined(SLUICE_VECTOR_INL) == defined(HWY_TARGET_TOGGLE)
+#ifdef SLUICE_VECTOR_INL
+#undef SLUICE_VECTOR_INL
+#else
+#define SLUICE_VECTOR_INL
+#endif
+
+#include <hwy/highway.h>
+
+#include <cstring>
+
+#include "devices/cpu/simd/simd.hpp"
+
+// Register tiles are arrays, which stay in registers only if every loop over them is unrolled.
+#define SLUICE_UNROLL _Pragma("GCC unroll 32")
+
+HWY_BEFORE_NAMESPACE();
+namespace sluice::cpu::simd::HWY_NAMESPACE {
+
+namespace hn = hwy::HWY_NAMESPACE;
+using Tag = hn::ScalableTag<float>;
+using Vec = hn::Vec<Tag>;
+inline constexpr int64_t kLanes = hn::MaxLanes(Tag());
+inline constexpr int kRegisters = HWY_ARCH_ARM_A64 || kLanes == 16 ? 32 : 16;
+
+HWY_INLINE Vec splat(float value) { return hn::Set(Tag(), value); }
+HWY_INLINE Vec load(const float* from) { return hn::LoadU(Tag(), from); }
+HWY_INLINE void store(Vec value, float* to) { hn::StoreU(value, Tag(), to); }
+
+/// The first `count` lanes; the others read as zero.
+HWY_INLINE Vec load_part(const float* from, int64_t count) {
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2
+  return hn::MaskedLoad(hn::FirstN(Tag(), count), Tag(), from);
+#else
+  float lanes[kLanes] = {};
+  std::memcpy(lanes, from, count * sizeof(float));
+  return load(lanes);
+#endif
+}
+
+HWY_INLINE void store_part(Vec value, float* to, int64_t count) {
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2
+  hn::BlendedStore(value, hn::FirstN(Tag(), count), Tag(), to);
+#else
+  float lanes[kLanes];
+  store(value, lanes);
+  std::memcpy(to, lanes, count * sizeof(float));
+#endif
+}
+
+/// A NaN stays one, so that it reaches the outputs and is reported. x86 gives the second operand if either
+/// is NaN; Highway's portable forms drop it.
+HWY_INLINE Vec clamp(Vec value, Vec low, Vec high) {
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_SSSE3
+  return hn::Min(high, hn::Max(low, value));
+#else
+  const Vec raised = hn::IfThenElse(value < low, low, value);
+  return hn::IfThenElse(raised > high, high, raised);
+#endif
+}
+
+HWY_INLINE Vec max_or_nan(Vec a, Vec b) { return hn::IfThenElse(hn::Or(a > b, hn::IsNaN(a)), a, b); }
+HWY_INLINE Vec min_or_nan(Vec a, Vec b) { return hn::IfThenElse(hn::Or(a < b, hn::IsNaN(a)), a, b); }
+
+/// exp(x) as `fraction * power`, to about 2e-7, for x within -87..88.
+struct ExpParts {
+  Vec fraction;
+  Vec power;
+};
+
+HWY_INLINE ExpParts exp_parts(Vec x) {
+  // Adding 1.5 * 2^23 rounds to a whole number and leaves it in the low bits, with the exponent's bias.
+  const Vec rounder = splat(0x1.8p23F + 127);
+  const Vec biased = hn::MulAdd(x, splat(1.44269504F), rounder);
+  const Vec whole = biased - rounder;
+  const Vec r = hn::NegMulAdd(whole, splat(-2.12194440e-4F), hn::NegMulAdd(whole, splat(0.693359375F), x));
+  // The minimax polynomial of degree 5 for |r| <= ln(2) / 2.
+  Vec p = hn::MulAdd(splat(0.00829031453F), r, splat(0.0418979294F));
+  p = hn::MulAdd(p, r, splat(0.166676362F));
+  p = hn::MulAdd(p, r, splat(0.499991495F));
+  p = hn::MulAdd(p, r, splat(0.999999707F));
+  const hn::RebindToUnsigned<Tag> bits;
+  return {hn::MulAdd(p, r, splat(1)), hn::BitCast(Tag(), hn::ShiftLeft<23>(hn::BitCast(bits, biased)))};
+}
+
+/// 1 + exp(x), with x held to the range of floats.
+HWY_INLINE Vec one_plus_exp(Vec x) {
+  const ExpParts parts = exp_parts(clamp(x, splat(-87), splat(88)));
+  return hn::MulAdd(parts.fraction, parts.power, splat(1));
+}
+
+/// For x <= 88; 0 below -87.
+HWY_INLINE Vec bounded_exp(Vec x) {
+  const ExpParts parts = exp_parts(x);
+  return hn::IfThenZeroElse(x < splat(-87), parts.fraction * parts.power);
+}
+
+}  // namespace sluice::cpu::simd::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

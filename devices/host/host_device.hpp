@@ -1,0 +1,19 @@
+#pragma once
+
+#include "core/runtime/device.hpp"
+#include "devices/host/kernel.hpp"
+
+namespace sluice::host {
+
+struct DeviceSpec {
+  std::string name;
+  std::string summary;
+  std::string target_id;
+  std::vector<Kernel> kernels;      ///< the first that accepts a site runs it; else the reference kernel does
+  bool prefers_own_kernels = true;  ///< the reference kernel counts as a fallback
+};
+
+/// A device that runs commands one after another in host memory, sharing each among the cores.
+std::shared_ptr<Device> make_device(DeviceSpec spec);
+
+}  // namespace sluice::host

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <functional>
+
+#include "core/media/frame.hpp"
+#include "core/program/program.hpp"
+#include "core/program/target.hpp"
+
+// What the devices that compute in host memory have in common.
+
+namespace sluice::host {
+
+/// One run of one command. Each pointer is to its view's first element.
+struct Call {
+  std::span<std::byte* const> inputs;
+  std::span<std::byte* const> outputs;
+  std::span<const Sampling> frames;
+  int threads = 1;
+
+  [[nodiscard]] const float* input(size_t index) const {
+    return reinterpret_cast<const float*>(inputs[index]);
+  }
+  [[nodiscard]] float* output() const { return reinterpret_cast<float*>(outputs[0]); }
+
+  /// The threads worth using for work of about this many cycles: handing work over costs a few thousand.
+  [[nodiscard]] int threads_for(int64_t cycles) const {
+    constexpr int64_t kLeastCyclesAThread = 8000;
+    const int64_t worthwhile = cycles / kLeastCyclesAThread;
+    return worthwhile >= threads ? threads : worthwhile > 1 ? static_cast<int>(worthwhile) : 1;
+  }
+};
+
+/// A command with all that its shapes decide worked out. Each request runs its own copy.
+using Runner = std::function<void(const Call&)>;
+
+struct Kernel {
+  std::string_view name;
+  /// The layouts that it needs at a site, or nothing if it does not run that op there.
+  std::optional<Ports> (*accept)(const Site& site);
+  /// The command outlives the runner.
+  Runner (*bind)(const Command& command);
+  /// For the operands whose ports have `packed_bytes`.
+  Tensor (*pack)(const Site& site, size_t operand) = nullptr;
+};
+
+}  // namespace sluice::host
