@@ -1,0 +1,121 @@
+#include <algorithm>
+#include <chrono>
+#include <map>
+#include <nlohmann/json.hpp>
+
+#include "core/base/error.hpp"
+#include "core/program/program.hpp"
+#include "pipelines/cli/job.hpp"
+#include "pipelines/cli/progress.hpp"
+
+namespace sluice::cli {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+double milliseconds_since(Clock::time_point start) {
+  return std::chrono::duration<double, std::milli>(Clock::now() - start).count();
+}
+
+double percentile(std::vector<double> values, double share) {
+  const auto at = values.begin() + static_cast<ptrdiff_t>(share * static_cast<double>(values.size() - 1));
+  std::nth_element(values.begin(), at, values.end());
+  return *at;
+}
+
+/// Calls `run` for about `seconds`, and at least three times; gives each call's milliseconds.
+std::vector<double> repeat(double seconds, size_t most, const std::function<void()>& run) {
+  std::vector<double> times;
+  for (const auto start = Clock::now();
+       times.size() < 3 || (milliseconds_since(start) < seconds * 1000 && times.size() < most);) {
+    const auto begun = Clock::now();
+    run();
+    times.push_back(milliseconds_since(begun));
+  }
+  return times;
+}
+
+struct Timed {
+  const Command* command;
+  double milliseconds;
+};
+
+std::vector<Timed> profile(const Executable& executable, Request& request, Tensors inputs,
+                           const BenchArguments& bench) {
+  constexpr size_t kMostRuns = 200;
+  std::vector<std::vector<double>> runs;
+  repeat(bench.seconds, kMostRuns, [&] { request.run(inputs, {}, {bench.threads, &runs.emplace_back()}); });
+  std::vector<Timed> timed;
+  for (const Partition& partition : executable.model().partitions) {
+    if (!partition.program) continue;
+    for (const Command& command : partition.program->commands) {
+      std::vector<double> seconds;
+      seconds.reserve(runs.size());
+      for (const std::vector<double>& run : runs) seconds.push_back(run.at(timed.size()));
+      timed.push_back({&command, 1000 * percentile(seconds, 0.5)});
+    }
+  }
+  return timed;
+}
+
+void print_profile(const std::vector<Timed>& timed) {
+  std::map<std::string, double> totals;
+  for (const auto& [command, milliseconds] : timed) {
+    fmt::print("{:9.4f} ms  {:<12} {:<10} {:<22} {:<22} {}\n", milliseconds, command->kernel,
+               command->op.name(), command->inputs.empty() ? "" : to_string(command->inputs[0].type),
+               to_string(command->outputs[0].type), command->label);
+    totals[command->kernel] += milliseconds;
+  }
+  for (const auto& [kernel, milliseconds] : totals)
+    fmt::print("{:9.4f} ms  all of {}\n", milliseconds, kernel);
+}
+
+}  // namespace
+
+void bench(const ModelArguments& arguments, const BenchArguments& bench, Format format) {
+  constexpr size_t kMostRuns = 1'000'000;
+  Job job(arguments, Job::Missing::invent);
+  const auto start = Clock::now();
+  const std::shared_ptr<const Executable> executable = job.compile();
+  const double compile_ms = milliseconds_since(start);
+  const std::unique_ptr<Request> request = executable->create_request();
+  const int threads =
+      bench.threads > 0 ? std::min(bench.threads, job.device->concurrency()) : job.device->concurrency();
+
+  std::vector<double> times;
+  std::vector<Timed> timed;
+  in_context(job.model.path(), [&] {
+    const Progress progress("timing " + job.model.path());
+    const auto run = [&] { request->run(job.inputs, {}, {threads}); };
+    repeat(bench.seconds / 10, kMostRuns, run);
+    times = repeat(bench.seconds, kMostRuns, run);
+    if (bench.profile) timed = profile(*executable, *request, job.inputs, bench);
+  });
+
+  if (format == Format::text) {
+    print_profile(timed);
+    fmt::print(
+        "{:.3f} ms median ({:.3f} least, {:.3f} at the 90th percentile) over {} runs on {} with {} "
+        "thread{}\n",
+        percentile(times, 0.5), percentile(times, 0), percentile(times, 0.9), times.size(),
+        job.device->name(), threads, threads == 1 ? "" : "s");
+    return;
+  }
+  nlohmann::ordered_json report{{"model", job.model.path()},
+                                {"device", job.device->name()},
+                                {"threads", threads},
+                                {"runs", times.size()},
+                                {"median_ms", percentile(times, 0.5)},
+                                {"min_ms", percentile(times, 0)},
+                                {"p90_ms", percentile(times, 0.9)},
+                                {"compile_ms", compile_ms}};
+  for (const auto& [command, milliseconds] : timed) {
+    report["profile"].push_back({{"kernel", command->kernel},
+                                 {"op", command->op.name()},
+                                 {"label", command->label},
+                                 {"median_ms", milliseconds}});
+  }
+  fmt::print("{}\n", report.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace));
+}
+
+}  // namespace sluice::cli

@@ -1,0 +1,77 @@
+#include "pipelines/cli/commands.hpp"
+
+#include <algorithm>
+#include <filesystem>
+
+#include "core/base/error.hpp"
+#include "core/runtime/verify.hpp"
+#include "pipelines/cli/job.hpp"
+#include "pipelines/cli/npy.hpp"
+#include "pipelines/cli/progress.hpp"
+
+namespace sluice::cli {
+namespace {
+
+/// Prints the worst of some comparisons, and fails at the first that is over the tolerance.
+void judge(std::string_view what, const std::vector<Comparison>& comparisons, double tolerance) {
+  for (const Comparison& one : comparisons) {
+    require(one.error <= tolerance,
+            "{} '{}' ({}) is the first to depart from the reference: relative error {:.2g}, over {:g}", what,
+            one.name, one.detail, one.error, tolerance);
+  }
+  if (comparisons.empty()) return;
+  const auto worst = std::max_element(comparisons.begin(), comparisons.end(),
+                                      [](const auto& a, const auto& b) { return a.error < b.error; });
+  fmt::print(
+      "Every {} agrees with the reference ({} checked). The worst is '{}' ({}), with relative error "
+      "{:.2g}.\n",
+      what, comparisons.size(), worst->name, worst->detail, worst->error);
+}
+
+}  // namespace
+
+void infer(const ModelArguments& arguments, const std::string& output_directory) {
+  Job job(arguments, Job::Missing::refuse);
+  const std::unique_ptr<Request> request = job.compile()->create_request();
+  const Tensors outputs = in_context(job.model.path(), [&] {
+    const Progress progress("running " + job.model.path());
+    return request->run(job.inputs);
+  });
+
+  std::error_code error;
+  std::filesystem::create_directories(output_directory, error);
+  require(!error, "cannot create {}: {}", output_directory, error.message());
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    const std::string path = fmt::format("{}/{}.npy", output_directory, i);
+    write_npy(path, outputs[i]);
+    fmt::print("{}: {} {}\n", path, job.model.signature().outputs[i].name, to_string(outputs[i].type()));
+  }
+}
+
+void compile(const ModelArguments& arguments, const std::string& output) {
+  Job job(arguments, Job::Missing::invent);
+  const bool for_video = job.described && arguments.shapes.empty() && arguments.inputs.empty();
+  if (for_video) job.specialisation = job.described->inputs;
+  {
+    const Progress progress("compiling " + job.model.path());
+    job.with_needed_values([&] { job.model.save(output, job.specialisation, *job.device, job.options); });
+  }
+  fmt::print("{}: compiled for {} on device {}\n", output, for_video ? "video frames" : "tensors",
+             job.device->name());
+}
+
+void verify(const ModelArguments& arguments, double tolerance) {
+  Job job(arguments, Job::Missing::invent);
+  Graph graph;
+  job.with_needed_values([&] { graph = job.model.import(job.specialisation); });
+  in_context(job.model.path(), [&] {
+    const Verification result = [&] {
+      const Progress progress("verifying " + job.model.path());
+      return sluice::verify(graph, job.inputs, job.device, job.options);
+    }();
+    judge("layer", result.layers, tolerance);
+    judge("output", result.outputs, tolerance);
+  });
+}
+
+}  // namespace sluice::cli

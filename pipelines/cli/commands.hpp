@@ -1,0 +1,40 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "core/passes/options.hpp"
+
+// The subcommands of `sluice`. Each prints its result or throws.
+
+namespace sluice::cli {
+
+/// What every command that takes a model is told.
+struct ModelArguments {
+  std::string model;
+  std::string device = "cpu";
+  std::string precision;
+  std::vector<std::string> shapes;  ///< NAME=1x3x320x320
+  std::vector<std::string> inputs;  ///< NAME=FILE.npy
+  int64_t batch = 0;                ///< 0 leaves it to the model
+  std::string description;
+  CompileOptions options;
+};
+
+struct BenchArguments {
+  int threads = 0;
+  double seconds = 2;
+  bool profile = false;
+};
+
+enum class Format : uint8_t { text, json, dot };
+
+void infer(const ModelArguments& arguments, const std::string& output_directory);
+void bench(const ModelArguments& arguments, const BenchArguments& bench, Format format);
+void compile(const ModelArguments& arguments, const std::string& output);
+void inspect(const ModelArguments& arguments, Format format);
+void verify(const ModelArguments& arguments, double tolerance);
+void devices(Format format);
+
+}  // namespace sluice::cli

@@ -1,0 +1,148 @@
+#include <map>
+#include <nlohmann/json.hpp>
+
+#include "core/base/error.hpp"
+#include "core/passes/compile.hpp"
+#include "core/passes/print.hpp"
+#include "devices/registry.hpp"
+#include "pipelines/cli/job.hpp"
+
+namespace sluice::cli {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+void print_json(const Json& json) {
+  fmt::print("{}\n", json.dump(2, ' ', false, Json::error_handler_t::replace));
+}
+
+std::string_view name_of(CommandKind kind) {
+  constexpr std::array<std::string_view, 4> kNames{"compute", "copy", "reorder", "transfer"};
+  return kNames.at(static_cast<size_t>(kind));
+}
+
+/// A command of a program, or a node of a host partition.
+struct Step {
+  std::string kernel;
+  std::string device;
+  CommandKind kind{};
+  std::string_view op;
+  std::string label;
+  Type result;
+};
+
+struct Summary {
+  std::vector<Step> steps;
+  uint64_t arena_bytes = 0;
+  uint64_t arena_lower_bound = 0;
+  uint64_t constant_bytes = 0;
+};
+
+Summary summarise(const Executable& executable) {
+  Summary summary;
+  for (const Partition& partition : executable.model().partitions) {
+    if (partition.program) {
+      summary.arena_bytes += partition.program->arena_bytes;
+      summary.arena_lower_bound += partition.program->arena_lower_bound;
+      for (const Storage& storage : partition.program->storages)
+        summary.constant_bytes += storage.data ? storage.bytes : 0;
+      for (const Command& command : partition.program->commands) {
+        summary.steps.push_back({command.kernel, executable.device()->name(), command.kind, command.op.name(),
+                                 command.label, command.outputs[0].type});
+      }
+    } else if (partition.host) {
+      const Graph& graph = **partition.host;
+      for (const Node& node : graph.nodes()) {
+        summary.steps.push_back({"reference", "host", CommandKind::compute, node.op.name(), node.label,
+                                 graph.type(node.outputs[0])});
+      }
+    }
+  }
+  return summary;
+}
+
+/// Null stands for a size that depends on the data.
+Json terminal_json(const std::string& name, const Type& type) {
+  Json shape = Json::array();
+  for (const int64_t size : type.shape) shape.push_back(size == kDynamic ? Json() : Json(size));
+  return {{"name", name}, {"type", sluice::name_of(type.element)}, {"shape", shape}};
+}
+
+void print_as_json(const Job& job, const CompiledModel& model, const Summary& summary) {
+  Json report{{"model", job.model.path()},
+              {"target", model.target},
+              {"inputs", Json::array()},
+              {"outputs", Json::array()},
+              {"description", job.described ? Json(job.described->toml) : Json()},
+              {"assumptions", job.described ? job.described->assumptions : std::vector<std::string>()},
+              {"arena_bytes", summary.arena_bytes},
+              {"arena_lower_bound_bytes", summary.arena_lower_bound},
+              {"constant_bytes", summary.constant_bytes},
+              {"commands", Json::array()}};
+  for (const ModelInput& input : model.inputs)
+    report["inputs"].push_back(terminal_json(input.name, input.type));
+  for (size_t i = 0; i < model.output_types.size(); ++i) {
+    report["outputs"].push_back(terminal_json(model.output_names[i], model.output_types[i]));
+  }
+  for (const Step& step : summary.steps) {
+    report["commands"].push_back({{"kernel", step.kernel},
+                                  {"device", step.device},
+                                  {"kind", name_of(step.kind)},
+                                  {"op", step.op},
+                                  {"label", step.label},
+                                  {"result", to_string(step.result)}});
+  }
+  print_json(report);
+}
+
+void print_as_text(const Job& job, const CompiledModel& model, const Summary& summary) {
+  constexpr double kMegabyte = 1e6;
+  fmt::print("{}, compiled for {}\n", job.model.path(), model.target);
+  for (const ModelInput& input : model.inputs)
+    fmt::print("  input   {} {}\n", input.name, to_string(input.type));
+  for (size_t i = 0; i < model.output_types.size(); ++i) {
+    fmt::print("  output  {} {}\n", model.output_names[i], to_string(model.output_types[i]));
+  }
+  fmt::print(
+      "  weights {:.2f} MB\n  arena   {:.2f} MB a request (no plan can need under {:.2f} MB)\n\n{} "
+      "commands\n",
+      static_cast<double>(summary.constant_bytes) / kMegabyte,
+      static_cast<double>(summary.arena_bytes) / kMegabyte,
+      static_cast<double>(summary.arena_lower_bound) / kMegabyte, summary.steps.size());
+  std::map<std::string, int> counts;
+  for (const Step& step : summary.steps) {
+    ++counts[step.kind == CommandKind::compute
+                 ? fmt::format("{} by kernel {} on {}", step.op, step.kernel, step.device)
+                 : std::string(name_of(step.kind))];
+  }
+  for (const auto& [what, count] : counts) fmt::print("  {:5} {}\n", count, what);
+
+  if (!job.described) return fmt::print("\nAs a detector on video: {}\n", job.why_not_described);
+  fmt::print("\nAs a detector on video:\n");
+  for (const std::string& assumption : job.described->assumptions) fmt::print("  {}\n", assumption);
+  fmt::print("\n{}\n", job.described->toml);
+}
+
+}  // namespace
+
+void inspect(const ModelArguments& arguments, Format format) {
+  Job job(arguments, Job::Missing::invent);
+  const std::shared_ptr<const Executable> executable = job.compile();
+  if (format == Format::dot) {
+    return fmt::print(
+        "{}", to_dot(optimise(job.model.import(job.specialisation), job.device->target(), job.options)));
+  }
+  (format == Format::json ? print_as_json : print_as_text)(job, executable->model(), summarise(*executable));
+}
+
+void devices(Format format) {
+  Json report = Json::array();
+  for (const DeviceStatus& device : list_devices()) {
+    if (format == Format::text)
+      fmt::print("{:<10} {}{}\n", device.name, device.present ? "" : "absent: ", device.detail);
+    report.push_back({{"name", device.name}, {"present", device.present}, {"detail", device.detail}});
+  }
+  if (format == Format::json) print_json(report);
+}
+
+}  // namespace sluice::cli

@@ -1,0 +1,145 @@
+#include "pipelines/cli/job.hpp"
+
+#include <charconv>
+#include <random>
+
+#include "core/base/error.hpp"
+#include "core/graph/interpret.hpp"
+#include "core/media/catalogue.hpp"
+#include "devices/registry.hpp"
+#include "pipelines/cli/npy.hpp"
+#include "pipelines/cli/progress.hpp"
+
+namespace sluice::cli {
+namespace {
+
+/// The VALUE of each input's NAME=VALUE, or nothing. A model with one input needs no NAME.
+std::vector<std::optional<std::string>> by_input(const Signature& signature,
+                                                 const std::vector<std::string>& settings) {
+  const std::vector<Declared>& inputs = signature.inputs;
+  std::vector<std::optional<std::string>> values(inputs.size());
+  for (const std::string& setting : settings) {
+    size_t input = 0;
+    std::string names;
+    for (; input < inputs.size() && !setting.starts_with(inputs[input].name + '='); ++input) {
+      names += fmt::format("{}'{}'", names.empty() ? "" : ", ", inputs[input].name);
+    }
+    const bool named = input < inputs.size();
+    require(named || (inputs.size() == 1 && setting.find('=') == std::string::npos),
+            "'{}' names no input of the model, which has {}", setting, names.empty() ? "none" : names);
+    if (!named) input = 0;
+    require(!values[input], "input '{}' is given twice", inputs[input].name);
+    values[input] = setting.substr(named ? inputs[input].name.size() + 1 : 0);
+  }
+  return values;
+}
+
+Shape parse_shape(const std::string& text) {
+  Shape shape;
+  const char* end = text.data() + text.size();
+  for (const char* next = text.data(); next != end;) {
+    int64_t size = -1;
+    next = std::from_chars(next, end, size).ptr;
+    require(size >= 0 && (next == end || (*next++ == 'x' && next != end)),
+            "the shape '{}' is not like 1x3x320x320", text);
+    shape.push_back(size);
+  }
+  return shape;
+}
+
+/// Floats and bytes are noise. Other integers are sizes, indices or flags, for which 1 is the safest guess.
+Tensor invent(const Type& type, std::mt19937& random) {
+  const Tensor values({Element::f32, type.shape});
+  const bool bytes = type.element == Element::u8 || type.element == Element::i8;
+  std::uniform_real_distribution<float> noise(0, bytes ? 128 : 1);
+  for (float& value : values.as<float>()) value = bytes || is_float(type.element) ? noise(random) : 1;
+  return values.cast(type.element);
+}
+
+Tensor read_input(const Declared& declared, const std::string& path,
+                  const std::optional<std::string>& shape) {
+  Tensor tensor = read_npy(path);
+  Type wanted = declared.type;
+  if (shape || !declared.has_shape) wanted.shape = shape ? parse_shape(*shape) : tensor.shape();
+  require(conforms(tensor.type(), wanted), "input '{}' must be {}, but {} holds {}", declared.name,
+          to_string(wanted), path, to_string(tensor.type()));
+  return tensor;
+}
+
+}  // namespace
+
+Job::Job(const ModelArguments& arguments, Missing missing)
+    : model(resolve_model(arguments.model)),
+      device(open_device(arguments.device)),
+      options(arguments.options) {
+  options.precision = parse_precision(arguments.precision);
+  if (missing == Missing::invent) {
+    try {
+      described = describe_model(model, arguments.description, {});
+    } catch (const Error& error) {
+      if (!arguments.description.empty()) throw;
+      why_not_described = error.what();
+    }
+  }
+
+  const Signature& signature = model.signature();
+  const auto files = by_input(signature, arguments.inputs);
+  const auto shapes = by_input(signature, arguments.shapes);
+  std::mt19937 random;  // NOLINT(cert-msc32-c,cert-msc51-cpp): the same data on every run
+  for (size_t i = 0; i < signature.inputs.size(); ++i) {
+    const Declared& declared = signature.inputs[i];
+    const std::optional<std::string>& file = files[i];
+    const std::optional<std::string>& shape = shapes[i];
+    require(file || missing == Missing::invent, "input '{0}' ({1}) was not given: add --input {0}=FILE.npy",
+            declared.name, to_string(declared.type));
+    inputs.push_back(file ? read_input(declared, *file, shape)
+                          : invent({declared.type.element,
+                                    shape ? parse_shape(*shape) : default_shape(i, arguments.batch)},
+                                   random));
+    invented_.push_back(!file);
+    specialisation.inputs.push_back({inputs.back().shape()});
+  }
+}
+
+Shape Job::default_shape(size_t input, int64_t batch) const {
+  const Declared& declared = model.signature().inputs[input];
+  Shape shape = !model.saved_shapes().empty() ? model.saved_shapes()[input]
+                : described                   ? described->inputs.inputs[input].shape
+                                              : declared.type.shape;
+  const bool known = declared.has_shape || !shape.empty();
+  if (!shape.empty() && (batch > 0 || shape[0] == kDynamic)) shape[0] = std::max<int64_t>(batch, 1);
+  require(known && is_static(shape), "{0}: input '{1}' is {2}: give its sizes with --shape {1}=AxBx...",
+          model.path(), declared.name, declared.has_shape ? to_string(declared.type) : "of unknown shape");
+  return shape;
+}
+
+void Job::with_needed_values(const std::function<void()>& action) {
+  while (true) {
+    try {
+      return action();
+    } catch (const NeedsValues& needs) {
+      bool progress = false;
+      for (const size_t input : needs.inputs) {
+        Tensor& bound = specialisation.inputs.at(input).value;
+        if (bound) continue;
+        progress = true;
+        bound = inputs[input];
+        if (!invented_[input]) continue;
+        fmt::print(stderr,
+                   "sluice: the program depends on input '{0}', which was made up; give it with --input "
+                   "{0}=FILE.npy\n",
+                   model.signature().inputs[input].name);
+      }
+      require(progress, "{}: a shape cannot be worked out even from the inputs' values", model.path());
+    }
+  }
+}
+
+std::shared_ptr<const Executable> Job::compile() {
+  const Progress progress("compiling " + model.path());
+  std::shared_ptr<const Executable> executable;
+  with_needed_values([&] { executable = model.compile(specialisation, device, options); });
+  return executable;
+}
+
+}  // namespace sluice::cli

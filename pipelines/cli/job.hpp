@@ -1,0 +1,37 @@
+#pragma once
+
+#include <functional>
+
+#include "core/media/describe.hpp"
+#include "core/runtime/model.hpp"
+#include "pipelines/cli/commands.hpp"
+
+namespace sluice::cli {
+
+/// A model, its device and its inputs, as the command line gave them.
+class Job {
+ public:
+  enum class Missing : uint8_t { refuse, invent };
+
+  /// An input without a file is an error, or gets seeded random data.
+  Job(const ModelArguments& arguments, Missing missing);
+
+  /// Calls `action` again for as long as it asks for the values of more inputs.
+  void with_needed_values(const std::function<void()>& action);
+  std::shared_ptr<const Executable> compile();
+
+  Model model;
+  std::shared_ptr<Device> device;
+  CompileOptions options;
+  std::optional<DescribedModel> described;  ///< sought only if inputs are invented
+  std::string why_not_described;
+  std::vector<Tensor> inputs;
+  Specialisation specialisation;
+
+ private:
+  [[nodiscard]] Shape default_shape(size_t input, int64_t batch) const;
+
+  std::vector<bool> invented_;
+};
+
+}  // namespace sluice::cli

@@ -1,0 +1,163 @@
+#include <CLI/CLI.hpp>
+#include <csignal>
+#include <cstdio>
+
+#include "core/base/error.hpp"
+#include "core/passes/compile.hpp"
+#include "pipelines/cli/commands.hpp"
+#include "pipelines/cli/models.hpp"
+
+namespace sluice::cli {
+namespace {
+
+constexpr int kFailure = 1;
+constexpr int kWrongUsage = 2;
+
+class CommandLine {
+ public:
+  CommandLine() {
+    app_.set_version_flag("--version", SLUICE_VERSION);
+    app_.require_subcommand(1);
+    add_infer();
+    add_bench();
+    add_compile();
+    add_inspect();
+    add_verify();
+    add_listings();
+  }
+
+  int run(int count, char** words) {
+    try {
+      app_.parse(count, words);
+      return 0;
+    } catch (const CLI::ParseError& error) {
+      return app_.exit(error) == 0 ? 0 : kWrongUsage;
+    }
+  }
+
+ private:
+  CLI::App* add_model_command(const std::string& name, const std::string& summary) {
+    CLI::App* command = app_.add_subcommand(name, summary);
+    const auto repeatable = [&](const char* flag, std::vector<std::string>& values, const char* form,
+                                const char* help) {
+      return command->add_option(flag, values, help)->type_name(form);
+    };
+    command->add_option("MODEL", model_.model, "A model file, or a name from `sluice models list`")
+        ->required();
+    command
+        ->add_option("--device", model_.device,
+                     "A name from `sluice devices`, auto, or a list in order of preference")
+        ->capture_default_str();
+    command->add_option("--precision", model_.precision, "The default computes what the file says")
+        ->check(CLI::IsMember({"f32", "bf16", "f16", "int8"}));
+    repeatable("--shape", model_.shapes, "NAME=1x3x320x320", "The sizes of an input");
+    repeatable("--input", model_.inputs, "NAME=FILE.npy", "The data of an input");
+    repeatable("--disable-pass", model_.options.disabled_passes, "NAME", "Leave a compiler pass out")
+        ->check(CLI::IsMember(pass_names()));
+    command
+        ->add_option("--dump-passes", model_.options.dump_directory, "Write the graph there after each pass")
+        ->check(CLI::ExistingDirectory);
+    return command;
+  }
+
+  CLI::Option* add_format(CLI::App* command, const char* flag, Format format, const char* help) {
+    return command->add_flag_callback(
+        flag, [this, format] { format_ = format; }, help);
+  }
+  CLI::Option* add_json(CLI::App* command) {
+    return add_format(command, "--json", Format::json, "Print JSON");
+  }
+
+  void add_description(CLI::App* command) {
+    command
+        ->add_option("--description", model_.description,
+                     "The model's description, if it is not found unasked")
+        ->type_name("FILE.toml");
+  }
+
+  void add_infer() {
+    CLI::App* command = add_model_command("infer", "Run a model once on .npy files");
+    command->add_option("--output-dir", output_, "Gets 0.npy, 1.npy... in the model's output order")
+        ->required();
+    command->callback([this] { infer(model_, output_); });
+  }
+
+  void add_bench() {
+    CLI::App* command = add_model_command("bench", "Time a model, on random data unless inputs are given");
+    command->add_option("--threads", bench_.threads, "The most cores to use; the default is all")
+        ->check(CLI::Range(1, 4096));
+    command->add_option("--batch", model_.batch, "The size of each input's first axis")
+        ->check(CLI::Range(1, 65536));
+    command->add_option("--seconds", bench_.seconds, "How long to measure")
+        ->check(CLI::Range(0.0, 86400.0))
+        ->capture_default_str();
+    command->add_flag("--profile", bench_.profile, "Also give the time of each command");
+    add_json(command);
+    command->callback([this] { bench(model_, bench_, format_); });
+  }
+
+  void add_compile() {
+    CLI::App* command = add_model_command("compile", "Save a compiled model, with its source, as one file");
+    command->add_option("-o,--output", output_, "The file to write")->type_name("FILE.slb")->required();
+    add_description(command);
+    command->callback([this] { compile(model_, output_); });
+  }
+
+  void add_inspect() {
+    CLI::App* command =
+        add_model_command("inspect", "Show a model's inputs, outputs, commands, memory and description");
+    add_description(command);
+    add_json(command)->excludes(
+        add_format(command, "--dot", Format::dot, "Print the optimised graph for Graphviz"));
+    command->callback([this] { inspect(model_, format_); });
+  }
+
+  void add_verify() {
+    CLI::App* command = add_model_command("verify", "Compare a device with the reference, layer by layer");
+    command->add_option("--tolerance", tolerance_, "The largest relative L2 error that passes")
+        ->check(CLI::NonNegativeNumber)
+        ->capture_default_str();
+    command->callback([this] { verify(model_, tolerance_); });
+  }
+
+  void add_listings() {
+    CLI::App* command = app_.add_subcommand("devices", "List the devices, and say why any is absent");
+    add_json(command);
+    command->callback([this] { devices(format_); });
+
+    CLI::App* models =
+        app_.add_subcommand("models", "List and download pretrained models")->require_subcommand(1);
+    command = models->add_subcommand("list", "List the catalogue");
+    add_json(command);
+    command->callback([this] { list_models(format_ == Format::json); });
+    command = models->add_subcommand("pull", "Download a model into the cache");
+    command->add_option("NAME", model_.model, "A name from `sluice models list`")->required();
+    command->callback([this] { pull_model(model_.model); });
+  }
+
+  CLI::App app_{"Sluice compiles and runs neural networks for streaming media.", "sluice"};
+  ModelArguments model_;
+  BenchArguments bench_;
+  Format format_ = Format::text;
+  std::string output_;
+  double tolerance_ = 1e-4;
+};
+
+}  // namespace
+}  // namespace sluice::cli
+
+int main(int count, char** words) {
+  // A closed pipe or a file size limit is then an error like any other.
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
+  try {
+    const int status = sluice::cli::CommandLine().run(count, words);
+    sluice::require(std::fflush(stdout) == 0, "cannot write to standard output");
+    return status;
+  } catch (const std::bad_alloc&) {
+    std::fputs("sluice: out of memory\n", stderr);
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "sluice: %s\n", error.what());
+  }
+  return sluice::cli::kFailure;
+}

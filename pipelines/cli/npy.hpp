@@ -1,0 +1,14 @@
+#pragma once
+
+#include <string>
+
+#include "core/graph/tensor.hpp"
+
+// NumPy's .npy format. bf16 is '<V2', as ml_dtypes saves it.
+
+namespace sluice::cli {
+
+Tensor read_npy(const std::string& path);
+void write_npy(const std::string& path, const Tensor& tensor);
+
+}  // namespace sluice::cli
