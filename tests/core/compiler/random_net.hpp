@@ -1,0 +1,10 @@
+#pragma once
+
+#include "tests/support/net.hpp"
+
+namespace sluice::test {
+
+/// A graph of about `steps` random ops, rich in the patterns that the passes rewrite.
+Net random_net(unsigned seed, int steps);
+
+}  // namespace sluice::test
