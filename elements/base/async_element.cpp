@@ -113,6 +113,13 @@ void AsyncElement::halt() {
   if (stream_) stream_->flush();
 }
 
+void AsyncElement::pause() {
+  const Lock lock(activity_mutex_);
+  if (!active_) return;
+  halt();
+  gst_pad_pause_task(source_pad());
+}
+
 void AsyncElement::discard_items() {
   std::deque<Item> discarded;  // outlives the lock: releasing a buffer runs its owner's code
   const Lock lock(mutex_);
@@ -197,16 +204,14 @@ bool AsyncElement::sink_event(EventPtr event) {
   const GstEventType type = GST_EVENT_TYPE(event.get());
   if (type == GST_EVENT_FLUSH_START) {
     const bool sent = Element::sink_event(std::move(event));  // frees the task if it is blocked downstream
-    halt();
-    gst_pad_pause_task(source_pad());
+    pause();
     return sent;
   }
   if (!GST_EVENT_IS_SERIALIZED(event.get())) return Element::sink_event(std::move(event));
   observe(event.get());
   if (type != GST_EVENT_FLUSH_STOP) return enqueue(std::move(event));
 
-  halt();
-  gst_pad_pause_task(source_pad());
+  pause();
   const bool sent = Element::sink_event(std::move(event));
   // Caps and tags outlast a flush, and upstream will not repeat those that were still waiting here.
   gst_pad_sticky_events_foreach(sink_pad(), copy_sticky_event, source_pad());
@@ -252,8 +257,9 @@ bool AsyncElement::source_event(EventPtr event) {
 
 /// Waits until everything held has gone downstream. False if a flush came first.
 bool AsyncElement::drain() {
-  stream_->hurry();
   Lock lock(mutex_);
+  if (flushing_) return false;  // a query, unlike data, also comes when the element has stopped
+  stream_->hurry();
   changed_.wait(lock, [&] { return flushing_ || (items_.empty() && !sending_); });
   return !flushing_;
 }
@@ -264,7 +270,7 @@ bool AsyncElement::sink_query(GstQuery* query) {
   if (GST_QUERY_TYPE(query) != GST_QUERY_ALLOCATION) return answered;
   // Buffers go on as they came, so which metas they may carry is for downstream alone to say.
   reserve_buffers(query);
-  return answered || GST_PAD_IS_FLUSHING(source_pad()) == FALSE;
+  return answered || !source_is_flushing();
 }
 
 /// Asks for the buffers held here on top of downstream's. Getting fewer costs only speed.

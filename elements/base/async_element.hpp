@@ -82,6 +82,7 @@ class AsyncElement : public Element {
   void reserve_buffers(GstQuery* allocation) const;
 
   void halt();
+  void pause();
   void resume();
   void discard_items();
   void send_next();
@@ -97,7 +98,7 @@ class AsyncElement : public Element {
   GstSegment segment_{};
   bool liveness_known_ = false;
 
-  std::mutex activity_mutex_;  ///< keeps the end of a flush from restarting a task that is being stopped
+  std::mutex activity_mutex_;  ///< a flush may come from any thread while the element is being stopped
   bool active_ = false;
 
   std::mutex mutex_;

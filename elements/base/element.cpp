@@ -33,10 +33,21 @@ GstFlowReturn on_chain(GstPad* /*pad*/, GstObject* parent, GstBuffer* buffer) {
   return flow;
 }
 
-template <bool (Element::*kHook)(EventPtr)>
-gboolean on_event(GstPad* /*pad*/, GstObject* parent, GstEvent* event) {
+/// An event refused because the element is shutting down must not look like a failure: the source pad stops
+/// first, and upstream would post an error.
+GstFlowReturn on_sink_event(GstPad* /*pad*/, GstObject* parent, GstEvent* event) {
+  Element& self = self_of(parent);
+  const bool caps = GST_EVENT_TYPE(event) == GST_EVENT_CAPS;
   bool handled = false;
-  self_of(parent).guarded([&] { handled = (self_of(parent).*kHook)(EventPtr(event)); });
+  self.guarded([&] { handled = self.sink_event(EventPtr(event)); });
+  if (handled) return GST_FLOW_OK;
+  if (self.source_is_flushing()) return GST_FLOW_FLUSHING;
+  return caps ? GST_FLOW_NOT_NEGOTIATED : GST_FLOW_ERROR;
+}
+
+gboolean on_source_event(GstPad* /*pad*/, GstObject* parent, GstEvent* event) {
+  bool handled = false;
+  self_of(parent).guarded([&] { handled = self_of(parent).source_event(EventPtr(event)); });
   return handled ? TRUE : FALSE;
 }
 
@@ -112,9 +123,9 @@ GstPad* make_pad(GstElement* element, const char* name) {
 Element::Element(GstElement* element)
     : element_(element), sink_pad_(make_pad(element, "sink")), source_pad_(make_pad(element, "src")) {
   gst_pad_set_chain_function(sink_pad_, on_chain);
-  gst_pad_set_event_function(sink_pad_, on_event<&Element::sink_event>);
+  gst_pad_set_event_full_function(sink_pad_, on_sink_event);
   gst_pad_set_query_function(sink_pad_, on_query<&Element::sink_query>);
-  gst_pad_set_event_function(source_pad_, on_event<&Element::source_event>);
+  gst_pad_set_event_function(source_pad_, on_source_event);
   gst_pad_set_query_function(source_pad_, on_query<&Element::source_query>);
   gst_pad_set_activatemode_function(source_pad_, on_activate);
   gst_element_add_pad(element, sink_pad_);
@@ -123,6 +134,13 @@ Element::Element(GstElement* element)
 
 Element::~Element() {
   for (GValue& value : values_) g_value_unset(&value);
+}
+
+bool Element::source_is_flushing() const {
+  GST_OBJECT_LOCK(source_pad_);
+  const bool flushing = GST_PAD_IS_FLUSHING(source_pad_);
+  GST_OBJECT_UNLOCK(source_pad_);
+  return flushing;
 }
 
 bool Element::sink_event(EventPtr event) { return gst_pad_push_event(source_pad_, event.release()) != FALSE; }

@@ -46,6 +46,8 @@ class Element {
 
   /// Runs `action`. If it throws, posts the error and returns false.
   bool guarded(const std::function<void()>& action) const noexcept;
+  /// True during a flush, and while the element is not running.
+  [[nodiscard]] bool source_is_flushing() const;
 
  protected:
   [[nodiscard]] GstElement* element() const { return element_; }
