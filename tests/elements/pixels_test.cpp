@@ -1,0 +1,251 @@
+// How frames are read and drawn on, with GStreamer's own converter as the oracle for each format.
+
+#include <fmt/core.h>
+
+#include <cstring>
+#include <span>
+
+#include "tests/elements/fixtures.hpp"
+
+namespace sluice::gst {
+namespace {
+
+using ::testing::ElementsAre;
+using ::testing::HasSubstr;
+using ::testing::IsEmpty;
+using ::testing::UnorderedElementsAre;
+
+std::span<const GstVideoFormat> all_formats() {
+  guint count = 0;
+  const GstVideoFormat* formats = gst_video_formats_raw(&count);
+  return {formats, count};
+}
+
+std::string bytes_of(const BufferPtr& buffer) {
+  std::string bytes(gst_buffer_get_size(buffer.get()), '\0');
+  gst_buffer_extract(buffer.get(), 0, bytes.data(), bytes.size());
+  return bytes;
+}
+
+BufferPtr with_object(BufferPtr buffer, Box box, const std::string& label = "thing") {
+  set_results(buffer.get(), {{{.label = label, .confidence = 0.5F, .box = box}}});
+  return buffer;
+}
+
+int distance(uint32_t one, uint32_t other) {
+  int most = 0;
+  for (const int shift : {0, 8, 16}) {
+    most = std::max(most,
+                    std::abs(static_cast<int>(one >> shift & 255) - static_cast<int>(other >> shift & 255)));
+  }
+  return most;
+}
+
+TEST(Pixels, EveryRawFormatShowsTheModelTheSamePicture) {
+  const Harness harness(detect());
+  const Rect red{0, 0, 100, 152};
+  const Rect green{200, 100, 60, 200};
+  const Rect blue{500, 400, 141, 79};
+  for (const GstVideoFormat format : all_formats()) {
+    const Video video(641, 479, format);
+    SCOPED_TRACE(video.info.finfo->name);
+    harness.set_video(video);
+    if (GST_VIDEO_INFO_IS_GRAY(&video.info)) {
+      EXPECT_THAT(results_of(harness.process(video.frame({{Ink::white, blue}}))).objects,
+                  ElementsAre(IsObject("white", blue, 10)));
+      continue;
+    }
+    const BufferPtr out =
+        harness.process(video.frame({{Ink::red, red}, {Ink::green, green}, {Ink::blue, blue}}));
+    EXPECT_THAT(results_of(out).objects,
+                UnorderedElementsAre(IsObject("red", red, 10), IsObject("green", green, 10),
+                                     IsObject("blue", blue, 10)));
+  }
+}
+
+TEST(Pixels, TinyFramesAreReadAndDrawnOn) {
+  const Harness harness(detect() + " ! sluiceoverlay");
+  for (const char* format : {"I420", "NV12", "YUY2", "UYVY", "Y41B", "YUV9", "I420_10LE", "P010_10LE", "Y210",
+                             "Y410", "GRAY8", "GRAY16_BE", "RGB", "BGRx", "GBR", "RGB16"}) {
+    for (const int side : {1, 3}) {
+      SCOPED_TRACE(fmt::format("{} {}x{}", format, side, side));
+      const Video video(side, side, gst_video_format_from_string(format));
+      const bool grey = GST_VIDEO_INFO_IS_GRAY(&video.info);
+      const Rect all{0, 0, side, side};
+      harness.set_video(video);
+      EXPECT_THAT(results_of(harness.process(video.frame({{grey ? Ink::white : Ink::red, all}}))).objects,
+                  ElementsAre(IsObject(grey ? "white" : "red", all, 0.01F)));
+    }
+  }
+}
+
+/// The same picture inside larger planes filled with 255; `planes` has its corner and their size.
+BufferPtr padded(const Video& video, const BufferPtr& tight, Rect planes, bool separate_memories) {
+  const Video large(planes.width, planes.height, video.info.finfo->format);
+  const GstVideoFormatInfo* format = video.info.finfo;
+  const std::string source = bytes_of(tight);
+  std::string bytes(large.info.size, '\xff');
+  for (guint plane = 0; plane < format->n_planes; ++plane) {
+    const int step = format->pixel_stride[plane];
+    const int x = (planes.x >> format->w_sub[plane]) * step;
+    const int y = planes.y >> format->h_sub[plane];
+    for (int row = 0; row < GST_VIDEO_INFO_COMP_HEIGHT(&video.info, plane); ++row) {
+      std::memcpy(&bytes[large.info.offset[plane] + (y + row) * large.info.stride[plane] + x],
+                  &source[video.info.offset[plane] + row * video.info.stride[plane]],
+                  GST_VIDEO_INFO_COMP_WIDTH(&video.info, plane) * step);
+    }
+  }
+  BufferPtr buffer(gst_buffer_new());
+  const guint memories = separate_memories ? format->n_planes : 1;
+  for (guint index = 0; index < memories; ++index) {
+    const size_t start = large.info.offset[index];
+    const size_t end = index + 1 < memories ? large.info.offset[index + 1] : bytes.size();
+    buffer.reset(gst_buffer_append(buffer.release(), gst_buffer_new_memdup(&bytes[start], end - start)));
+  }
+  GstVideoInfo layout = large.info;
+  gst_buffer_add_video_meta_full(buffer.get(), GST_VIDEO_FRAME_FLAG_NONE, format->format, planes.width,
+                                 planes.height, format->n_planes, layout.offset, layout.stride);
+  if (planes.x > 0) {
+    GstVideoCropMeta* crop = gst_buffer_add_video_crop_meta(buffer.get());
+    crop->x = planes.x;
+    crop->y = planes.y;
+    crop->width = video.info.width;
+    crop->height = video.info.height;
+  }
+  return buffer;
+}
+
+TEST(Pixels, PaddingCropsAndSeparateMemoriesChangeNothing) {
+  const Harness harness(detect());
+  for (const GstVideoFormat format : {GST_VIDEO_FORMAT_I420, GST_VIDEO_FORMAT_NV12, GST_VIDEO_FORMAT_BGRx}) {
+    const Video video(1920, 1080, format);
+    harness.set_video(video);
+    const BufferPtr tight = harness.process(video.frame({{Ink::red, {1500, 800, 420, 280}}}));
+    const Box box = results_of(tight).objects.at(0).box;
+    for (const Rect planes : {Rect{0, 0, 2048, 1088}, Rect{64, 32, 2048, 1152}}) {
+      for (const bool separate : {false, true}) {
+        SCOPED_TRACE(fmt::format("{} at {} in {} memories", video.info.finfo->name, planes.x, separate));
+        BufferPtr in = padded(video, tight, planes, separate);
+        const GstMemory* memory = gst_buffer_peek_memory(in.get(), 0);
+        const BufferPtr out = harness.process(std::move(in));
+        ASSERT_EQ(results_of(out).objects.size(), 1U);
+        const Box found = results_of(out).objects[0].box;
+        EXPECT_THAT((std::array{found.x, found.y, found.w, found.h}),
+                    ElementsAre(box.x, box.y, box.w, box.h));
+        EXPECT_EQ(gst_buffer_peek_memory(out.get(), 0), memory) << "the pixels were copied";
+      }
+    }
+  }
+}
+
+TEST(Pixels, ABufferTooSmallForItsPictureIsAnError) {
+  const Video video(64, 64, GST_VIDEO_FORMAT_GRAY8);
+  for (const bool with_meta : {false, true}) {
+    const Harness harness(detect());
+    harness.set_video(video);
+    BufferPtr buffer(gst_buffer_new_allocate(nullptr, 4000, nullptr));
+    if (with_meta)
+      gst_buffer_add_video_meta(buffer.get(), GST_VIDEO_FRAME_FLAG_NONE, GST_VIDEO_FORMAT_GRAY8, 64, 64);
+    EXPECT_EQ(harness.push(std::move(buffer)), GST_FLOW_ERROR);
+    EXPECT_THAT(harness.messages(GST_MESSAGE_ERROR), ElementsAre(HasSubstr("buffer")));
+  }
+}
+
+TEST(Overlay, DrawsTheSameColoursOnEveryFormatAndLeavesTheRest) {
+  const Harness harness("sluiceoverlay");
+  const auto drawn = [&](const Video& video) {
+    harness.set_video(video);
+    BufferPtr scene = video.frame({{Ink::white, {120, 0, 72, 128}}});
+    return video.colours(harness.process(with_object(std::move(scene), {16, 48, 160, 64}, "_     _")).get());
+  };
+  const auto at = [](int x, int y) { return y * 192 + x; };
+  const std::vector<uint32_t> expected = drawn(Video(192, 128));
+  const int in_caption = at(40, 40);
+  ASSERT_GT(distance(expected[in_caption], 0), 200);
+  for (const GstVideoFormat format : all_formats()) {
+    const Video video(192, 128, format);
+    SCOPED_TRACE(video.info.finfo->name);
+    const std::vector<uint32_t> colours = drawn(video);
+    if (GST_VIDEO_INFO_IS_GRAY(&video.info)) {
+      EXPECT_GT(distance(colours[in_caption], 0), 150);
+    } else {
+      EXPECT_LE(distance(colours[in_caption], expected[in_caption]),
+                format == GST_VIDEO_FORMAT_RGB8P ? 51 : 8);
+    }
+    EXPECT_GT(distance(colours[at(60, 111)], 0), 100) << "no line on black";
+    EXPECT_GT(distance(colours[at(150, 112)], 0xffffff), 100) << "no rim on white";
+    for (const int untouched : {at(60, 80), at(150, 80), at(4, 4), at(188, 124)}) {
+      EXPECT_LE(distance(colours[untouched], expected[untouched]), 8);
+    }
+  }
+}
+
+TEST(Overlay, NeverTouchesAnotherBranchsPixels) {
+  const Harness harness("sluiceoverlay");
+  const Video video(96, 64, GST_VIDEO_FORMAT_I420);
+  harness.set_video(video);
+  const BufferPtr original = with_object(video.frame({}), {-20, 10, 200, 40});
+  const std::string before = bytes_of(original);
+  // A tee shares the buffer; once an element has added metadata, only the memory is shared.
+  for (GstBuffer* branch : {gst_buffer_ref(original.get()), gst_buffer_copy(original.get())}) {
+    EXPECT_NE(bytes_of(harness.process(BufferPtr(branch))), before);
+    EXPECT_EQ(bytes_of(original), before);
+  }
+  const BufferPtr plain = video.frame({});
+  EXPECT_EQ(harness.process(BufferPtr(gst_buffer_ref(plain.get()))), plain) << "nothing to draw, so no copy";
+}
+
+TEST(Overlay, DrawsInsideTheCropOfAPaddedFrame) {
+  const Harness harness("sluiceoverlay");
+  const Video video(96, 64, GST_VIDEO_FORMAT_NV12);
+  harness.set_video(video);
+  const Box box{50, 20, 70, 70};
+  const Rect planes{16, 8, 128, 96};
+  const BufferPtr tight = harness.process(with_object(video.frame({}), box));
+  EXPECT_EQ(bytes_of(harness.process(with_object(padded(video, video.frame({}), planes, true), box))),
+            bytes_of(padded(video, tight, planes, true)));
+}
+
+TEST(Overlay, CaptionsAreUprightOnceTheFrameIs) {
+  const Video video(96, 96, GST_VIDEO_FORMAT_BGRx);
+  const auto shown = [&](const std::string& tag) {
+    const Harness harness(fmt::format(
+        "taginject tags=image-orientation={} ! sluiceoverlay ! videoflip video-direction=auto", tag));
+    harness.set_video(video);
+    return bytes_of(harness.process(with_object(video.frame({}), {24, 24, 48, 48})));
+  };
+  const std::string upright = shown("rotate-0");
+  for (const char* tag : {"rotate-90", "rotate-180", "rotate-270", "flip-rotate-0", "flip-rotate-90",
+                          "flip-rotate-180", "flip-rotate-270"}) {
+    EXPECT_TRUE(shown(tag) == upright) << tag;
+  }
+}
+
+TEST(Overlay, DrawsConfidentKeypoints) {
+  const Harness harness("sluiceoverlay");
+  const Video video(96, 96);
+  harness.set_video(video);
+  BufferPtr buffer = video.frame({});
+  set_results(buffer.get(),
+              {{{.box = {10, 20, 80, 70}, .keypoints = {{30.5F, 50.5F, 1}, {60.5F, 50.5F, 0.1F}}}}});
+  const std::vector<uint32_t> colours = video.colours(harness.process(std::move(buffer)).get());
+  EXPECT_GT(distance(colours[50 * 96 + 30], 0), 200);
+  EXPECT_EQ(distance(colours[50 * 96 + 60], 0), 0);
+}
+
+TEST(Overlay, SaysOnceWhatItDrawsForLabelsOutsideItsFont) {
+  const Harness harness("sluiceoverlay");
+  const Video video(128, 64);
+  harness.set_video(video);
+  const auto drawn = [&](const char* label) {
+    return bytes_of(harness.process(with_object(video.frame({}), {4, 30, 60, 30}, label)));
+  };
+  EXPECT_FALSE(drawn("cafe") == drawn("class 0"));
+  EXPECT_THAT(harness.messages(GST_MESSAGE_WARNING), IsEmpty());
+  EXPECT_TRUE(drawn("café") == drawn("cafe"));
+  EXPECT_TRUE(drawn("自転車") == drawn("class 0"));
+  EXPECT_THAT(harness.messages(GST_MESSAGE_WARNING), ElementsAre(HasSubstr("café")));
+}
+
+}  // namespace
+}  // namespace sluice::gst
