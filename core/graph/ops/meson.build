@@ -1,2 +1,2 @@
-core_sources += files('elementwise.cpp', 'linear.cpp', 'movement.cpp', 'sample.cpp', 'spatial.cpp', 'support.cpp',
+core_sources += files('elementwise.cpp', 'expr.cpp', 'linear.cpp', 'movement.cpp', 'sample.cpp', 'spatial.cpp', 'support.cpp',
   'window.cpp')

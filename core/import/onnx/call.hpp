@@ -1,0 +1,91 @@
+#pragma once
+
+#include "core/base/error.hpp"
+#include "core/graph/ops/expr.hpp"
+#include "core/import/onnx/model.hpp"
+
+namespace sluice::onnx {
+
+using namespace ops;  // the converters are written in this vocabulary
+
+class Call;
+
+/// Where a body's nodes go, and what they share.
+struct Context {
+  const Model& model;
+  Graph& graph;
+  int64_t& nodes_left;           ///< functions and nested loops multiply a file's nodes
+  const Call* caller = nullptr;  ///< inside a function, the node that called it
+  int depth = 0;
+};
+
+/// Adds a body's nodes to the graph. Missing inputs at the end are absent.
+Exprs convert_body(Context context, const Body& body, const Exprs& inputs, const Exprs& captures);
+
+/// One node with its operands: what a converter works from. Missing or mistyped parts fail.
+class Call {
+ public:
+  /// `captures` has one list per attribute.
+  Call(const Context& context, const Node& node, Exprs inputs, std::vector<Exprs> captures)
+      : context_(context), node_(node), inputs_(std::move(inputs)), captures_(std::move(captures)) {}
+
+  [[nodiscard]] const Context& context() const { return context_; }
+  [[nodiscard]] int64_t opset() const { return node_.opset; }
+  [[nodiscard]] size_t output_count() const { return node_.outputs.size(); }
+  [[nodiscard]] bool wants(size_t output) const {
+    return output < output_count() && !node_.outputs[output].empty();
+  }
+
+  [[nodiscard]] const Exprs& inputs() const { return inputs_; }
+  [[nodiscard]] Expr optional(size_t index) const { return index < inputs_.size() ? inputs_[index] : Expr(); }
+  Expr operator[](size_t index) const;
+  /// An input whose value the import needs. May throw NeedsValues.
+  [[nodiscard]] Tensor fixed(size_t index) const;
+  /// The same for an input that is one number.
+  [[nodiscard]] double fixed_number(size_t index) const;
+  [[nodiscard]] int64_t fixed_integer(size_t index) const;
+  /// A list that older opsets give as an attribute and newer ones as an input.
+  [[nodiscard]] std::optional<Ints> list(std::string_view name, size_t index) const;
+
+  /// Null if absent.
+  [[nodiscard]] const Attribute* attribute(std::string_view name) const;
+  [[nodiscard]] int64_t integer(std::string_view name, std::optional<int64_t> fallback = {}) const;
+  [[nodiscard]] bool flag(std::string_view name, bool fallback = false) const {
+    return integer(name, fallback) != 0;
+  }
+  [[nodiscard]] float real(std::string_view name, float fallback) const;
+  [[nodiscard]] std::string_view text(std::string_view name, std::string_view fallback) const;
+  [[nodiscard]] Ints ints(std::string_view name, Ints fallback = {}) const;
+  [[nodiscard]] Element element(std::string_view name, Element fallback) const;
+  [[nodiscard]] const Body& body(std::string_view name) const;
+  /// The values of that body's captures.
+  [[nodiscard]] const Exprs& captures(std::string_view name) const;
+
+  [[nodiscard]] Expr constant(Tensor tensor) const;
+
+ private:
+  const Context& context_;
+  const Node& node_;
+  Exprs inputs_;
+  std::vector<Exprs> captures_;
+};
+
+/// What a converter returns: one value or several.
+struct Results {
+  Results(Expr value) : values{value} {}          // NOLINT(google-explicit-constructor)
+  Results(Exprs all) : values(std::move(all)) {}  // NOLINT(google-explicit-constructor)
+  Exprs values;
+};
+
+struct Converter {
+  std::string_view type;
+  Results (*convert)(const Call&);
+  int64_t first_opset = 1;  ///< earlier versions of the op mean something else
+};
+
+using Converters = std::vector<Converter>;
+Converters math_converters();
+Converters network_converters();
+Converters tensor_converters();
+
+}  // namespace sluice::onnx

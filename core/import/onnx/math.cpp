@@ -1,0 +1,224 @@
+#include <cmath>
+#include <numbers>
+
+#include "core/import/geometry.hpp"
+#include "core/import/onnx/call.hpp"
+
+// Elementwise ops, reductions and matrix products.
+
+namespace sluice::onnx {
+namespace {
+
+using B = BinaryKind;
+using U = UnaryKind;
+
+template <U kKind>
+Results plain(const Call& call) {
+  return unary(kKind, call[0]);
+}
+
+/// Also for the ops that take any number of inputs.
+Expr fold(B kind, const Call& call) {
+  Expr result = call[0];
+  for (size_t i = 1; i < call.inputs().size(); ++i) result = binary(kind, result, call[i]);
+  return result;
+}
+
+template <B kKind>
+Results folded(const Call& call) {
+  return fold(kKind, call);
+}
+
+Results power(const Call& call) {
+  const Expr base = call[0];
+  const Expr exponent = call[1];
+  if (is_float(base.element()) || !is_float(exponent.element())) {
+    return binary(B::pow, base, cast(exponent, base.element()));
+  }
+  return cast(binary(B::pow, cast(base, Element::f64), cast(exponent, Element::f64)), base.element());
+}
+
+Results clip(const Call& call) {
+  if (call.opset() >= 11) return clamp(call[0], call.optional(1), call.optional(2));
+  return unary(U::clip, call[0], call.real("min", -INFINITY), call.real("max", INFINITY));
+}
+
+Results gelu(const Call& call) {
+  const Expr x = call[0];
+  if (importing::choose("approximation", call.text("approximate", "none"), {"none", "tanh"}) == 0) {
+    return unary(U::gelu, x);
+  }
+  // (1 + tanh(u)) / 2 is sigmoid(2u).
+  return x * unary(U::sigmoid, (x + x * x * x * 0.044715) * std::sqrt(8 / std::numbers::pi));
+}
+
+Results celu(const Call& call) {
+  const float alpha = call.real("alpha", 1);
+  return unary(U::elu, call[0] / alpha, 1, alpha);
+}
+
+Results selu(const Call& call) {
+  return unary(U::elu, call[0], call.real("alpha", 1.6732632F), call.real("gamma", 1.050701F));
+}
+
+Results shrink(const Call& call) {
+  const Expr x = call[0];
+  const float bias = call.real("bias", 0);
+  const float limit = call.real("lambd", 0.5F);
+  const Expr real = is_float(x.element()) ? x : cast(x, Element::f64);
+  const Expr above = select(less(real.scalar(limit), real), real - bias, real.scalar(0));
+  return cast(select(less(real, real.scalar(-limit)), real + bias, above), x.element());
+}
+
+Results thresholded_relu(const Call& call) {
+  const Expr x = call[0];
+  const Expr passes = less(x.scalar(call.real("alpha", 1)), x);
+  return select(passes, x, x.scalar(0));
+}
+
+Results is_infinite(const Call& call) {
+  const Expr x = call[0];
+  const Expr positive = equal(x, x.scalar(call.flag("detect_positive", true) ? INFINITY : NAN));
+  return binary(B::bit_or, positive,
+                equal(x, x.scalar(call.flag("detect_negative", true) ? -INFINITY : NAN)));
+}
+
+Results shift(const Call& call) {
+  const bool left = importing::choose("direction", call.text("direction", ""), {"LEFT", "RIGHT"}) == 0;
+  return binary(left ? B::shift_left : B::shift_right, call[0], call[1]);
+}
+
+Ints reduced_axes(const Call& call) {
+  const Ints axes = call.list("axes", 1).value_or(Ints());
+  return axes.empty() && !call.flag("noop_with_empty_axes") ? counting(0, call[0].rank()) : axes;
+}
+
+Expr reduction(const Call& call, ReduceKind kind, Expr x) {
+  const Ints axes = reduced_axes(call);
+  const Expr result = reduce(kind, x, axes);
+  return call.flag("keepdims", true) ? result : squeeze(result, axes);
+}
+
+template <ReduceKind kKind>
+Results reduced(const Call& call) {
+  return reduction(call, kKind, call[0]);
+}
+
+Expr summed(const Call& call, Expr x) { return reduction(call, ReduceKind::sum, x); }
+
+/// For the functions that ONNX also defines on integers.
+Expr real_function(U kind, Expr x) {
+  return is_float(x.element()) ? unary(kind, x) : cast(unary(kind, cast(x, Element::f64)), x.element());
+}
+
+Results log_sum_exp(const Call& call) {
+  const Expr x = is_float(call[0].element()) ? call[0] : cast(call[0], Element::f64);
+  const Ints axes = reduced_axes(call);
+  const Expr peak = reduce(ReduceKind::max, x, axes);
+  const Expr shift = select(less(unary(U::abs, peak), x.scalar(INFINITY)), peak, x.scalar(0));
+  const Expr result = unary(U::log, reduce(ReduceKind::sum, unary(U::exp, x - shift), axes)) + shift;
+  return cast(call.flag("keepdims", true) ? result : squeeze(result, axes), call[0].element());
+}
+
+Results gemm(const Call& call) {
+  require(call[0].rank() == 2 && call[1].rank() == 2, "both operands must be matrices");
+  const Expr a = call.flag("transA") ? swap_axes(call[0], 0, 1) : call[0];
+  const Expr b = call.flag("transB") ? swap_axes(call[1], 0, 1) : call[1];
+  const Expr product = matmul(a, b) * call.real("alpha", 1);
+  const float beta = call.real("beta", 1);
+  return call.optional(2) && beta != 0 ? product + call[2] * beta : product;
+}
+
+}  // namespace
+
+Converters math_converters() {
+  using C = const Call&;
+  using R = Results;
+  return {
+      {"Abs", plain<U::abs>},
+      {"Acos", plain<U::acos>},
+      {"Acosh", plain<U::acosh>},
+      {"Add", folded<B::add>, 7},
+      {"And", folded<B::bit_and>, 7},
+      {"Asin", plain<U::asin>},
+      {"Asinh", plain<U::asinh>},
+      {"Atan", plain<U::atan>},
+      {"Atanh", plain<U::atanh>},
+      {"BitShift", shift},
+      {"BitwiseAnd", folded<B::bit_and>},
+      {"BitwiseNot", plain<U::invert>},
+      {"BitwiseOr", folded<B::bit_or>},
+      {"BitwiseXor", folded<B::bit_xor>},
+      {"Cast", [](C c) -> R { return cast(c[0], element_of(c.integer("to"))); }, 6},
+      {"CastLike", [](C c) -> R { return cast(c[0], c[1].element()); }},
+      {"Ceil", plain<U::ceil>},
+      {"Celu", celu},
+      {"Clip", clip},
+      {"Cos", plain<U::cos>},
+      {"Cosh", plain<U::cosh>},
+      {"Div", folded<B::div>, 7},
+      {"Elu", [](C c) -> R { return unary(U::elu, c[0], c.real("alpha", 1), 1); }},
+      {"Equal", folded<B::equal>, 7},
+      {"Erf", [](C c) -> R { return real_function(U::erf, c[0]); }},
+      {"Exp", plain<U::exp>},
+      {"Floor", plain<U::floor>},
+      {"Gelu", gelu},
+      {"Gemm", gemm},
+      {"Greater", [](C c) -> R { return less(c[1], c[0]); }, 7},
+      {"GreaterOrEqual", [](C c) -> R { return less_equal(c[1], c[0]); }},
+      {"HardSigmoid",
+       [](C c) -> R { return unary(U::hard_sigmoid, c[0], c.real("alpha", 0.2F), c.real("beta", 0.5F)); }},
+      {"HardSwish", [](C c) -> R { return unary(U::hard_swish, c[0], 1.0F / 6, 0.5F); }},
+      {"IsInf", is_infinite},
+      {"IsNaN", [](C c) -> R { return unary(U::invert, equal(c[0], c[0])); }},
+      {"LeakyRelu", [](C c) -> R { return unary(U::leaky_relu, c[0], c.real("alpha", 0.01F)); }},
+      {"Less", folded<B::less>, 7},
+      {"LessOrEqual", folded<B::less_equal>},
+      {"Log", plain<U::log>},
+      {"MatMul", [](C c) -> R { return matmul(c[0], c[1]); }},
+      {"Max", folded<B::max>},
+      {"Mean", [](C c) -> R { return fold(B::add, c) / static_cast<double>(c.inputs().size()); }},
+      {"Min", folded<B::min>},
+      {"Mish", [](C c) -> R { return c[0] * unary(U::tanh, unary(U::softplus, c[0])); }},
+      {"Mod", [](C c) -> R { return binary(c.flag("fmod") ? B::fmod : B::mod, c[0], c[1]); }},
+      {"Mul", folded<B::mul>, 7},
+      {"Neg", plain<U::neg>},
+      {"Not", plain<U::invert>},
+      {"Or", folded<B::bit_or>, 7},
+      {"PRelu", folded<B::prelu>, 7},
+      {"Pow", power, 7},
+      {"Reciprocal", plain<U::reciprocal>},
+      {"ReduceL1", [](C c) -> R { return summed(c, unary(U::abs, c[0])); }},
+      {"ReduceL2", [](C c) -> R { return real_function(U::sqrt, summed(c, c[0] * c[0])); }},
+      {"ReduceLogSum", [](C c) -> R { return real_function(U::log, summed(c, c[0])); }},
+      {"ReduceLogSumExp", log_sum_exp},
+      {"ReduceMax", reduced<ReduceKind::max>},
+      {"ReduceMean", reduced<ReduceKind::mean>},
+      {"ReduceMin", reduced<ReduceKind::min>},
+      {"ReduceProd", reduced<ReduceKind::product>},
+      {"ReduceSum", reduced<ReduceKind::sum>},
+      {"ReduceSumSquare", [](C c) -> R { return summed(c, c[0] * c[0]); }},
+      {"Relu", [](C c) -> R { return relu(c[0]); }},
+      {"Round", plain<U::round>},
+      {"Selu", selu},
+      {"Shrink", shrink},
+      {"Sigmoid", plain<U::sigmoid>},
+      {"Sign", plain<U::sign>},
+      {"Sin", plain<U::sin>},
+      {"Sinh", plain<U::sinh>},
+      {"Softplus", plain<U::softplus>},
+      {"Softsign", [](C c) -> R { return c[0] / (unary(U::abs, c[0]) + 1); }},
+      {"Sqrt", plain<U::sqrt>},
+      {"Sub", folded<B::sub>, 7},
+      {"Sum", folded<B::add>},
+      {"Swish", [](C c) -> R { return c[0] * unary(U::sigmoid, c[0] * c.real("alpha", 1)); }},
+      {"Tan", plain<U::tan>},
+      {"Tanh", plain<U::tanh>},
+      {"ThresholdedRelu", thresholded_relu},
+      {"Where", [](C c) -> R { return select(c[0], c[1], c[2]); }},
+      {"Xor", folded<B::bit_xor>, 7},
+      {"com.microsoft.Gelu", plain<U::gelu>},
+  };
+}
+
+}  // namespace sluice::onnx
