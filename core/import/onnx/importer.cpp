@@ -1,6 +1,7 @@
 #include "core/import/onnx/importer.hpp"
 
 #include <unordered_map>
+#include <utility>
 
 #include "core/import/onnx/call.hpp"
 
