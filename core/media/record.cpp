@@ -35,43 +35,155 @@ std::string timestamp(std::chrono::system_clock::time_point time) {
                      std::chrono::floor<std::chrono::milliseconds>(time - seconds).count());
 }
 
-void append_keypoints(std::string& line, std::span<const Keypoint> keypoints) {
-  for (const Keypoint& point : keypoints) {
-    if (&point != keypoints.data()) line += ',';
-    line += fmt::format(R"({{"x":{},"y":{},"confidence":{}}})", number(point.x, 1), number(point.y, 1),
-                        number(point.confidence, 3));
+/// What `show` gives for each item, separated by commas.
+template <class List, class Show>
+std::string joined(const List& list, Show show) {
+  std::string text;
+  for (const auto& item : list) {
+    if (!text.empty()) text += ',';
+    text += show(item);
   }
+  return text;
 }
 
-void append_objects(std::string& line, std::span<const Object> objects) {
-  for (const Object& object : objects) {
-    if (&object != objects.data()) line += ',';
-    // Edges are rounded, not sizes, so that a box that ends at the frame's edge still does.
-    const Box& box = object.box;
-    const double x = to_tenths(box.x);
-    const double y = to_tenths(box.y);
-    line += fmt::format(R"({{"label":{},"label_id":{},"confidence":{},"x":{},"y":{},"w":{},"h":{},)",
-                        quote(object.label), object.label_id, number(object.confidence, 3), number(x, 1),
-                        number(y, 1), number(to_tenths(box.x + box.w) - x, 1),
-                        number(to_tenths(box.y + box.h) - y, 1));
-    line += R"("attributes":{},"keypoints":[)";
-    append_keypoints(line, object.keypoints);
-    line += R"(],"children":[)";
-    append_objects(line, object.children);
-    line += "]}";
+std::string base64(const std::vector<std::byte>& bytes) {
+  constexpr std::string_view kDigits = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+  std::string text;
+  for (size_t start = 0; start < bytes.size(); start += 3) {
+    const size_t count = std::min<size_t>(bytes.size() - start, 3);
+    unsigned word = 0;
+    for (size_t i = 0; i < count; ++i) word |= std::to_integer<unsigned>(bytes[start + i]) << (16 - 8 * i);
+    for (size_t i = 0; i < 4; ++i) text += i <= count ? kDigits[(word >> (18 - 6 * i)) & 63U] : '=';
   }
+  return text;
+}
+
+std::string box_keys(const Box& box) {
+  // Edges are rounded, not sizes, so that a box that ends at the frame's edge still does.
+  const double x = to_tenths(box.x);
+  const double y = to_tenths(box.y);
+  return fmt::format(R"("x":{},"y":{},"w":{},"h":{})", number(x, 1), number(y, 1),
+                     number(to_tenths(box.x + box.w) - x, 1), number(to_tenths(box.y + box.h) - y, 1));
+}
+
+std::string label_keys(const std::string& label, int id, float confidence) {
+  return fmt::format(R"("label":{},"label_id":{},"confidence":{})", quote(label), id, number(confidence, 3));
+}
+
+/// The cells as pairs of a value and how many times it repeats. `shift` drops low bits of each first.
+std::string mask_keys(const Mask& mask, int shift) {
+  std::string runs;
+  for (auto start = mask.cells->begin(); start != mask.cells->end();) {
+    const int value = *start >> shift;
+    const auto end =
+        std::find_if(start, mask.cells->end(), [&](uint8_t cell) { return cell >> shift != value; });
+    runs += fmt::format("{}{},{}", runs.empty() ? "" : ",", value, end - start);
+    start = end;
+  }
+  return fmt::format(R"({},"columns":{},"rows":{},"runs":[{}])", box_keys(mask.area), mask.columns, mask.rows,
+                     runs);
+}
+
+std::string class_mask_entry(const ClassMask& classes) {
+  std::array<size_t, 256> cells{};
+  for (const uint8_t cell : *classes.mask.cells) ++cells[cell];
+  std::string present;
+  for (size_t id = 0; id < cells.size(); ++id) {
+    if (cells[id] == 0) continue;
+    const bool named = classes.labels && id < classes.labels->size();
+    present += fmt::format(
+        R"({}{{"label":{},"label_id":{},"share":{}}})", present.empty() ? "" : ",",
+        quote(named ? (*classes.labels)[id] : std::to_string(id)), id,
+        number(static_cast<double>(cells[id]) / static_cast<double>(classes.mask.cells->size()), 4));
+  }
+  return fmt::format(R"({}:{{"classes":[{}],{}}})", quote(classes.name), present, mask_keys(classes.mask, 0));
+}
+
+std::string tensor_entry(const RawTensor& tensor) {
+  return fmt::format(R"({}:{{"type":{},"shape":[{}],"data":"{}"}})", quote(tensor.name), quote(tensor.type),
+                     joined(tensor.shape, [](int64_t size) { return std::to_string(size); }),
+                     base64(*tensor.data));
+}
+
+std::string attribute_entry(const Attribute& attribute) {
+  std::string keys;
+  switch (attribute.kind) {
+    case Attribute::Kind::label:
+      keys = label_keys(attribute.text, attribute.label_id, attribute.confidence);
+      if (attribute.runners_up.empty()) break;
+      keys += fmt::format(R"(,"runners_up":[{}])", joined(attribute.runners_up, [](const Guess& guess) {
+                            return "{" + label_keys(guess.label, guess.label_id, guess.confidence) + "}";
+                          }));
+      break;
+    case Attribute::Kind::text:
+      keys =
+          fmt::format(R"("text":{},"confidence":{})", quote(attribute.text), number(attribute.confidence, 3));
+      break;
+    case Attribute::Kind::vector:
+      keys = fmt::format(R"("values":[{}])", joined(attribute.values, [](float value) {
+                           return std::isfinite(value) ? fmt::format("{:.6g}", value) : "null";
+                         }));
+      break;
+  }
+  return fmt::format("{}:{{{}}}", quote(attribute.name), keys);
+}
+
+/// `,"key":{...}` with an entry for each item, or nothing if there is none.
+template <class List, class Show>
+std::string optional_table(std::string_view key, const List& list, Show entry) {
+  return list.empty() ? "" : fmt::format(R"(,"{}":{{{}}})", key, joined(list, entry));
+}
+
+std::string keypoint_json(const Keypoint& point) {
+  return fmt::format(R"({{"x":{},"y":{},"confidence":{}}})", number(point.x, 1), number(point.y, 1),
+                     number(point.confidence, 3));
+}
+
+std::string object_json(const Object& object) {
+  std::string text =
+      "{" + label_keys(object.label, object.label_id, object.confidence) + "," + box_keys(object.box);
+  if (object.track != 0) text += fmt::format(R"(,"track":{})", object.track);
+  if (object.predicted) text += R"(,"predicted":true)";
+  if (const std::optional<RotatedBox>& box = object.rotated) {
+    text +=
+        fmt::format(R"(,"rotated":{{"cx":{},"cy":{},"w":{},"h":{},"degrees":{}}})", number(box->centre_x, 1),
+                    number(box->centre_y, 1), number(box->w, 1), number(box->h, 1), number(box->degrees, 2));
+  }
+  if (object.mask) text += fmt::format(R"(,"mask":{{{}}})", mask_keys(*object.mask, 7));
+  text += optional_table("masks", object.class_masks, class_mask_entry);
+  text += optional_table("tensors", object.tensors, tensor_entry);
+  return text + fmt::format(R"(,"attributes":{{{}}},"keypoints":[{}],"children":[{}]}})",
+                            joined(object.attributes, attribute_entry),
+                            joined(object.keypoints, keypoint_json), joined(object.children, object_json));
+}
+
+std::string event_json(const Event& event) {
+  std::string text = fmt::format(R"({{"type":{},"zone":{},"track":{},"label":{})", quote(event.type),
+                                 quote(event.zone), event.track, quote(event.label));
+  if (!event.direction.empty()) text += R"(,"direction":)" + quote(event.direction);
+  if (event.seconds) text += R"(,"seconds":)" + number(*event.seconds, 3);
+  return text + "}";
+}
+
+std::string count_entry(const ZoneCount& count) {
+  return fmt::format(R"({}:{{"in":{},"out":{}{}}})", quote(count.name), count.in, count.out,
+                     count.line ? "" : fmt::format(R"(,"inside":{})", count.inside));
 }
 
 }  // namespace
 
-std::string to_json_line(const Record& record) {
+std::string to_json_line(const Record& record, const FrameResults& results) {
   std::string line = fmt::format(
       R"({{"version":1,"stream":{},"frame":{},"pts":{},"utc":"{}","width":{},"height":{},"inferred":{},)",
       quote(record.stream), record.frame, record.pts ? number(*record.pts, 6) : "null", timestamp(record.utc),
-      record.width, record.height, record.inferred);
-  line += R"("objects":[)";
-  append_objects(line, record.objects);
-  return line + "],\"events\":[]}\n";
+      record.width, record.height, results.inferred);
+  line += fmt::format(R"("objects":[{}],"events":[{}])", joined(results.objects, object_json),
+                      joined(results.events, event_json));
+  line += optional_table("attributes", results.attributes, attribute_entry);
+  line += optional_table("masks", results.class_masks, class_mask_entry);
+  line += optional_table("tensors", results.tensors, tensor_entry);
+  line += optional_table("counts", results.counts, count_entry);
+  return line + "}\n";
 }
 
 }  // namespace sluice

@@ -3,14 +3,13 @@
 #include <chrono>
 #include <cstdint>
 #include <optional>
-#include <span>
 #include <string>
 
 #include "core/media/results.hpp"
 
 namespace sluice {
 
-/// What is published about one frame.
+/// Which frame a line is about.
 struct Record {
   std::string stream;
   uint64_t frame = 0;
@@ -18,11 +17,9 @@ struct Record {
   std::chrono::system_clock::time_point utc;
   int width = 0;
   int height = 0;
-  bool inferred = true;
-  std::span<const Object> objects;
 };
 
 /// One line of JSON, with its newline. Invalid UTF-8 becomes U+FFFD, and NaN or infinity becomes null.
-std::string to_json_line(const Record& record);
+std::string to_json_line(const Record& record, const FrameResults& results);
 
 }  // namespace sluice

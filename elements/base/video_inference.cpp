@@ -59,10 +59,7 @@ void VideoInference::choose_subjects(std::vector<Object>& objects, FrameJob& job
     const Rect region = rounded(object.box);
     const bool shows = std::min(region.x + region.width, frame.width) > std::max(region.x, 0) &&
                        std::min(region.y + region.height, frame.height) > std::max(region.y, 0);
-    const auto names_it = [&](const std::string& name) {
-      return name == object.label || name == std::to_string(object.label_id);
-    };
-    if (shows && std::any_of(object_classes_.begin(), object_classes_.end(), names_it)) {
+    if (shows && is_among(object, object_classes_)) {
       job.subjects_.push_back(&object);
       job.add_picture(frame, region);
     }
@@ -73,7 +70,8 @@ void VideoInference::choose_subjects(std::vector<Object>& objects, FrameJob& job
 BufferPtr VideoInference::finish(BufferPtr buffer, std::unique_ptr<Job> job) {
   if (!job) {
     const FrameResults* earlier = find_results(buffer.get());
-    FrameResults results{earlier != nullptr ? earlier->objects : std::vector<Object>{}, false};
+    FrameResults results = earlier != nullptr ? *earlier : FrameResults{};
+    results.inferred = false;
     buffer = writable(std::move(buffer));
     set_results(buffer.get(), std::move(results));
     return buffer;

@@ -5,6 +5,8 @@
 #include <array>
 #include <memory>
 
+#include "core/media/transform.hpp"
+
 namespace sluice {
 namespace {
 
@@ -25,23 +27,12 @@ GType api_type() {
   return type;
 }
 
-void scale(std::vector<Object>& objects, float across, float down) {
-  for (Object& object : objects) {
-    const Box box = object.box;
-    object.box = {box.x * across, box.y * down, box.w * across, box.h * down};
-    for (Keypoint& point : object.keypoints) {
-      point.x *= across;
-      point.y *= down;
-    }
-    scale(object.children, across, down);
-  }
-}
-
 SharedResults scaled(const SharedResults& results, const GstVideoInfo& from, const GstVideoInfo& to) {
   if (from.width == to.width && from.height == to.height) return results;
   auto copy = std::make_shared<FrameResults>(*results);
-  scale(copy->objects, static_cast<float>(to.width) / static_cast<float>(from.width),
-        static_cast<float>(to.height) / static_cast<float>(from.height));
+  Stretch{static_cast<float>(to.width) / static_cast<float>(from.width),
+          static_cast<float>(to.height) / static_cast<float>(from.height)}
+      .apply(*copy);
   return copy;
 }
 

@@ -2,8 +2,6 @@
 
 #include <gst/gst.h>
 
-#include <vector>
-
 #include "core/media/results.hpp"
 
 // A GstMeta type can be registered only once in a process, so it lives in a shared library that both the
@@ -11,12 +9,6 @@
 #pragma GCC visibility push(default)
 
 namespace sluice {
-
-/// Boxes and keypoints are in the pixels of the buffer's visible picture, as it is stored.
-struct FrameResults {
-  std::vector<Object> objects;
-  bool inferred = true;  ///< no inference element has skipped the frame
-};
 
 /// Null if no inference element has seen the buffer. Valid until its results are set again.
 const FrameResults* find_results(GstBuffer* buffer);

@@ -40,18 +40,15 @@ class Publish final : public Element {
 
   GstFlowReturn chain(BufferPtr buffer) override {
     const Rect picture = video_.visible_part(buffer.get());
-    Record record{.stream = stream_,
-                  .frame = frame_++,
-                  .pts = seconds_of(buffer->pts),
-                  .utc = std::chrono::system_clock::now(),
-                  .width = picture.width,
-                  .height = picture.height,
-                  .inferred = false};
-    if (const FrameResults* results = find_results(buffer.get())) {
-      record.inferred = results->inferred;
-      record.objects = results->objects;
-    }
-    file_->write(to_json_line(record));
+    const Record record{.stream = stream_,
+                        .frame = frame_++,
+                        .pts = seconds_of(buffer->pts),
+                        .utc = std::chrono::system_clock::now(),
+                        .width = picture.width,
+                        .height = picture.height};
+    const FrameResults* results = find_results(buffer.get());
+    const FrameResults none{.inferred = false};
+    file_->write(to_json_line(record, results != nullptr ? *results : none));
     return gst_pad_push(source_pad(), buffer.release());
   }
 

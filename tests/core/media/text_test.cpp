@@ -77,7 +77,7 @@ TEST(Record, HasThePublishedShape) {
                                      {{1.26F, 2}, {3, 4}},
                                      {{"face", 1, 0.5F, {1, 2, 3, 4}}}}};
   const std::chrono::system_clock::time_point utc{std::chrono::milliseconds{1798192801200}};
-  EXPECT_EQ(to_json_line({"yard", 12, 1.2, utc, 768, 432, true, objects}),
+  EXPECT_EQ(to_json_line({"yard", 12, 1.2, utc, 768, 432}, {objects}),
             R"({"version":1,"stream":"yard","frame":12,"pts":1.2,"utc":"2026-12-25T10:00:01.200Z",)"
             R"("width":768,"height":432,"inferred":true,"objects":[{"label":"person","label_id":0,)"
             R"("confidence":0.91,"x":11.5,"y":20.3,"w":57.4,"h":187.0,"attributes":{},"keypoints":[)"
@@ -87,9 +87,42 @@ TEST(Record, HasThePublishedShape) {
             "\n");
 }
 
+TEST(Record, HoldsEveryKindOfResult) {
+  const Mask mask{{0, 0, 8, 4}, 2, 2, share<uint8_t>({0, 0, 200, 130})};
+  const Object object{.track = 3,
+                      .predicted = true,
+                      .rotated = RotatedBox{4, 2, 6, 1, 30},
+                      .mask = mask,
+                      .attributes = {{"colour", Attribute::Kind::label, "red", 3, 0.5F, {{"blue", 5, 0.25F}}},
+                                     {"plate", Attribute::Kind::text, "A\"1", 0, 1},
+                                     {.name = "e", .kind = Attribute::Kind::vector, .values = {0.5F, NAN}}}};
+  const FrameResults results{
+      .objects = {object},
+      .class_masks = {{"scene", mask, share<std::string>({"sky"})}},
+      .tensors = {{"t",
+                   "u8",
+                   {1, 4},
+                   share<std::byte>({std::byte{'a'}, std::byte{'b'}, std::byte{'c'}, std::byte{255}})}},
+      .events = {{"zone-leave", "door", 3, "person", "", 2.5}, {"line-cross", "gate", 3, "person", "in"}},
+      .counts = {{"door", false, {}, 2, 1, 1}, {"gate", true, {}, 1}}};
+  const std::string line = to_json_line({}, results);
+  for (const char* part :
+       {R"("track":3,"predicted":true,"rotated":{"cx":4.0,"cy":2.0,"w":6.0,"h":1.0,"degrees":30.0},)",
+        R"("mask":{"x":0.0,"y":0.0,"w":8.0,"h":4.0,"columns":2,"rows":2,"runs":[0,2,1,2]},)",
+        R"("colour":{"label":"red","label_id":3,"confidence":0.5,"runners_up":[{"label":"blue",)",
+        R"("plate":{"text":"A\"1","confidence":1.0},"e":{"values":[0.5,null]}},)",
+        R"([{"type":"zone-leave","zone":"door","track":3,"label":"person","seconds":2.5},)",
+        R"("zone":"gate","track":3,"label":"person","direction":"in"}],)",
+        R"("masks":{"scene":{"classes":[{"label":"sky","label_id":0,"share":0.5},{"label":"130",)",
+        R"("runs":[0,2,200,1,130,1]}},"tensors":{"t":{"type":"u8","shape":[1,4],"data":"YWJj/w=="}},)",
+        R"("counts":{"door":{"in":2,"out":1,"inside":1},"gate":{"in":1,"out":0}}})"}) {
+    EXPECT_THAT(line, HasSubstr(part));
+  }
+}
+
 TEST(Record, StaysJsonWhateverItHolds) {
   const std::vector<Object> objects{{"a\"\n\xFF", 0, NAN, {0.26F, -0.01F, 9.74F, INFINITY}}};
-  const std::string line = to_json_line({.stream = "\\", .inferred = false, .objects = objects});
+  const std::string line = to_json_line({.stream = "\\"}, {objects});
   EXPECT_THAT(line, HasSubstr(R"("stream":"\\","frame":0,"pts":null,)"));
   EXPECT_THAT(line, HasSubstr(R"("label":"a\"\n)"
                               "\uFFFD"
