@@ -212,6 +212,7 @@ double Element::number(const char* name) const {
 }
 
 void Element::post_warning(const std::string& message) const {
+  GST_WARNING_OBJECT(element_, "warning: %s", take_string(message_text(message.c_str())).c_str());
   gst_element_message_full(element_, GST_MESSAGE_WARNING, GST_STREAM_ERROR, GST_STREAM_ERROR_FAILED,
                            message_text(message.c_str()), nullptr, __FILE__, G_STRFUNC, __LINE__);
 }

@@ -177,6 +177,18 @@ TEST(Metadata, StaysOffABufferThatAnotherBranchHolds) {
   EXPECT_EQ(gst_buffer_peek_memory(out.get(), 0), gst_buffer_peek_memory(original.get(), 0));
 }
 
+TEST(Detect, NotANumberIsCountedAndWarnedOfOnce) {
+  const Harness harness(detect("", "nan"));
+  const Video video(256, 128);
+  harness.set_video(video);
+  for (const Ink ink : {Ink::blue, Ink::red, Ink::blue}) {
+    EXPECT_EQ(results_of(harness.process(video.frame({{ink, kRed}}))).objects.size(),
+              ink == Ink::red ? 1U : 0U);
+  }
+  EXPECT_EQ(statistic(harness.element("sluicedetect"), "non-finite"), 2U);
+  EXPECT_THAT(harness.messages(GST_MESSAGE_WARNING), ElementsAre(HasSubstr("NaN")));
+}
+
 TEST(Detect, AfterABadModelTheSameElementLoadsAGoodOne) {
   const Pipeline pipeline("videotestsrc num-buffers=9 ! " + detect("name=detect batch-size=8") +
                           " ! fakesink");

@@ -45,15 +45,17 @@ BufferPtr convert(GstBuffer* source, const GstVideoInfo& from, const GstVideoInf
 
 /// The format whose pixels are 0xRRGGBB words.
 GstVideoInfo words_like(const GstVideoInfo& info) {
-  return Video(info.width, info.height,
-               G_BYTE_ORDER == G_LITTLE_ENDIAN ? GST_VIDEO_FORMAT_BGRx : GST_VIDEO_FORMAT_xRGB)
-      .info;
+  Video words(info.width, info.height,
+              G_BYTE_ORDER == G_LITTLE_ENDIAN ? GST_VIDEO_FORMAT_BGRx : GST_VIDEO_FORMAT_xRGB);
+  words.info.fps_n = info.fps_n;
+  return words.info;
 }
 
 }  // namespace
 
-std::string detect(const std::string& properties) {
-  return fmt::format(R"(sluicedetect model="{}" {})", environment("SLUICE_TEST_MARKER"), properties);
+std::string detect(const std::string& properties, const std::string& model) {
+  const std::string folder = take_string(g_path_get_dirname(environment("SLUICE_TEST_MARKER").c_str()));
+  return fmt::format(R"(sluicedetect model="{}/{}.onnx" {})", folder, model, properties);
 }
 
 bool eventually(const std::function<bool()>& condition) {
@@ -93,10 +95,11 @@ std::string Video::caps() const {
 }
 
 BufferPtr Video::frame(const std::vector<Mark>& marks, uint64_t number) const {
-  std::vector<uint32_t> pixels(static_cast<size_t>(info.width) * info.height);
+  constexpr uint32_t kOpaque = 0xff000000;  // the palette format takes the spare byte for alpha
+  std::vector<uint32_t> pixels(static_cast<size_t>(info.width) * info.height, kOpaque);
   for (const auto& [ink, rect] : marks) {
     for (int y = rect.y; y < rect.y + rect.height; ++y) {
-      std::fill_n(&pixels[y * info.width + rect.x], rect.width, static_cast<uint32_t>(ink));
+      std::fill_n(&pixels[y * info.width + rect.x], rect.width, kOpaque | static_cast<uint32_t>(ink));
     }
   }
   const BufferPtr painted(gst_buffer_new_memdup(pixels.data(), pixels.size() * sizeof(uint32_t)));

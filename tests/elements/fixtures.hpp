@@ -17,8 +17,9 @@ namespace sluice::gst {
 
 inline constexpr GstClockTime kFrameTime = 40 * GST_MSECOND;
 
-/// "sluicedetect model=..." with the marker model, which sees 64x64 pixels.
-std::string detect(const std::string& properties = "");
+/// "sluicedetect model=..." with the marker model, which sees 64x64 pixels. The one called "nan" gives
+/// NaN when it sees blue.
+std::string detect(const std::string& properties = "", const std::string& model = "marker");
 
 /// Polls until the condition holds; false after 20 seconds.
 bool eventually(const std::function<bool()>& condition);

@@ -119,3 +119,4 @@ def write_colour_meter(path):
 
 if __name__ == "__main__":
     write_marker(Path(sys.argv[1]))
+    write_marker(Path(sys.argv[1]).with_name("nan.onnx"), nan_on_blue=True)

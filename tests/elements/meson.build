@@ -2,7 +2,8 @@ if not gstreamer_dep.found()
   subdir_done()
 endif
 
-marker_model = custom_target(input: 'marker_model.py', output: ['marker.onnx', 'marker.toml'],
+marker_model = custom_target(input: 'marker_model.py',
+  output: ['marker.onnx', 'marker.toml', 'nan.onnx', 'nan.toml'],
   command: [find_program('python3'), '@INPUT@', '@OUTPUT0@'])
 
 element_tests = executable('elements-test',
