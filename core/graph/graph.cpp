@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/base/archive.hpp"
+#include "core/graph/ops/control.hpp"
 
 namespace sluice {
 namespace {
@@ -58,7 +59,8 @@ Values Graph::add_node(const Op& op, Values inputs) {
   const std::vector<Operand> known = operands(inputs);
   Types types = op.infer(known);
   Values results;
-  if (should_fold(known, types)) {
+  // A loop may never end, and compiling must.
+  if (should_fold(known, types) && ops::bodies_of(op).empty()) {
     std::vector<Tensor> data;
     for (const Operand& operand : known) data.push_back(operand.constant);
     for (Tensor& result : op.run(data)) results.push_back(add_constant(std::move(result)));

@@ -38,6 +38,7 @@ class Graph {
 
   /// Labels the nodes added from now on.
   void set_label(std::string label) { label_ = std::move(label); }
+  [[nodiscard]] const std::string& label() const { return label_; }
 
   [[nodiscard]] const std::vector<Terminal>& inputs() const { return inputs_; }
   [[nodiscard]] const std::vector<Terminal>& outputs() const { return outputs_; }

@@ -2,9 +2,13 @@
 
 #include "core/base/archive.hpp"
 #include "core/graph/graph.hpp"
+#include "core/graph/ops/control.hpp"
+#include "core/graph/ops/detection.hpp"
+#include "core/graph/ops/dynamic.hpp"
 #include "core/graph/ops/elementwise.hpp"
 #include "core/graph/ops/linear.hpp"
 #include "core/graph/ops/movement.hpp"
+#include "core/graph/ops/recurrent.hpp"
 #include "core/graph/ops/sample.hpp"
 #include "core/graph/ops/spatial.hpp"
 
@@ -67,22 +71,34 @@ constexpr std::array<OpRecord, sizeof...(Ts)> records() {
 constexpr auto kOps = records<  //
     ops::Binary,                //
     ops::Broadcast,             //
+    ops::BroadcastTo,           //
     ops::Cast,                  //
     ops::Concat,                //
     ops::Conv,                  //
+    ops::If,                    //
+    ops::Loop,                  //
     ops::MatMul,                //
+    ops::NonMaxSuppression,     //
+    ops::NonZero,               //
     ops::Normalize,             //
     ops::Pad,                   //
     ops::Pool,                  //
+    ops::Range,                 //
+    ops::Recurrent,             //
     ops::Reduce,                //
     ops::Reshape,               //
+    ops::ReshapeTo,             //
     ops::Resize,                //
     ops::Sample,                //
     ops::Select,                //
+    ops::SelectDetections,      //
+    ops::ShapeOf,               //
     ops::Slice,                 //
+    ops::SliceBetween,          //
     ops::Softmax,               //
     ops::Transpose,             //
-    ops::Unary>();
+    ops::Unary,                 //
+    ops::Unique>();
 
 }  // namespace
 

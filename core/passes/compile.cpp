@@ -5,6 +5,7 @@
 
 #include "core/base/error.hpp"
 #include "core/base/file.hpp"
+#include "core/graph/ops/control.hpp"
 #include "core/passes/lowering.hpp"
 #include "core/passes/partition.hpp"
 #include "core/passes/passes.hpp"
@@ -21,6 +22,7 @@ struct GraphPass {
 };
 
 constexpr std::array kGraphPasses{
+    GraphPass{"shape-loops", passes::shape_loops},
     GraphPass{"decompose", passes::decompose},
     GraphPass{"widen-halves", passes::widen_halves},
     GraphPass{"simplify", passes::simplify},
@@ -44,6 +46,13 @@ Program lower(const Graph& graph, const Target& target, const CompileOptions& op
   if (!contains(options.disabled_passes, kAlias)) passes::alias(lowering);
   Program program = passes::emit(lowering, target);
   plan_memory(program);
+  const CompileOptions inner{options.precision, options.disabled_passes};
+  for (Command& command : program.commands) {
+    if (command.kernel != kControlKernel) continue;
+    for (const Subgraph& body : ops::bodies_of(command.op))
+      command.bodies.push_back(
+          std::make_shared<const Program>(lower(optimise(*body, target, inner), target, inner)));
+  }
   return program;
 }
 

@@ -17,6 +17,7 @@ core_sources += files(
   'print.cpp',
   'recognise.cpp',
   'rewrite.cpp',
+  'shape_loops.cpp',
   'simplify.cpp',
   'widen_halves.cpp',
 )

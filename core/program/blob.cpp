@@ -16,6 +16,14 @@ uint64_t checksum(const Section& section) { return hash64(section.bytes, hash64(
 
 }  // namespace
 
+void save(Writer& writer, const Subprogram& program) { writer.put(*program); }
+
+void load(Reader& reader, Subprogram& program) {
+  require(++reader.depth <= kMaxNesting, "programs are nested more than {} deep", kMaxNesting);
+  program = std::make_shared<const Program>(reader.get<Program>());
+  --reader.depth;
+}
+
 bool is_blob(std::string_view bytes) { return bytes.starts_with(kMagic); }
 
 std::string join_sections(const std::vector<Section>& sections) {

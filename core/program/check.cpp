@@ -1,8 +1,10 @@
 #include "core/program/check.hpp"
 
+#include <algorithm>
 #include <map>
 
 #include "core/base/error.hpp"
+#include "core/graph/ops/control.hpp"
 
 namespace sluice {
 namespace {
@@ -66,6 +68,26 @@ void check_ports(const std::vector<Port>& ports, const std::vector<View>& views,
   }
 }
 
+Types types_of(const Graph& graph, const std::vector<Terminal>& terminals) {
+  Types types;
+  for (const Terminal& terminal : terminals) types.push_back(graph.type(terminal.value));
+  return types;
+}
+
+void check_bodies(const Command& command, const Target& target) {
+  const std::vector<Subgraph> graphs =
+      command.kernel == kControlKernel ? ops::bodies_of(command.op) : std::vector<Subgraph>();
+  require(command.bodies.size() == graphs.size(), "the command has the wrong number of bodies");
+  for (size_t i = 0; i < graphs.size(); ++i) {
+    const Graph& graph = *graphs[i];
+    const Program& body = *command.bodies[i];
+    check_program(body, target);
+    require(body.inputs == types_of(graph, graph.inputs()) &&
+                std::ranges::equal(body.outputs, types_of(graph, graph.outputs()), {}, &View::type),
+            "a body has the wrong types");
+  }
+}
+
 void check_command(const Command& command, const Program& program, const Target& target) {
   std::vector<Operand> operands;
   for (const View& view : command.inputs) {
@@ -89,6 +111,7 @@ void check_command(const Command& command, const Program& program, const Target&
   require(choice.kernel == command.kernel, "the device has no such kernel for this op");
   check_ports(choice.ports.inputs, command.inputs, program);
   check_ports(choice.ports.outputs, command.outputs, program);
+  check_bodies(command, target);
 }
 
 /// Replays the program, holding the ranges of the arena that are alive.
@@ -128,12 +151,6 @@ void check_lifetimes(const Program& program) {
     for (const View& view : command.outputs) release(view);
   }
   for (const View& view : program.outputs) claim(view, true);
-}
-
-Types types_of(const Graph& graph, const std::vector<Terminal>& terminals) {
-  Types types;
-  for (const Terminal& terminal : terminals) types.push_back(graph.type(terminal.value));
-  return types;
 }
 
 Types gather(const Types& slots, const std::vector<uint32_t>& numbers) {

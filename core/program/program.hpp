@@ -31,6 +31,14 @@ struct View {
 enum class CommandKind : uint8_t { compute, copy, reorder, transfer };
 constexpr CommandKind last_value(CommandKind /*tag*/) { return CommandKind::transfer; }
 
+struct Program;
+using Subprogram = std::shared_ptr<const Program>;
+void save(Writer& writer, const Subprogram& program);
+void load(Reader& reader, Subprogram& program);
+
+/// The kernel that runs a Loop or an If by running the command's bodies.
+inline constexpr std::string_view kControlKernel = "control";
+
 /// One kernel call. A copy or reorder has a Broadcast to the same shape as its op.
 struct Command {
   std::string kernel;
@@ -39,6 +47,7 @@ struct Command {
   Op op;
   std::vector<View> inputs;
   std::vector<View> outputs;
+  std::vector<Subprogram> bodies;  ///< for kControlKernel: the op's graphs, compiled
 };
 
 /// How and where to compute a graph of static shapes. Inputs and outputs have the plain layout.

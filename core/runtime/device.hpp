@@ -19,6 +19,9 @@ struct RunOptions {
   int threads = 0;
   /// If set, each command appends the seconds it took.
   std::vector<double>* command_seconds = nullptr;
+  /// The program is the body of a command that is running on this thread, and `threads` is that command's
+  /// share.
+  bool nested = false;
 };
 
 /// A program with an arena of its own.

@@ -1,3 +1,4 @@
+#include "core/base/cancel.hpp"
 #include "core/runtime/scheduler.hpp"
 
 #include <pthread.h>
@@ -191,6 +192,9 @@ class Scheduler::State {
       pictures.reserve(batch.rows.size());
       for (const Row& row : batch.rows) pictures.push_back(row.ticket->result.job->pictures[row.picture]);
       if (!request) request = batch.pool->engine.create_request();
+      const Cancellable until_flushed([&] {
+        return std::ranges::any_of(batch.rows, [](const Row& row) { return row.ticket->generation == row.lane->generation; });
+      });
       outputs = request(pictures);
     });
     if (error) request = nullptr;

@@ -94,7 +94,7 @@ class Scheduler::Stream {
   std::optional<JobResult> next();
   /// What has been submitted stops waiting for a batch to fill.
   void hurry();
-  /// Drops every job without waiting. Those that are running end unseen.
+  /// Drops every job without waiting. Those that are running end unseen, and stop early inside a loop.
   void flush();
   [[nodiscard]] Load load() const;
 

@@ -43,6 +43,7 @@ std::shared_ptr<Device> make_device() {
                                 kDepthwiseKernel,
                                 kConvKernel,
                                 kMatMulKernel,
+                                kRecurrentKernel,
                                 kSeparableKernel,
                                 kRowsKernel,
                                 kElementwiseKernel,

@@ -15,6 +15,7 @@ using host::Runner;
 extern const Kernel kConvKernel;         ///< pointwise, dense, grouped and first-layer convolutions
 extern const Kernel kDepthwiseKernel;    ///< one filter a channel
 extern const Kernel kMatMulKernel;       ///< with constant or computed right-hand sides
+extern const Kernel kRecurrentKernel;    ///< LSTM, GRU and RNN layers
 extern const Kernel kSeparableKernel;    ///< pools, resizes and reductions over height and width
 extern const Kernel kRowsKernel;         ///< softmax, normalisation and other reductions
 extern const Kernel kElementwiseKernel;  ///< Unary and Binary

@@ -1,7 +1,7 @@
 # Each of these is compiled once for every instruction set, and chosen at run time.
 hwy_dep = declare_dependency(dependencies: dependency('libhwy'),
   compile_args: '-DHWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_AVX3_DL|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128)')
-simd_sources = files('sampler.cpp', 'simd/depthwise.cpp', 'simd/elementwise.cpp', 'simd/gemm.cpp', 'simd/rows.cpp')
+simd_sources = files('sampler.cpp', 'simd/cells.cpp', 'simd/depthwise.cpp', 'simd/elementwise.cpp', 'simd/gemm.cpp', 'simd/rows.cpp')
 simd_lib = static_library('sluice-simd', simd_sources, dependencies: [core_dep, hwy_dep], pic: true)
 
 device_sources += files(
@@ -13,6 +13,7 @@ device_sources += files(
   'image.cpp',
   'matmul.cpp',
   'packing.cpp',
+  'recurrent.cpp',
   'rows.cpp',
   'separable.cpp',
 )

@@ -5,6 +5,7 @@
 #include <chrono>
 
 #include "core/base/error.hpp"
+#include "devices/host/control_kernel.hpp"
 #include "devices/host/parallel.hpp"
 #include "devices/host/plain_kernels.hpp"
 
@@ -30,6 +31,10 @@ class Instance final : public ProgramInstance {
   }
 
   Tensors run(Tensors inputs, std::span<const Sampling> frames, const RunOptions& options) override {
+    if (options.nested) {
+      run_commands(inputs, frames, options.threads, nullptr);
+      return outputs_;
+    }
     const Running running;
     const int cores = options.threads > 0 ? std::min(options.threads, available_cores()) : available_cores();
     if (cores > 1 && Running::alone()) {
@@ -87,6 +92,7 @@ struct Loaded final : LoadedProgram {
 class HostDevice final : public Device, public Target {
  public:
   explicit HostDevice(DeviceSpec spec) : spec_(std::move(spec)) {
+    if (spec_.prefers_own_kernels) spec_.kernels.push_back({kControlKernel, accept_control});
     spec_.kernels.push_back(kCopyKernel);
     spec_.kernels.push_back(kReferenceKernel);
   }
@@ -100,7 +106,8 @@ class HostDevice final : public Device, public Target {
   [[nodiscard]] std::unique_ptr<LoadedProgram> load(const Program& program) const override {
     auto loaded = std::make_unique<Loaded>(program);
     for (const Command& command : program.commands)
-      loaded->runners.push_back(kernel(command.kernel).bind(command));
+      loaded->runners.push_back(command.bodies.empty() ? kernel(command.kernel).bind(command)
+                                                       : bind_control(command, *this));
     return loaded;
   }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "core/graph/ops/dynamic.hpp"
 #include "core/graph/ops/movement.hpp"
 #include "core/graph/ops/support.hpp"
 
@@ -15,6 +16,28 @@ Ints ascending_axes(const Ints& axes, int64_t rank) {
   Ints resolved = resolve_axes(axes, rank);
   std::ranges::sort(resolved);
   return resolved;
+}
+
+/// Several sizes may be kDynamic if only axes of size 1 come and go.
+Expr reshape_dynamic(Expr x, const Shape& shape) {
+  if (shape == x.shape()) return x;
+  Ints sources;
+  for (int64_t axis = 0; axis < x.rank(); ++axis) {
+    if (x.size(axis) != 1) sources.push_back(axis);
+  }
+  const auto keeps = [&](int64_t size, int64_t axis) { return size == x.size(axis); };
+  Shape kept = shape;
+  std::erase(kept, 1);
+  if (!std::ranges::equal(kept, sources, keeps)) {
+    if (std::ranges::count(shape, kDynamic) > 1)
+      fail("cannot reshape {} to {}", to_string(x.type()), to_string(shape));
+    return emit(ReshapeTo{shape}, {x, x.with(Tensor::ints(shape))});
+  }
+  const Expr sizes = shape_of(x);
+  Exprs parts;
+  for (auto source = sources.begin(); const int64_t size : shape)
+    parts.push_back(size == 1 ? x.with(Tensor::ints({1})) : slice(sizes, 0, *source++, 1));
+  return emit(ReshapeTo{shape}, {x, concat(parts, 0)});
 }
 
 }  // namespace
@@ -86,7 +109,10 @@ Expr relu(Expr x) {
   return is_float(x.element()) ? unary(UnaryKind::clip, x, 0, kInfinity) : clamp(x, x.scalar(0), {});
 }
 
+Expr shape_of(Expr x) { return x.is_static() ? x.with(Tensor::ints(x.shape())) : emit(ShapeOf{}, {x}); }
+
 Expr reshape(Expr x, Shape shape) {
+  if (!x.is_static() && !is_static(shape)) return reshape_dynamic(x, shape);
   if (const auto rest = std::ranges::find(shape, -1); rest != shape.end()) {
     *rest = 1;
     const int64_t others = element_count(shape);
@@ -145,6 +171,14 @@ Expr concat(const Exprs& parts, int64_t axis) {
 Expr slice(Expr x, int64_t axis, int64_t start, int64_t count, int64_t step) {
   axis = x.axis(axis);
   if (start == 0 && step == 1 && count == x.size(axis)) return x;
+  if (!x.is_static()) {
+    const auto sane = [](int64_t number) { return number >= 0 && number <= kMaxExtent; };
+    require(sane(start) && sane(count) && sane(std::abs(std::max(step, -INT64_MAX))),
+            "cannot take {} elements from {}", count, start);
+    const int64_t end = start + count * step;
+    return emit(SliceBetween{axis, step},
+                {x, x.with(Tensor::ints({start})), x.with(Tensor::ints({end < 0 ? -INT64_MAX : end}))});
+  }
   Slice op{Ints(x.rank(), 0), Ints(x.rank(), 1), x.shape()};
   op.starts[axis] = start;
   op.steps[axis] = step;

@@ -74,6 +74,9 @@ inline Expr less(Expr a, Expr b) { return binary(BinaryKind::less, a, b); }
 inline Expr less_equal(Expr a, Expr b) { return binary(BinaryKind::less_equal, a, b); }
 inline Expr equal(Expr a, Expr b) { return binary(BinaryKind::equal, a, b); }
 
+/// As an i64 vector: a constant unless a size depends on the data.
+Expr shape_of(Expr x);
+
 // These add no node where they would change nothing.
 
 /// One size may be -1, for whatever is left.

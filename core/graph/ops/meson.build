@@ -1,2 +1,3 @@
 core_sources += files('elementwise.cpp', 'expr.cpp', 'linear.cpp', 'movement.cpp', 'sample.cpp', 'spatial.cpp', 'support.cpp',
   'window.cpp')
+core_sources += files('control.cpp', 'detection.cpp', 'dynamic.cpp', 'recurrent.cpp')

@@ -84,6 +84,8 @@ struct Converter {
 };
 
 using Converters = std::vector<Converter>;
+Converters control_converters();
+Converters dynamic_converters();
 Converters math_converters();
 Converters network_converters();
 Converters tensor_converters();

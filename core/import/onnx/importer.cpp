@@ -3,6 +3,7 @@
 #include <unordered_map>
 #include <utility>
 
+#include "core/import/known.hpp"
 #include "core/import/onnx/call.hpp"
 
 namespace sluice::onnx {
@@ -13,7 +14,8 @@ constexpr int64_t kMaxNodes = 1'000'000;
 const std::map<std::string_view, Converter>& converters() {
   static const auto all = [] {
     std::map<std::string_view, Converter> table;
-    for (const auto list : {math_converters, network_converters, tensor_converters}) {
+    for (const auto list :
+         {control_converters, dynamic_converters, math_converters, network_converters, tensor_converters}) {
       for (const Converter& converter : list()) table.emplace(converter.type, converter);
     }
     return table;
@@ -108,7 +110,7 @@ void convert_node(const Context& context, const Node& node, Scope& scope) {
   for (size_t i = 0; i < node.outputs.size(); ++i) {
     if (!call.wants(i)) continue;
     require(i < results.size() && results[i], "output {} is not supported", i);
-    scope.define(node.outputs[i], results[i]);
+    scope.define(node.outputs[i], importing::fold_known(results[i]));
   }
 }
 

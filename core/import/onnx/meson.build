@@ -7,5 +7,5 @@ core_sources += custom_target(input: private_schema, output: ['sluice_onnx.pb.cc
   command: [find_program('protoc'), '--proto_path=@OUTDIR@', '--cpp_out=lite:@OUTDIR@', '@INPUT@'])
 core_private_deps += dependency('protobuf-lite')
 
-core_sources += files('call.cpp', 'importer.cpp', 'math.cpp', 'network.cpp', 'order.cpp', 'parse.cpp',
+core_sources += files('call.cpp', 'control.cpp', 'dynamic.cpp', 'importer.cpp', 'math.cpp', 'network.cpp', 'order.cpp', 'parse.cpp',
   'tensors.cpp')

@@ -30,18 +30,6 @@ HWY_INLINE Vec exp_of(Vec x) {
   return hn::IfThenElse(x > splat(80), value * splat(2980.95799F), value);
 }
 
-/// Near 0 the closed forms cancel, so tanh and erf switch to their series there.
-HWY_INLINE Vec odd_series(Vec x, float c1, float c3, float c5, float c7) {
-  const Vec square = x * x;
-  const Vec high = hn::MulAdd(hn::MulAdd(splat(c7), square, splat(c5)), square, splat(c3));
-  return x * hn::MulAdd(high, square, splat(c1));
-}
-
-HWY_INLINE Vec tanh_of(Vec x) {
-  const Vec far = splat(1) - splat(2) / one_plus_exp(x + x);
-  return hn::IfThenElse(hn::Abs(x) < splat(0.2F), odd_series(x, 1, -1.0F / 3, 2.0F / 15, -17.0F / 315), far);
-}
-
 /// 1 - erf(|x|) to 1.5e-7, by Abramowitz and Stegun's formula 7.1.26.
 HWY_INLINE Vec erf_tail(Vec x) {
   const Vec t = splat(1) / hn::MulAdd(hn::Abs(x), splat(0.3275911F), splat(1));
