@@ -76,8 +76,8 @@ def assert_close(outputs, expected, tolerance=1e-4):
     """Each output is within a relative L2 error of what is expected."""
     assert [(o.shape, o.dtype) for o in outputs] == [(e.shape, e.dtype) for e in expected]
     for index, (output, wanted) in enumerate(zip(outputs, expected, strict=True)):
-        error = np.linalg.norm(output.astype(np.float64) - wanted) / np.linalg.norm(wanted.astype(np.float64))
-        assert error <= tolerance, f"output {index}"
+        error = np.linalg.norm(output.astype(np.float64) - wanted)
+        assert error <= tolerance * np.linalg.norm(wanted.astype(np.float64)), f"output {index}"
 
 
 def read_records(path):

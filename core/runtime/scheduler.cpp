@@ -1,5 +1,5 @@
-#include "core/base/cancel.hpp"
 #include "core/runtime/scheduler.hpp"
+#include "core/base/cancel.hpp"
 
 #include <pthread.h>
 
@@ -193,7 +193,8 @@ class Scheduler::State {
       for (const Row& row : batch.rows) pictures.push_back(row.ticket->result.job->pictures[row.picture]);
       if (!request) request = batch.pool->engine.create_request();
       const Cancellable until_flushed([&] {
-        return std::ranges::any_of(batch.rows, [](const Row& row) { return row.ticket->generation == row.lane->generation; });
+        return std::ranges::any_of(
+            batch.rows, [](const Row& row) { return row.ticket->generation == row.lane->generation; });
       });
       outputs = request(pictures);
     });

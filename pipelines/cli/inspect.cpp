@@ -29,6 +29,7 @@ struct Step {
   std::string_view op;
   std::string label;
   Type result;
+  std::vector<std::vector<Step>> bodies;  ///< of a loop or branch
 };
 
 struct Summary {
@@ -38,18 +39,27 @@ struct Summary {
   uint64_t constant_bytes = 0;
 };
 
+/// Also adds the memory of the program and its bodies to `totals`.
+std::vector<Step> steps_of(const Program& program, const std::string& device, Summary& totals) {
+  totals.arena_bytes += program.arena_bytes;
+  totals.arena_lower_bound += program.arena_lower_bound;
+  for (const Storage& storage : program.storages) totals.constant_bytes += storage.data ? storage.bytes : 0;
+  std::vector<Step> steps;
+  for (const Command& command : program.commands) {
+    steps.push_back(
+        {command.kernel, device, command.kind, command.op.name(), command.label, command.outputs[0].type});
+    for (const Subprogram& body : command.bodies)
+      steps.back().bodies.push_back(steps_of(*body, device, totals));
+  }
+  return steps;
+}
+
 Summary summarise(const Executable& executable) {
   Summary summary;
   for (const Partition& partition : executable.model().partitions) {
     if (partition.program) {
-      summary.arena_bytes += partition.program->arena_bytes;
-      summary.arena_lower_bound += partition.program->arena_lower_bound;
-      for (const Storage& storage : partition.program->storages)
-        summary.constant_bytes += storage.data ? storage.bytes : 0;
-      for (const Command& command : partition.program->commands) {
-        summary.steps.push_back({command.kernel, executable.device()->name(), command.kind, command.op.name(),
-                                 command.label, command.outputs[0].type});
-      }
+      for (Step& step : steps_of(*partition.program, executable.device()->name(), summary))
+        summary.steps.push_back(std::move(step));
     } else if (partition.host) {
       const Graph& graph = **partition.host;
       for (const Node& node : graph.nodes()) {
@@ -68,6 +78,20 @@ Json terminal_json(const std::string& name, const Type& type) {
   return {{"name", name}, {"type", sluice::name_of(type.element)}, {"shape", shape}};
 }
 
+Json steps_json(const std::vector<Step>& steps) {
+  Json list = Json::array();
+  for (const Step& step : steps) {
+    list.push_back({{"kernel", step.kernel},
+                    {"device", step.device},
+                    {"kind", name_of(step.kind)},
+                    {"op", step.op},
+                    {"label", step.label},
+                    {"result", to_string(step.result)}});
+    for (const std::vector<Step>& body : step.bodies) list.back()["bodies"].push_back(steps_json(body));
+  }
+  return list;
+}
+
 void print_as_json(const Job& job, const CompiledModel& model, const Summary& summary) {
   Json report{{"model", job.model.path()},
               {"target", model.target},
@@ -78,19 +102,11 @@ void print_as_json(const Job& job, const CompiledModel& model, const Summary& su
               {"arena_bytes", summary.arena_bytes},
               {"arena_lower_bound_bytes", summary.arena_lower_bound},
               {"constant_bytes", summary.constant_bytes},
-              {"commands", Json::array()}};
+              {"commands", steps_json(summary.steps)}};
   for (const ModelInput& input : model.inputs)
     report["inputs"].push_back(terminal_json(input.name, input.type));
   for (size_t i = 0; i < model.output_types.size(); ++i) {
     report["outputs"].push_back(terminal_json(model.output_names[i], model.output_types[i]));
-  }
-  for (const Step& step : summary.steps) {
-    report["commands"].push_back({{"kernel", step.kernel},
-                                  {"device", step.device},
-                                  {"kind", name_of(step.kind)},
-                                  {"op", step.op},
-                                  {"label", step.label},
-                                  {"result", to_string(step.result)}});
   }
   print_json(report);
 }
