@@ -4,6 +4,7 @@
 
 #include "core/base/archive.hpp"
 #include "core/graph/ops/control.hpp"
+#include "core/graph/ops/quantize.hpp"
 
 namespace sluice {
 namespace {
@@ -11,7 +12,8 @@ namespace {
 // Folding may grow constants by this much; a larger expansion is left to run time.
 constexpr size_t kMaxFoldedGrowth = size_t{64} << 20U;
 
-bool should_fold(const std::vector<Operand>& operands, const Types& results) {
+bool should_fold(const Op& op, const std::vector<Operand>& operands, const Types& results) {
+  if (op.as<ops::Dequantize>() != nullptr && size_of(operands[0].type.element) == 1) return false;
   size_t budget = kMaxFoldedGrowth;
   for (const Operand& operand : operands) {
     if (!operand.constant) return false;
@@ -60,7 +62,7 @@ Values Graph::add_node(const Op& op, Values inputs) {
   Types types = op.infer(known);
   Values results;
   // A loop may never end, and compiling must.
-  if (should_fold(known, types) && ops::bodies_of(op).empty()) {
+  if (should_fold(op, known, types) && ops::bodies_of(op).empty()) {
     std::vector<Tensor> data;
     for (const Operand& operand : known) data.push_back(operand.constant);
     for (Tensor& result : op.run(data)) results.push_back(add_constant(std::move(result)));

@@ -2,15 +2,21 @@
 
 #include "core/base/archive.hpp"
 #include "core/graph/graph.hpp"
+#include "core/graph/ops/bit_cast.hpp"
 #include "core/graph/ops/control.hpp"
+#include "core/graph/ops/conv_transpose.hpp"
 #include "core/graph/ops/detection.hpp"
 #include "core/graph/ops/dynamic.hpp"
 #include "core/graph/ops/elementwise.hpp"
+#include "core/graph/ops/indexing.hpp"
 #include "core/graph/ops/linear.hpp"
 #include "core/graph/ops/movement.hpp"
+#include "core/graph/ops/ordering.hpp"
+#include "core/graph/ops/quantize.hpp"
 #include "core/graph/ops/recurrent.hpp"
 #include "core/graph/ops/sample.hpp"
 #include "core/graph/ops/spatial.hpp"
+#include "core/graph/ops/warp.hpp"
 
 namespace sluice {
 namespace {
@@ -69,12 +75,21 @@ constexpr std::array<OpRecord, sizeof...(Ts)> records() {
 }
 
 constexpr auto kOps = records<  //
+    ops::ArgReduce,             //
     ops::Binary,                //
+    ops::BitCast,               //
     ops::Broadcast,             //
     ops::BroadcastTo,           //
     ops::Cast,                  //
     ops::Concat,                //
     ops::Conv,                  //
+    ops::ConvTranspose,         //
+    ops::Cumulate,              //
+    ops::Dequantize,            //
+    ops::Gather,                //
+    ops::GatherElements,        //
+    ops::GatherND,              //
+    ops::GridSample,            //
     ops::If,                    //
     ops::Loop,                  //
     ops::MatMul,                //
@@ -83,19 +98,24 @@ constexpr auto kOps = records<  //
     ops::Normalize,             //
     ops::Pad,                   //
     ops::Pool,                  //
+    ops::Quantize,              //
     ops::Range,                 //
     ops::Recurrent,             //
     ops::Reduce,                //
     ops::Reshape,               //
     ops::ReshapeTo,             //
     ops::Resize,                //
+    ops::RoiAlign,              //
     ops::Sample,                //
+    ops::ScatterElements,       //
+    ops::ScatterND,             //
     ops::Select,                //
     ops::SelectDetections,      //
     ops::ShapeOf,               //
     ops::Slice,                 //
     ops::SliceBetween,          //
     ops::Softmax,               //
+    ops::TopK,                  //
     ops::Transpose,             //
     ops::Unary,                 //
     ops::Unique>();

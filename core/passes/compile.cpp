@@ -22,6 +22,7 @@ struct GraphPass {
 };
 
 constexpr std::array kGraphPasses{
+    GraphPass{"fold-dequantize", passes::fold_dequantize},
     GraphPass{"shape-loops", passes::shape_loops},
     GraphPass{"decompose", passes::decompose},
     GraphPass{"widen-halves", passes::widen_halves},

@@ -5,6 +5,7 @@ core_sources += files(
   'compile.cpp',
   'decompose.cpp',
   'emit.cpp',
+  'fold_dequantize.cpp',
   'fold_pads.cpp',
   'fold_scales.cpp',
   'fold_space_to_depth.cpp',

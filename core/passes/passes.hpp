@@ -12,6 +12,8 @@ namespace sluice::passes {
 /// Feeds an input from a Sample node. The input stays, unused.
 Graph attach_frames(const Graph& graph, const FrameInput& frames);
 
+/// Turns quantised constants that no integer kernel has claimed into floats.
+Graph fold_dequantize(const Graph& graph, const Target& target);
 /// Moves out of loops what no turn changes and the products of their sliced inputs, and unrolls small ones.
 Graph shape_loops(const Graph& graph, const Target& target);
 /// Replaces ops that the target runs slowly by their decompositions.

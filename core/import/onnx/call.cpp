@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "core/import/known.hpp"
+
 namespace sluice::onnx {
 namespace {
 
@@ -30,9 +32,16 @@ Expr Call::operator[](size_t index) const {
 }
 
 Tensor Call::fixed(size_t index) const {
-  Tensor value = (*this)[index].constant();
+  Tensor value = importing::required_value((*this)[index]);
   require(static_cast<bool>(value), "input {} is computed from the data, which is not supported", index);
   return value;
+}
+
+Shape Call::fixed_shape(size_t index) const {
+  Shape shape = fixed(index).to_ints();
+  require(shape.size() <= kMaxRank, "input {} has {} sizes; the limit is {}", index, shape.size(), kMaxRank);
+  static_cast<void>(element_count(shape));  // refuses negative and absurd sizes
+  return shape;
 }
 
 double Call::fixed_number(size_t index) const {
@@ -99,6 +108,12 @@ const Exprs& Call::captures(std::string_view name) const {
 
 Expr Call::constant(Tensor tensor) const {
   return {context_.graph, context_.graph.add_constant(std::move(tensor))};
+}
+
+Shape known_shape(Expr x) {
+  if (!x.is_static())
+    fail("the sizes of {} depend on the data, which is not supported here", to_string(x.type()));
+  return x.shape();
 }
 
 }  // namespace sluice::onnx

@@ -41,6 +41,8 @@ class Call {
   Expr operator[](size_t index) const;
   /// An input whose value the import needs. May throw NeedsValues.
   [[nodiscard]] Tensor fixed(size_t index) const;
+  /// The same for a list of sizes.
+  [[nodiscard]] Shape fixed_shape(size_t index) const;
   /// The same for an input that is one number.
   [[nodiscard]] double fixed_number(size_t index) const;
   [[nodiscard]] int64_t fixed_integer(size_t index) const;
@@ -70,6 +72,9 @@ class Call {
   std::vector<Exprs> captures_;
 };
 
+/// Fails if a size depends on the data.
+Shape known_shape(Expr x);
+
 /// What a converter returns: one value or several.
 struct Results {
   Results(Expr value) : values{value} {}          // NOLINT(google-explicit-constructor)
@@ -86,8 +91,14 @@ struct Converter {
 using Converters = std::vector<Converter>;
 Converters control_converters();
 Converters dynamic_converters();
+Converters indexing_converters();
 Converters math_converters();
 Converters network_converters();
+Converters norm_converters();
+Converters quantised_converters();
+Converters resampling_converters();
+Converters signal_converters();
 Converters tensor_converters();
+Converters transformer_converters();
 
 }  // namespace sluice::onnx

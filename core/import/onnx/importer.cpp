@@ -14,8 +14,19 @@ constexpr int64_t kMaxNodes = 1'000'000;
 const std::map<std::string_view, Converter>& converters() {
   static const auto all = [] {
     std::map<std::string_view, Converter> table;
-    for (const auto list :
-         {control_converters, dynamic_converters, math_converters, network_converters, tensor_converters}) {
+    for (const auto list : {
+             control_converters,
+             dynamic_converters,
+             indexing_converters,
+             math_converters,
+             network_converters,
+             norm_converters,
+             quantised_converters,
+             resampling_converters,
+             signal_converters,
+             tensor_converters,
+             transformer_converters,
+         }) {
       for (const Converter& converter : list()) table.emplace(converter.type, converter);
     }
     return table;

@@ -1,8 +1,10 @@
 #include <cmath>
 #include <numbers>
 
+#include "core/graph/ops/quantize.hpp"
+#include "core/graph/ops/support.hpp"
 #include "core/import/geometry.hpp"
-#include "core/import/onnx/call.hpp"
+#include "core/import/onnx/layers.hpp"
 
 // Elementwise ops, reductions and matrix products.
 
@@ -44,12 +46,9 @@ Results clip(const Call& call) {
 }
 
 Results gelu(const Call& call) {
-  const Expr x = call[0];
-  if (importing::choose("approximation", call.text("approximate", "none"), {"none", "tanh"}) == 0) {
-    return unary(U::gelu, x);
-  }
-  // (1 + tanh(u)) / 2 is sigmoid(2u).
-  return x * unary(U::sigmoid, (x + x * x * x * 0.044715) * std::sqrt(8 / std::numbers::pi));
+  const bool exact =
+      importing::choose("approximation", call.text("approximate", "none"), {"none", "tanh"}) == 0;
+  return exact ? unary(U::gelu, call[0]) : gelu_by_tanh(call[0]);
 }
 
 Results celu(const Call& call) {
@@ -122,14 +121,49 @@ Results log_sum_exp(const Call& call) {
 
 Results gemm(const Call& call) {
   require(call[0].rank() == 2 && call[1].rank() == 2, "both operands must be matrices");
-  const Expr a = call.flag("transA") ? swap_axes(call[0], 0, 1) : call[0];
-  const Expr b = call.flag("transB") ? swap_axes(call[1], 0, 1) : call[1];
-  const Expr product = matmul(a, b) * call.real("alpha", 1);
+  const Expr product = gemm_product(call, call[0], call[1]);
   const float beta = call.real("beta", 1);
   return call.optional(2) && beta != 0 ? product + call[2] * beta : product;
 }
 
+Results fused_matmul(const Call& call) {
+  require(!call.flag("transBatchA") && !call.flag("transBatchB"), "transposed batch axes are not supported");
+  return gemm_product(call, call[0], call[1]);
+}
+
+/// Quantised weights are transposed as integers, so that their Dequantize still feeds the product.
+Expr transposed(Expr matrix) {
+  const auto* node = matrix.graph().producer(matrix.id());
+  const auto* op = node != nullptr && matrix.rank() == 2 ? node->op.as<Dequantize>() : nullptr;
+  if (op == nullptr) return matrix.rank() == 1 ? matrix : swap_axes(matrix, -1, -2);
+  const int64_t axis = op->axis == 0 ? 1 : 0;
+  const Exprs parts = exprs(matrix.graph(), node->inputs);
+  return dequantize(swap_axes(parts[0], 0, 1), parts[1], parts[2], axis);
+}
+
+template <bool kLogarithm>
+Results softmax_node(const Call& call) {
+  return softmax(call[0], call.integer("axis", call.opset() < 13 ? 1 : -1), call.opset(), kLogarithm);
+}
+
 }  // namespace
+
+Expr gemm_product(const Call& call, Expr a, Expr b) {
+  if (call.flag("transA")) a = transposed(a);
+  return matmul(a, call.flag("transB") ? transposed(b) : b) * call.real("alpha", 1);
+}
+
+// (1 + tanh(u)) / 2 is sigmoid(2u).
+Expr gelu_by_tanh(Expr x) {
+  return x * unary(U::sigmoid, (x + x * x * x * 0.044715) * std::sqrt(8 / std::numbers::pi));
+}
+
+Expr softmax(Expr x, int64_t axis, int64_t opset, bool logarithm) {
+  axis = x.axis(axis);
+  if (opset >= 13 || axis == x.rank() - 1) return emit(Softmax{axis, logarithm}, {x});
+  const Expr flat = reshape(x, joined(axes_between(known_shape(x), 0, axis), {-1}));
+  return reshape(emit(Softmax{axis, logarithm}, {flat}), x.shape());
+}
 
 Converters math_converters() {
   using C = const Call&;
@@ -175,6 +209,7 @@ Converters math_converters() {
       {"Less", folded<B::less>, 7},
       {"LessOrEqual", folded<B::less_equal>},
       {"Log", plain<U::log>},
+      {"LogSoftmax", softmax_node<true>},
       {"MatMul", [](C c) -> R { return matmul(c[0], c[1]); }},
       {"Max", folded<B::max>},
       {"Mean", [](C c) -> R { return fold(B::add, c) / static_cast<double>(c.inputs().size()); }},
@@ -206,6 +241,7 @@ Converters math_converters() {
       {"Sign", plain<U::sign>},
       {"Sin", plain<U::sin>},
       {"Sinh", plain<U::sinh>},
+      {"Softmax", softmax_node<false>},
       {"Softplus", plain<U::softplus>},
       {"Softsign", [](C c) -> R { return c[0] / (unary(U::abs, c[0]) + 1); }},
       {"Sqrt", plain<U::sqrt>},
@@ -217,7 +253,12 @@ Converters math_converters() {
       {"ThresholdedRelu", thresholded_relu},
       {"Where", [](C c) -> R { return select(c[0], c[1], c[2]); }},
       {"Xor", folded<B::bit_xor>, 7},
+      {"com.microsoft.BiasGelu", [](C c) -> R { return unary(U::gelu, c[0] + c[1]); }},
+      {"com.microsoft.FastGelu", [](C c) -> R { return gelu_by_tanh(c.optional(1) ? c[0] + c[1] : c[0]); }},
+      {"com.microsoft.FusedMatMul", fused_matmul},
       {"com.microsoft.Gelu", plain<U::gelu>},
+      {"com.microsoft.QuickGelu",
+       [](C c) -> R { return c[0] * unary(U::sigmoid, c[0] * c.real("alpha", 1.702F)); }},
   };
 }
 

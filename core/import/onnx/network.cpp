@@ -1,11 +1,16 @@
 #include <algorithm>
-#include <cmath>
+#include <utility>
 
+#include "core/graph/ops/conv_transpose.hpp"
+#include "core/graph/ops/indexing.hpp"
+#include "core/graph/ops/ordering.hpp"
 #include "core/graph/ops/support.hpp"
+#include "core/graph/ops/warp.hpp"
+#include "core/graph/ops/window.hpp"
 #include "core/import/geometry.hpp"
-#include "core/import/onnx/call.hpp"
+#include "core/import/onnx/layers.hpp"
 
-// Convolution, pooling, normalisation and resizing.
+// Ops with a sliding window.
 
 namespace sluice::onnx {
 namespace {
@@ -26,184 +31,213 @@ Window read_window(const Call& call, const Shape& input, const Ints& size) {
   return window;
 }
 
-Results conv(const Call& call) {
-  const Expr w = call[1];
-  const Expr bias = call.optional(2) ? call[2] : w.with(Tensor({w.element(), {w.size(0)}}));
-  return emit(Conv{read_window(call, spatial_sizes(call[0]), spatial_sizes(w)), call.integer("group", 1)},
-              {call[0], w, bias});
+Expr zeros(Expr like, const Shape& shape) { return broadcast(like.scalar(0), shape); }
+
+Results fused_conv(const Call& call) {
+  Expr y = convolution(call, call[0], call[1], call.optional(2));
+  if (call.optional(3)) y = y + call[3];
+  const Attribute* given = call.attribute("activation_params");
+  std::vector<float> parameters = given != nullptr ? given->floats : std::vector<float>();
+  parameters.resize(2);
+  const size_t activation =
+      choose("activation", call.text("activation", "Identity"),
+             {"Clip", "LeakyRelu", "HardSigmoid", "Sigmoid", "Tanh", "Relu", "Identity"});
+  using enum UnaryKind;
+  constexpr std::array kKinds{clip, leaky_relu, hard_sigmoid, sigmoid, tanh};
+  if (activation < kKinds.size()) return unary(kKinds.at(activation), y, parameters[0], parameters[1]);
+  return activation == kKinds.size() ? relu(y) : y;
 }
 
-Pool read_pool(const Call& call, PoolKind kind) {
+Results conv_transpose(const Call& call) {
+  const Expr weights = call[1];
   const Shape input = spatial_sizes(call[0]);
+  const size_t axes = input.size();
+  ConvTranspose op{read_window(call, input, spatial_sizes(weights)), call.integer("group", 1),
+                   call.ints("output_padding", Ints(axes, 0))};
+  require(op.groups >= 1 && op.groups <= kMaxExtent, "there cannot be {} groups", op.groups);
+  const Exprs operands{call[0], weights,
+                       call.optional(2) ? call[2] : zeros(weights, {weights.size(1) * op.groups})};
+  const std::string_view mode = call.text("auto_pad", "");
+  Shape wanted = call.ints("output_shape");
+  if (wanted.empty() && !mode.starts_with("SAME")) return emit(op, operands);
+
+  // The pads are whatever gives the wanted size.
+  static_cast<void>(known_shape(call[0]));
+  op.window.pad_before = op.window.pad_after = Ints(axes, 0);
+  const Shape full = axes_between(Op(op).infer(weights.graph().operands(ids(operands)))[0].shape, 2);
+  if (wanted.size() == axes + 2) wanted = axes_between(wanted, 2);
+  for (size_t axis = wanted.size(); axis < axes; ++axis)
+    wanted.push_back(input[axis] * op.window.strides[axis]);
+  require(wanted.size() == axes && element_count(wanted) > 0, "the output shape does not fit the data");
+  for (size_t axis = 0; axis < axes; ++axis) {
+    const int64_t total = std::max<int64_t>(full[axis] - wanted[axis], 0);
+    op.window.pad_before[axis] = mode == "SAME_UPPER" ? total / 2 : total - total / 2;
+    op.window.pad_after[axis] = total - op.window.pad_before[axis];
+    op.extra[axis] += wanted[axis] - (full[axis] - total);
+  }
+  return emit(op, operands);
+}
+
+/// [taps, positions]: where each tap of each window lies in a plane, or -1 for padding.
+Tensor window_sources(const Window& window, const Shape& input, const Shape& positions) {
+  const int64_t taps = element_count(window.size);
+  const int64_t count = element_count(positions);
+  Tensor table({Element::i64, {taps, count}});
+  const auto sources = table.as<int64_t>();
+  std::ranges::fill(sources, -1);
+  for (int64_t tap = 0; tap < taps; ++tap) {
+    for (const TapRun& run : tap_runs(window, tap, input, positions)) {
+      for (int64_t i = 0; i < run.count; ++i)
+        sources[tap * count + run.position + i * run.position_step] = run.source + i * run.source_step;
+    }
+  }
+  return table;
+}
+
+Results columns_to_image(const Call& call) {
+  const Shape image = call.fixed_shape(1);
+  const Window window = read_window(call, image, call.fixed_shape(2));
+  const Tensor sources = window_sources(window, image, window_positions(window, image));
+  const Expr columns = reshape(call[0], {call[0].size(0), -1, sources.count()});
+  const Shape planes = axes_between(columns.shape(), 0, 2);
+  const Expr targets = broadcast(call.constant(sources.reshaped({sources.count()})), columns.shape());
+  // Whatever falls in the padding goes to one more element at the end.
+  const int64_t plane = element_count(image);
+  const Expr sums =
+      scatter_elements(zeros(columns, joined(planes, {plane + 1})), targets, columns, 2, BinaryKind::add);
+  return reshape(slice(sums, 2, 0, plane), joined(planes, image));
+}
+
+/// Samples every tap of every window, then sums them with a convolution of size 1.
+Results deformable_conv(const Call& call) {
+  const Expr x = call[0];
+  const Expr weights = call[1];
+  const Shape shape = known_shape(x);
+  require(x.rank() == 4, "only two spatial axes are supported");
+  const Shape input = spatial_sizes(x);
+  const Window window = read_window(call, input, spatial_sizes(weights));
+  const Shape positions = window_positions(window, input);
+  const int64_t groups = call.integer("offset_group", 1);
+  require(groups >= 1 && groups <= shape[1], "there cannot be {} offset groups", groups);
+  const int64_t pictures = shape[0] * groups;
+  const Expr offsets = reshape(call[2], joined(joined({pictures}, window.size), joined({2}, positions)));
+  const auto steps = [&](int64_t count, int64_t step, int64_t axis) {
+    const Expr numbers = cast(x.with(Tensor::ints(counting(0, count))), x.element());
+    return along_axis(numbers * static_cast<double>(step), axis, offsets.rank());
+  };
+  Exprs coordinates;
+  for (const int64_t axis : {1, 0}) {
+    const Expr taps = steps(window.size[axis], window.dilations[axis], 1 + axis);
+    const Expr start =
+        steps(positions[axis], window.strides[axis], 4 + axis) - static_cast<double>(window.pad_before[axis]);
+    const Expr at = slice(offsets, 3, axis, 1) + (taps + start);
+    coordinates.push_back(reshape(at, {pictures, element_count(window.size), -1, 1}));
+  }
+  const Expr grid = concat(coordinates, -1);
+  Expr samples = emit(GridSample{.in_elements = true}, {reshape(x, joined({pictures, -1}, input)), grid});
+  if (call.optional(4)) samples = samples * reshape(call[4], {pictures, 1, grid.size(1), grid.size(2)});
+  const Conv sum{{{1, 1}, {1, 1}, {1, 1}, {0, 0}, {0, 0}}, call.integer("group", 1)};
+  return emit(sum, {reshape(samples, joined({shape[0], -1}, positions)),
+                    reshape(weights, {weights.size(0), -1, 1, 1}),
+                    call.optional(3) ? call[3] : zeros(weights, {weights.size(0)})});
+}
+
+Pool read_pool(const Call& call, Expr x, PoolKind kind) {
+  const Shape input = spatial_sizes(x);
   const Window window = read_window(call, input, call.ints("kernel_shape"));
   return {kind, window, call.flag("ceil_mode") ? ceil_overhang(window, input, true) : Ints(input.size(), 0)};
 }
 
-Results average_pool(const Call& call) {
-  return emit(read_pool(call, call.flag("count_include_pad") ? PoolKind::average_padded : PoolKind::average),
-              {call[0]});
+/// Where in the whole of `x` each maximum lies.
+Expr max_indices(const Call& call, const Window& window, Expr x, Expr maxima) {
+  const Shape input = axes_between(known_shape(x), 2);
+  const int64_t plane = element_count(input);
+  const Expr sources = x.with(window_sources(window, input, spatial_sizes(maxima)));
+  const Expr planes = reshape(x, {-1, plane});
+  const Expr is_maximum = equal(gather(planes, sources, 1), reshape(maxima, {planes.size(0), 1, -1}));
+  const Expr tap =
+      arg_reduce(binary(BinaryKind::bit_and, is_maximum, less_equal(sources.scalar(0), sources)), 1);
+  Expr within = gather_elements(sources, squeeze(tap, {1}), 0);
+  if (call.flag("storage_order")) {
+    Ints reversed = counting(0, std::ssize(input));
+    std::ranges::reverse(reversed);
+    const Expr by_column = x.with(Tensor::ints(counting(0, plane)).reshaped({input.rbegin(), input.rend()}));
+    within = gather(reshape(transpose(by_column, reversed), {plane}), within, 0);
+  }
+  const Expr starts = x.with(Tensor::ints(counting(0, planes.size(0)))) * static_cast<double>(plane);
+  return reshape(within + unsqueeze(starts, {1}), maxima.shape());
 }
 
-Results max_pool(const Call& call) { return emit(read_pool(call, PoolKind::max), {call[0]}); }
+Results max_pool(const Call& call) {
+  const Pool op = read_pool(call, call[0], PoolKind::max);
+  const Expr y = emit(op, {call[0]});
+  return call.wants(1) ? Exprs{y, max_indices(call, op.window, call[0], y)} : Exprs{y};
+}
+
+Results max_unpool(const Call& call) {
+  Shape shape = known_shape(call[0]);
+  const Window window = read_window(call, spatial_sizes(call[0]), call.ints("kernel_shape"));
+  check_window(window, axes_between(shape, 2).size());
+  for (size_t axis = 0; axis < window.size.size(); ++axis) {
+    shape[axis + 2] = (shape[axis + 2] - 1) * window.strides[axis] + window.size[axis] -
+                      window.pad_before[axis] - window.pad_after[axis];
+  }
+  // ONNX's own tests index the inferred shape and then pad; PyTorch and ONNX Runtime index the given one.
+  require(!call.optional(2) || call.fixed_shape(2) == shape,
+          "an output shape other than {} is not supported: runtimes differ on its meaning", to_string(shape));
+  const Expr indices = reshape(call[1], {-1});
+  const Expr values = reshape(call[0], {-1});
+  return reshape(scatter_elements(zeros(values, {element_count(shape)}), indices, values, 0), shape);
+}
+
+Expr power(Expr x, double exponent) { return binary(BinaryKind::pow, x, x.scalar(exponent)); }
+
+template <bool kGlobal>
+Results lp_pool(const Call& call) {
+  const auto p = static_cast<double>(call.integer("p", 2));
+  const Expr x = power(unary(UnaryKind::abs, call[0]), p);
+  if (kGlobal) return power(reduce(ReduceKind::sum, x, counting(2, x.rank())), 1 / p);
+  // With the overhang as padding, every mean is over the whole window.
+  Pool op = read_pool(call, x, PoolKind::average_padded);
+  check_window(op.window, op.overhang.size());
+  for (size_t axis = 0; axis < op.overhang.size(); ++axis)
+    op.window.pad_after[axis] += std::exchange(op.overhang[axis], 0);
+  return power(emit(op, {x}) * static_cast<double>(element_count(op.window.size)), 1 / p);
+}
 
 template <ReduceKind kKind>
 Results global_pool(const Call& call) {
   return reduce(kKind, call[0], counting(2, call[0].rank()));
 }
 
-Results batch_norm(const Call& call) {
-  require(!call.flag("training_mode"), "training is not supported");
-  const Expr x = call[0];
-  const Element wide = compute_element(x.element());
-  const Expr deviation = unary(UnaryKind::sqrt, cast(call[4], wide) + call.real("epsilon", 1e-5F));
-  const Expr scale = cast(call[1], wide) / deviation;
-  const Expr centre = cast(call[3], wide) * scale;
-  const auto per_channel = [&](Expr vector) {
-    return along_axis(cast(vector, x.element()), std::min<int64_t>(x.rank() - 1, 1), x.rank());
-  };
-  const Expr scaled = x * per_channel(scale);
-  return scaled + per_channel(cast(call[2], wide) - centre);
-}
-
-Results layer_norm(const Call& call) {
-  const Expr x = call[0];
-  const Normalize op{x.axis(call.integer("axis", -1)), call.real("epsilon", 1e-5F)};
-  const Expr scaled = emit(op, {x}) * call[1];
-  const Expr y = call.optional(2) ? scaled + call[2] : scaled;
-  if (!call.wants(1) && !call.wants(2)) return y;
-  const Ints axes = counting(op.first_axis, x.rank());
-  const Expr wide = cast(x, call.element("stash_type", Element::f32));
-  const Expr mean = reduce(ReduceKind::mean, wide, axes);
-  const Expr centred = wide - mean;
-  const Expr variance = reduce(ReduceKind::mean, centred * centred, axes);
-  return Exprs{y, mean, unary(UnaryKind::reciprocal, unary(UnaryKind::sqrt, variance + op.epsilon))};
-}
-
-/// Before opset 13, all the axes from `axis` on count as one.
-template <bool kLogarithm>
-Results softmax(const Call& call) {
-  const Expr x = call[0];
-  const int64_t axis = x.axis(call.integer("axis", call.opset() < 13 ? 1 : -1));
-  if (call.opset() >= 13 || axis == x.rank() - 1) return emit(Softmax{axis, kLogarithm}, {x});
-  const Expr flat = reshape(x, joined(axes_between(x.shape(), 0, axis), {-1}));
-  return reshape(emit(Softmax{axis, kLogarithm}, {flat}), x.shape());
-}
-
-int64_t scaled_size(double size) {
-  require(size >= 0 && size <= kMaxExtent, "cannot resize an axis to {}", size);
-  return static_cast<int64_t>(size);
-}
-
-std::vector<AxisScaling> by_scales(Expr x, const Ints& axes, const std::vector<float>& scales) {
-  require(scales.size() == axes.size(), "there are {} scales for {} axes", scales.size(), axes.size());
-  std::vector<AxisScaling> result;
-  for (size_t i = 0; i < axes.size(); ++i) {
-    const int64_t size = x.size(axes[i]);
-    // The product is in single precision, as exporters assume when they choose a scale.
-    if (scales[i] != 1)
-      result.push_back({axes[i], size, scaled_size(static_cast<float>(size) * scales[i]), scales[i]});
-    else
-      result.push_back({axes[i], size, size});
-  }
-  return result;
-}
-
-std::vector<AxisScaling> by_sizes(const Call& call, const Ints& axes, const Ints& sizes) {
-  require(sizes.size() == axes.size() && !axes.empty(), "there are {} sizes for {} axes", sizes.size(),
-          axes.size());
-  std::vector<AxisScaling> result;
-  for (size_t i = 0; i < axes.size(); ++i) {
-    const int64_t size = call[0].size(axes[i]);
-    result.push_back({axes[i], size, sizes[i], size == sizes[i] ? 1 : static_cast<double>(sizes[i]) / size});
-  }
-  const size_t policy = choose("aspect ratio policy", call.text("keep_aspect_ratio_policy", "stretch"),
-                               {"stretch", "not_larger", "not_smaller"});
-  if (policy == 0) return result;
-  const auto [least, most] = std::ranges::minmax(result, {}, &AxisScaling::scale);
-  for (AxisScaling& axis : result) {
-    axis.scale = policy == 1 ? least.scale : most.scale;
-    axis.output = scaled_size(std::round(axis.scale * static_cast<double>(axis.input)));
-  }
-  return result;
-}
-
-Interpolation read_interpolation(const Call& call) {
-  const std::string_view mode = call.text("mode", "nearest");
-  return static_cast<Interpolation>(
-      choose("mode", mode == "bilinear" ? "linear" : mode, {"nearest", "linear", "cubic"}));
-}
-
-Expr resample(Expr x, const Resampling& how, const std::vector<AxisScaling>& axes) {
-  const Resize op = make_resize(how, axes);
-  if (op.axes.empty()) return x;
-  if (is_float(x.element()) || how.interpolation == Interpolation::nearest) return emit(op, {x});
-  return cast(emit(op, {cast(x, Element::f32)}), x.element());
-}
-
-Results upsample(const Call& call) {
-  const Attribute* listed = call.attribute("scales");
-  const std::vector<float> scales = listed != nullptr ? listed->floats : call.fixed(1).to_floats();
-  const bool shrinks = std::ranges::any_of(scales, [](float scale) { return scale < 1; });
-  return resample(
-      call[0],
-      {read_interpolation(call), Coordinates::asymmetric, shrinks ? Rounding::ceil : Rounding::floor},
-      by_scales(call[0], counting(0, call[0].rank()), scales));
-}
-
-/// Whatever falls outside the data takes the extrapolation value.
-Expr crop_and_resize(const Call& call, const Resampling& how, std::vector<AxisScaling> axes) {
-  const std::vector<float> box = call.fixed(1).to_floats();
-  require(box.size() == 2 * axes.size(), "the region has {} numbers for {} axes", box.size(), axes.size());
-  for (size_t i = 0; i < axes.size(); ++i) {
-    axes[i].crop_begin = box[i];
-    axes[i].crop_end = box[axes.size() + i];
-  }
-  Expr y = resample(call[0], how, axes);
-  for (const AxisScaling& axis : axes) {
-    const Tensor outside({Element::boolean, {axis.output}});
-    for (int64_t i = 0; i < axis.output; ++i) {
-      const double source = source_coordinate(how.coordinates, axis, i);
-      outside.as<bool>()[i] = source < 0 || source > static_cast<double>(axis.input - 1);
-    }
-    if (outside.bytes().find('\1') == std::string_view::npos) continue;
-    const Expr mask = along_axis(y.with(outside), axis.axis, y.rank());
-    y = select(mask, y.scalar(call.real("extrapolation_value", 0)), y);
-  }
-  return y;
-}
-
-Results resize(const Call& call) {
-  if (call.opset() < 11) return upsample(call);
-  const Expr x = call[0];
-  const Resampling how{read_interpolation(call),
-                       parse_coordinates(call.text("coordinate_transformation_mode", "half_pixel")),
-                       parse_rounding(call.text("nearest_mode", "round_prefer_floor")),
-                       call.real("cubic_coeff_a", -0.75F),
-                       call.flag("exclude_outside"),
-                       call.flag("antialias")};
-  const Ints axes = resolve_axes(call.ints("axes", counting(0, x.rank())), x.rank());
-  const bool has_sizes = call.optional(3) && call[3].shape() != Shape{0};
-  const auto scalings = has_sizes ? by_sizes(call, axes, call.fixed(3).to_ints())
-                                  : by_scales(x, axes, call.fixed(2).to_floats());
-  return how.coordinates == Coordinates::tf_crop_and_resize ? crop_and_resize(call, how, scalings)
-                                                            : resample(x, how, scalings);
-}
-
 }  // namespace
 
+Expr convolution(const Call& call, Expr x, Expr weights, Expr bias) {
+  return emit(Conv{read_window(call, spatial_sizes(x), spatial_sizes(weights)), call.integer("group", 1)},
+              {x, weights, bias ? bias : zeros(weights, {weights.size(0)})});
+}
+
+Expr average_pool(const Call& call, Expr x) {
+  return emit(
+      read_pool(call, x, call.flag("count_include_pad") ? PoolKind::average_padded : PoolKind::average), {x});
+}
+
 Converters network_converters() {
+  using C = const Call&;
+  using R = Results;
   return {
-      {"AveragePool", average_pool},
-      {"BatchNormalization", batch_norm},
-      {"Conv", conv},
+      {"AveragePool", [](C c) -> R { return average_pool(c, c[0]); }},
+      {"Col2Im", columns_to_image},
+      {"Conv", [](C c) -> R { return convolution(c, c[0], c[1], c.optional(2)); }},
+      {"ConvTranspose", conv_transpose},
+      {"DeformConv", deformable_conv},
       {"GlobalAveragePool", global_pool<ReduceKind::mean>},
+      {"GlobalLpPool", lp_pool<true>, 2},
       {"GlobalMaxPool", global_pool<ReduceKind::max>},
-      {"LayerNormalization", layer_norm},
-      {"LogSoftmax", softmax<true>},
+      {"LpPool", lp_pool<false>, 2},
       {"MaxPool", max_pool},
-      {"Resize", resize},
-      {"Softmax", softmax<false>},
-      {"Upsample", upsample, 7},
+      {"MaxUnpool", max_unpool},
+      {"com.microsoft.FusedConv", fused_conv},
   };
 }
 

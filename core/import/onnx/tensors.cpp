@@ -1,13 +1,17 @@
 #include <algorithm>
 
+#include "core/graph/ops/bit_cast.hpp"
 #include "core/graph/ops/movement.hpp"
 #include "core/graph/ops/support.hpp"
+#include "core/import/geometry.hpp"
 #include "core/import/onnx/call.hpp"
 
 // Constants, shapes and data movement.
 
 namespace sluice::onnx {
 namespace {
+
+using importing::choose;
 
 Results constant(const Call& call) {
   for (const std::string_view name : {"value", "sparse_value"}) {
@@ -23,58 +27,135 @@ Results constant(const Call& call) {
   return call.constant(Tensor::ints({call.integer("value_int")}).reshaped({}));
 }
 
-Results reshape_node(const Call& call) {
-  Shape shape = call.fixed(1).to_ints();
-  for (int64_t axis = 0; axis < std::ssize(shape); ++axis) {
-    if (shape[axis] == 0 && !call.flag("allowzero")) shape[axis] = call[0].size(axis);
+Results squeeze_node(const Call& call) {
+  Ints axes = call.list("axes", 1).value_or(Ints());
+  if (axes.empty()) {
+    const Shape shape = known_shape(call[0]);
+    axes = counting(0, call[0].rank());
+    std::erase_if(axes, [&](int64_t axis) { return shape[axis] != 1; });
   }
-  return reshape(call[0], shape);
+  return squeeze(call[0], axes);
 }
 
-Results slice_node(const Call& call) {
-  const Expr x = call[0];
-  const Ints starts = call.list("starts", 1).value_or(Ints());
-  const Ints ends = call.list("ends", 2).value_or(Ints());
-  const Ints axes = resolve_axes(call.list("axes", 3).value_or(counting(0, std::ssize(starts))), x.rank());
-  const Ints steps = call.list("steps", 4).value_or(Ints(starts.size(), 1));
-  require(starts.size() == axes.size() && ends.size() == axes.size() && steps.size() == axes.size(),
-          "the lists differ in length");
-  Slice op{Ints(x.rank(), 0), Ints(x.rank(), 1), x.shape()};
-  for (size_t i = 0; i < axes.size(); ++i) {
-    const int64_t size = x.size(axes[i]);
-    const int64_t step = std::clamp(steps[i], -kMaxExtent, kMaxExtent);
-    require(step != 0, "a step is 0");
-    const int64_t back = step < 0 ? 1 : 0;
-    const int64_t start =
-        std::max<int64_t>(std::min(starts[i] < 0 ? starts[i] + size : starts[i], size - back), 0);
-    const int64_t end = std::max(std::min(ends[i] < 0 ? ends[i] + size : ends[i], size - back), -back);
-    op.starts[axes[i]] = start;
-    op.steps[axes[i]] = step;
-    op.sizes[axes[i]] = std::clamp<int64_t>((end - start + step - 1 + 2 * back) / step, 0, size);
-  }
-  return emit(op, {x});
+Results unsqueeze_node(const Call& call) {
+  const std::optional<Ints> axes = call.list("axes", 1);
+  require(axes.has_value(), "the axes are missing");
+  return unsqueeze(call[0], *axes);
+}
+
+Results transpose_node(const Call& call) {
+  Ints reversed = counting(0, call[0].rank());
+  std::ranges::reverse(reversed);
+  return transpose(call[0], call.ints("perm", reversed));
 }
 
 Results split(const Call& call) {
   const Expr x = call[0];
-  const int64_t axis = call.integer("axis", 0);
+  const int64_t axis = x.axis(call.integer("axis", 0));
+  const int64_t whole = known_shape(x)[axis];
   const auto parts = static_cast<int64_t>(call.output_count());
-  const Ints sizes = call.list("split", 1).value_or(Ints(parts, x.size(axis) / parts));
+  Ints sizes = call.list("split", 1).value_or(Ints());
+  if (sizes.empty()) {
+    require(call.opset() >= 18 || whole % parts == 0, "cannot split {} into {} equal parts", whole, parts);
+    const int64_t each = (whole + parts - 1) / parts;
+    for (int64_t part = 0; part < parts; ++part)
+      sizes.push_back(std::clamp<int64_t>(whole - part * each, 0, each));
+  }
+  require(std::ssize(sizes) == parts, "there are {} sizes for {} outputs", sizes.size(), parts);
   Exprs results;
   int64_t start = 0;
   for (const int64_t size : sizes) {
     results.push_back(slice(x, axis, start, size));
     start += size;
   }
+  require(start == whole, "the parts add up to {}, not to the axis's {}", start, whole);
   return results;
 }
 
-Results gather(const Call& call) {
+Results pad_node(const Call& call) {
   const Expr x = call[0];
-  const int64_t axis = call.integer("axis", 0);
-  const int64_t index = call.fixed_integer(1);
-  const Expr picked = slice(x, axis, index < 0 ? index + x.size(axis) : index, 1);
-  return call[1].rank() == 0 ? squeeze(picked, {axis}) : picked;
+  const Ints amounts = call.list("pads", 1).value_or(Ints());
+  const Ints axes = resolve_axes(call.list("axes", 3).value_or(counting(0, x.rank())), x.rank());
+  require(amounts.size() == 2 * axes.size(), "there are {} pads for {} axes", amounts.size(), axes.size());
+  const size_t mode =
+      choose("mode", call.text("mode", "constant"), {"constant", "edge", "reflect", "symmetric", "wrap"});
+  Pad op{Ints(x.rank(), 0), Ints(x.rank(), 0), static_cast<PadMode>(mode)};
+  for (size_t i = 0; i < axes.size(); ++i) {
+    op.before[axes[i]] = amounts[i];
+    op.after[axes[i]] = amounts[axes.size() + i];
+  }
+  const bool has_value = call.optional(2) && call[2].shape() != Shape{0};
+  return emit(op, {x, has_value ? reshape(call[2], {}) : x.scalar(call.real("value", 0))});
+}
+
+Results centre_crop_pad(const Call& call) {
+  const Expr x = call[0];
+  const Shape shape = known_shape(x);
+  const Shape sizes = call.fixed_shape(1);
+  const Ints axes = resolve_axes(call.ints("axes", counting(0, x.rank())), x.rank());
+  require(sizes.size() == axes.size(), "there are {} sizes for {} axes", sizes.size(), axes.size());
+  Ints before(x.rank(), 0);
+  Ints after = before;
+  for (size_t i = 0; i < axes.size(); ++i) {
+    const int64_t change = sizes[i] - shape[axes[i]];
+    before[axes[i]] = change / 2;
+    after[axes[i]] = change - change / 2;
+  }
+  return pad(x, before, after);
+}
+
+int64_t block_size(const Call& call) {
+  const int64_t block = call.integer("blocksize");
+  require(call[0].rank() == 4 && block >= 1 && block <= kMaxExtent, "blocks of {} do not fit {} axes", block,
+          call[0].rank());
+  return block;
+}
+
+Results depth_to_space(const Call& call) {
+  const int64_t block = block_size(call);
+  const Shape s = known_shape(call[0]);
+  const int64_t channels = s[1] / (block * block);
+  const Expr blocks =
+      choose("mode", call.text("mode", "DCR"), {"DCR", "CRD"}) == 0
+          ? transpose(reshape(call[0], {s[0], block, block, channels, s[2], s[3]}), {0, 3, 4, 1, 5, 2})
+          : transpose(reshape(call[0], {s[0], channels, block, block, s[2], s[3]}), {0, 1, 4, 2, 5, 3});
+  return reshape(blocks, {s[0], channels, s[2] * block, s[3] * block});
+}
+
+Results space_to_depth(const Call& call) {
+  const int64_t block = block_size(call);
+  const Shape s = known_shape(call[0]);
+  const Expr blocks = reshape(call[0], {s[0], s[1], s[2] / block, block, s[3] / block, block});
+  return reshape(transpose(blocks, {0, 3, 5, 1, 2, 4}),
+                 {s[0], s[1] * block * block, s[2] / block, s[3] / block});
+}
+
+/// [rows, columns] of column - row, for the last two axes.
+Expr diagonals(Expr x) {
+  const Shape shape = known_shape(x);
+  require(shape.size() >= 2, "expected a matrix");
+  const auto numbers = [&](int64_t axis) { return x.with(Tensor::ints(counting(0, x.size(axis)))); };
+  return numbers(-1) - unsqueeze(numbers(-2), {1});
+}
+
+Results triangle(const Call& call) {
+  const Expr offsets = diagonals(call[0]);
+  const Expr k = call.optional(1) ? reshape(call[1], {}) : offsets.scalar(0);
+  const Expr kept = call.flag("upper", true) ? less_equal(k, offsets) : less_equal(offsets, k);
+  return select(kept, call[0], call[0].scalar(0));
+}
+
+Results eye_like(const Call& call) {
+  const Expr ones = equal(diagonals(call[0]), call.constant(Tensor::ints({call.integer("k", 0)})));
+  return cast(ones, call.element("dtype", call[0].element()));
+}
+
+Results dropout(const Call& call) {
+  const bool trains = call.optional(2) && call.fixed_integer(2) != 0;
+  require(!trains || (call.optional(1) && call.fixed_number(1) == 0), "training is not supported");
+  if (!call.wants(1)) return call[0];
+  const Element mask = call.opset() < 10 ? call[0].element() : Element::boolean;
+  return Exprs{call[0], broadcast(call.constant(Tensor::scalar(mask, 1)), known_shape(call[0]))};
 }
 
 }  // namespace
@@ -83,24 +164,21 @@ Converters tensor_converters() {
   using C = const Call&;
   using R = Results;
   return {
+      {"BitCast", [](C c) -> R { return emit(BitCast{element_of(c.integer("to"))}, {c[0]}); }},
+      {"CenterCropPad", centre_crop_pad},
       {"Concat", [](C c) -> R { return concat(c.inputs(), c.integer("axis")); }},
       {"Constant", constant},
-      {"Expand",
-       [](C c) -> R { return broadcast(c[0], broadcast_shapes(c[0].shape(), c.fixed(1).to_ints())); }},
-      {"Flatten",
-       [](C c) -> R {
-         return reshape(c[0],
-                        {element_count(axes_between(c[0].shape(), 0, c[0].axis(c.integer("axis", 1)))), -1});
-       }},
-      {"Gather", gather},
+      {"DepthToSpace", depth_to_space},
+      {"Dropout", dropout, 7},
+      {"EyeLike", eye_like},
       {"Identity", [](C c) -> R { return c[0]; }},
-      {"Reshape", reshape_node, 5},
-      {"Shape", [](C c) -> R { return c.constant(Tensor::ints(c[0].shape())); }},
-      {"Slice", slice_node},
-      {"Split", split},
-      {"Squeeze", [](C c) -> R { return squeeze(c[0], c.list("axes", 1).value_or(Ints())); }},
-      {"Transpose", [](C c) -> R { return transpose(c[0], c.ints("perm")); }},
-      {"Unsqueeze", [](C c) -> R { return unsqueeze(c[0], c.list("axes", 1).value_or(Ints())); }},
+      {"Pad", pad_node, 2},
+      {"SpaceToDepth", space_to_depth},
+      {"Split", split, 2},
+      {"Squeeze", squeeze_node},
+      {"Transpose", transpose_node},
+      {"Trilu", triangle},
+      {"Unsqueeze", unsqueeze_node},
   };
 }
 

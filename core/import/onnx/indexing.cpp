@@ -1,0 +1,114 @@
+#include "core/graph/ops/indexing.hpp"
+
+#include "core/graph/ops/ordering.hpp"
+#include "core/graph/ops/support.hpp"
+#include "core/import/geometry.hpp"
+#include "core/import/onnx/call.hpp"
+
+// Ops that take or give indices.
+
+namespace sluice::onnx {
+namespace {
+
+using importing::choose;
+
+std::optional<BinaryKind> read_reduction(const Call& call) {
+  using enum BinaryKind;
+  constexpr std::array<std::optional<BinaryKind>, 5> kKinds{std::nullopt, add, mul, min, max};
+  return kKinds.at(choose("reduction", call.text("reduction", "none"), {"none", "add", "mul", "min", "max"}));
+}
+
+Results scatter(const Call& call) {
+  return scatter_elements(call[0], call[1], call[2], call.integer("axis", 0), read_reduction(call));
+}
+
+/// 0, 1, 2... along one axis of `x`.
+Expr positions(Expr x, int64_t axis) {
+  axis = x.axis(axis);
+  Shape shape(x.rank(), 1);
+  shape[axis] = known_shape(x)[axis];
+  return x.with(Tensor::ints(counting(0, shape[axis])).reshaped(shape));
+}
+
+Results top_k_node(const Call& call) {
+  const int64_t k = call.opset() < 10 ? call.integer("k") : call.fixed_integer(1);
+  return top_k(call[0], call.integer("axis", -1), k, call.flag("largest", true));
+}
+
+template <bool kLargest>
+Results arg_extreme(const Call& call) {
+  const int64_t axis = call.integer("axis", 0);
+  const Expr indices = arg_reduce(call[0], axis, kLargest, call.flag("select_last_index"));
+  return call.flag("keepdims", true) ? indices : squeeze(indices, {axis});
+}
+
+/// Before opset 13, all the axes from `axis` on count as one.
+Results hardmax(const Call& call) {
+  const Shape shape = known_shape(call[0]);
+  const int64_t axis = call[0].axis(call.integer("axis", call.opset() < 13 ? 1 : -1));
+  const Expr x = call.opset() < 13 ? reshape(call[0], joined(axes_between(shape, 0, axis), {-1})) : call[0];
+  return reshape(cast(equal(arg_reduce(x, axis), positions(x, axis)), x.element()), shape);
+}
+
+template <bool kProduct>
+Results cumulate(const Call& call) {
+  const int64_t axis = call[0].axis(call.fixed_integer(1));
+  return emit(Cumulate{axis, kProduct, call.flag("exclusive"), call.flag("reverse")}, {call[0]});
+}
+
+Results one_hot(const Call& call) {
+  const int64_t axis = call.integer("axis", -1);
+  const int64_t depth = call.fixed_integer(1);
+  require(depth > 0, "the depth is {}", depth);
+  const Expr given = unsqueeze(cast(call[0], Element::i64), {axis});
+  const Expr indices = select(less(given, given.scalar(0)), given + static_cast<double>(depth), given);
+  const Expr classes = along_axis(call.constant(Tensor::ints(counting(0, depth))), axis, indices.rank());
+  const Expr values = reshape(call[2], {2});
+  return select(equal(indices, classes), slice(values, 0, 1, 1), slice(values, 0, 0, 1));
+}
+
+Results reverse_sequence(const Call& call) {
+  const Expr x = call[0];
+  const int64_t time = call.integer("time_axis", 0);
+  const Expr steps = positions(x, time);
+  const Expr lengths = along_axis(call[1], call.integer("batch_axis", 1), x.rank());
+  const Expr sources = select(less(steps, lengths), lengths - 1 - steps, steps);
+  return gather_elements(x, broadcast(sources, x.shape()), time);
+}
+
+Results tensor_scatter(const Call& call) {
+  const Expr cache = call[0];
+  const Expr update = call[1];
+  const int64_t axis = cache.axis(call.integer("axis", -2));
+  Expr targets = positions(update, axis);
+  if (call.optional(2)) targets = targets + along_axis(call[2], 0, update.rank());
+  if (choose("mode", call.text("mode", "linear"), {"linear", "circular"}) == 1)
+    targets = binary(BinaryKind::mod, targets, targets.scalar(static_cast<double>(known_shape(cache)[axis])));
+  return scatter_elements(cache, broadcast(targets, update.shape()), update, axis);
+}
+
+}  // namespace
+
+Converters indexing_converters() {
+  using C = const Call&;
+  using R = Results;
+  return {
+      {"ArgMax", arg_extreme<true>},
+      {"ArgMin", arg_extreme<false>},
+      {"CumProd", cumulate<true>},
+      {"CumSum", cumulate<false>},
+      {"Gather", [](C c) -> R { return gather(c[0], c[1], c.integer("axis", 0)); }},
+      {"GatherElements", [](C c) -> R { return gather_elements(c[0], c[1], c.integer("axis", 0)); }},
+      {"GatherND", [](C c) -> R { return gather_nd(c[0], c[1], c.integer("batch_dims", 0)); }},
+      {"Hardmax", hardmax},
+      {"OneHot", one_hot},
+      {"ReverseSequence", reverse_sequence},
+      {"Scatter", scatter},
+      {"ScatterElements", scatter},
+      {"ScatterND", [](C c) -> R { return scatter_nd(c[0], c[1], c[2], read_reduction(c)); }},
+      {"TensorScatter", tensor_scatter},
+      {"TopK", top_k_node},
+  };
+}
+
+}  // namespace sluice::onnx
