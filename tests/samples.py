@@ -86,3 +86,21 @@ def read_records(path):
 
 def box(found):
     return [found[key] for key in "xywh"]
+
+
+def assert_six_visits(records):
+    """For the records of people.mp4 with the zones of core/media/table.toml."""
+    visits = [(61, 194), (229, 442), (506, 694), (745, 864), (925, 1194), (1237, 1357)]
+    frames = {}
+    for record in records:
+        for found in record["objects"]:
+            if found["label"] == "person" and "track" in found:
+                frames.setdefault(found["track"], []).append(record["frame"])
+    assert len(frames) == len(visits)
+    for (track, seen), (first, last) in zip(frames.items(), visits, strict=True):
+        assert first - 5 <= seen[0] and seen[-1] <= last + 10
+        assert len(seen) > last - first - 15, "the track has gaps"
+        events = [e for record in records for e in record["events"] if e["track"] == track]
+        dwell = ["zone-dwell"] if last - first > 170 else []
+        assert [e["type"] for e in events if e["zone"] == "table"] == ["zone-enter", *dwell, "zone-leave"]
+    assert records[-1]["counts"] == {"table": {"in": 6, "out": 6, "inside": 0}, "exit": {"in": 6, "out": 0}}

@@ -1,33 +1,17 @@
 #include "core/media/description.hpp"
 
-#include <toml++/toml.h>
-
 #include <algorithm>
 #include <cmath>
 #include <sstream>
 
 #include "core/base/file.hpp"
-#include "core/media/text.hpp"
+#include "core/media/toml_text.hpp"
 
 namespace sluice {
 namespace {
 
 constexpr uint64_t kMaxBytes = 4 << 20;
 constexpr size_t kMaxKeys = 1000;
-// The parser recurses once for each part of a dotted key, without a limit of its own.
-constexpr ptrdiff_t kMaxDots = 4000;
-
-toml::table parse_table(std::string_view text, const std::string& origin) {
-  require(std::count(text.begin(), text.end(), '.') <= kMaxDots,
-          "{} has over {} dots, too many for a description; long lists of labels go in a labels-file", origin,
-          kMaxDots);
-  require(is_utf8(text), "{} is not UTF-8 text: save it as UTF-8", origin);
-  try {
-    return toml::parse(text);
-  } catch (const toml::parse_error& error) {
-    fail("{}:{}: {}", origin, error.source().begin.line, error.description());
-  }
-}
 
 double number_of(const toml::node& node) {
   const double number = node.is_number() ? node.value_or(double{NAN}) : double{NAN};
@@ -95,7 +79,7 @@ Description Description::parse(std::string_view toml, const std::string& origin)
     Value value = in_context(place + ": " + key, [&] { return value_of(node); });
     description.entries_.push_back({key, std::move(value), place, true});
   };
-  for (const auto& [name, node] : parse_table(toml, origin)) {
+  for (const auto& [name, node] : parse_toml(toml, origin, "long lists of labels go in a labels-file")) {
     if (const toml::table* table = node.as_table()) {
       for (const auto& [key, value] : *table) add(fmt::format("{}.{}", name.str(), key.str()), value);
     } else {

@@ -37,7 +37,7 @@ std::string timestamp(std::chrono::system_clock::time_point time) {
 
 /// What `show` gives for each item, separated by commas.
 template <class List, class Show>
-std::string joined(const List& list, Show show) {
+std::string listed(const List& list, Show show) {
   std::string text;
   for (const auto& item : list) {
     if (!text.empty()) text += ',';
@@ -101,7 +101,7 @@ std::string class_mask_entry(const ClassMask& classes) {
 
 std::string tensor_entry(const RawTensor& tensor) {
   return fmt::format(R"({}:{{"type":{},"shape":[{}],"data":"{}"}})", quote(tensor.name), quote(tensor.type),
-                     joined(tensor.shape, [](int64_t size) { return std::to_string(size); }),
+                     listed(tensor.shape, [](int64_t size) { return std::to_string(size); }),
                      base64(*tensor.data));
 }
 
@@ -111,7 +111,7 @@ std::string attribute_entry(const Attribute& attribute) {
     case Attribute::Kind::label:
       keys = label_keys(attribute.text, attribute.label_id, attribute.confidence);
       if (attribute.runners_up.empty()) break;
-      keys += fmt::format(R"(,"runners_up":[{}])", joined(attribute.runners_up, [](const Guess& guess) {
+      keys += fmt::format(R"(,"runners_up":[{}])", listed(attribute.runners_up, [](const Guess& guess) {
                             return "{" + label_keys(guess.label, guess.label_id, guess.confidence) + "}";
                           }));
       break;
@@ -120,7 +120,7 @@ std::string attribute_entry(const Attribute& attribute) {
           fmt::format(R"("text":{},"confidence":{})", quote(attribute.text), number(attribute.confidence, 3));
       break;
     case Attribute::Kind::vector:
-      keys = fmt::format(R"("values":[{}])", joined(attribute.values, [](float value) {
+      keys = fmt::format(R"("values":[{}])", listed(attribute.values, [](float value) {
                            return std::isfinite(value) ? fmt::format("{:.6g}", value) : "null";
                          }));
       break;
@@ -131,7 +131,7 @@ std::string attribute_entry(const Attribute& attribute) {
 /// `,"key":{...}` with an entry for each item, or nothing if there is none.
 template <class List, class Show>
 std::string optional_table(std::string_view key, const List& list, Show entry) {
-  return list.empty() ? "" : fmt::format(R"(,"{}":{{{}}})", key, joined(list, entry));
+  return list.empty() ? "" : fmt::format(R"(,"{}":{{{}}})", key, listed(list, entry));
 }
 
 std::string keypoint_json(const Keypoint& point) {
@@ -153,11 +153,11 @@ std::string object_json(const Object& object) {
   text += optional_table("masks", object.class_masks, class_mask_entry);
   text += optional_table("tensors", object.tensors, tensor_entry);
   return text + fmt::format(R"(,"attributes":{{{}}},"keypoints":[{}],"children":[{}]}})",
-                            joined(object.attributes, attribute_entry),
-                            joined(object.keypoints, keypoint_json), joined(object.children, object_json));
+                            listed(object.attributes, attribute_entry),
+                            listed(object.keypoints, keypoint_json), listed(object.children, object_json));
 }
 
-std::string event_json(const Event& event) {
+std::string event_json(const ZoneEvent& event) {
   std::string text = fmt::format(R"({{"type":{},"zone":{},"track":{},"label":{})", quote(event.type),
                                  quote(event.zone), event.track, quote(event.label));
   if (!event.direction.empty()) text += R"(,"direction":)" + quote(event.direction);
@@ -177,8 +177,8 @@ std::string to_json_line(const Record& record, const FrameResults& results) {
       R"({{"version":1,"stream":{},"frame":{},"pts":{},"utc":"{}","width":{},"height":{},"inferred":{},)",
       quote(record.stream), record.frame, record.pts ? number(*record.pts, 6) : "null", timestamp(record.utc),
       record.width, record.height, results.inferred);
-  line += fmt::format(R"("objects":[{}],"events":[{}])", joined(results.objects, object_json),
-                      joined(results.events, event_json));
+  line += fmt::format(R"("objects":[{}],"events":[{}])", listed(results.objects, object_json),
+                      listed(results.events, event_json));
   line += optional_table("attributes", results.attributes, attribute_entry);
   line += optional_table("masks", results.class_masks, class_mask_entry);
   line += optional_table("tensors", results.tensors, tensor_entry);

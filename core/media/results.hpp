@@ -9,6 +9,8 @@
 #include <utility>
 #include <vector>
 
+#include "core/media/text.hpp"
+
 // Positions are in the stored pixels of the frame's visible picture. Results are copied for each element
 // that adds to them, so whatever is large is shared and never changed in place.
 
@@ -106,7 +108,7 @@ struct Object {
   std::vector<RawTensor> tensors;
 };
 
-struct Event {
+struct ZoneEvent {
   std::string type;  ///< "zone-enter", "zone-leave", "zone-dwell" or "line-cross"
   std::string zone;  ///< the name of the zone or line
   uint64_t track = 0;
@@ -131,7 +133,7 @@ struct FrameResults {
   std::vector<Attribute> attributes;
   std::vector<ClassMask> class_masks;
   std::vector<RawTensor> tensors;
-  std::vector<Event> events;
+  std::vector<ZoneEvent> events;
   std::vector<ZoneCount> counts;
 };
 
@@ -150,10 +152,10 @@ void set_named(std::vector<Named>& list, Named item) {
   list.push_back(std::move(item));
 }
 
-/// Whether a user's list of labels and class numbers names the object.
+/// Whether a user's list of labels and class numbers names the object, in any letter case.
 inline bool is_among(const Object& object, const std::vector<std::string>& classes) {
   return std::any_of(classes.begin(), classes.end(), [&](const std::string& name) {
-    return name == object.label || name == std::to_string(object.label_id);
+    return equal_ignoring_case(name, object.label) || name == std::to_string(object.label_id);
   });
 }
 

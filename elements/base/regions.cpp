@@ -12,6 +12,7 @@ namespace {
 using Region = GstVideoRegionOfInterestMeta;
 
 constexpr const char* kDetails = "detection";
+constexpr const char* kTracking = "tracking";
 constexpr int kNoParent = -1;
 
 std::vector<Region*> regions_of(GstBuffer* buffer) {
@@ -31,19 +32,19 @@ Box box_of(const Region& region) {
 }
 
 /// The nearest region with the object's label: a scaler rounds regions, so none need match exactly.
-int id_of(const Object& object, const std::vector<Region*>& regions) {
+Region* region_of(const Object& object, std::span<Region* const> regions) {
   const GQuark label = g_quark_try_string(object.label.c_str());
-  int id = kNoParent;
+  Region* nearest = nullptr;
   float least = std::numeric_limits<float>::infinity();
-  for (const Region* region : regions) {
+  for (Region* region : regions) {
     const Box box = box_of(*region);
     const float distance = std::abs(box.x - object.box.x) + std::abs(box.y - object.box.y) +
                            std::abs(box.w - object.box.w) + std::abs(box.h - object.box.h);
     if (region->roi_type != label || distance >= least) continue;
     least = distance;
-    id = region->id;
+    nearest = region;
   }
-  return id;
+  return nearest;
 }
 
 }  // namespace
@@ -59,7 +60,8 @@ Rect rounded(const Box& box) {
 void add_regions(GstBuffer* buffer, std::span<const Object> objects, const Object* parent) {
   if (objects.empty()) return;
   const std::vector<Region*> earlier = regions_of(buffer);
-  const int parent_id = parent != nullptr ? id_of(*parent, earlier) : kNoParent;
+  const Region* above = parent != nullptr ? region_of(*parent, earlier) : nullptr;
+  const int parent_id = above != nullptr ? above->id : kNoParent;
   unsigned id = 0;
   for (const Region* region : earlier) id = std::max(id, static_cast<unsigned>(std::max(region->id, 0)));
   for (const Object& object : objects) {
@@ -72,6 +74,26 @@ void add_regions(GstBuffer* buffer, std::span<const Object> objects, const Objec
     gst_video_region_of_interest_meta_add_param(
         region, gst_structure_new(kDetails, "confidence", G_TYPE_DOUBLE, double{object.confidence},
                                   "label_id", G_TYPE_INT, object.label_id, nullptr));
+  }
+}
+
+void add_track_ids(GstBuffer* buffer, std::span<const Object> objects) {
+  std::vector<Region*> regions = regions_of(buffer);
+  const auto left = [](const Region* region) { return box_of(*region).x; };
+  std::ranges::sort(regions, {}, left);
+  for (const Object& object : objects) {
+    if (object.track == 0) continue;
+    constexpr float kRounding = 8;  // of a region that a scaler has enlarged
+    const auto first = std::ranges::lower_bound(regions, object.box.x - kRounding, {}, left);
+    const auto end = std::ranges::upper_bound(regions, object.box.x + kRounding, {}, left);
+    Region* region = region_of(object, {first, end});
+    if (region == nullptr) continue;
+    if (gst_video_region_of_interest_meta_get_param(region, kTracking) == nullptr) {
+      gst_video_region_of_interest_meta_add_param(region, gst_structure_new_empty(kTracking));
+    }
+    gst_structure_set(gst_video_region_of_interest_meta_get_param(region, kTracking), "track", G_TYPE_UINT64,
+                      guint64{object.track}, "predicted", G_TYPE_BOOLEAN, object.predicted ? TRUE : FALSE,
+                      nullptr);
   }
 }
 

@@ -7,5 +7,7 @@ namespace sluice::gst {
 extern const ElementType kDetect;
 extern const ElementType kOverlay;
 extern const ElementType kPublish;
+extern const ElementType kTrack;
+extern const ElementType kZones;
 
 }  // namespace sluice::gst

@@ -4,7 +4,7 @@ namespace sluice::gst {
 namespace {
 
 gboolean register_elements(GstPlugin* plugin) {
-  for (const ElementType* type : {&kDetect, &kOverlay, &kPublish}) {
+  for (const ElementType* type : {&kDetect, &kOverlay, &kPublish, &kTrack, &kZones}) {
     if (!register_element(plugin, *type)) return FALSE;
   }
   return TRUE;

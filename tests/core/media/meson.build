@@ -1,4 +1,5 @@
 media_tests = files('picture_test.cpp', 'recipe_test.cpp', 'text_test.cpp')
+media_tests += files('track_test.cpp')
 media_test_deps = [core_dep, gtest_dep, gmock_dep]
 
 # A build without GStreamer has no OpenCV to compare with.
@@ -7,5 +8,8 @@ if is_variable('opencv_dep')
   media_test_deps += opencv_dep
 endif
 
+replay = executable('replay', 'replay.cpp', dependencies: core_dep, kwargs: test_program)
+
+# The Python tests run `replay`.
 test('media', executable('media-test', media_tests, dependencies: media_test_deps, kwargs: test_program),
-  suite: 'quick')
+  suite: 'quick', depends: replay)

@@ -17,8 +17,7 @@ using testing::ThrowsMessage;
 TEST(Labels, EveryFormOfAListGivesTheSameLabels) {
   for (const std::string_view text : {
            "cat\ntraffic light\nvélo\n",
-           "\xEF\xBB\xBF"
-           "cat\r\ntraffic light\r\nvélo",
+           "\uFEFFcat\r\ntraffic light\r\nvélo",
            "cat\rtraffic light\rvélo\r",
            "\n  cat \n\ntraffic light\t\nvélo\n\n\n",
            "0 cat\n1  traffic light\n2\tvélo\n",

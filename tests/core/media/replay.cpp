@@ -1,0 +1,33 @@
+// Runs the tracker, and zones if a file is given, on stored detections: replay WIDTH HEIGHT [ZONES.toml]
+// Each frame on standard input is `SECONDS INFERRED COUNT`, then `LABEL CONFIDENCE X Y W H` for each object.
+// Records go to standard output, and each frame's milliseconds in the tracker to standard error.
+
+#include <iomanip>
+#include <iostream>
+
+#include "core/media/record.hpp"
+#include "core/media/zones.hpp"
+
+int main(int count, char** arguments) {
+  using namespace sluice;
+  if (count < 3) return 2;
+  Moment now{.width = std::stoi(arguments[1]), .height = std::stoi(arguments[2])};
+  Tracker tracker({});
+  ZoneWatcher zones(count > 3 ? read_zones(arguments[3]) : std::vector<Zone>());
+  bool inferred = false;
+  size_t objects = 0;
+  for (uint64_t frame = 0; std::cin >> now.seconds >> inferred >> objects; ++frame) {
+    FrameResults results{std::vector<Object>(objects), inferred};
+    for (Object& object : results.objects) {
+      auto& [x, y, w, h] = object.box;
+      std::cin >> std::quoted(object.label) >> object.confidence >> x >> y >> w >> h;
+    }
+    const auto start = std::chrono::steady_clock::now();
+    tracker.update(results, now);
+    std::cerr << std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count()
+              << '\n';
+    zones.update(results, now);
+    std::cout << to_json_line({"replay", frame, now.seconds, {}, now.width, now.height}, results);
+  }
+  return std::cin.eof() ? 0 : 1;
+}
