@@ -46,6 +46,7 @@ Program lower(const Graph& graph, const Target& target, const CompileOptions& op
   passes::choose_layouts(lowering);
   if (!contains(options.disabled_passes, kAlias)) passes::alias(lowering);
   Program program = passes::emit(lowering, target);
+  target.narrow(program, options.precision);
   plan_memory(program);
   const CompileOptions inner{options.precision, options.disabled_passes};
   for (Command& command : program.commands) {
@@ -104,15 +105,17 @@ CompiledModel compile(Graph graph, const Target& target, const CompileOptions& o
     model.output_types.push_back(graph.type(output.value));
   }
 
-  passes::Partitioning split = passes::partition(graph);
+  passes::Partitioning split = passes::partition(graph, target);
+  model.refusals = std::move(split.refusals);
   model.output_slots = std::move(split.output_slots);
   for (passes::Part& part : split.parts) {
     Partition& partition = model.partitions.emplace_back();
     partition.inputs = std::move(part.input_slots);
-    if (part.on_host) {
+    if (part.place == passes::Place::host) {
       partition.host = std::make_shared<const Graph>(std::move(part.graph));
     } else {
-      partition.program = lower(part.graph, target, options);
+      partition.on_helper = part.place == passes::Place::helper;
+      partition.program = lower(part.graph, partition.on_helper ? *target.helper_target() : target, options);
     }
   }
   return model;

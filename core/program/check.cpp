@@ -40,7 +40,9 @@ const Storage& check_view(const View& view, const Program& program) {
     return storage;
   }
   require(view.strides().size() == view.type.rank(), "a view's strides do not match its rank");
-  const auto capacity = static_cast<int64_t>(storage.bytes / size_of(view.type.element));
+  require(!storage.halved || view.type.element == Element::f32, "a halved storage is not seen as f32");
+  const auto capacity =
+      static_cast<int64_t>(storage.bytes / size_of(storage.halved ? Element::f16 : view.type.element));
   require(view.place.offset >= 0 && view.place.offset <= capacity, "a view starts outside its storage");
   int64_t lowest = view.place.offset;
   int64_t highest = view.place.offset;
@@ -92,7 +94,8 @@ void check_command(const Command& command, const Program& program, const Target&
   std::vector<Operand> operands;
   for (const View& view : command.inputs) {
     const Storage& storage = check_view(view, program);
-    const bool readable = storage.space == Space::constant && view.place.offset == 0 && is_plain(view);
+    const bool readable =
+        storage.space == Space::constant && !storage.halved && view.place.offset == 0 && is_plain(view);
     operands.push_back({view.type, readable ? Tensor::borrow(view.type, storage.data.data()) : Tensor()});
   }
   Types results;
@@ -107,8 +110,10 @@ void check_command(const Command& command, const Program& program, const Target&
     const View& view = command.inputs[i];
     operands[i].constant = view.packed ? program.storages[view.storage].data : operands[i].constant;
   }
-  const KernelChoice choice = target.choose({command.op, operands, results});
-  require(choice.kernel == command.kernel, "the device has no such kernel for this op");
+  const Site site{command.op, operands, results};
+  const KernelChoice choice = target.choose(site);
+  require(choice.kernel == command.kernel && target.refusal(site).empty(),
+          "the device has no such kernel for this op");
   check_ports(choice.ports.inputs, command.inputs, program);
   check_ports(choice.ports.outputs, command.outputs, program);
   check_bodies(command, target);
@@ -167,13 +172,18 @@ Types gather(const Types& slots, const std::vector<uint32_t>& numbers) {
 void check_program(const Program& program, const Target& target) {
   require(program.arena_bytes <= kMaxArenaBytes,
           "the model needs {} bytes of working memory; the limit is 16 GiB", program.arena_bytes);
-  for (const Storage& storage : program.storages) check_storage(storage, program);
+  for (const Storage& storage : program.storages) {
+    require(!storage.halved || (target.reads_halved() && storage.space != Space::input),
+            "a storage cannot be halved");
+    check_storage(storage, program);
+  }
   for (const Command& command : program.commands) {
     in_context(command.label.empty() ? command.kernel : command.label,
                [&] { check_command(command, program, target); });
   }
   for (const View& view : program.outputs) {
-    require(check_view(view, program).space != Space::input && is_plain(view), "an output is not plain");
+    const Storage& storage = check_view(view, program);
+    require(storage.space != Space::input && !storage.halved && is_plain(view), "an output is not plain");
   }
   check_lifetimes(program);
 }
@@ -188,7 +198,8 @@ void check_model(const CompiledModel& model, const Target& target) {
     }
     const Types given = gather(slots, partition.inputs);
     if (partition.program) {
-      check_program(*partition.program, target);
+      require(!partition.on_helper || target.helper_target() != nullptr, "the device has no helper");
+      check_program(*partition.program, partition.on_helper ? *target.helper_target() : target);
       require(given == partition.program->inputs, "a partition's inputs have the wrong types");
       for (const View& view : partition.program->outputs) slots.push_back(view.type);
     } else {

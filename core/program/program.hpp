@@ -16,6 +16,7 @@ struct Storage {
   uint64_t bytes = 0;
   uint64_t position = 0;  ///< the offset in the arena, or the number of the input
   Tensor data;            ///< a constant's contents
+  bool halved = false;    ///< its views are f32 but it holds f16, and `bytes` counts those
 };
 
 struct View {
@@ -67,6 +68,14 @@ struct Partition {
   std::optional<Program> program;
   std::optional<Subgraph> host;
   std::vector<uint32_t> inputs;
+  bool on_helper = false;  ///< the program is for the device's helper
+};
+
+/// Why a node runs on the helper.
+struct Refusal {
+  std::string op;
+  std::string label;
+  std::string reason;
 };
 
 struct ModelInput {
@@ -83,6 +92,7 @@ struct CompiledModel {
   std::vector<uint32_t> output_slots;
   Types output_types;
   int32_t frame_capacity = 0;
+  std::vector<Refusal> refusals;
 };
 
 }  // namespace sluice

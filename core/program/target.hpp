@@ -7,6 +7,8 @@
 
 namespace sluice {
 
+struct Program;
+
 /// One op at one place in a graph, with static types.
 struct Site {
   const Op& op;
@@ -39,6 +41,14 @@ class Target {
   [[nodiscard]] virtual KernelChoice choose(const Site& site) const = 0;
   /// An operand whose port has `packed_bytes`, in the chosen kernel's format.
   [[nodiscard]] virtual Tensor pack(const Site& site, size_t operand) const = 0;
+
+  /// Why the op must run on the helper instead, or nothing. `choose` calls such a site a fallback.
+  [[nodiscard]] virtual std::string refusal(const Site& /*site*/) const { return {}; }
+  /// The target that runs what this one refuses; null if it refuses nothing.
+  [[nodiscard]] virtual const Target* helper_target() const { return nullptr; }
+  /// May halve storages for that precision, before the memory is planned.
+  virtual void narrow(Program& /*program*/, Precision /*precision*/) const {}
+  [[nodiscard]] virtual bool reads_halved() const { return false; }
 };
 
 }  // namespace sluice

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <memory>
 #include <span>
 #include <string>
@@ -22,6 +23,11 @@ struct RunOptions {
   /// The program is the body of a command that is running on this thread, and `threads` is that command's
   /// share.
   bool nested = false;
+  /// A device that can hang fails the run after this long, and touches the caller's memory no more. With 0,
+  /// it applies its own limit.
+  std::chrono::nanoseconds timeout{};
+  /// The inputs hold what they held at this instance's last run, so a device may keep its copy of them.
+  bool same_inputs = false;
 };
 
 /// A program with an arena of its own.
@@ -36,6 +42,7 @@ class ProgramInstance {
 class LoadedProgram {
  public:
   virtual ~LoadedProgram() = default;
+  /// An instance that failed is dropped. If the device was lost, this brings it back or fails.
   [[nodiscard]] virtual std::unique_ptr<ProgramInstance> instantiate() const = 0;
 };
 
@@ -52,6 +59,8 @@ class Device {
   [[nodiscard]] virtual int concurrency() const = 0;
   /// The program was compiled for this target and checked, and outlives the result.
   [[nodiscard]] virtual std::unique_ptr<LoadedProgram> load(const Program& program) const = 0;
+  /// The device of the target's helper, if it has one.
+  [[nodiscard]] virtual std::shared_ptr<Device> helper() const { return nullptr; }
 };
 
 }  // namespace sluice

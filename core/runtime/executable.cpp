@@ -8,11 +8,15 @@ namespace sluice {
 
 Executable::Executable(std::string_view blob, std::shared_ptr<Device> device)
     : device_(std::move(device)),
-      model_(std::make_unique<const CompiledModel>(read_blob(blob, device_->target()))) {
+      model_(std::make_shared<const CompiledModel>(read_blob(blob, device_->target()))) {
   for (const Partition& partition : model_->partitions) {
-    programs_.push_back(partition.program ? device_->load(*partition.program) : nullptr);
+    const std::shared_ptr<Device> runner = partition.on_helper ? device_->helper() : device_;
+    programs_.push_back(partition.program ? runner->load(*partition.program) : nullptr);
   }
 }
+
+Executable::Executable(const Executable& preferred, std::unique_ptr<LoadedProgram> dispatcher)
+    : device_(preferred.device_), model_(preferred.model_), dispatcher_(std::move(dispatcher)) {}
 
 Executable::~Executable() = default;
 
@@ -27,11 +31,13 @@ std::unique_ptr<Request> Executable::create_request() const {
 Request::Request(std::shared_ptr<const Executable> executable) : executable_(std::move(executable)) {
   for (const auto& program : executable_->programs_)
     instances_.push_back(program ? program->instantiate() : nullptr);
+  if (executable_->dispatcher_) dispatcher_ = executable_->dispatcher_->instantiate();
 }
 
 Request::~Request() = default;
 
 Tensors Request::run(Tensors inputs, std::span<const Sampling> frames, const RunOptions& options) {
+  if (dispatcher_) return dispatcher_->run(inputs, frames, options);
   const CompiledModel& model = executable_->model();
   require(std::ssize(frames) <= model.frame_capacity, "the model takes {} frames a run but got {}",
           model.frame_capacity, frames.size());

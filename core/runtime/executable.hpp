@@ -19,6 +19,8 @@ class Executable : public std::enable_shared_from_this<Executable> {
  public:
   /// Everything runs from a blob. Fails if it is damaged or was made for another target.
   Executable(std::string_view blob, std::shared_ptr<Device> device);
+  /// Looks like `preferred`, and hands each whole request to an instance of `dispatcher`.
+  Executable(const Executable& preferred, std::unique_ptr<LoadedProgram> dispatcher);
   ~Executable();
 
   [[nodiscard]] const CompiledModel& model() const { return *model_; }
@@ -34,8 +36,9 @@ class Executable : public std::enable_shared_from_this<Executable> {
  private:
   friend class Request;
   std::shared_ptr<Device> device_;
-  std::unique_ptr<const CompiledModel> model_;
+  std::shared_ptr<const CompiledModel> model_;
   std::vector<std::unique_ptr<LoadedProgram>> programs_;  // null for a host partition
+  std::unique_ptr<LoadedProgram> dispatcher_;
 };
 
 /// The scratch memory of one inference. One thread at a time.
@@ -52,6 +55,7 @@ class Request {
  private:
   std::shared_ptr<const Executable> executable_;
   std::vector<std::unique_ptr<ProgramInstance>> instances_;
+  std::unique_ptr<ProgramInstance> dispatcher_;
   std::vector<Tensor> slots_;
   std::vector<Tensor> arguments_;
   std::vector<Tensor> outputs_;

@@ -8,6 +8,7 @@
 #include "core/passes/compile.hpp"
 #include "core/program/blob.hpp"
 #include "core/runtime/compile_cache.hpp"
+#include "core/runtime/failover.hpp"
 
 namespace sluice {
 namespace {
@@ -31,6 +32,17 @@ std::string stored(const Ts&... values) {
   Writer writer;
   writer.put(values...);
   return writer.take();
+}
+
+/// A device that stands by for another computes what the file says if it lacks the precision asked for.
+CompileOptions for_standby(const Device& device, CompileOptions options) {
+  try {
+    device.target().check_precision(options.precision);
+  } catch (const Error&) {
+    options.precision = Precision::as_file;
+  }
+  options.dump_directory.clear();
+  return options;
 }
 
 }  // namespace
@@ -79,6 +91,12 @@ std::string Model::build(const Specialisation& inputs, const Target& target,
 std::shared_ptr<const Executable> Model::compile(const Specialisation& inputs,
                                                  const std::shared_ptr<Device>& device,
                                                  const CompileOptions& options) const {
+  if (const auto list = std::dynamic_pointer_cast<const DeviceList>(device)) {
+    return with_failover(list, [&](const std::shared_ptr<Device>& member) {
+      return compile(inputs, member,
+                     member == list->members().front() ? options : for_standby(*member, options));
+    });
+  }
   return in_context(path_, [&] {
     const Target& target = device->target();
     if (!options.dump_directory.empty()) {

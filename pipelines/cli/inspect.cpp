@@ -58,7 +58,9 @@ Summary summarise(const Executable& executable) {
   Summary summary;
   for (const Partition& partition : executable.model().partitions) {
     if (partition.program) {
-      for (Step& step : steps_of(*partition.program, executable.device()->name(), summary))
+      const std::shared_ptr<Device> device =
+          partition.on_helper ? executable.device()->helper() : executable.device();
+      for (Step& step : steps_of(*partition.program, device->name(), summary))
         summary.steps.push_back(std::move(step));
     } else if (partition.host) {
       const Graph& graph = **partition.host;
@@ -102,7 +104,11 @@ void print_as_json(const Job& job, const CompiledModel& model, const Summary& su
               {"arena_bytes", summary.arena_bytes},
               {"arena_lower_bound_bytes", summary.arena_lower_bound},
               {"constant_bytes", summary.constant_bytes},
+              {"partitions", model.partitions.size()},
+              {"refusals", Json::array()},
               {"commands", steps_json(summary.steps)}};
+  for (const Refusal& refusal : model.refusals)
+    report["refusals"].push_back({{"op", refusal.op}, {"label", refusal.label}, {"reason", refusal.reason}});
   for (const ModelInput& input : model.inputs)
     report["inputs"].push_back(terminal_json(input.name, input.type));
   for (size_t i = 0; i < model.output_types.size(); ++i) {
@@ -132,6 +138,11 @@ void print_as_text(const Job& job, const CompiledModel& model, const Summary& su
                  : std::string(name_of(step.kind))];
   }
   for (const auto& [what, count] : counts) fmt::print("  {:5} {}\n", count, what);
+  if (!model.refusals.empty())
+    fmt::print("\nThe model runs in {} parts, since the device leaves these to the CPU:\n",
+               model.partitions.size());
+  for (const Refusal& refusal : model.refusals)
+    fmt::print("  {} '{}': {}\n", refusal.op, refusal.label, refusal.reason);
 
   if (!job.described) return fmt::print("\nAs a detector on video: {}\n", job.why_not_described);
   fmt::print("\nAs a detector on video:\n");

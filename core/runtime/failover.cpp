@@ -1,0 +1,188 @@
+#include "core/runtime/failover.hpp"
+
+#include <algorithm>
+#include <atomic>
+#include <map>
+
+#include "core/base/error.hpp"
+#include "core/runtime/worker.hpp"
+
+namespace sluice {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+using namespace std::chrono_literals;
+
+// A member hangs when it takes both this long and this many times as long as its last run.
+constexpr Clock::duration kLeastTimeout = 1500ms;
+constexpr int kSlowdown = 10;
+constexpr Clock::duration kFirstRetry = 500ms;
+constexpr Clock::duration kLongestRetry = 16s;
+
+/// The model on one member.
+class Route {
+ public:
+  Route(std::shared_ptr<const DeviceList> list, size_t member, std::shared_ptr<const Executable> executable)
+      : shared_(std::make_shared<Shared>(std::move(list), member, std::move(executable))) {}
+
+  ~Route() {
+    // A trial that outlived the process's drivers would crash it.
+    if (trials_) trials_->wait(5s);
+  }
+
+  [[nodiscard]] const std::shared_ptr<const Executable>& executable() const { return shared_->executable; }
+  [[nodiscard]] std::string name() const { return executable()->device()->name(); }
+  [[nodiscard]] bool up() const { return shared_->up; }
+  /// Requests made before the last outage hold memory that the device may have lost.
+  [[nodiscard]] uint64_t outages() const { return outages_; }
+
+  Tensors run(Request& request, Tensors inputs, std::span<const Sampling> frames, RunOptions options) {
+    if (const Clock::duration last = last_run_; last != Clock::duration::zero()) {
+      options.timeout = std::max(kLeastTimeout, kSlowdown * last);
+    }
+    const Clock::time_point start = Clock::now();
+    const Tensors results = request.run(inputs, frames, options);
+    last_run_ = Clock::now() - start;
+    pause_ = kFirstRetry;
+    return results;
+  }
+
+  void go_down(const std::string& reason, const std::string& successor) {
+    const std::lock_guard lock(mutex_);
+    if (!up()) return;
+    ++outages_;
+    next_trial_ = Clock::now() + pause_.load();
+    shared_->up = false;
+    shared_->list->report(shared_->member, false,
+                          fmt::format("device {} is down, and {} takes over: {}", name(), successor, reason));
+  }
+
+  /// If it is time, starts an inference on a copy of `inputs` and on blank frames.
+  void try_again(Tensors inputs) {
+    const std::lock_guard lock(mutex_);
+    if (Clock::now() < next_trial_ || (trials_ && !trials_->wait(0s)) || up()) return;
+    pause_ = std::min(2 * pause_.load(), kLongestRetry);
+    next_trial_ = Clock::now() + pause_.load();
+    std::vector<Tensor> copies;
+    for (const Tensor& input : inputs)
+      copies.push_back(input ? Tensor::copy_of(input.type(), input.data()) : input);
+    if (!trials_) trials_ = std::make_unique<Worker>();
+    trials_->start([shared = shared_, copies = std::move(copies)] {
+      try {
+        shared->executable->create_request()->run(copies);
+      } catch (const std::exception&) {
+        return;
+      }
+      shared->list->report(shared->member, true,
+                           fmt::format("device {} is back", shared->executable->device()->name()));
+      shared->up = true;
+    });
+  }
+
+ private:
+  /// What a trial needs, which may outlast the route.
+  struct Shared {
+    std::shared_ptr<const DeviceList> list;
+    size_t member;
+    std::shared_ptr<const Executable> executable;
+    std::atomic<bool> up = true;
+
+    Shared(std::shared_ptr<const DeviceList> of, size_t index, std::shared_ptr<const Executable> loaded)
+        : list(std::move(of)), member(index), executable(std::move(loaded)) {}
+  };
+
+  std::shared_ptr<Shared> shared_;
+  std::atomic<uint64_t> outages_ = 0;
+  std::atomic<Clock::duration> last_run_{};
+  std::atomic<Clock::duration> pause_ = kFirstRetry;
+  std::mutex mutex_;
+  Clock::time_point next_trial_;
+  std::unique_ptr<Worker> trials_;
+};
+
+using Routes = std::vector<std::unique_ptr<Route>>;
+
+class Attempts final : public ProgramInstance {
+ public:
+  explicit Attempts(const Routes& routes) : routes_(routes), held_(routes.size()) {}
+
+  Tensors run(Tensors inputs, std::span<const Sampling> frames, const RunOptions& options) override {
+    std::vector<std::pair<Route*, std::string>> failures;
+    for (size_t index = 0;; ++index) {
+      Route& route = *routes_[index];
+      Held& held = held_[index];
+      if (held.outages != route.outages()) held = {nullptr, route.outages()};
+      if (!route.up()) {
+        route.try_again(inputs);
+        continue;  // the last route is never down
+      }
+      try {
+        if (!held.request) held.request = route.executable()->create_request();
+        const Tensors results = route.run(*held.request, inputs, frames, options);
+        for (const auto& [failed, reason] : failures) failed->go_down(reason, route.name());
+        return results;
+      } catch (const Error& error) {
+        held.request.reset();
+        if (index + 1 == routes_.size()) throw;
+        failures.emplace_back(&route, error.what());
+      }
+    }
+  }
+
+ private:
+  struct Held {
+    std::unique_ptr<Request> request;
+    uint64_t outages = 0;
+  };
+
+  const Routes& routes_;
+  std::vector<Held> held_;
+};
+
+struct Failover final : LoadedProgram {
+  [[nodiscard]] std::unique_ptr<ProgramInstance> instantiate() const override {
+    return std::make_unique<Attempts>(routes);
+  }
+
+  Routes routes;
+};
+
+/// Users of the same executables get the same one, so that their streams share requests and batches.
+std::shared_ptr<const Executable> share(const DeviceList* list, std::unique_ptr<Failover> failover) {
+  static std::mutex mutex;
+  static std::map<std::vector<const void*>, std::weak_ptr<const Executable>> known;
+  std::vector<const void*> key{list};
+  for (const auto& route : failover->routes) key.push_back(route->executable().get());
+  const std::lock_guard lock(mutex);
+  std::erase_if(known, [](const auto& entry) { return entry.second.expired(); });
+  std::shared_ptr<const Executable> executable = known[key].lock();
+  if (!executable) {
+    const Executable& preferred = *failover->routes.front()->executable();
+    known[key] = executable = std::make_shared<const Executable>(preferred, std::move(failover));
+  }
+  return executable;
+}
+
+}  // namespace
+
+std::shared_ptr<const Executable> with_failover(const std::shared_ptr<const DeviceList>& list,
+                                                const CompileFor& compile) {
+  auto failover = std::make_unique<Failover>();
+  std::vector<std::pair<size_t, std::string>> refusals;
+  for (size_t member = 0; member < list->members().size(); ++member) {
+    try {
+      failover->routes.push_back(std::make_unique<Route>(list, member, compile(list->members()[member])));
+    } catch (const Error& error) {
+      refusals.emplace_back(member, error.what());
+      if (refusals.size() == list->members().size()) throw;
+    }
+  }
+  for (const auto& [member, reason] : refusals) {
+    list->report(member, false,
+                 fmt::format("device {} cannot take the model, which runs on {}: {}",
+                             list->members()[member]->name(), failover->routes.front()->name(), reason));
+  }
+  return share(list.get(), std::move(failover));
+}
+
+}  // namespace sluice

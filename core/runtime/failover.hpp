@@ -1,0 +1,20 @@
+#pragma once
+
+#include "core/runtime/device_list.hpp"
+#include "core/runtime/executable.hpp"
+
+namespace sluice {
+
+/// Compiles a model for one member of a list.
+using CompileFor = std::function<std::shared_ptr<const Executable>(const std::shared_ptr<Device>& member)>;
+
+/// An executable that runs each request on the first member that works. A member that cannot take the model
+/// is reported and left out; this fails only if none can.
+///
+/// A member is down once it has failed a request, or overstayed its time, that a later member then ran: an
+/// error that all of them give is the request's own. While down it is tried now and then, off the callers'
+/// threads, and it is back once it has run an inference.
+std::shared_ptr<const Executable> with_failover(const std::shared_ptr<const DeviceList>& list,
+                                                const CompileFor& compile);
+
+}  // namespace sluice
