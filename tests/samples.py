@@ -69,6 +69,7 @@ def brightness_detector(path):
 def run_onnxruntime(model, inputs):
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 3
+    options.intra_op_num_threads = 1  # idle workers spin, which costs more than they save
     return onnxruntime.InferenceSession(model, options).run(None, inputs)
 
 

@@ -1,6 +1,5 @@
 #include "core/base/half.hpp"
 
-#include <algorithm>
 #include <bit>
 #include <cmath>
 
@@ -20,10 +19,12 @@ uint16_t float_to_f16(float value) {
   const float magnitude = std::fabs(value);
   if (std::isnan(value)) return static_cast<uint16_t>(sign | 0x7E00);
   if (magnitude >= 65520.0F) return static_cast<uint16_t>(sign | 0x7C00);
-  // Count in units of the last place; a carry out of the fraction lands in the exponent by itself.
-  const int exponent = std::ilogb(std::max(magnitude, 0x1p-14F));
-  const auto units = static_cast<int>(std::nearbyint(std::ldexp(magnitude, 10 - exponent)));
-  return static_cast<uint16_t>(sign | ((exponent + 14) * 1024 + units));
+  // Beside 0.5, a float's last place is that of a subnormal half, so the sum does the rounding.
+  if (magnitude < 0x1p-14F)
+    return static_cast<uint16_t>(sign | (std::bit_cast<int>(magnitude + 0.5F) & 0x7FF));
+  // A carry out of the fraction lands in the exponent by itself.
+  const int bits = std::bit_cast<int>(magnitude) - (112 << 23);
+  return static_cast<uint16_t>(sign | (bits + 0xFFF + (bits >> 13 & 1)) >> 13);
 }
 
 float bf16_to_float(uint16_t bits) { return std::bit_cast<float>(uint32_t{bits} << 16U); }

@@ -2,8 +2,46 @@
 
 #include <fmt/core.h>
 
+#include <array>
+
+#include "core/graph/ops/linear.hpp"
+#include "core/graph/ops/spatial.hpp"
+
 namespace sluice {
 namespace {
+
+template <class Kind, size_t kCount>
+std::string_view named(Kind kind, const std::array<std::string_view, kCount>& names) {
+  static_assert(kCount == static_cast<size_t>(last_value(Kind{})) + 1);
+  return names.at(static_cast<size_t>(kind));
+}
+
+std::string_view name_of(const ops::Unary& op) {
+  return named(
+      op.kind,
+      std::to_array<std::string_view>(
+          {"clip",  "leaky_relu", "sigmoid", "silu",     "hard_sigmoid", "hard_swish", "gelu", "elu",  "tanh",
+           "erf",   "exp",        "log",     "softplus", "sqrt",         "reciprocal", "neg",  "abs",  "sign",
+           "floor", "ceil",       "round",   "sin",      "cos",          "tan",        "asin", "acos", "atan",
+           "sinh",  "cosh",       "asinh",   "acosh",    "atanh",        "invert"}));
+}
+
+std::string_view name_of(const ops::Binary& op) {
+  return named(op.kind,
+               std::to_array<std::string_view>({"add", "sub", "mul", "div", "min", "max", "prelu", "pow",
+                                                "mod", "fmod", "bit_and", "bit_or", "bit_xor", "shift_left",
+                                                "shift_right", "equal", "less", "less_equal"}));
+}
+
+template <class T>
+std::string epilogue_of(const Op& op) {
+  std::string text;
+  if (const T* fused = op.as<T>()) {
+    for (const ops::EpilogueStep& step : fused->epilogue)
+      text += fmt::format(" + {}", step.combines ? name_of(step.combine) : name_of(step.unary));
+  }
+  return text;
+}
 
 std::string describe(const Graph& graph, const Values& values) {
   std::string text;
@@ -32,13 +70,27 @@ uint32_t dot_id(const Graph& graph, ValueId value) {
 
 }  // namespace
 
+std::string title_of(const Op& op) {
+  if (const auto* unary = op.as<ops::Unary>()) return fmt::format("Unary {}", name_of(*unary));
+  if (const auto* binary = op.as<ops::Binary>()) return fmt::format("Binary {}", name_of(*binary));
+  if (const auto* pool = op.as<ops::Pool>())
+    return pool->kind == ops::PoolKind::max ? "Pool max" : "Pool average";
+  if (const auto* reduce = op.as<ops::Reduce>()) {
+    return fmt::format(
+        "Reduce {}",
+        named(reduce->kind, std::to_array<std::string_view>({"sum", "mean", "max", "min", "product"})));
+  }
+  return std::string(op.name()) + epilogue_of<ops::Conv>(op) + epilogue_of<ops::MatMul>(op) +
+         epilogue_of<ops::Normalize>(op);
+}
+
 std::string to_text(const Graph& graph) {
   std::string text;
   for (const Terminal& input : graph.inputs()) {
     text += fmt::format("input {}  ; {}\n", describe(graph, {input.value}), input.name);
   }
   for (const Node& node : graph.nodes()) {
-    text += fmt::format("{} = {}({})  ; {}\n", describe(graph, node.outputs), node.op.name(),
+    text += fmt::format("{} = {}({})  ; {}\n", describe(graph, node.outputs), title_of(node.op),
                         describe(graph, node.inputs), node.label);
   }
   for (const Terminal& output : graph.outputs()) {
@@ -61,7 +113,7 @@ std::string to_dot(const Graph& graph) {
   }
   for (const Node& node : graph.nodes()) {
     const std::string id = fmt::format("v{}", dot_id(graph, node.outputs[0]));
-    text += fmt::format("  {} [label={}];\n", id, quoted(node.op.name(), node.label));
+    text += fmt::format("  {} [label={}];\n", id, quoted(title_of(node.op), node.label));
     for (const ValueId input : node.inputs) add_edge(input, id);
   }
   for (size_t i = 0; i < graph.outputs().size(); ++i) {

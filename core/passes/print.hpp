@@ -6,6 +6,9 @@
 
 namespace sluice {
 
+/// An op's name with its kind and what is fused into it: "Binary add", "Conv + silu".
+std::string title_of(const Op& op);
+
 /// One line a node, for people.
 std::string to_text(const Graph& graph);
 

@@ -1,8 +1,11 @@
 #include <algorithm>
 
+#include "core/graph/ops/indexing.hpp"
 #include "core/graph/ops/linear.hpp"
 #include "core/graph/ops/movement.hpp"
+#include "core/graph/ops/ordering.hpp"
 #include "core/graph/ops/spatial.hpp"
+#include "core/graph/ops/warp.hpp"
 #include "core/passes/passes.hpp"
 #include "core/passes/rewrite.hpp"
 
@@ -20,7 +23,8 @@ bool is_one_of(const Op& op) {
 bool can_widen(const Op& op) {
   return is_view_op(op) ||
          is_one_of<ops::Unary, ops::Binary, ops::Select, ops::Conv, ops::Pool, ops::Resize, ops::MatMul,
-                   ops::Reduce, ops::Softmax, ops::Normalize, ops::Concat, ops::Pad>(op);
+                   ops::Reduce, ops::Softmax, ops::Normalize, ops::Concat, ops::Pad, ops::GridSample,
+                   ops::Cumulate, ops::ArgReduce, ops::GatherElements>(op);
 }
 
 }  // namespace

@@ -6,6 +6,7 @@
 #include "core/base/error.hpp"
 #include "core/graph/interpret.hpp"
 #include "core/passes/compile.hpp"
+#include "core/passes/print.hpp"
 #include "core/program/blob.hpp"
 
 namespace sluice {
@@ -69,7 +70,7 @@ Verification verify(const Graph& graph, Tensors inputs, const std::shared_ptr<De
   const Graph fused = optimise(graph, device->target(), options);
   interpret(fused, inputs, [&](const Node& node, Tensors arguments, Tensors results) {
     result.layers.push_back({node.label,
-                             fmt::format("{} to {}", node.op.name(), to_string(results[0].type())),
+                             fmt::format("{} to {}", title_of(node.op), to_string(results[0].type())),
                              check_layer(fused, node, arguments, results, device, options)});
   });
   const std::vector<Tensor> expected = interpret(graph, inputs);

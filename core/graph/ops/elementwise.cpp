@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 #include <numbers>
 
 #include "core/graph/ops/support.hpp"
@@ -139,6 +140,23 @@ T combine(BinaryKind kind, T a, T b) {
   }
 }
 
+template <int64_t kBytes>
+void choose(Tensors inputs, const Tensor& output) {
+  std::vector<Ints> strides;
+  for (const Tensor& input : inputs) strides.push_back(broadcast_strides(input.shape(), output.shape()));
+  std::byte* out = output.data();
+  for (Rows rows(output.shape(), strides); rows; rows.next()) {
+    const std::byte* condition = inputs[0].data() + rows.start[0];
+    const std::byte* if_true = inputs[1].data() + rows.start[1] * kBytes;
+    const std::byte* if_false = inputs[2].data() + rows.start[2] * kBytes;
+    const Rows::PerView step = rows.step;
+    for (int64_t i = 0, length = rows.length; i < length; ++i, out += kBytes) {
+      const bool holds = condition[i * step[0]] != std::byte{};
+      std::memcpy(out, holds ? if_true + i * step[1] * kBytes : if_false + i * step[2] * kBytes, kBytes);
+    }
+  }
+}
+
 }  // namespace
 
 Types Unary::infer(Operands operands) const {
@@ -208,17 +226,8 @@ Types Select::infer(Operands operands) const {
 }
 
 void Select::evaluate(Tensors inputs, Tensors outputs) const {
-  const Shape& shape = outputs[0].shape();
-  std::vector<Ints> strides;
-  for (const Tensor& input : inputs) strides.push_back(broadcast_strides(input.shape(), shape));
-  const auto condition = inputs[0].as<uint8_t>();
-  int64_t written = 0;
-  for (Rows rows(shape, strides); rows; rows.next()) {
-    for (int64_t i = 0; i < rows.length; ++i) {
-      const size_t chosen = condition[rows.start[0] + i * rows.step[0]] != 0 ? 1 : 2;
-      copy_elements(inputs[chosen], rows.start[chosen] + i * rows.step[chosen], outputs[0], written++);
-    }
-  }
+  const size_t bytes = size_of(outputs[0].element());
+  (bytes == 1 ? choose<1> : bytes == 2 ? choose<2> : bytes == 4 ? choose<4> : choose<8>)(inputs, outputs[0]);
 }
 
 Types Cast::infer(Operands operands) const {

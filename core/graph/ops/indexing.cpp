@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <numeric>
 #include <utility>
 
 #include "core/graph/ops/support.hpp"
@@ -230,7 +231,21 @@ Expr scatter_elements(Expr x, Expr indices, Expr updates, int64_t axis, std::opt
 }
 
 Expr scatter_nd(Expr x, Expr indices, Expr updates, std::optional<BinaryKind> combine) {
-  return emit(ScatterND{combine}, {x, indices, updates});
+  const ScatterND op{combine};
+  if (!indices.constant() || !x.is_static() || !updates.is_static() || updates.type().count() == 0)
+    return emit(op, {x, indices, updates});
+  // An assignment to a slice is exported with indices for every element. They are joined into long rows.
+  static_cast<void>(op.infer(x.graph().operands(ids({x, indices, updates}))));
+  const Runs runs = tuple_runs(x.shape(), indices.constant(), 0);
+  int64_t row = std::gcd(x.type().count(), updates.type().count());
+  for (int64_t i = 0; i < std::ssize(runs.starts); ++i) {
+    if (i == 0 || runs.starts[i] != runs.starts[i - 1] + runs.length)
+      row = std::gcd(row, std::gcd(runs.starts[i], i * runs.length));
+  }
+  Ints rows;
+  for (size_t i = 0; i < runs.starts.size(); i += row / runs.length) rows.push_back(runs.starts[i] / row);
+  const Expr row_indices = x.with(Tensor::ints(rows).reshaped({std::ssize(rows), 1}));
+  return reshape(emit(op, {reshape(x, {-1, row}), row_indices, reshape(updates, {-1, row})}), x.shape());
 }
 
 }  // namespace sluice::ops

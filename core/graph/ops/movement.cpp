@@ -13,12 +13,11 @@ void fill_from(const Tensor& input, const Placement& source, const Tensor& outpu
 
 int64_t wrapped(int64_t index, int64_t period) { return (index % period + period) % period; }
 
-/// Which of `size` elements stands at `index`; -1 for the fill value.
+/// Which of `size` elements stands at an `index` outside them.
 int64_t pad_source(PadMode mode, int64_t index, int64_t size) {
-  if (index >= 0 && index < size) return index;
   switch (mode) {
-    case PadMode::constant: break;
-    case PadMode::edge: return index < 0 ? 0 : size - 1;
+    case PadMode::constant:
+    case PadMode::edge: break;
     case PadMode::wrap: return wrapped(index, size);
     case PadMode::reflect: {
       const int64_t period = std::max<int64_t>(2 * size - 2, 1);
@@ -26,7 +25,7 @@ int64_t pad_source(PadMode mode, int64_t index, int64_t size) {
     }
     case PadMode::symmetric: return std::min(wrapped(index, 2 * size), wrapped(-index - 1, 2 * size));
   }
-  return -1;
+  return index < 0 ? 0 : size - 1;
 }
 
 /// What is left of an axis once negative amounts have cropped it.
@@ -162,25 +161,36 @@ Types Pad::infer(Operands operands) const {
   return {result};
 }
 
+// The data is copied in; then each axis in turn grows to its full size, from what is already there.
 void Pad::evaluate(Tensors inputs, Tensors outputs) const {
-  if (outputs[0].count() == 0) return;
-  Tensor data = inputs[0];
-  for (int64_t axis = 0; axis < std::ssize(before); ++axis) {
-    if (before[axis] == 0 && after[axis] == 0) continue;
-    const int64_t kept = cropped(data.shape()[axis], before[axis], after[axis]);
-    Type type = data.type();
-    type.shape[axis] = outputs[0].shape()[axis];
-    Ints sources;
-    for (int64_t i = 0; i < type.shape[axis]; ++i) {
-      const int64_t source = pad_source(mode, i - std::max<int64_t>(before[axis], 0), kept);
-      sources.push_back(source < 0 ? source : source - std::min<int64_t>(before[axis], 0));
-    }
-    const Tensor padded(type);
-    fill_from(inputs[1], {0, Ints(type.rank(), 0)}, padded);
-    copy_slices(data, axis, sources, padded);
-    data = padded;
+  const Tensor& output = outputs[0];
+  if (output.count() == 0) return;
+  const Placement fill{0, Ints(before.size(), 0)};
+  Placement source{0, dense_strides(inputs[0].shape())};
+  Placement done{0, dense_strides(output.shape())};
+  Shape sizes = inputs[0].shape();
+  for (size_t axis = 0; axis < sizes.size(); ++axis) {
+    sizes[axis] = cropped(sizes[axis], before[axis], after[axis]);
+    if (sizes[axis] <= 0) return fill_from(inputs[1], fill, output);
+    source.offset -= std::min<int64_t>(before[axis], 0) * source.strides[axis];
+    done.offset += std::max<int64_t>(before[axis], 0) * done.strides[axis];
   }
-  convert(data, outputs[0]);
+  copy_block(sizes, inputs[0], source, output, done);
+  for (size_t axis = sizes.size(); axis-- > 0;) {
+    const auto at = [&](int64_t index) {
+      return Placement{done.offset + index * done.strides[axis], done.strides};
+    };
+    const int64_t size = sizes[axis];
+    const int64_t first = -std::max<int64_t>(before[axis], 0);
+    for (const auto [begin, end] : {Interval{first, 0}, Interval{size, first + output.shape()[axis]}}) {
+      sizes[axis] = mode == PadMode::constant ? end - begin : 1;
+      if (mode == PadMode::constant) copy_block(sizes, inputs[1], fill, output, at(begin));
+      for (int64_t index = begin; mode != PadMode::constant && index < end; ++index)
+        copy_block(sizes, output, at(pad_source(mode, index, size)), output, at(index));
+    }
+    done = at(first);
+    sizes[axis] = output.shape()[axis];
+  }
 }
 
 }  // namespace sluice::ops

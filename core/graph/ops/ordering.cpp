@@ -1,6 +1,7 @@
 #include "core/graph/ops/ordering.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <functional>
 
@@ -9,21 +10,40 @@
 namespace sluice::ops {
 namespace {
 
-template <class T>
-bool ranks_before(T a, T b, bool largest) {
-  if (!largest) std::swap(a, b);
-  return a > b || (std::isnan(a) && !std::isnan(b));
+constexpr uint64_t kTopBit = uint64_t{1} << 63U;
+
+/// For each element, a number that is smaller the better the element ranks.
+std::vector<uint64_t> ranks_of(const Tensor& tensor, bool largest) {
+  const bool real = is_float(tensor.element());
+  const Tensor wide = tensor.cast(real ? Element::f64 : compute_element(tensor.element()));
+  std::vector<uint64_t> ranks(wide.count());
+  const uint64_t flip = (largest ? UINT64_MAX : 0) ^ (wide.element() == Element::u64 ? 0 : kTopBit);
+  if (real) {
+    std::ranges::transform(wide.as<double>(), ranks.begin(), [flip](double value) {
+      const uint64_t magnitude = std::isnan(value) ? kTopBit - 1 : std::bit_cast<uint64_t>(value) & ~kTopBit;
+      return (value < 0 ? -magnitude : magnitude) ^ flip;
+    });
+  } else {
+    std::ranges::transform(wide.as<uint64_t>(), ranks.begin(),
+                           [flip](uint64_t value) { return value ^ flip; });
+  }
+  return ranks;
 }
 
-/// Calls `visit` with the elements in the type that they are computed in.
-template <class Visit>
-void with_values(const Tensor& tensor, Visit visit) {
-  const Tensor wide = tensor.cast(compute_element(tensor.element()));
-  switch (wide.element()) {
-    case Element::f32: return visit(wide.as<const float>());
-    case Element::f64: return visit(wide.as<const double>());
-    case Element::i64: return visit(wide.as<const int64_t>());
-    default: return visit(wide.as<const uint64_t>());
+template <class T, class Better>
+void find_best(const AroundAxis& around, const T* values, bool last, std::span<int64_t> indices,
+               Better better) {
+  for (int64_t line = 0; line < around.lines(); ++line) {
+    const T* start = values + around.line_start(line);
+    T best = *start;
+    int64_t where = 0;
+    for (int64_t index = 1; index < around.size; ++index) {
+      const T value = start[index * around.inner];
+      if (last ? better(best, value) : !better(value, best)) continue;
+      best = value;
+      where = index;
+    }
+    indices[line] = where;
   }
 }
 
@@ -37,9 +57,10 @@ Type with_size(Type type, int64_t axis, int64_t size) {
 Types TopK::infer(Operands operands) const {
   require_operands(operands, 1);
   const Type& data = operands[0].type;
-  const Type values = with_size(data, axis, k);
-  if (k < 0 || (data.shape[axis] != kDynamic && k > data.shape[axis]))
-    fail("cannot take the best {} on axis {} of {}", k, axis, to_string(data));
+  const int64_t size = data.shape[require_axis(axis, data)];
+  if (k && (*k < 0 || (size != kDynamic && *k > size)))
+    fail("cannot take the best {} on axis {} of {}", *k, axis, to_string(data));
+  const Type values = with_size(data, axis, k.value_or(size));
   return {values, {Element::i64, values.shape}};
 }
 
@@ -48,33 +69,27 @@ void TopK::evaluate(Tensors inputs, Tensors outputs) const {
   if (outputs[0].count() == 0) return;
   const AroundAxis from(inputs[0].shape(), axis);
   const AroundAxis to(outputs[0].shape(), axis);
+  const std::vector<uint64_t> ranks = ranks_of(inputs[0], largest);
   const auto indices = outputs[1].as<int64_t>();
-  with_values(inputs[0], [&]<class T>(std::span<const T> values) {
-    Ints best;
-    for (int64_t line = 0; line < from.lines(); ++line) {
-      const T* start = &values[from.line_start(line)];
-      const auto at = [&](int64_t index) { return start[index * from.inner]; };
-      const std::function<bool(int64_t, int64_t)> before = [&](int64_t a, int64_t b) {
-        return ranks_before(at(a), at(b), largest) || (a < b && !ranks_before(at(b), at(a), largest));
-      };
-      best.clear();
-      std::optional<T> bar;
-      for (int64_t index = 0; index < from.size; ++index) {
-        if (bar && !ranks_before(at(index), *bar, largest)) continue;
-        best.push_back(index);
-        if (std::ssize(best) < 2 * k) continue;
-        std::nth_element(best.begin(), best.begin() + k - 1, best.end(), std::ref(before));
-        best.resize(k);
-        bar = at(best.back());
-      }
-      std::sort(best.begin(), best.end(), std::ref(before));
-      for (int64_t i = 0; i < k; ++i) {
-        const int64_t target = to.line_start(line) + i * to.inner;
-        indices[target] = best[i];
-        copy_elements(inputs[0], from.line_start(line) + best[i] * from.inner, outputs[0], target);
-      }
+  std::vector<std::pair<uint64_t, int64_t>> best;
+  for (int64_t line = 0; line < from.lines(); ++line) {
+    const int64_t start = from.line_start(line);
+    best.clear();
+    uint64_t bar = UINT64_MAX;
+    for (int64_t index = 0; index < from.size; ++index) {
+      const uint64_t rank = ranks[start + index * from.inner];
+      if (rank <= bar) best.emplace_back(rank, index);
+      if (std::ssize(best) < 2 * to.size) continue;
+      std::nth_element(best.begin(), best.begin() + to.size - 1, best.end());
+      best.resize(to.size);
+      bar = best.back().first;
     }
-  });
+    std::sort(best.begin(), best.end());
+    for (int64_t i = 0, target = to.line_start(line); i < to.size; ++i, target += to.inner) {
+      indices[target] = best[i].second;
+      copy_elements(inputs[0], start + best[i].second * from.inner, outputs[0], target);
+    }
+  }
 }
 
 Types ArgReduce::infer(Operands operands) const {
@@ -87,20 +102,14 @@ Types ArgReduce::infer(Operands operands) const {
 void ArgReduce::evaluate(Tensors inputs, Tensors outputs) const {
   const AroundAxis around(inputs[0].shape(), axis);
   const auto indices = outputs[0].as<int64_t>();
-  with_values(inputs[0], [&]<class T>(std::span<const T> values) {
-    for (int64_t line = 0; line < around.lines(); ++line) {
-      const T* start = &values[around.line_start(line)];
-      T best = *start;
-      int64_t where = 0;
-      for (int64_t index = 1; index < around.size; ++index) {
-        const T value = start[index * around.inner];
-        if (last ? ranks_before(best, value, largest) : !ranks_before(value, best, largest)) continue;
-        best = value;
-        where = index;
-      }
-      indices[line] = where;
-    }
-  });
+  // Floats, which segmentation models give by the million, are compared as they are.
+  if (inputs[0].element() == Element::f32) {
+    const float sign = largest ? 1 : -1;
+    return find_best(around, inputs[0].as<float>().data(), last, indices, [this, sign](float a, float b) {
+      return sign * a > sign * b || (std::isnan(a) != std::isnan(b) && std::isnan(a) == largest);
+    });
+  }
+  find_best(around, ranks_of(inputs[0], largest).data(), last, indices, std::less());
 }
 
 Types Cumulate::infer(Operands operands) const {
@@ -128,7 +137,7 @@ void Cumulate::evaluate(Tensors inputs, Tensors outputs) const {
   });
 }
 
-Exprs top_k(Expr x, int64_t axis, int64_t k, bool largest) {
+Exprs top_k(Expr x, int64_t axis, std::optional<int64_t> k, bool largest) {
   return emit_all(TopK{x.axis(axis), k, largest}, {x});
 }
 

@@ -11,7 +11,7 @@ namespace sluice::ops {
 struct TopK {
   static constexpr std::string_view kName = "TopK";
   int64_t axis = 0;
-  int64_t k = 1;
+  std::optional<int64_t> k;  ///< all of them if absent
   bool largest = true;
 
   [[nodiscard]] Types infer(Operands operands) const;
@@ -41,7 +41,7 @@ struct Cumulate {
   void evaluate(Tensors inputs, Tensors outputs) const;
 };
 
-Exprs top_k(Expr x, int64_t axis, int64_t k, bool largest = true);
+Exprs top_k(Expr x, int64_t axis, std::optional<int64_t> k, bool largest = true);
 Expr arg_reduce(Expr x, int64_t axis, bool largest = true, bool last = false);
 Expr cumulative_sum(Expr x, int64_t axis, bool exclusive = false, bool reverse = false);
 

@@ -51,7 +51,8 @@ AxisTaps grid_taps(const GridSample& op, float coordinate, int64_t size) {
     if (index >= 0 && index < size) result.taps.at(result.count++) = {index, weight};
   };
   if (op.filter != GridFilter::cubic) x = padded(x);
-  const float below = std::floor(x);
+  const auto truncated = static_cast<float>(static_cast<int32_t>(x));  // std::floor is a call on baseline x86
+  const float below = truncated > x ? truncated - 1 : truncated;
   if (op.filter == GridFilter::nearest) {
     add(std::nearbyint(x), 1);
   } else if (op.filter == GridFilter::linear) {

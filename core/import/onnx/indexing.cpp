@@ -3,7 +3,9 @@
 #include "core/graph/ops/ordering.hpp"
 #include "core/graph/ops/support.hpp"
 #include "core/import/geometry.hpp"
+#include "core/import/known.hpp"
 #include "core/import/onnx/call.hpp"
+#include "core/import/shapes.hpp"
 
 // Ops that take or give indices.
 
@@ -31,8 +33,14 @@ Expr positions(Expr x, int64_t axis) {
 }
 
 Results top_k_node(const Call& call) {
-  const int64_t k = call.opset() < 10 ? call.integer("k") : call.fixed_integer(1);
-  return top_k(call[0], call.integer("axis", -1), k, call.flag("largest", true));
+  const int64_t axis = call.integer("axis", -1);
+  const bool largest = call.flag("largest", true);
+  if (call.opset() < 10) return top_k(call[0], axis, call.integer("k"), largest);
+  if (importing::required_value(call[1])) return top_k(call[0], axis, call.fixed_integer(1), largest);
+  Exprs results = top_k(call[0], axis, std::nullopt, largest);
+  const Expr first = call.constant(Tensor::ints({0}));
+  for (Expr& sorted : results) sorted = importing::slice_between(sorted, axis, first, call[1]);
+  return results;
 }
 
 template <bool kLargest>

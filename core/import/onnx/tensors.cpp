@@ -52,7 +52,8 @@ Results transpose_node(const Call& call) {
 Results split(const Call& call) {
   const Expr x = call[0];
   const int64_t axis = x.axis(call.integer("axis", 0));
-  const int64_t whole = known_shape(x)[axis];
+  const int64_t whole = x.size(axis);
+  require(whole != kDynamic, "splitting an axis whose size depends on the data is not supported");
   const auto parts = static_cast<int64_t>(call.output_count());
   Ints sizes = call.list("split", 1).value_or(Ints());
   if (sizes.empty()) {

@@ -1,0 +1,31 @@
+"""Runs many small models in one process, through tests/oracle/run_cases.cpp."""
+
+import subprocess
+
+import numpy as np
+
+
+def write_inputs(folder, arrays):
+    for index, array in enumerate(arrays):
+        np.save(folder / f"input-{index}.npy", array)
+
+
+def read_result(folder, device):
+    """The outputs, or the text of the refusal."""
+    refusal = folder / f"{device}-refusal.txt"
+    if refusal.exists():
+        return refusal.read_text().partition("model.onnx: ")[2] or refusal.read_text()
+    return [np.load(folder / f"{device}-{i}.npy") for i in range(len(list(folder.glob(f"{device}-*.npy"))))]
+
+
+def run_cases(build_dir, device, folders):
+    """Each folder holds model.onnx and its inputs. Gives each one's result."""
+    finished = subprocess.run(
+        [build_dir / "tests/oracle/run-cases", device, *folders],
+        env={"SLUICE_CACHE_DIR": folders[0].parent / "cache"},
+        capture_output=True,
+        text=True,
+        timeout=600,
+    )
+    assert finished.returncode == 0, finished.stderr.splitlines()[-3:]
+    return [read_result(folder, device) for folder in folders]
