@@ -7,6 +7,8 @@
 #include <ctime>
 #include <nlohmann/json.hpp>
 
+#include "core/media/class_mask.hpp"
+
 namespace sluice {
 namespace {
 
@@ -85,17 +87,10 @@ std::string mask_keys(const Mask& mask, int shift) {
 }
 
 std::string class_mask_entry(const ClassMask& classes) {
-  std::array<size_t, 256> cells{};
-  for (const uint8_t cell : *classes.mask.cells) ++cells[cell];
-  std::string present;
-  for (size_t id = 0; id < cells.size(); ++id) {
-    if (cells[id] == 0) continue;
-    const bool named = classes.labels && id < classes.labels->size();
-    present += fmt::format(
-        R"({}{{"label":{},"label_id":{},"share":{}}})", present.empty() ? "" : ",",
-        quote(named ? (*classes.labels)[id] : std::to_string(id)), id,
-        number(static_cast<double>(cells[id]) / static_cast<double>(classes.mask.cells->size()), 4));
-  }
+  const std::string present = listed(classes_in(classes), [](const MaskClass& one) {
+    return fmt::format(R"({{"label":{},"label_id":{},"share":{}}})", quote(one.label), one.label_id,
+                       number(one.share, 4));
+  });
   return fmt::format(R"({}:{{"classes":[{}],{}}})", quote(classes.name), present, mask_keys(classes.mask, 0));
 }
 

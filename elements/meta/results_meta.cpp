@@ -6,11 +6,17 @@
 #include <memory>
 
 #include "core/media/transform.hpp"
+#include "elements/meta/analytics.hpp"
 
 namespace sluice {
 namespace {
 
-using SharedResults = std::shared_ptr<const FrameResults>;
+struct Contents {
+  FrameResults frame;
+  AnalyticsIds ids;
+};
+
+using SharedResults = std::shared_ptr<const Contents>;
 
 struct ResultsMeta {
   GstMeta meta;
@@ -27,13 +33,15 @@ GType api_type() {
   return type;
 }
 
-SharedResults scaled(const SharedResults& results, const GstVideoInfo& from, const GstVideoInfo& to) {
-  if (from.width == to.width && from.height == to.height) return results;
-  auto copy = std::make_shared<FrameResults>(*results);
-  Stretch{static_cast<float>(to.width) / static_cast<float>(from.width),
-          static_cast<float>(to.height) / static_cast<float>(from.height)}
-      .apply(*copy);
+SharedResults stretched(const SharedResults& results, const Stretch& stretch) {
+  if (stretch.across == 1 && stretch.down == 1 && stretch.right == 0 && stretch.lower == 0) return results;
+  auto copy = std::make_shared<Contents>(*results);
+  stretch.apply(copy->frame);
   return copy;
+}
+
+Box whole_picture(const GstVideoInfo& info) {
+  return {0, 0, static_cast<float>(info.width), static_cast<float>(info.height)};
 }
 
 void attach(GstBuffer* buffer, SharedResults results);
@@ -53,9 +61,21 @@ gboolean transform(GstBuffer* target, GstMeta* meta, GstBuffer* /*source*/, GQua
   }
   if (GST_VIDEO_META_TRANSFORM_IS_SCALE(type)) {
     const auto& sizes = *static_cast<const GstVideoMetaTransform*>(data);
-    attach(target, scaled(cast(meta).results, *sizes.in_info, *sizes.out_info));
+    attach(target, stretched(cast(meta).results, Stretch::between(whole_picture(*sizes.in_info),
+                                                                  whole_picture(*sizes.out_info))));
     return TRUE;
   }
+#if GST_CHECK_VERSION(1, 28, 0)
+  // This form also tells of borders and crops. Masks and captions could not follow a turn.
+  if (GST_VIDEO_META_TRANSFORM_IS_MATRIX(type)) {
+    const auto& [from_info, from, to_info, to, m] = *static_cast<const GstVideoMetaTransformMatrix*>(data);
+    if (m[0][0] <= 0 || m[1][1] <= 0 || m[0][1] != 0 || m[1][0] != 0 || m[2][0] != 0 || m[2][1] != 0)
+      return FALSE;
+    attach(target, stretched(cast(meta).results, {m[0][0], m[1][1], m[0][2] + to.x - from.x * m[0][0],
+                                                  m[1][2] + to.y - from.y * m[1][1]}));
+    return TRUE;
+  }
+#endif
   return FALSE;
 }
 
@@ -71,11 +91,19 @@ void attach(GstBuffer* buffer, SharedResults results) {
 
 const FrameResults* find_results(GstBuffer* buffer) {
   GstMeta* meta = gst_buffer_get_meta(buffer, api_type());
-  return meta != nullptr ? cast(meta).results.get() : nullptr;
+  return meta != nullptr ? &cast(meta).results->frame : nullptr;
 }
 
 void set_results(GstBuffer* buffer, FrameResults results) {
-  attach(buffer, std::make_shared<const FrameResults>(std::move(results)));
+  Contents contents{std::move(results)};
+  if constexpr (SLUICE_ANALYTICS != 0) {
+    const Contents nothing;
+    GstMeta* meta = gst_buffer_get_meta(buffer, api_type());
+    const Contents& before = meta != nullptr ? *cast(meta).results : nothing;
+    contents.ids = before.ids;
+    add_analytics(buffer, before.frame, contents.frame, contents.ids);
+  }
+  attach(buffer, std::make_shared<const Contents>(std::move(contents)));
 }
 
 }  // namespace sluice

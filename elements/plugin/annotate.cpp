@@ -1,15 +1,16 @@
 #include "elements/plugin/annotate.hpp"
 
-#include <algorithm>
-#include <opencv2/imgproc.hpp>
+#include <fmt/core.h>
 
-#include "elements/base/regions.hpp"
-#include "elements/plugin/canvas.hpp"
+#include <algorithm>
+#include <ranges>
+
+#include "core/media/class_mask.hpp"
+#include "core/media/transform.hpp"
 
 namespace sluice::gst {
 namespace {
 
-constexpr Colour kInk{0, 0, 0};
 /// All light, so that black text reads on them in grey video too.
 constexpr std::array<Colour, 8> kPalette{{{80, 240, 100},
                                           {255, 200, 40},
@@ -19,135 +20,145 @@ constexpr std::array<Colour, 8> kPalette{{{80, 240, 100},
                                           {190, 170, 255},
                                           {220, 245, 90},
                                           {110, 245, 215}}};
-constexpr int kFont = cv::FONT_HERSHEY_SIMPLEX;
+constexpr Colour kPlain{255, 255, 255};
+constexpr Colour kBusy{255, 235, 60};
 constexpr float kLeastKeypointConfidence = 0.5F;
 
+/// COCO's people have 17 keypoints: nose, eyes, ears, then left and right of each joint from the shoulders
+/// down.
+constexpr size_t kBodyKeypoints = 17;
+constexpr std::array<std::array<size_t, 2>, 16> kLimbs{{{0, 1},
+                                                        {0, 2},
+                                                        {1, 3},
+                                                        {2, 4},
+                                                        {5, 6},
+                                                        {5, 7},
+                                                        {7, 9},
+                                                        {6, 8},
+                                                        {8, 10},
+                                                        {5, 11},
+                                                        {6, 12},
+                                                        {11, 12},
+                                                        {11, 13},
+                                                        {13, 15},
+                                                        {12, 14},
+                                                        {14, 16}}};
+
 Colour colour_of(const Object& object, size_t depth) {
-  return kPalette[(static_cast<size_t>(object.label_id) + depth) % kPalette.size()];
+  return kPalette[((object.track != 0 ? object.track - 1 : static_cast<size_t>(object.label_id)) + depth) %
+                  kPalette.size()];
 }
 
-Rect grown(const Rect& rect, int margin) {
-  return {rect.x - margin, rect.y - margin, rect.width + 2 * margin, rect.height + 2 * margin};
-}
-
-std::span<const uint8_t> coverage_of(const cv::Mat& mask) { return {mask.data, mask.total()}; }
-
-/// The frame as a viewer sees it: the stored picture, transposed and then reversed along either axis.
-class View {
+class Annotator {
  public:
-  explicit View(const Frame& frame) {
-    using enum Orientation;
-    const Orientation turn = frame.orientation;
-    transposed_ = turn == rotate_90 || turn == rotate_270 || turn == transpose || turn == transverse;
-    reversed_x_ = turn == rotate_90 || turn == rotate_180 || turn == mirror || turn == transverse;
-    reversed_y_ = turn == rotate_270 || turn == rotate_180 || turn == flip || turn == transverse;
-    bounds_ = swap_axes({0, 0, frame.width, frame.height});
-  }
+  Annotator(const Pen& pen, const Style& style) : pen_(&pen), style_(&style) {}
 
-  [[nodiscard]] const Rect& bounds() const { return bounds_; }
-  [[nodiscard]] Rect seen(const Rect& stored) const { return reverse(swap_axes(stored)); }
-  [[nodiscard]] Rect stored(const Rect& seen) const { return swap_axes(reverse(seen)); }
-
-  [[nodiscard]] cv::Mat stored(cv::Mat seen) const {
-    if (reversed_x_) cv::flip(seen, seen, 1);
-    if (reversed_y_) cv::flip(seen, seen, 0);
-    return transposed_ ? cv::Mat(seen.t()) : seen;
+  /// In layers, so that no tint dims a line and no line crosses a caption.
+  void draw(const FrameResults& results) {
+    list(results.objects, 0);
+    if (style_->masks) draw_masks(results);
+    if (style_->zones) std::ranges::for_each(results.counts, [&](const ZoneCount& zone) { draw_zone(zone); });
+    for (const auto& [object, colour] : shown_) {
+      if (style_->boxes && object->rotated) pen_->path(corners_of(*object->rotated), true, colour);
+      if (style_->boxes && !object->rotated) pen_->box(object->box, colour);
+      if (style_->keypoints) draw_keypoints(object->keypoints, colour);
+    }
+    if (style_->captions) draw_captions(results);
   }
 
  private:
-  [[nodiscard]] Rect swap_axes(const Rect& rect) const {
-    return transposed_ ? Rect{rect.y, rect.x, rect.height, rect.width} : rect;
-  }
-
-  [[nodiscard]] Rect reverse(Rect rect) const {
-    if (reversed_x_) rect.x = bounds_.width - rect.x - rect.width;
-    if (reversed_y_) rect.y = bounds_.height - rect.y - rect.height;
-    return rect;
-  }
-
-  bool transposed_ = false;
-  bool reversed_x_ = false;
-  bool reversed_y_ = false;
-  Rect bounds_;
-};
-
-class Painter {
- public:
-  explicit Painter(const Frame& frame) : canvas_(frame), view_(frame) {
-    const int side = std::min(frame.width, frame.height);
-    line_ = std::max(1, (side + 135) / 270);
-    text_height_ = std::max(10, side / 36);
-  }
-
-  void draw_shapes(std::span<const Object> objects, size_t depth) const {
-    for (const Object& object : objects) {
-      const Colour colour = colour_of(object, depth);
-      const Rect box = rounded(object.box);
-      // The dark rim keeps a light line visible on a light scene.
-      outline(grown(box, rim()), rim(), kInk);
-      outline(box, line_, colour);
-      for (const Keypoint& point : object.keypoints) {
-        if (point.confidence < kLeastKeypointConfidence) continue;
-        dot(point, line_ + 1 + rim(), kInk);
-        dot(point, line_ + 1, colour);
-      }
-      draw_shapes(object.children, depth + 1);
-    }
-  }
-
-  /// The most confident objects come first in the list, and are drawn last to stay on top.
-  void draw_captions(std::span<const Object> objects, size_t depth, const Captioner& caption_of) const {
+  /// The most confident objects come first in the results, and last here, to be drawn on top.
+  void list(const std::vector<Object>& objects, size_t depth) {
     for (auto object = objects.rbegin(); object != objects.rend(); ++object) {
-      draw_captions(object->children, depth + 1, caption_of);
-      caption(caption_of(*object), view_.seen(rounded(object->box)), colour_of(*object, depth));
+      if (is_among(*object, style_->hidden)) continue;
+      shown_.emplace_back(&*object, colour_of(*object, depth));
+      list(object->children, depth + 1);
     }
   }
 
- private:
-  [[nodiscard]] int rim() const { return std::max(1, line_ / 3); }
-
-  void outline(const Rect& box, int thickness, Colour colour) const {
-    canvas_.fill({box.x, box.y, box.width, thickness}, colour);
-    canvas_.fill({box.x, box.y + box.height - thickness, box.width, thickness}, colour);
-    canvas_.fill({box.x, box.y, thickness, box.height}, colour);
-    canvas_.fill({box.x + box.width - thickness, box.y, thickness, box.height}, colour);
+  void draw_masks(const FrameResults& results) {
+    tint(results.class_masks);
+    for (const auto& [object, colour] : shown_) {
+      if (object->mask) pen_->tint(*object->mask, std::nullopt, colour);
+      tint(object->class_masks);
+    }
   }
 
-  void dot(const Keypoint& point, int radius, Colour colour) const {
-    const Rect area = grown(rounded({point.x - 0.5F, point.y - 0.5F, 1, 1}), radius + 1);
-    cv::Mat mask = cv::Mat::zeros(area.height, area.width, CV_8U);
-    cv::circle(mask, {radius + 1, radius + 1}, radius, 255, cv::FILLED, cv::LINE_AA);
-    canvas_.paint(area, colour, coverage_of(mask));
+  void tint(const std::vector<ClassMask>& masks) {
+    for (const ClassMask& classes : masks) {
+      for (const MaskClass& present : classes_in(classes)) {
+        Object one{present.label, present.label_id};
+        if (one.label_id == classes.background || is_among(one, style_->hidden)) continue;
+        pen_->tint(classes.mask, one.label_id, colour_of(one, 0));
+        if (std::ranges::count(legend_, one.label, &Object::label) == 0) legend_.push_back(std::move(one));
+      }
+    }
   }
 
-  /// Above the box, or as near as the frame's edges allow.
-  void caption(const std::string& text, const Rect& box, Colour colour) const {
-    const int stroke = std::max(1, text_height_ / 10);
-    const int margin = std::max(2, text_height_ / 5);
-    const double scale = cv::getFontScaleFromHeight(kFont, text_height_, stroke);
-    int descent = 0;
-    const cv::Size size = cv::getTextSize(text, kFont, scale, stroke, &descent);
-    cv::Mat mask = cv::Mat::zeros(size.height + descent + margin, size.width + 2 * margin, CV_8U);
-    cv::putText(mask, text, {margin, margin + size.height - 1}, kFont, scale, 255, stroke, cv::LINE_AA);
-
-    const Rect area = view_.stored(Rect{std::max(0, std::min(box.x, view_.bounds().width - mask.cols)),
-                                        std::max(0, box.y - mask.rows), mask.cols, mask.rows});
-    canvas_.fill(area, colour);
-    canvas_.paint(area, kInk, coverage_of(view_.stored(mask)));
+  void draw_zone(const ZoneCount& zone) const {
+    pen_->path(zone.points, !zone.line, zone.inside > 0 ? kBusy : kPlain);
+    if (zone.line) pen_->arrow_across(zone.points[0], zone.points[1], kPlain);
   }
 
-  Canvas canvas_;
-  View view_;
-  int line_ = 1;
-  int text_height_ = 1;
+  void draw_keypoints(const std::vector<Keypoint>& points, Colour colour) const {
+    const auto sure = [](const Keypoint& point) { return point.confidence >= kLeastKeypointConfidence; };
+    if (points.size() == kBodyKeypoints) {
+      for (const auto& [from, to] : kLimbs) {
+        const std::array limb{points[from], points[to]};
+        if (std::ranges::all_of(limb, sure)) pen_->path(limb, false, colour);
+      }
+    }
+    for (const Keypoint& point : points) {
+      if (sure(point)) pen_->dot(point, colour);
+    }
+  }
+
+  [[nodiscard]] std::string label_of(const std::string& label, int id) const {
+    return style_->drawable(label, fmt::format("class {}", id));
+  }
+
+  /// Empty for a vector, which has no words.
+  [[nodiscard]] std::string words_of(const Attribute& attribute) const {
+    if (attribute.kind == Attribute::Kind::label) return label_of(attribute.text, attribute.label_id);
+    return attribute.text.empty() ? "" : '"' + style_->drawable(attribute.text, "...") + '"';
+  }
+
+  void draw_captions(const FrameResults& results) const {
+    for (const auto& [object, colour] : shown_) {
+      std::string text = label_of(object->label, object->label_id);
+      text += object->track != 0 ? fmt::format(" #{}", object->track)
+                                 : fmt::format(" {:.0f}%", object->confidence * 100);
+      for (const Attribute& attribute : object->attributes) {
+        if (const std::string words = words_of(attribute); !words.empty()) text += ", " + words;
+      }
+      pen_->caption(text, object->box, colour);
+    }
+    int line = 0;
+    for (const ZoneCount& zone : results.counts) {
+      if (!style_->zones) break;
+      pen_->headline(fmt::format("{}: {} in, {} out",
+                                 style_->drawable(zone.name, zone.line ? "line" : "zone"), zone.in, zone.out),
+                     line++, zone.inside > 0 ? kBusy : kPlain);
+    }
+    for (const Attribute& attribute : results.attributes) {
+      const std::string words = words_of(attribute);
+      if (!words.empty())
+        pen_->headline(fmt::format("{} {:.0f}%", words, attribute.confidence * 100), line++, kPlain);
+    }
+    for (const Object& one : legend_)
+      pen_->headline(label_of(one.label, one.label_id), line++, colour_of(one, 0));
+  }
+
+  const Pen* pen_;
+  const Style* style_;
+  std::vector<std::pair<const Object*, Colour>> shown_;
+  std::vector<Object> legend_;
 };
 
 }  // namespace
 
-void annotate(const Frame& frame, std::span<const Object> objects, const Captioner& caption_of) {
-  const Painter painter(frame);
-  painter.draw_shapes(objects, 0);
-  painter.draw_captions(objects, 0, caption_of);
+void annotate(const Pen& pen, const FrameResults& results, const Style& style) {
+  Annotator(pen, style).draw(results);
 }
 
 }  // namespace sluice::gst

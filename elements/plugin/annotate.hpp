@@ -1,19 +1,26 @@
 #pragma once
 
 #include <functional>
-#include <span>
 #include <string>
+#include <vector>
 
-#include "core/media/frame.hpp"
 #include "core/media/results.hpp"
+#include "elements/plugin/pen.hpp"
 
 namespace sluice::gst {
 
-/// Gives the printable ASCII to write on an object.
-using Captioner = std::function<std::string(const Object&)>;
+struct Style {
+  bool boxes = true;
+  bool captions = true;
+  bool keypoints = true;
+  bool masks = true;
+  bool zones = true;
+  /// Classes that are not drawn, nor is anything found inside them.
+  std::vector<std::string> hidden;
+  /// Gives printable ASCII for a text, or `otherwise`.
+  std::function<std::string(const std::string& text, const std::string& otherwise)> drawable;
+};
 
-/// Draws the boxes, keypoints and captions of objects and their children on a frame that is mapped for
-/// writing. Sizes follow the frame's, and captions read upright once the frame is shown upright.
-void annotate(const Frame& frame, std::span<const Object> objects, const Captioner& caption_of);
+void annotate(const Pen& pen, const FrameResults& results, const Style& style);
 
 }  // namespace sluice::gst

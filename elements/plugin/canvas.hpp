@@ -15,13 +15,22 @@ using Colour = std::array<uint8_t, 3>;
 /// Areas are in stored pixels and are clipped to the frame.
 class Canvas {
  public:
+  /// An opacity for each pixel of an area, row by row. If empty, all are opaque.
+  using Coverage = std::span<const uint8_t>;
+
   explicit Canvas(const Frame& frame) : frame_(frame) {}
 
+  /// Its width and height are 0 if none of `area` is in the frame.
+  [[nodiscard]] Rect clip(const Rect& area) const;
+
   void fill(const Rect& area, Colour colour) const { paint(area, colour, {}); }
-  /// `coverage` holds an opacity for each pixel of `area`, row by row; if empty, all are opaque.
-  void paint(const Rect& area, Colour colour, std::span<const uint8_t> coverage) const;
+  void paint(const Rect& area, Colour colour, Coverage coverage) const;
+  /// Keeps only the mean of each square of `grain` pixels, and shades smoothly between those.
+  void blur(const Rect& area, int grain, Coverage coverage = {}) const;
 
  private:
+  [[nodiscard]] std::span<const Component> components() const;
+
   Frame frame_;
 };
 

@@ -2,6 +2,8 @@
 #include <utility>
 
 #include "core/base/error.hpp"
+#include "core/media/class_mask.hpp"
+#include "elements/base/regions.hpp"
 #include "elements/base/video.hpp"
 #include "elements/meta/results_meta.hpp"
 #include "elements/plugin/annotate.hpp"
@@ -12,57 +14,147 @@ namespace {
 
 constexpr size_t kMaxLabelLength = 48;
 
+/// What to blur in one frame.
+struct Hidden {
+  std::vector<Box> boxes;
+  std::vector<std::pair<Mask, int>> classes;
+
+  [[nodiscard]] bool empty() const { return boxes.empty() && classes.empty(); }
+};
+
 class Overlay final : public Element {
  public:
   using Element::Element;
 
-  static Properties properties() { return {}; }
+  static Properties properties() {
+    return {
+        text_property("blur",
+                      "Labels or class numbers, separated by commas: blur those objects, and those classes "
+                      "of a mask, instead of drawing them"),
+        text_property(
+            "draw",
+            "Some of boxes, captions, keypoints, masks and zones, separated by commas; or all, or none",
+            "all")};
+  }
 
   void start() override {
     video_ = {};
-    warned_ = false;
+    warned_ = warned_of_blur_ = false;
+    hidden_ = {};
+    style_ = {.hidden = list("blur"),
+              .drawable = [this](const std::string& text, const std::string& otherwise) {
+                return drawable(text, otherwise);
+              }};
+    never_seen_ = style_.hidden;
+    choose_parts();
   }
 
   bool sink_event(EventPtr event) override {
     video_.observe(event.get());
+    const GstEventType type = GST_EVENT_TYPE(event.get());
+    if (type == GST_EVENT_FLUSH_STOP) hidden_ = {};
+    if (type == GST_EVENT_EOS && !never_seen_.empty()) {
+      post_warning(fmt::format("Nothing was blurred for \"{}\": no object or mask had that label.",
+                               joined(never_seen_)));
+    }
     return Element::sink_event(std::move(event));
   }
 
   GstFlowReturn chain(BufferPtr buffer) override {
-    const FrameResults* results = find_results(buffer.get());
-    if (results != nullptr && !results->objects.empty()) {
+    const FrameResults* ours = find_results(buffer.get());
+    const FrameResults results = ours != nullptr ? *ours : FrameResults{objects_of_regions(buffer.get())};
+    if (!style_.hidden.empty()) choose_hidden(results);
+    if (ours == nullptr && results.objects.empty() && !style_.hidden.empty() &&
+        !std::exchange(warned_of_blur_, true)) {
+      post_warning(
+          "A frame came with no results, so nothing in it is blurred. Put sluiceoverlay after sluicedetect, "
+          "with no element between them that crops or turns the picture.");
+    }
+    if (!hidden_.empty() || has_something_to_draw(results)) {
       buffer = writable(std::move(buffer));
       // Mapping for writing copies memory that another branch, or the decoder, still reads.
       MappedFrame mapped(buffer.get(), video_, GST_MAP_READWRITE);
-      annotate(mapped.frame(), find_results(buffer.get())->objects, [this](const Object& object) {
-        return fmt::format("{} {:.0f}%", drawable_label(object), object.confidence * 100);
-      });
+      const Pen pen(mapped.frame());
+      for (const auto& [mask, id] : hidden_.classes) pen.blur(mask, id);
+      for (const Box& box : hidden_.boxes) pen.blur(box);
+      annotate(pen, results, style_);
       mapped.commit();
     }
     return gst_pad_push(source_pad(), buffer.release());
   }
 
  private:
-  /// The font has only ASCII: accents are dropped, and a label in another script gives way to its number.
-  std::string drawable_label(const Object& object) {
-    const auto printable = [](char letter) { return g_ascii_isprint(letter); };
-    std::string label = object.label;
-    if (!std::all_of(label.begin(), label.end(), printable)) {
-      label = take_string(g_str_to_ascii(take_string(g_utf8_make_valid(label.c_str(), -1)).c_str(), "C"));
-      if (label.find('?') != std::string::npos || !std::all_of(label.begin(), label.end(), printable)) {
-        label = fmt::format("class {}", object.label_id);
+  static bool has_something_to_draw(const FrameResults& results) {
+    return !results.objects.empty() || !results.attributes.empty() || !results.class_masks.empty() ||
+           !results.counts.empty();
+  }
+
+  void choose_parts() {
+    std::vector<std::string> names = list("draw");
+    const auto take = [&](std::string_view part) {
+      return std::erase_if(names, [&](const std::string& name) { return equal_ignoring_case(name, part); }) >
+             0;
+    };
+    const bool all = take("all");
+    take("none");
+    style_.boxes = take("boxes") || all;
+    style_.captions = take("captions") || all;
+    style_.keypoints = take("keypoints") || all;
+    style_.masks = take("masks") || all;
+    style_.zones = take("zones") || all;
+    require(names.empty(),
+            "draw cannot be {}: it takes boxes, captions, keypoints, masks, zones, all or none",
+            joined(names));
+  }
+
+  /// On a skipped frame that no tracker has filled in, the last places stay hidden.
+  void choose_hidden(const FrameResults& results) {
+    Hidden found;
+    find_hidden(results.objects, results.class_masks, found);
+    if (results.inferred || !found.boxes.empty()) hidden_.boxes = std::move(found.boxes);
+    if (results.inferred || !found.classes.empty()) hidden_.classes = std::move(found.classes);
+  }
+
+  void find_hidden(const std::vector<Object>& objects, const std::vector<ClassMask>& masks, Hidden& found) {
+    for (const ClassMask& classes : masks) {
+      for (const MaskClass& one : classes_in(classes)) {
+        if (hides({one.label, one.label_id})) found.classes.emplace_back(classes.mask, one.label_id);
       }
+    }
+    for (const Object& object : objects) {
+      if (hides(object)) found.boxes.push_back(object.box);
+      find_hidden(object.children, object.class_masks, found);
+    }
+  }
+
+  bool hides(const Object& object) {
+    std::erase_if(never_seen_, [&](const std::string& name) { return is_among(object, {name}); });
+    return is_among(object, style_.hidden);
+  }
+
+  /// The font has only ASCII: accents are dropped, and text in another script gives way to `otherwise`.
+  std::string drawable(const std::string& original, const std::string& otherwise) {
+    const auto printable = [](char letter) { return g_ascii_isprint(letter); };
+    std::string text = original;
+    if (!std::all_of(text.begin(), text.end(), printable)) {
+      text = take_string(g_str_to_ascii(take_string(g_utf8_make_valid(text.c_str(), -1)).c_str(), "C"));
+      if (text.find('?') != std::string::npos || !std::all_of(text.begin(), text.end(), printable))
+        text = otherwise;
       if (!std::exchange(warned_, true)) {
         post_warning(fmt::format(
             "The overlay's font has only ASCII, so \"{}\" is drawn as \"{}\". Records keep the real labels.",
-            object.label, label));
+            original, text));
       }
     }
-    return label.size() > kMaxLabelLength ? label.substr(0, kMaxLabelLength) + "..." : label;
+    return text.size() > kMaxLabelLength ? text.substr(0, kMaxLabelLength) + "..." : text;
   }
 
   VideoStream video_;
+  Style style_;
+  Hidden hidden_;
+  std::vector<std::string> never_seen_;
   bool warned_ = false;
+  bool warned_of_blur_ = false;
 };
 
 }  // namespace
@@ -72,7 +164,7 @@ const ElementType kOverlay{
     .type_name = "GstSluiceOverlay",
     .title = "Sluice overlay",
     .classification = "Filter/Editor/Video",
-    .description = "Draws the boxes, labels and keypoints that Sluice elements found",
+    .description = "Draws what Sluice elements found, and blurs chosen classes",
     .caps = raw_video_caps,
     .properties = Overlay::properties,
     .create = create<Overlay>,

@@ -20,6 +20,7 @@ using ::testing::IsEmpty;
 constexpr int kRunners = 2;
 constexpr int kWindow = kRunners + 2;
 FakeDevice* current_device = nullptr;
+std::shared_ptr<Scheduler> current_scheduler;
 
 int number_of(const GstBuffer* buffer) { return static_cast<int>(buffer->pts / kFrameTime); }
 
@@ -38,7 +39,7 @@ class Echo final : public AsyncElement {
   };
 
   Loaded load() override {
-    return {std::make_shared<Scheduler>(kRunners),
+    return {current_scheduler,
             current_device->workload(static_cast<int>(count("batch-size")), batch_timeout())};
   }
   void unload() override {}
@@ -93,7 +94,11 @@ class Async : public ::testing::Test {
   static void SetUpTestSuite() {
     [[maybe_unused]] static const bool registered = register_element(nullptr, kEcho);
   }
-  void SetUp() override { current_device = &device; }
+  void SetUp() override {
+    current_device = &device;
+    current_scheduler = std::make_shared<Scheduler>(kRunners);
+  }
+  void TearDown() override { current_scheduler.reset(); }
 
   void push_frames(const Harness& harness, int first, int count) const {
     for (int number = first; number < first + count; ++number) {
@@ -350,6 +355,79 @@ TEST_F(Async, RandomStateChangesAndSeeksWithWorkInFlightNeverHang) {
     }
   }
   EXPECT_EQ(device.requests_alive(), 0);
+}
+
+TEST_F(Async, AThousandStreamsComeGoAndRestartBesideOneThatStays) {
+  slow_down(100us);
+  const std::string camera =
+      "videotestsrc is-live=true ! video/x-raw,width=8,height=8,framerate=1000/1 ! echo "
+      "batch-size=2 batch-timeout=1 name=echo ! fakesink sync=false async=false";
+  const Pipeline pipeline(camera);
+  GstElement* const steady = pipeline.named("echo");
+  ASSERT_TRUE(pipeline.set_state(GST_STATE_PLAYING));
+  std::mt19937 random(1);
+  std::array<GstElement*, 3> guests{};
+  for (int turn = 0; turn < 1000; ++turn) {
+    GstElement*& guest = guests[random() % guests.size()];
+    if (guest == nullptr) {
+      guest = gst_parse_bin_from_description(camera.c_str(), FALSE, nullptr);
+      gst_bin_add(GST_BIN(pipeline.get()), guest);
+    } else {
+      ASSERT_EQ(gst_element_set_state(guest, GST_STATE_NULL), GST_STATE_CHANGE_SUCCESS);
+      if (random() % 2 == 0) gst_bin_remove(GST_BIN(pipeline.get()), std::exchange(guest, nullptr));
+    }
+    if (guest != nullptr) {
+      ASSERT_NE(gst_element_set_state(guest, GST_STATE_PLAYING), GST_STATE_CHANGE_FAILURE);
+    }
+    g_usleep(random() % 1000);
+    ASSERT_THAT(take_messages(GST_ELEMENT_BUS(pipeline.get()), GST_MESSAGE_ERROR), IsEmpty());
+  }
+  const uint64_t so_far = statistic(steady, "inferred");
+  EXPECT_TRUE(eventually([&] { return statistic(steady, "inferred") > so_far + 10; }));
+  ASSERT_TRUE(pipeline.set_state(GST_STATE_NULL));
+  EXPECT_EQ(device.requests_alive(), 0);
+}
+
+TEST_F(Async, LiveCamerasShareASlowDeviceFairlyAndBuildNoBacklog) {
+  constexpr int kCameras = 3;
+  constexpr uint64_t kFrames = 50;
+  slow_down(200ms);
+  std::string launch;
+  for (int camera = 0; camera < kCameras; ++camera) {
+    launch +=
+        fmt::format(" videotestsrc is-live=true num-buffers={} ! {} ! echo name=echo{} ! fakesink sync=false",
+                    kFrames, video.caps(), camera);
+  }
+  // A result's age is counted in runs of the device, which a busy machine cannot stretch.
+  std::mutex mutex;
+  std::array<std::deque<size_t>, kCameras> arrivals;
+  size_t oldest = 0;
+  const Pipeline pipeline(launch);
+  std::array<GstElement*, kCameras> echoes{};
+  for (int camera = 0; camera < kCameras; ++camera) {
+    echoes[camera] = pipeline.named(fmt::format("echo{}", camera).c_str());
+    spy(echoes[camera], "sink", [&, camera](GstMiniObject* item) {
+      const std::scoped_lock lock(mutex);
+      if (GST_IS_BUFFER(item)) arrivals[camera].push_back(device.runs().size());
+    });
+    spy(echoes[camera], "src", [&, camera](GstMiniObject* item) {
+      const std::scoped_lock lock(mutex);
+      if (!GST_IS_BUFFER(item)) return;
+      oldest = std::max(oldest, device.runs().size() - arrivals[camera].front());
+      arrivals[camera].pop_front();
+    });
+  }
+  ASSERT_TRUE(pipeline.set_state(GST_STATE_PLAYING));
+  ASSERT_EQ(pipeline.finish(), "");
+  for (GstElement* echo : echoes) {
+    EXPECT_EQ(statistic(echo, "frames"), kFrames);
+    EXPECT_EQ(statistic(echo, "inferred") + statistic(echo, "skipped"), kFrames);
+    EXPECT_GT(statistic(echo, "skipped"), 0U);
+    EXPECT_GE(2 * kCameras * statistic(echo, "inferred"), device.runs().size())
+        << "under half of a fair share";
+  }
+  const std::scoped_lock lock(mutex);
+  EXPECT_LE(oldest, size_t{kCameras * kWindow + kRunners});
 }
 
 }  // namespace

@@ -7,18 +7,20 @@ marker_model = custom_target(input: 'marker_model.py',
   command: [find_program('python3'), '@INPUT@', '@OUTPUT0@'])
 
 element_tests = executable('elements-test',
-  'async_test.cpp', 'detect_test.cpp', 'fixtures.cpp', 'pixels_test.cpp',
-  dependencies: [element_base_dep, dependency('gstreamer-check-1.0', include_type: 'system'),
+  'async_test.cpp', 'detect_test.cpp', 'fixtures.cpp', 'pixels_test.cpp', 'streams_test.cpp',
+  analytics_dep.found() ? 'analytics_test.cpp' : [],
+  dependencies: [element_base_dep, analytics_dep, dependency('gstreamer-check-1.0', include_type: 'system'),
     dependency('gtest'), gmock_dep],
   kwargs: test_program)
 
 registry = {'GST_REGISTRY': meson.current_build_dir() / 'registry.bin'}
 test('async-element', element_tests, args: '--gtest_filter=Async.*', suite: ['quick', 'threaded'],
   env: registry, timeout: 120)
-test('elements', element_tests, args: '--gtest_filter=-Async.*', suite: 'quick',
-  depends: [plugin, marker_model], timeout: 120,
-  env: registry + {
+with_model = {'depends': [plugin, marker_model], 'timeout': 120,
+  'env': registry + {
     'SLUICE_CACHE_DIR': meson.current_build_dir() / 'cache',
     'SLUICE_TEST_MARKER': marker_model[0].full_path(),
     'SLUICE_TEST_PLUGIN': plugin.full_path(),
-  })
+  }}
+test('elements', element_tests, args: '--gtest_filter=-Async.*:Slow.*', suite: 'quick', kwargs: with_model)
+test('elements-slow', element_tests, args: '--gtest_filter=Slow.*', kwargs: with_model)

@@ -233,6 +233,100 @@ TEST(Overlay, DrawsConfidentKeypoints) {
   EXPECT_EQ(distance(colours[50 * 96 + 60], 0), 0);
 }
 
+/// A board of 4-pixel squares, white and black.
+std::vector<Mark> chequers(int side) {
+  std::vector<Mark> marks;
+  for (int y = 0; y < side; y += 4) {
+    for (int x = y % 8; x < side; x += 8) marks.push_back({Ink::white, {x, y, 4, 4}});
+  }
+  return marks;
+}
+
+int contrast_at(const std::vector<uint32_t>& colours, int x, int y) {
+  return distance(colours[y * 96 + x], colours[y * 96 + x + 4]);
+}
+
+TEST(Overlay, BlursChosenClassesOnEveryFormatAndNothingElse) {
+  const Harness harness("sluiceoverlay blur=Face,7 draw=none");
+  for (const GstVideoFormat format : all_formats()) {
+    const Video video(96, 96, format);
+    SCOPED_TRACE(video.info.finfo->name);
+    harness.set_video(video);
+    BufferPtr in = video.frame(chequers(96));
+    set_results(in.get(),
+                {{{.label = "person", .box = {0, 0, 96, 96}, .children = {{"face", 0, 1, {-9, 5, 49, 41}}}},
+                  {"plate", 7, 1, {60, 70, 50, 40}}}});
+    const std::vector<uint32_t> colours = video.colours(harness.process(std::move(in)).get());
+    for (const auto& [x, y] : {std::pair{1, 5}, {33, 45}, {89, 93}})
+      EXPECT_LT(contrast_at(colours, x, y), 60);
+    for (const auto& [x, y] : {std::pair{49, 1}, {1, 57}, {89, 61}})
+      EXPECT_GT(contrast_at(colours, x, y), 240);
+  }
+}
+
+TEST(Overlay, BlurStaysOverSkippedFramesAndWarnsOfWhatItNeverFound) {
+  const Harness harness("sluiceoverlay blur=face,fase");
+  const Video video(96, 96, GST_VIDEO_FORMAT_NV12);
+  harness.set_video(video);
+  const auto contrast = [&](const std::optional<FrameResults>& results) {
+    BufferPtr in = video.frame(chequers(96));
+    if (results) set_results(in.get(), *results);
+    return contrast_at(video.colours(harness.process(std::move(in)).get()), 41, 41);
+  };
+  EXPECT_LT(contrast(FrameResults{{{"face", 0, 1, {20, 20, 50, 50}}}}), 30);
+  EXPECT_LT(contrast(FrameResults{.inferred = false}), 30);
+  EXPECT_GT(contrast(FrameResults{}), 240);
+  EXPECT_GT(contrast(std::nullopt), 240);
+  harness.push(gst_event_new_eos());
+  EXPECT_THAT(harness.messages(GST_MESSAGE_WARNING),
+              ElementsAre(HasSubstr("no results"), HasSubstr("\"fase\"")));
+}
+
+TEST(Overlay, BlursAClassOfAMask) {
+  const Harness harness("sluiceoverlay blur=background draw=none");
+  const Video video(96, 96, GST_VIDEO_FORMAT_I420);
+  harness.set_video(video);
+  BufferPtr in = video.frame(chequers(96));
+  set_results(in.get(), {.class_masks = {{"m",
+                                          {{0, 0, 96, 96}, 2, 2, share<uint8_t>({0, 0, 1, 0})},
+                                          share<std::string>({"background"})}}});
+  const std::vector<uint32_t> colours = video.colours(harness.process(std::move(in)).get());
+  EXPECT_LT(contrast_at(colours, 73, 73), 100);
+  EXPECT_GT(contrast_at(colours, 17, 73), 240);
+}
+
+TEST(Overlay, DrawsEachKindOfResultWhereItIsAndOnlyIfAsked) {
+  const Video video(192, 192, GST_VIDEO_FORMAT_NV12);
+  std::vector<Keypoint> body(17, {0, 0, 0});
+  body[5] = {110, 100};
+  body[6] = {170, 100};
+  const FrameResults results{
+      .objects = {{.box = {10, 80, 60, 60}, .rotated = RotatedBox{40, 110, 40, 40, 45}},
+                  {.box = {100, 80, 80, 60},
+                   .keypoints = body,
+                   .mask = Mask{{100, 110, 80, 20}, 2, 1, share<uint8_t>({0, 255})}}},
+      .attributes = {{"scene", Attribute::Kind::label, "street"}},
+      .class_masks = {{"m", {{0, 150, 192, 42}, 2, 1, share<uint8_t>({3, 0})}}},
+      .counts = {{"gate", true, {{-5000, 50}, {5000, 50}}}}};
+  // A pixel that only that part colours.
+  const std::vector<std::pair<std::string, int>> spots{
+      {"boxes", 96 * 192 + 54},  {"keypoints", 100 * 192 + 140}, {"masks", 120 * 192 + 160},
+      {"masks", 170 * 192 + 40}, {"zones", 50 * 192 + 150},      {"captions", 192 + 1}};
+  for (const std::string part : {"all", "none", "boxes", "keypoints", "masks", "zones", "captions"}) {
+    const Harness harness("sluiceoverlay draw=" + part);
+    harness.set_video(video);
+    BufferPtr in = video.frame({});
+    set_results(in.get(), results);
+    const std::vector<uint32_t> colours = video.colours(harness.process(std::move(in)).get());
+    for (const auto& [owner, pixel] : spots) {
+      EXPECT_EQ(distance(colours[pixel], 0) > 60, part == "all" || part == owner)
+          << owner << " with draw=" << part;
+    }
+    for (const int blank : {139 * 192 + 10, 120 * 192 + 120, 170 * 192 + 150})
+      EXPECT_LT(distance(colours[blank], 0), 8) << part;
+  }
+}
+
 TEST(Overlay, SaysOnceWhatItDrawsForLabelsOutsideItsFont) {
   const Harness harness("sluiceoverlay");
   const Video video(128, 64);

@@ -8,6 +8,7 @@ import signal
 import subprocess
 import time
 from datetime import UTC, datetime
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -361,3 +362,55 @@ def test_interrupting_leaves_whole_records_and_a_playable_file(start, gst_launch
     played = parse(gst_launch(f"filesrc location={video} ! decodebin ! sluicepublish ! fakesink").stdout)
     assert [record["frame"] for record in played] == frames == list(range(len(frames)))
     assert played[0]["pts"] == 0, "times count from the clip's start, whatever the container's offset"
+
+
+@pytest.mark.parametrize(
+    ("element", "cause"),
+    [
+        ("sluicezones", "set the config property"),
+        ("sluicezones config={folder}/absent.toml", "absent.toml"),
+        ("sluicezones config={folder}/zones.toml", "zones.toml:2: nmae is unknown"),
+        ("sluiceoverlay draw=boxes,hats", "draw cannot be hats"),
+    ],
+)
+def test_bad_zones_or_drawing_is_one_error(gst_launch, tmp_path, element, cause):
+    (tmp_path / "zones.toml").write_text("[[zone]]\nnmae = 'door'\n")
+    assert cause in only_error(gst_launch(RED, element.format(folder=tmp_path), "! fakesink", status=None))
+
+
+def silent_cameras(start, marker, count, **options):
+    """Gives the /proc folder of a pipeline whose cameras have each sent some frames and then nothing."""
+    chain = (
+        f"sluicedetect model={marker} ! sluicetrack ! sluicepublish ! sluiceoverlay ! fakesink async=false"
+    )
+    source = "-q fdsrc ! rawvideoparse format=gray8 width=64 height=64 ! tee name=t"
+    process = start(source, *[f"t. ! {chain}"] * count, stdin=subprocess.PIPE, **options)
+    process.stdin.write("~" * 64 * 64 * 20)
+    process.stdin.flush()
+    for _ in range(20 * count):
+        assert json.loads(process.stdout.readline())["inferred"]
+    return Path(f"/proc/{process.pid}")
+
+
+def test_an_idle_pipeline_uses_under_a_hundredth_of_a_core(start, marker):
+    tasks = silent_cameras(start, marker, 8) / "task"
+
+    def seconds():
+        return sum(int((task / "schedstat").read_text().split()[0]) for task in tasks.iterdir()) / 1e9
+
+    time.sleep(0.3)
+    before = seconds()
+    time.sleep(1)
+    assert seconds() - before < 0.01
+
+
+def test_workers_follow_the_cores_and_a_camera_adds_only_its_streaming_thread(start, marker):
+    def threads(cameras, cores):
+        allowed = sorted(os.sched_getaffinity(0))[:cores]
+        folder = silent_cameras(start, marker, cameras, preexec_fn=lambda: os.sched_setaffinity(0, allowed))
+        return len(list((folder / "task").iterdir()))
+
+    alone = threads(1, 1)
+    assert threads(17, 1) == alone + 16
+    # A further core brings a runner, and at most one worker to share a request.
+    assert threads(17, 2) <= alone + 16 + 2

@@ -1,0 +1,204 @@
+#include "elements/plugin/pen.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <opencv2/imgproc.hpp>
+
+#include "elements/base/regions.hpp"
+
+namespace sluice::gst {
+namespace {
+
+constexpr Colour kInk{0, 0, 0};
+constexpr int kFont = cv::FONT_HERSHEY_SIMPLEX;
+
+Rect grown(const Rect& rect, int margin) {
+  return {rect.x - margin, rect.y - margin, rect.width + 2 * margin, rect.height + 2 * margin};
+}
+
+Canvas::Coverage coverage_of(const cv::Mat& mask) { return {mask.data, mask.total()}; }
+
+/// The pixel that a point lies in.
+Rect pixel_of(const Keypoint& point) { return rounded({point.x - 0.5F, point.y - 0.5F, 1, 1}); }
+
+/// The frame as a viewer sees it: the stored picture, transposed and then reversed along either axis.
+class View {
+ public:
+  explicit View(const Frame& frame) {
+    using enum Orientation;
+    const Orientation turn = frame.orientation;
+    transposed_ = turn == rotate_90 || turn == rotate_270 || turn == transpose || turn == transverse;
+    reversed_x_ = turn == rotate_90 || turn == rotate_180 || turn == mirror || turn == transverse;
+    reversed_y_ = turn == rotate_270 || turn == rotate_180 || turn == flip || turn == transverse;
+    bounds_ = swap_axes({0, 0, frame.width, frame.height});
+  }
+
+  [[nodiscard]] const Rect& bounds() const { return bounds_; }
+  [[nodiscard]] Rect seen(const Rect& stored) const { return reverse(swap_axes(stored)); }
+  [[nodiscard]] Rect stored(const Rect& seen) const { return swap_axes(reverse(seen)); }
+
+  [[nodiscard]] cv::Mat stored(cv::Mat seen) const {
+    if (reversed_x_) cv::flip(seen, seen, 1);
+    if (reversed_y_) cv::flip(seen, seen, 0);
+    return transposed_ ? cv::Mat(seen.t()) : seen;
+  }
+
+ private:
+  [[nodiscard]] Rect swap_axes(const Rect& rect) const {
+    return transposed_ ? Rect{rect.y, rect.x, rect.height, rect.width} : rect;
+  }
+
+  [[nodiscard]] Rect reverse(Rect rect) const {
+    if (reversed_x_) rect.x = bounds_.width - rect.x - rect.width;
+    if (reversed_y_) rect.y = bounds_.height - rect.y - rect.height;
+    return rect;
+  }
+
+  bool transposed_ = false;
+  bool reversed_x_ = false;
+  bool reversed_y_ = false;
+  Rect bounds_;
+};
+
+/// A mask's chosen cells at the frame's own fineness.
+struct Region {
+  Rect area;
+  cv::Mat coverage;
+
+  Region(const Mask& mask, std::optional<int> only, const Canvas& canvas) {
+    cv::Mat cells(mask.rows, mask.columns, CV_8U, const_cast<uint8_t*>(mask.cells->data()));
+    if (cells.empty()) return;
+    const cv::Mat chosen = only ? cv::Mat(cells == *only) : cells;
+    const cv::Rect used = cv::boundingRect(chosen);
+    const float across = mask.area.w / static_cast<float>(mask.columns);
+    const float down = mask.area.h / static_cast<float>(mask.rows);
+    area = canvas.clip(rounded({mask.area.x + used.x * across, mask.area.y + used.y * down,
+                                used.width * across, used.height * down}));
+    if (area.width == 0) return;
+    const cv::Matx23f to_cells(1 / across, 0, (area.x + 0.5F - mask.area.x) / across - 0.5F,  //
+                               0, 1 / down, (area.y + 0.5F - mask.area.y) / down - 0.5F);
+    cv::warpAffine(chosen, coverage, to_cells, {area.width, area.height},
+                   cv::INTER_LINEAR | cv::WARP_INVERSE_MAP, cv::BORDER_REPLICATE);
+    coverage = coverage >= 128;
+  }
+};
+
+}  // namespace
+
+Pen::Pen(const Frame& frame) : frame_(frame), canvas_(frame) {
+  const int side = std::min(frame.width, frame.height);
+  line_ = std::max(1, (side + 135) / 270);
+  text_height_ = std::max(10, side / 36);
+}
+
+void Pen::outline(const Rect& box, int thickness, Colour colour) const {
+  canvas_.fill({box.x, box.y, box.width, thickness}, colour);
+  canvas_.fill({box.x, box.y + box.height - thickness, box.width, thickness}, colour);
+  canvas_.fill({box.x, box.y, thickness, box.height}, colour);
+  canvas_.fill({box.x + box.width - thickness, box.y, thickness, box.height}, colour);
+}
+
+void Pen::box(const Box& box, Colour colour) const {
+  outline(grown(rounded(box), rim()), rim(), kInk);
+  outline(rounded(box), line_, colour);
+}
+
+/// In short pieces, so that a long diagonal costs its length and not its bounds' area.
+void Pen::stroke(const Keypoint& from, const Keypoint& to, int thickness, Colour colour) const {
+  constexpr int kPiece = 48;
+  constexpr int kFractionBits = 4;
+  const Rect near = grown({0, 0, frame_.width, frame_.height}, thickness);
+  cv::Point start(pixel_of(from).x, pixel_of(from).y);
+  cv::Point end(pixel_of(to).x, pixel_of(to).y);
+  if (!cv::clipLine(cv::Rect(near.x, near.y, near.width, near.height), start, end)) return;
+  const int pieces = static_cast<int>(cv::norm(end - start)) / kPiece + 1;
+  const cv::Point2d step = cv::Point2d(end - start) / pieces;
+  for (int piece = 0; piece < pieces; ++piece) {
+    const cv::Point2d first = cv::Point2d(start) + step * piece;
+    const cv::Rect bounds(cv::Point(first), cv::Point(first + step));
+    const Rect area = grown({bounds.x, bounds.y, bounds.width, bounds.height}, thickness + 2);
+    const auto fixed = [&](const cv::Point2d& point) {
+      return cv::Point((point - cv::Point2d(area.x, area.y)) * (1 << kFractionBits));
+    };
+    cv::Mat mask = cv::Mat::zeros(area.height, area.width, CV_8U);
+    cv::line(mask, fixed(first), fixed(first + step), 255, thickness, cv::LINE_AA, kFractionBits);
+    canvas_.paint(area, colour, coverage_of(mask));
+  }
+}
+
+void Pen::path(std::span<const Keypoint> points, bool closed, Colour colour) const {
+  for (const auto& [thickness, ink] : {std::pair{line_ + 2 * rim(), kInk}, {line_, colour}}) {
+    for (size_t end = 1; end < points.size() + (closed ? 1 : 0); ++end) {
+      stroke(points[end - 1], points[end % points.size()], thickness, ink);
+    }
+  }
+}
+
+void Pen::arrow_across(const Keypoint& from, const Keypoint& to, Colour colour) const {
+  const float unit = static_cast<float>(text_height_) / std::hypot(to.x - from.x, to.y - from.y);
+  const auto at = [&](float along, float right) {
+    const float x = (to.x - from.x) * unit;
+    const float y = (to.y - from.y) * unit;
+    return Keypoint{(from.x + to.x) / 2 + x * along - y * right, (from.y + to.y) / 2 + y * along + x * right};
+  };
+  path(std::array{at(0, 0), at(0, 2.5F), at(-0.7F, 1.5F), at(0, 2.5F), at(0.7F, 1.5F)}, false, colour);
+}
+
+void Pen::dot(const Keypoint& point, Colour colour) const {
+  for (const auto& [radius, ink] : {std::pair{line_ + 1 + rim(), kInk}, {line_ + 1, colour}}) {
+    const Rect area = grown(pixel_of(point), radius + 1);
+    cv::Mat mask = cv::Mat::zeros(area.height, area.width, CV_8U);
+    cv::circle(mask, {radius + 1, radius + 1}, radius, 255, cv::FILLED, cv::LINE_AA);
+    canvas_.paint(area, ink, coverage_of(mask));
+  }
+}
+
+void Pen::tint(const Mask& mask, std::optional<int> only, Colour colour) const {
+  constexpr double kOpacity = 0.45;
+  const Region region(mask, only, canvas_);
+  if (region.area.width > 0) canvas_.paint(region.area, colour, coverage_of(region.coverage * kOpacity));
+}
+
+void Pen::blur(const Mask& mask, int only) const {
+  constexpr int kCells = 16;
+  const Region region(mask, only, canvas_);
+  canvas_.blur(region.area, std::max(region.area.width, region.area.height) / kCells + 1,
+               coverage_of(region.coverage));
+}
+
+void Pen::blur(const Box& box) const {
+  constexpr float kSpare = 0.1F;
+  constexpr int kCells = 4;  // across the shorter side: too few to know a face or read a plate by
+  const Rect area = rounded(
+      {box.x - box.w * kSpare, box.y - box.h * kSpare, box.w * (1 + 2 * kSpare), box.h * (1 + 2 * kSpare)});
+  const int side = std::max(std::min(area.width, area.height), std::max(area.width, area.height) / 2);
+  canvas_.blur(area, std::max(side / kCells, 4));
+}
+
+void Pen::caption(const std::string& text, const Box& box, Colour colour) const {
+  const Rect seen = View(frame_).seen(rounded(box));
+  write(text, seen.x, seen.y, 0, colour);
+}
+
+void Pen::headline(const std::string& text, int line, Colour colour) const {
+  write(text, 0, 0, line + 1, colour);
+}
+
+void Pen::write(const std::string& text, int x, int y, int lines, Colour colour) const {
+  const int stroke = std::max(1, text_height_ / 10);
+  const int margin = std::max(2, text_height_ / 5);
+  const double scale = cv::getFontScaleFromHeight(kFont, text_height_, stroke);
+  int descent = 0;
+  const cv::Size size = cv::getTextSize(text, kFont, scale, stroke, &descent);
+  cv::Mat mask = cv::Mat::zeros(size.height + descent + margin, size.width + 2 * margin, CV_8U);
+  cv::putText(mask, text, {margin, margin + size.height - 1}, kFont, scale, 255, stroke, cv::LINE_AA);
+
+  const View view(frame_);
+  const Rect area = view.stored(Rect{
+      std::max(0, std::min(x, view.bounds().width - mask.cols)),
+      std::max(0, std::min(y + lines * mask.rows, view.bounds().height) - mask.rows), mask.cols, mask.rows});
+  canvas_.fill(area, colour);
+  canvas_.paint(area, kInk, coverage_of(view.stored(mask)));
+}
+
+}  // namespace sluice::gst

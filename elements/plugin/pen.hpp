@@ -1,0 +1,46 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+
+#include "core/media/results.hpp"
+#include "elements/plugin/canvas.hpp"
+
+namespace sluice::gst {
+
+/// Draws shapes and text, in sizes that follow the frame's, on a frame that is mapped for writing. Colours
+/// should be light: lines get a dark rim, and text is black.
+class Pen {
+ public:
+  explicit Pen(const Frame& frame);
+
+  void box(const Box& box, Colour colour) const;
+  void path(std::span<const Keypoint> points, bool closed, Colour colour) const;
+  /// From the middle of a line towards its right-hand side.
+  void arrow_across(const Keypoint& from, const Keypoint& to, Colour colour) const;
+  void dot(const Keypoint& point, Colour colour) const;
+  /// Tints the cells of one class or, without one, those of 128 or more.
+  void tint(const Mask& mask, std::optional<int> only, Colour colour) const;
+  void blur(const Mask& mask, int only) const;
+  /// Takes in a little more than the box.
+  void blur(const Box& box) const;
+  /// Printable ASCII, upright once the frame is: above the box, or as near as the frame's edges allow.
+  void caption(const std::string& text, const Box& box, Colour colour) const;
+  /// A caption on the given line from the top left corner.
+  void headline(const std::string& text, int line, Colour colour) const;
+
+ private:
+  [[nodiscard]] int rim() const { return std::max(1, line_ / 3); }
+  void outline(const Rect& box, int thickness, Colour colour) const;
+  void stroke(const Keypoint& from, const Keypoint& to, int thickness, Colour colour) const;
+  /// `x` and `y` are in the upright picture; the text ends `lines` of its own height below `y`.
+  void write(const std::string& text, int x, int y, int lines, Colour colour) const;
+
+  Frame frame_;
+  Canvas canvas_;
+  int line_ = 1;
+  int text_height_ = 1;
+};
+
+}  // namespace sluice::gst
