@@ -44,6 +44,25 @@ Box whole_picture(const GstVideoInfo& info) {
   return {0, 0, static_cast<float>(info.width), static_cast<float>(info.height)};
 }
 
+/// videoconvert and videoscale copy regions without their parameters, which hold confidences and tracks.
+void restore_region_parameters(GstBuffer* target, GstBuffer* source) {
+  const auto next = [](GstBuffer* buffer, gpointer& state) {
+    return reinterpret_cast<GstVideoRegionOfInterestMeta*>(
+        gst_buffer_iterate_meta_filtered(buffer, &state, GST_VIDEO_REGION_OF_INTEREST_META_API_TYPE));
+  };
+  gpointer source_state = nullptr;
+  gpointer target_state = nullptr;
+  while (const GstVideoRegionOfInterestMeta* from = next(source, source_state)) {
+    GstVideoRegionOfInterestMeta* to = next(target, target_state);
+    if (to == nullptr) return;
+    if (to->params != nullptr || to->id != from->id || to->roi_type != from->roi_type) continue;
+    for (const GList* item = from->params; item != nullptr; item = item->next) {
+      gst_video_region_of_interest_meta_add_param(
+          to, gst_structure_copy(static_cast<const GstStructure*>(item->data)));
+    }
+  }
+}
+
 void attach(GstBuffer* buffer, SharedResults results);
 
 gboolean initialise(GstMeta* meta, gpointer /*parameters*/, GstBuffer* /*buffer*/) noexcept {
@@ -53,13 +72,13 @@ gboolean initialise(GstMeta* meta, gpointer /*parameters*/, GstBuffer* /*buffer*
 
 void release(GstMeta* meta, GstBuffer* /*buffer*/) noexcept { std::destroy_at(&cast(meta).results); }
 
-gboolean transform(GstBuffer* target, GstMeta* meta, GstBuffer* /*source*/, GQuark type,
-                   gpointer data) noexcept {
+gboolean transform(GstBuffer* target, GstMeta* meta, GstBuffer* source, GQuark type, gpointer data) noexcept {
   if (GST_META_TRANSFORM_IS_COPY(type)) {
     attach(target, cast(meta).results);
     return TRUE;
   }
   if (GST_VIDEO_META_TRANSFORM_IS_SCALE(type)) {
+    restore_region_parameters(target, source);
     const auto& sizes = *static_cast<const GstVideoMetaTransform*>(data);
     attach(target, stretched(cast(meta).results, Stretch::between(whole_picture(*sizes.in_info),
                                                                   whole_picture(*sizes.out_info))));
@@ -82,8 +101,9 @@ gboolean transform(GstBuffer* target, GstMeta* meta, GstBuffer* /*source*/, GQua
 void attach(GstBuffer* buffer, SharedResults results) {
   static const GstMetaInfo* const info =
       gst_meta_register(api_type(), "SluiceResultsMeta", sizeof(ResultsMeta), initialise, release, transform);
-  GstMeta* meta = gst_buffer_get_meta(buffer, api_type());
-  if (meta == nullptr) meta = gst_buffer_add_meta(buffer, info, nullptr);
+  // Metas are transformed in order, and this one must come after the regions.
+  if (GstMeta* old = gst_buffer_get_meta(buffer, api_type())) gst_buffer_remove_meta(buffer, old);
+  GstMeta* meta = gst_buffer_add_meta(buffer, info, nullptr);
   if (meta != nullptr) cast(meta).results = std::move(results);
 }
 

@@ -51,7 +51,7 @@ Colour colour_of(const Object& object, size_t depth) {
 
 class Annotator {
  public:
-  Annotator(const Pen& pen, const Style& style) : pen_(&pen), style_(&style) {}
+  Annotator(Pen& pen, const Style& style) : pen_(&pen), style_(&style) {}
 
   /// In layers, so that no tint dims a line and no line crosses a caption.
   void draw(const FrameResults& results) {
@@ -67,12 +67,11 @@ class Annotator {
   }
 
  private:
-  /// The most confident objects come first in the results, and last here, to be drawn on top.
   void list(const std::vector<Object>& objects, size_t depth) {
-    for (auto object = objects.rbegin(); object != objects.rend(); ++object) {
-      if (is_among(*object, style_->hidden)) continue;
-      shown_.emplace_back(&*object, colour_of(*object, depth));
-      list(object->children, depth + 1);
+    for (const Object& object : objects) {
+      if (is_among(object, style_->hidden)) continue;
+      shown_.emplace_back(&object, colour_of(object, depth));
+      list(object.children, depth + 1);
     }
   }
 
@@ -124,6 +123,18 @@ class Annotator {
   }
 
   void draw_captions(const FrameResults& results) const {
+    for (const ZoneCount& zone : results.counts) {
+      if (!style_->zones) break;
+      pen_->headline(fmt::format("{}: {} in, {} out",
+                                 style_->drawable(zone.name, zone.line ? "line" : "zone"), zone.in, zone.out),
+                     zone.inside > 0 ? kBusy : kPlain);
+    }
+    for (const Attribute& attribute : results.attributes) {
+      const std::string words = words_of(attribute);
+      if (!words.empty())
+        pen_->headline(fmt::format("{} {:.0f}%", words, attribute.confidence * 100), kPlain);
+    }
+    for (const Object& one : legend_) pen_->headline(label_of(one.label, one.label_id), colour_of(one, 0));
     for (const auto& [object, colour] : shown_) {
       std::string text = label_of(object->label, object->label_id);
       text += object->track != 0 ? fmt::format(" #{}", object->track)
@@ -133,23 +144,9 @@ class Annotator {
       }
       pen_->caption(text, object->box, colour);
     }
-    int line = 0;
-    for (const ZoneCount& zone : results.counts) {
-      if (!style_->zones) break;
-      pen_->headline(fmt::format("{}: {} in, {} out",
-                                 style_->drawable(zone.name, zone.line ? "line" : "zone"), zone.in, zone.out),
-                     line++, zone.inside > 0 ? kBusy : kPlain);
-    }
-    for (const Attribute& attribute : results.attributes) {
-      const std::string words = words_of(attribute);
-      if (!words.empty())
-        pen_->headline(fmt::format("{} {:.0f}%", words, attribute.confidence * 100), line++, kPlain);
-    }
-    for (const Object& one : legend_)
-      pen_->headline(label_of(one.label, one.label_id), line++, colour_of(one, 0));
   }
 
-  const Pen* pen_;
+  Pen* pen_;
   const Style* style_;
   std::vector<std::pair<const Object*, Colour>> shown_;
   std::vector<Object> legend_;
@@ -157,7 +154,7 @@ class Annotator {
 
 }  // namespace
 
-void annotate(const Pen& pen, const FrameResults& results, const Style& style) {
+void annotate(Pen& pen, const FrameResults& results, const Style& style) {
   Annotator(pen, style).draw(results);
 }
 

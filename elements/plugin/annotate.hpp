@@ -21,6 +21,6 @@ struct Style {
   std::function<std::string(const std::string& text, const std::string& otherwise)> drawable;
 };
 
-void annotate(const Pen& pen, const FrameResults& results, const Style& style);
+void annotate(Pen& pen, const FrameResults& results, const Style& style);
 
 }  // namespace sluice::gst

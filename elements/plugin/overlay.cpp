@@ -74,7 +74,7 @@ class Overlay final : public Element {
       buffer = writable(std::move(buffer));
       // Mapping for writing copies memory that another branch, or the decoder, still reads.
       MappedFrame mapped(buffer.get(), video_, GST_MAP_READWRITE);
-      const Pen pen(mapped.frame());
+      Pen pen(mapped.frame());
       for (const auto& [mask, id] : hidden_.classes) pen.blur(mask, id);
       for (const Box& box : hidden_.boxes) pen.blur(box);
       annotate(pen, results, style_);

@@ -16,6 +16,10 @@ Rect grown(const Rect& rect, int margin) {
   return {rect.x - margin, rect.y - margin, rect.width + 2 * margin, rect.height + 2 * margin};
 }
 
+bool meet(const Rect& a, const Rect& b) {
+  return a.x < b.x + b.width && b.x < a.x + a.width && a.y < b.y + b.height && b.y < a.y + a.height;
+}
+
 Canvas::Coverage coverage_of(const cv::Mat& mask) { return {mask.data, mask.total()}; }
 
 /// The pixel that a point lies in.
@@ -175,16 +179,14 @@ void Pen::blur(const Box& box) const {
   canvas_.blur(area, std::max(side / kCells, 4));
 }
 
-void Pen::caption(const std::string& text, const Box& box, Colour colour) const {
+void Pen::caption(const std::string& text, const Box& box, Colour colour) {
   const Rect seen = View(frame_).seen(rounded(box));
-  write(text, seen.x, seen.y, 0, colour);
+  write(text, seen.x, seen.y, {0, -1, 1, -2, 2}, colour);
 }
 
-void Pen::headline(const std::string& text, int line, Colour colour) const {
-  write(text, 0, 0, line + 1, colour);
-}
+void Pen::headline(const std::string& text, Colour colour) { write(text, 0, 0, {++headlines_}, colour); }
 
-void Pen::write(const std::string& text, int x, int y, int lines, Colour colour) const {
+void Pen::write(const std::string& text, int x, int y, std::initializer_list<int> lines, Colour colour) {
   const int stroke = std::max(1, text_height_ / 10);
   const int margin = std::max(2, text_height_ / 5);
   const double scale = cv::getFontScaleFromHeight(kFont, text_height_, stroke);
@@ -194,9 +196,16 @@ void Pen::write(const std::string& text, int x, int y, int lines, Colour colour)
   cv::putText(mask, text, {margin, margin + size.height - 1}, kFont, scale, 255, stroke, cv::LINE_AA);
 
   const View view(frame_);
-  const Rect area = view.stored(Rect{
-      std::max(0, std::min(x, view.bounds().width - mask.cols)),
-      std::max(0, std::min(y + lines * mask.rows, view.bounds().height) - mask.rows), mask.cols, mask.rows});
+  const auto place = [&](int line) {
+    return view.stored(Rect{std::max(0, std::min(x, view.bounds().width - mask.cols)),
+                            std::max(0, std::min(y + line * mask.rows, view.bounds().height) - mask.rows),
+                            mask.cols, mask.rows});
+  };
+  const auto* free = std::ranges::find_if(lines, [&](int line) {
+    return std::ranges::none_of(written_,
+                                [wanted = place(line)](const Rect& taken) { return meet(wanted, taken); });
+  });
+  const Rect area = written_.emplace_back(place(free != lines.end() ? *free : *lines.begin()));
   canvas_.fill(area, colour);
   canvas_.paint(area, kInk, coverage_of(view.stored(mask)));
 }

@@ -25,22 +25,26 @@ class Pen {
   void blur(const Mask& mask, int only) const;
   /// Takes in a little more than the box.
   void blur(const Box& box) const;
-  /// Printable ASCII, upright once the frame is: above the box, or as near as the frame's edges allow.
-  void caption(const std::string& text, const Box& box, Colour colour) const;
-  /// A caption on the given line from the top left corner.
-  void headline(const std::string& text, int line, Colour colour) const;
+  /// Printable ASCII, upright once the frame is: above the box, or as near as the frame's edges and earlier
+  /// captions allow.
+  void caption(const std::string& text, const Box& box, Colour colour);
+  /// A caption in the top left corner, below the last one.
+  void headline(const std::string& text, Colour colour);
 
  private:
   [[nodiscard]] int rim() const { return std::max(1, line_ / 3); }
   void outline(const Rect& box, int thickness, Colour colour) const;
   void stroke(const Keypoint& from, const Keypoint& to, int thickness, Colour colour) const;
-  /// `x` and `y` are in the upright picture; the text ends `lines` of its own height below `y`.
-  void write(const std::string& text, int x, int y, int lines, Colour colour) const;
+  /// `x` and `y` are in the upright picture. The text ends at the first free one of `lines`, which count its
+  /// own heights below `y`.
+  void write(const std::string& text, int x, int y, std::initializer_list<int> lines, Colour colour);
 
   Frame frame_;
   Canvas canvas_;
   int line_ = 1;
   int text_height_ = 1;
+  int headlines_ = 0;
+  std::vector<Rect> written_;
 };
 
 }  // namespace sluice::gst

@@ -49,11 +49,6 @@ TEST(Track, CarriedBoxesParentsAndTracksSurviveScalingConversionAndTee) {
       " ! capsfilter caps=video/x-raw,width=128,height=64");
   const Video video(256, 128);
   harness.set_video(video);
-  // GStreamer's scaler keeps a region, but not its parameters.
-  spy(harness.element("videoscale"), "sink", [](GstMiniObject* item) {
-    if (!GST_IS_BUFFER(item)) return;
-    EXPECT_EQ(track_of_region(BufferPtr(gst_buffer_ref(GST_BUFFER(item))), 1), 1U);
-  });
   for (int number = 0; number < 20; ++number) {
     const int x = 4 * number;
     const BufferPtr out = harness.process(
@@ -65,6 +60,7 @@ TEST(Track, CarriedBoxesParentsAndTracksSurviveScalingConversionAndTee) {
     EXPECT_THAT(red.children, ElementsAre(IsObject("green", Rect{x / 2 + 16, 20, 16, 12}, tolerance)));
     EXPECT_EQ(red.predicted, number % 3 != 0);
     EXPECT_EQ(red.track, 1U);
+    EXPECT_EQ(track_of_region(out, 1), 1U);
     EXPECT_EQ(gst_buffer_get_video_region_of_interest_meta_id(out.get(), 2)->parent_id, 1);
     const std::vector<uint32_t> colours = Video(128, 64, GST_VIDEO_FORMAT_BGRx).colours(out.get());
     for (const int edge : {8 * 128 + x / 2 + 32, 20 * 128 + x / 2 + 24}) {
