@@ -9,12 +9,12 @@ namespace sluice {
 
 /// How a model is run on video.
 struct DescribedModel {
-  Specialisation inputs;                 ///< what a Detector compiles it for
+  Specialisation inputs;                 ///< what an Analyser compiles it for
   std::string toml;                      ///< the description in force, as a file that gives the same
   std::vector<std::string> assumptions;  ///< where that came from, and what was assumed
 };
 
-/// Finds the model's description and checks that it fits; fails as Detector would. Either path may be empty.
+/// Finds the model's description and checks that it fits; fails as Analyser would. Either path may be empty.
 DescribedModel describe_model(const Model& model, const std::string& description_path,
                               const std::string& labels_file);
 

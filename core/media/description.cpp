@@ -1,6 +1,7 @@
 #include "core/media/description.hpp"
 
 #include <algorithm>
+#include <cctype>
 #include <cmath>
 #include <sstream>
 
@@ -64,10 +65,20 @@ std::string spelled_value(const Description::Value& value) {
 
 /// "input" for "input.width"; empty for a key outside any table.
 std::string_view table_of(std::string_view key) {
-  return key.substr(0, key.find('.') == std::string_view::npos ? 0 : key.find('.'));
+  return key.substr(0, key.rfind('.') == std::string_view::npos ? 0 : key.rfind('.'));
 }
 
-std::string_view name_in_table(std::string_view key) { return key.substr(key.find('.') + 1); }
+std::string_view name_in_table(std::string_view key) { return key.substr(key.rfind('.') + 1); }
+
+/// In quotes unless TOML allows it bare.
+std::string spelled_name(std::string_view name) {
+  const auto is_bare = [](unsigned char c) { return std::isalnum(c) != 0 || c == '-' || c == '_'; };
+  return std::all_of(name.begin(), name.end(), is_bare) ? std::string(name) : spelled(std::string(name));
+}
+
+void add_once(Description::Texts& list, std::string_view item) {
+  if (std::find(list.begin(), list.end(), item) == list.end()) list.emplace_back(item);
+}
 
 }  // namespace
 
@@ -79,13 +90,19 @@ Description Description::parse(std::string_view toml, const std::string& origin)
     Value value = in_context(place + ": " + key, [&] { return value_of(node); });
     description.entries_.push_back({key, std::move(value), place, true});
   };
-  for (const auto& [name, node] : parse_toml(toml, origin, "long lists of labels go in a labels-file")) {
-    if (const toml::table* table = node.as_table()) {
-      for (const auto& [key, value] : *table) add(fmt::format("{}.{}", name.str(), key.str()), value);
-    } else {
-      add(std::string(name.str()), node);
+  const auto add_table = [&](const auto& self, const toml::table& table, const std::string& prefix) -> void {
+    for (const auto& [name, node] : table) {
+      require(!name.empty() && name.str().find('.') == std::string_view::npos,
+              "{}:{}: the name \"{}\" is empty or has a dot", origin, node.source().begin.line, name.str());
+      const std::string key = prefix + std::string(name.str());
+      if (node.is_table() && table_of(key).find('.') == std::string_view::npos) {
+        self(self, *node.as_table(), key + ".");
+      } else {
+        add(key, node);
+      }
     }
-  }
+  };
+  add_table(add_table, parse_toml(toml, origin, "long lists of labels go in a labels-file"), "");
   return description;
 }
 
@@ -108,17 +125,27 @@ const Description::Entry* Description::find(std::string_view key) const {
 
 bool Description::states(std::string_view key) const { return has(key) && find(key)->stated; }
 
-void Description::allow_only(std::span<const std::string_view> keys) const {
+Description::Texts Description::tables() const {
+  Texts tables;
+  for (const Entry& entry : entries_) add_once(tables, table_of(entry.key));
+  return tables;
+}
+
+Description::Texts Description::names_in(std::string_view table) const {
+  Texts names;
   for (const Entry& entry : entries_) {
-    if (!entry.stated || std::find(keys.begin(), keys.end(), entry.key) != keys.end()) continue;
-    const std::string_view table = table_of(entry.key);
-    Texts neighbours;
-    for (const std::string_view key : keys) {
-      if (!table.empty() && table_of(key) == table) neighbours.emplace_back(name_in_table(key));
-    }
-    if (!neighbours.empty())
-      refuse(entry.key, fmt::format("is unknown; [{}] has {}", table, joined(neighbours)));
-    refuse(entry.key, "is unknown; the keys are " + joined(Texts(keys.begin(), keys.end())));
+    if (table_of(entry.key) == table) add_once(names, name_in_table(entry.key));
+  }
+  return names;
+}
+
+void Description::allow_only(std::string_view table, std::span<const std::string_view> names) const {
+  for (const Entry& entry : entries_) {
+    if (!entry.stated || table_of(entry.key) != table) continue;
+    if (std::find(names.begin(), names.end(), name_in_table(entry.key)) != names.end()) continue;
+    refuse(entry.key, fmt::format("is unknown; {} has {}",
+                                  table.empty() ? "the top of the file" : fmt::format("[{}]", table),
+                                  joined(Texts(names.begin(), names.end()))));
   }
 }
 
@@ -140,8 +167,8 @@ std::string Description::text(std::string_view key, const std::string& fallback)
   return std::get<std::string>(value);
 }
 
-Description::Texts Description::texts(std::string_view key) {
-  const Value value = take(key, Texts{});
+Description::Texts Description::texts(std::string_view key, const Texts& fallback) {
+  const Value value = take(key, fallback);
   if (!std::holds_alternative<Texts>(value)) refuse(key, R"(must be a list of texts, such as ["a", "b"])");
   return std::get<Texts>(value);
 }
@@ -185,16 +212,14 @@ void Description::settle(std::string_view key, Value value) {
 
 std::string Description::to_toml() const {
   Texts tables;
-  for (const Entry& entry : in_force_) {
-    const std::string_view table = table_of(entry.key);
-    if (std::find(tables.begin(), tables.end(), table) == tables.end()) tables.emplace_back(table);
-  }
+  for (const Entry& entry : in_force_) add_once(tables, table_of(entry.key));
   Texts sections;
   for (const std::string& table : tables) {
-    std::string& section = sections.emplace_back("[" + table + "]\n");
+    std::string& section = sections.emplace_back(
+        fmt::format("[{}{}]\n", table.substr(0, table.find('.') + 1), spelled_name(name_in_table(table))));
     for (const Entry& entry : in_force_) {
       if (table_of(entry.key) != table) continue;
-      section += fmt::format("{} = {}\n", name_in_table(entry.key), spelled_value(entry.value));
+      section += fmt::format("{} = {}\n", spelled_name(name_in_table(entry.key)), spelled_value(entry.value));
     }
   }
   return joined(sections, "\n");

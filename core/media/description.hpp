@@ -38,14 +38,21 @@ class Description {
   [[nodiscard]] bool states(std::string_view key) const;
   /// The file, with the line, or other source of a key that is present.
   [[nodiscard]] const std::string& origin(std::string_view key) const { return find(key)->origin; }
-  /// Fails on the first stated key that is not one of these.
-  void allow_only(std::span<const std::string_view> keys) const;
+  [[nodiscard]] bool is_text(std::string_view key) const {
+    return has(key) && std::holds_alternative<std::string>(find(key)->value);
+  }
+  /// Those that hold a key, such as "input" and "classify.colour"; "" for the top of the file.
+  [[nodiscard]] Texts tables() const;
+  /// Of the keys directly in a table.
+  [[nodiscard]] Texts names_in(std::string_view table) const;
+  /// Fails on the first key stated in the table whose name is not one of these.
+  void allow_only(std::string_view table, std::span<const std::string_view> names) const;
   /// Fails with the key's origin, the key and `problem`.
   [[noreturn]] void refuse(std::string_view key, std::string_view problem) const;
 
   // Each reader gives its fallback for an absent key, and refuses a value of the wrong kind.
   std::string text(std::string_view key, const std::string& fallback);
-  Texts texts(std::string_view key);
+  Texts texts(std::string_view key, const Texts& fallback = {});
   double number(std::string_view key, double fallback, double least, double most);
   int integer(std::string_view key, int fallback, int least, int most);
   /// One number counts as a list of one.

@@ -108,19 +108,40 @@ Labels from_lines(const std::vector<std::string_view>& lines, size_t classes) {
     }
   }
   if (!all_numbered || entries.empty()) return plain;
-  if (highest + 1 == classes) return by_number(entries, 0);
+  if (highest + 1 == classes || (classes == 0 && lowest <= 1)) return by_number(entries, 0);
   const bool counts_up = lowest <= 1 && highest - lowest + 1 == entries.size();
   return counts_up ? by_number(entries, lowest) : plain;
 }
 
-}  // namespace
-
-Labels parse_labels(std::string_view text, size_t classes) {
+std::string_view without_byte_order_mark(std::string_view text) {
   constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
   require(is_utf8(text) && text.find('\0') == std::string_view::npos,
           "the labels are not UTF-8 text: save them as UTF-8");
   if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
-  text = trimmed(text);
+  return text;
+}
+
+}  // namespace
+
+Labels parse_characters(std::string_view text) {
+  text = without_byte_order_mark(text);
+  Labels characters;
+  while (!text.empty()) {
+    const std::string_view line = text.substr(0, text.find_first_of("\r\n"));
+    require(characters.size() < kMaxLabels, "there are over {} characters", kMaxLabels);
+    if (!line.empty()) characters.emplace_back(trimmed(line).empty() ? " " : trimmed(line));
+    text.remove_prefix(std::min(line.size() + 1, text.size()));
+  }
+  return characters;
+}
+
+Labels read_characters(const std::string& path) {
+  const std::string text = read_file(path, kMaxBytes);
+  return in_context(path, [&] { return parse_characters(text); });
+}
+
+Labels parse_labels(std::string_view text, size_t classes) {
+  text = trimmed(without_byte_order_mark(text));
   const std::string_view inside = trimmed(text.substr(text.empty() ? 0 : 1));
   // "[unknown]" is a label, not the start of a list.
   const bool is_literal =

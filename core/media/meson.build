@@ -1,8 +1,11 @@
-core_sources += files('description.cpp', 'detector.cpp', 'geometry.cpp', 'labels.cpp', 'literal.cpp',
+core_sources += files('description.cpp', 'geometry.cpp', 'labels.cpp', 'literal.cpp',
   'picture_input.cpp', 'recipe.cpp', 'record.cpp', 'sample.cpp', 'text.cpp')
+core_sources += files('alpha.cpp', 'analyser.cpp', 'families.cpp', 'frame_job.cpp', 'hints.cpp',
+  'starting_point.cpp', 'tiles.cpp')
 core_private_deps += [json_dep, dependency('tomlplusplus')]
 subdir('decoders')
 subdir('descriptions')
+subdir('heads')
 
 core_sources += files('catalogue.cpp')
 configure_file(input: text_literal, output: 'catalogue.json.inc',

@@ -69,6 +69,39 @@ void read_levels(Description& description, ops::Sample& sample) {
   }
 }
 
+/// An input such as the picture's size, which some exports take in order to scale their boxes.
+Tensor read_constant(Description& description, const Declared& input, const PictureInput& picture) {
+  const std::string key = "constants." + input.name;
+  if (!description.has(key)) {
+    throw Misfit(fmt::format("the model's input \"{}\" needs a value under [constants]", input.name));
+  }
+  std::vector<float> values{static_cast<float>(picture.width()), static_cast<float>(picture.height())};
+  if (!description.is_text(key)) {
+    const Description::Numbers numbers = description.numbers(key, {});
+    values.assign(numbers.begin(), numbers.end());
+  } else if (description.choice(key, {"width-height", "height-width"}, size_t{0}) == 1) {
+    std::swap(values[0], values[1]);
+  }
+  Shape shape = input.has_shape ? input.type.shape : Shape{1, kDynamic};
+  if (shape.size() > 1) shape[0] = 1;
+  if (!shape.empty() && shape.back() == kDynamic) shape.back() = std::ssize(values);
+  if (!is_static(shape) || element_count(shape) != std::ssize(values)) {
+    throw Misfit(
+        fmt::format("{} has {} numbers, but that input is {}", key, values.size(), to_string(input.type)));
+  }
+  return Tensor::floats(shape, values).cast(input.type.element);
+}
+
+/// One of more than one axis starts with a batch axis.
+Tensor repeated(const Tensor& constant, int64_t pictures) {
+  Type type = constant.type();
+  if (type.rank() < 2) return constant;
+  type.shape[0] = pictures;
+  std::string bytes;
+  for (int64_t picture = 0; picture < pictures; ++picture) bytes += constant.bytes();
+  return Tensor::copy_of(type, bytes.data());
+}
+
 }  // namespace
 
 Specialisation PictureInput::specialisation(int64_t pictures) const {
@@ -77,10 +110,23 @@ Specialisation PictureInput::specialisation(int64_t pictures) const {
   const int64_t channels = frames.sample.channels();
   const Shape shape = frames.channels_last ? Shape{pictures, height(), width(), channels}
                                            : Shape{pictures, channels, height(), width()};
-  return {{InputBinding{shape}}, batched};
+  Specialisation result{{}, batched};
+  for (const Tensor& constant : constants) {
+    const Tensor value = constant ? repeated(constant, pictures) : Tensor{};
+    result.inputs.push_back({value ? value.shape() : shape, value});
+  }
+  return result;
 }
 
-PictureInput read_picture_input(Description& description, const Declared& input) {
+size_t picture_input_of(std::span<const Declared> inputs) {
+  const auto found = std::find_if(inputs.begin(), inputs.end(),
+                                  [](const Declared& input) { return input.type.rank() == 4; });
+  return found == inputs.end() ? 0 : static_cast<size_t>(found - inputs.begin());
+}
+
+PictureInput read_picture_input(Description& description, std::span<const Declared> inputs) {
+  const size_t position = picture_input_of(inputs);
+  const Declared& input = inputs[position];
   const Shape shape = input.has_shape ? input.type.shape : Shape(4, kDynamic);
   if (shape.size() != 4 || shape[0] == 0)
     throw Misfit("the model's input is not a batch of pictures with 4 axes");
@@ -88,7 +134,7 @@ PictureInput read_picture_input(Description& description, const Declared& input)
   description.suggest("input.layout", looks_nhwc ? "nhwc" : "nchw", "the model's input");
   const bool is_nhwc = description.choice("input.layout", {"nchw", "nhwc"}, Layout::nchw) == Layout::nhwc;
 
-  PictureInput picture{{.channels_last = is_nhwc}};
+  PictureInput picture{{.input = static_cast<uint32_t>(position), .channels_last = is_nhwc}};
   ops::Sample& sample = picture.frames.sample;
   const int64_t channels = shape[is_nhwc ? 3 : 1];
   sample.order = description.choice("input.channels", {"rgb", "bgr", "gray"},
@@ -100,9 +146,22 @@ PictureInput read_picture_input(Description& description, const Declared& input)
   sample.batch = shape[0] == kDynamic ? 1 : shape[0];
   sample.width = read_side(description, "input.width", shape[is_nhwc ? 2 : 3]);
   sample.height = read_side(description, "input.height", shape[is_nhwc ? 1 : 2]);
-  picture.resize = description.choice("input.resize", {"stretch", "crop", "letterbox", "letterbox-top-left"},
-                                      Resize::stretch);
+  picture.resize = description.choice(
+      "input.resize", {"stretch", "crop", "letterbox", "letterbox-top-left", "fit-height"}, Resize::stretch);
+  if (picture.resize == Resize::crop) picture.crop_share = description.number("input.crop-share", 1, 0.1, 1);
   read_levels(description, sample);
+
+  std::vector<std::string_view> others;
+  for (const Declared& other : inputs) {
+    picture.constants.push_back(&other == &input ? Tensor{} : read_constant(description, other, picture));
+    if (&other != &input) others.push_back(other.name);
+  }
+  for (const std::string& name : description.names_in("constants")) {
+    if (description.states("constants." + name) &&
+        std::find(others.begin(), others.end(), name) == others.end()) {
+      description.refuse("constants." + name, "is not an input of the model beside the picture");
+    }
+  }
   return picture;
 }
 

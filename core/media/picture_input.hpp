@@ -9,10 +9,13 @@
 
 namespace sluice {
 
-/// How a model wants its pictures: the [input] table of its description, applied to its one input.
+/// How a model wants its pictures: the [input] and [constants] tables of its description.
 struct PictureInput {
   FrameInput frames;
   Resize resize = Resize::stretch;
+  double crop_share = 1;
+  /// One for each input of the model: its value for one picture. The picture's own is empty.
+  std::vector<Tensor> constants;
 
   [[nodiscard]] int width() const { return static_cast<int>(frames.sample.width); }
   [[nodiscard]] int height() const { return static_cast<int>(frames.sample.height); }
@@ -20,11 +23,14 @@ struct PictureInput {
   [[nodiscard]] Specialisation specialisation(int64_t pictures) const;
 };
 
-inline constexpr std::array<std::string_view, 9> kPictureInputKeys{
-    "input.layout", "input.width", "input.height", "input.channels", "input.resize",
-    "input.pad",    "input.range", "input.mean",   "input.std"};
+inline constexpr std::array<std::string_view, 10> kPictureInputKeys{
+    "layout", "width", "height", "channels", "resize", "crop-share", "pad", "range", "mean", "std"};
 
-/// Sizes that `input` fixes are kept, and an open batch axis is 1. Throws Misfit if it takes no picture.
-PictureInput read_picture_input(Description& description, const Declared& input);
+/// The position of the input that takes the picture: the first with 4 axes, or else the first.
+size_t picture_input_of(std::span<const Declared> inputs);
+
+/// Sizes that the model fixes are kept, and an open batch axis is 1. Throws Misfit if it takes no picture, or
+/// has another input that the description gives no value.
+PictureInput read_picture_input(Description& description, std::span<const Declared> inputs);
 
 }  // namespace sluice

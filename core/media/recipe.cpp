@@ -1,98 +1,134 @@
 #include "core/media/recipe.hpp"
 
 #include <algorithm>
-#include <cstdlib>
 #include <filesystem>
 
-#include "core/media/literal.hpp"
+#include "core/media/families.hpp"
+#include "core/media/hints.hpp"
+#include "core/media/starting_point.hpp"
 #include "core/media/text.hpp"
 
 namespace sluice {
 namespace {
 
-struct Family {
-  std::string_view name;
-  std::string_view toml;
+/// In the order of Task.
+constexpr std::array<std::string_view, 3> kTaskTables{"detect", "classify", "segment"};
+constexpr std::array kHeadMakers{detect_heads, classify_heads, segment_heads};
 
-  [[nodiscard]] Description description() const {
-    return Description::parse(toml, fmt::format("the shipped description \"{}\"", name));
-  }
-};
+std::string_view table_of(Task task) { return kTaskTables.at(static_cast<size_t>(task)); }
 
-constexpr std::array kFamilies{
-#include "core/media/descriptions/shipped.inc"
-};
+bool is_in(std::string_view table, Task task) { return table.substr(0, table.find('.')) == table_of(task); }
 
-template <class Item>
-const Item& choose(Description& description, std::string_view key, std::span<const Item> items) {
-  std::vector<std::string_view> names;
-  for (const Item& item : items) names.push_back(item.name);
-  return items[description.choice(key, names, 0)];
-}
-
-void check_keys(const Description& description, std::span<const DecoderKind> decoders) {
-  std::vector<std::string_view> keys{"family",           "detect.decoder",
-                                     "detect.threshold", "detect.iou-threshold",
-                                     "detect.labels",    "detect.labels-file"};
-  keys.insert(keys.begin() + 1, kPictureInputKeys.begin(), kPictureInputKeys.end());
-  for (const DecoderKind& decoder : decoders) {
-    for (const std::string_view key : decoder.keys) {
-      if (std::find(keys.begin(), keys.end(), key) == keys.end()) keys.push_back(key);
+/// The task that a description has a table for.
+std::optional<Task> task_of(const Description& description) {
+  for (const std::string& table : description.tables()) {
+    for (const Task task : {Task::detect, Task::classify, Task::segment}) {
+      if (is_in(table, task)) return task;
     }
   }
-  description.allow_only(keys);
+  return std::nullopt;
 }
+
+/// The heads check their own keys.
+void check_tables(const Description& description) {
+  constexpr std::array<std::string_view, 1> kTopKeys{"family"};
+  description.allow_only("", kTopKeys);
+  description.allow_only("input", kPictureInputKeys);
+  const std::optional<Task> task = task_of(description);
+  for (const std::string& table : description.tables()) {
+    const bool is_head = task && (*task == Task::classify ? is_in(table, *task) : table == table_of(*task));
+    if (table.empty() || table == "input" || table == "constants" || is_head) continue;
+    description.refuse(table + "." + description.names_in(table).at(0),
+                       "is unknown; the tables are [input], [constants], and one of [detect], [classify] (or "
+                       "[classify.NAME] for each head) and [segment]");
+  }
+}
+
+/// Copies each output's part for the picture, or all of an output that has no batch axis.
+class RawHead final : public Head {
+ public:
+  explicit RawHead(const DecoderInputs& model) : outputs_(model.outputs), batch_(model.batch) {}
+
+  void read(Tensors outputs, int picture, const Sampling& /*sampling*/, Findings& findings) const override {
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      const Shape& described = outputs_[i].type.shape;
+      const Tensor part = !described.empty() && described[0] == batch_ ? outputs[i].row(picture) : outputs[i];
+      findings.tensors.push_back({outputs_[i].name, std::string(name_of(part.element())), part.shape(),
+                                  share(std::vector(part.data(), part.data() + part.type().bytes()))});
+    }
+  }
+
+ private:
+  std::vector<Declared> outputs_;
+  int64_t batch_;
+};
 
 /// Works out one model's recipe.
 class RecipeFinder {
  public:
-  RecipeFinder(const ModelOutline& model, const std::string& description_path, std::string labels_file)
-      : model_(model), path_(description_path), labels_file_(std::move(labels_file)) {
-    if (path_.empty()) path_ = beside_model();
-    if (!path_.empty()) given_ = Description::read(path_);
-    check_keys(given_, decoder_kinds());
-    if (given_.has("detect.labels") && given_.has("detect.labels-file")) {
-      given_.refuse("detect.labels-file", "cannot be given together with detect.labels");
-    }
-    suggest_exported_size();
+  RecipeFinder(const ModelOutline& model, const Reading& reading)
+      : model_(model),
+        reading_(reading),
+        path_(reading.description.empty() ? beside_model() : reading.description),
+        given_(path_.empty() ? Description{} : Description::read(path_)),
+        hints_(read_hints(model.signature.metadata, model.path)) {
+    require(!model.signature.inputs.empty() && !model.signature.outputs.empty(),
+            "{}: a model for video has an input for the picture and an output; this one has {}", model.path,
+            ports());
+    check_tables(given_);
   }
 
   Recipe find() {
-    const Signature& signature = model_.signature;
-    require(signature.inputs.size() == 1 && !signature.outputs.empty(),
-            "{}: a detector has one input, the picture, and at least one output; this model has {}",
-            model_.path, ports());
-    const bool is_named = given_.has("family") || given_.has("detect.decoder");
-    Attempt chosen = is_named ? as_described() : match_family();
+    std::string basis;
+    const Family* family = choose_family(basis);
+    const std::optional<Task> task = family != nullptr ? task_of(family->description()) : task_of(given_);
+    check_task(task, family != nullptr ? model_.path : path_);
+    if (family != nullptr && task && task_of(given_).value_or(*task) != *task) {
+      fail("{} has a [{}] table, but {} is of the family \"{}\", which has [{}]", path_,
+           table_of(*task_of(given_)), model_.path, family->name, table_of(*task));
+    }
 
-    Recipe& recipe = chosen.recipe;
-    Description& description = chosen.description;
-    if (!path_.empty()) recipe.assumptions.push_back("the description is " + path_);
-    if (!chosen.family.empty()) {
-      recipe.assumptions.push_back(fmt::format(
-          "{} the shipped description \"{}\"{}", path_.empty() ? "the description is" : "the rest is from",
-          chosen.family, is_named ? "" : ", which fits the model's inputs and outputs"));
+    std::vector<std::string> notes;
+    if (!path_.empty()) notes.push_back("the description is " + path_);
+    if (family != nullptr) {
+      notes.push_back(fmt::format("{} the shipped description \"{}\"{}",
+                                  path_.empty() ? "the description is" : "the rest is from", family->name,
+                                  basis));
     }
-    if (is_size_open()) {
-      recipe.assumptions.push_back(fmt::format("the model leaves its size open, and runs at {}x{}",
-                                               recipe.input.width(), recipe.input.height()));
+    try {
+      Attempt chosen = prepare(family);
+      if (is_size_open()) {
+        notes.push_back(fmt::format("the model leaves its size open, and runs at {}x{}", chosen.model.width,
+                                    chosen.model.height));
+      }
+      LabelSource labels(reading_.labels_file, std::filesystem::path(path_).parent_path(), hints_.labels,
+                         notes);
+      Recipe recipe = std::move(chosen.recipe);
+      if (reading_.task == Task::infer) {
+        recipe.heads.push_back(std::make_unique<RawHead>(chosen.model));
+      } else {
+        recipe.heads =
+            make_heads(task.value_or(reading_.task.value_or(Task::detect)), chosen, reading_, labels);
+      }
+      labels.check_file_use();
+      if (family == nullptr && !chosen.description.defaults_taken().empty()) {
+        notes.push_back("assumed " + joined(chosen.description.defaults_taken(), "; "));
+      }
+      recipe.toml = chosen.description.to_toml();
+      recipe.assumptions = std::move(notes);
+      return recipe;
+    } catch (const Misfit& misfit) {
+      if (path_.empty()) refuse_unknown(fmt::format("  {}\n", misfit.what()));
+      fail("{} does not fit {}: {}. The model has {}", path_, model_.path, misfit.what(), ports());
     }
-    recipe.threshold = static_cast<float>(description.number("detect.threshold", 0.5, 0, 1));
-    recipe.iou_threshold = static_cast<float>(description.number("detect.iou-threshold", 0.45, 0, 1));
-    if (chosen.family.empty() && !description.defaults_taken().empty()) {
-      recipe.assumptions.push_back("assumed " + joined(description.defaults_taken(), "; "));
-    }
-    find_labels(description, recipe);
-    description.settle("detect.labels", recipe.labels);
-    recipe.toml = description.to_toml();
-    return std::move(recipe);
   }
 
  private:
+  /// A description as far as its heads.
   struct Attempt {
-    std::string_view family;
     Description description;
     Recipe recipe;
+    DecoderInputs model;
   };
 
   [[nodiscard]] std::string usual_path() const {
@@ -113,200 +149,147 @@ class RecipeFinder {
                        to_string(model_.signature.outputs));
   }
 
-  [[nodiscard]] const std::string* metadata(std::string_view key) const {
-    for (const MetadataEntry& entry : model_.signature.metadata) {
-      if (entry.key == key) return &entry.value;
-    }
-    return nullptr;
-  }
-
   [[nodiscard]] bool is_size_open() const {
-    const Declared& input = model_.signature.inputs[0];
+    const Declared& input = model_.signature.inputs[picture_input_of(model_.signature.inputs)];
     return !input.has_shape || (input.type.rank() == 4 && !is_static(std::span(input.type.shape).subspan(1)));
   }
 
-  /// Ultralytics records "[height, width]".
-  void suggest_exported_size() {
-    const std::string* size = metadata("imgsz");
-    if (size == nullptr || model_.signature.inputs.empty() || !is_size_open()) return;
-    if (given_.has("input.width") && given_.has("input.height")) return;
-    const std::string origin = model_.path + ": metadata \"imgsz\"";
-    const auto sides = in_context(origin, [&] { return parse_literal(*size).values; });
-    require(sides.size() == 2, "{} is not [height, width]", origin);
-    given_.suggest("input.height", std::strtod(sides[0].c_str(), nullptr), origin);
-    given_.suggest("input.width", std::strtod(sides[1].c_str(), nullptr), origin);
+  void check_task(std::optional<Task> task, const std::string& subject) const {
+    if (!task || reading_.task.value_or(*task) == *task || reading_.task == Task::infer) return;
+    fail("{} is for sluice{}, not sluice{}", subject, table_of(*task), table_of(*reading_.task));
   }
 
   /// Importing a large model takes a while, and most families ask about the same size.
-  const Types& output_types(const PictureInput& input) {
-    const Specialisation inputs = input.specialisation(input.batch());
-    if (inputs.inputs[0].shape != probed_shape_) {
-      probed_types_ = model_.output_types(inputs);
-      probed_shape_ = inputs.inputs[0].shape;
+  const Types& output_types(const Specialisation& inputs) {
+    const Shape& shape = inputs.inputs[inputs.frames->input].shape;
+    for (const auto& [probed, types] : probes_) {
+      if (probed == shape) return types;
     }
-    return probed_types_;
+    return probes_.emplace_back(shape, model_.output_types(inputs)).second;
   }
 
-  Attempt attempt(const Family* family) {
-    Attempt result{family != nullptr ? family->name : "", given_};
-    Description& description = result.description;
-    Recipe& recipe = result.recipe;
-    if (family != nullptr) description.suggest(family->description());
-    recipe.input = read_picture_input(description, model_.signature.inputs[0]);
-    const DecoderKind& kind = choose(description, "detect.decoder", decoder_kinds());
-
+  Attempt prepare(const Family* family) {
+    Attempt result{given_};
+    result.description.suggest(hints_.settings);
+    if (family != nullptr) result.description.suggest(family->description());
+    PictureInput& input = result.recipe.input =
+        read_picture_input(result.description, model_.signature.inputs);
     try {
-      recipe.output_types = output_types(recipe.input);
+      result.recipe.output_types = output_types(input.specialisation(input.batch()));
     } catch (const Error& error) {
       if (!is_size_open()) throw;
       import_error_ = error.what();
-      throw Misfit(fmt::format("at {}x{}: {}", recipe.input.width(), recipe.input.height(), error.what()));
+      throw Misfit(fmt::format("at {}x{}: {}", input.width(), input.height(), error.what()));
     }
-    DecoderInputs decoded{{}, recipe.input.batch(), recipe.input.width(), recipe.input.height()};
-    for (size_t i = 0; i < recipe.output_types.size(); ++i) {
-      decoded.outputs.push_back({model_.signature.outputs.at(i).name, recipe.output_types[i]});
+    result.model = {{}, input.batch(), input.width(), input.height()};
+    for (const Type& type : result.recipe.output_types) {
+      result.model.outputs.push_back({model_.signature.outputs.at(result.model.outputs.size()).name, type});
     }
-    recipe.decoder = kind.make(description, decoded);
-    check_keys(description, {&kind, 1});
-    require(recipe.decoder->classes() <= kMaxLabels, "{} has {} classes; the limit is {}", model_.path,
-            recipe.decoder->classes(), kMaxLabels);
     return result;
   }
 
-  Attempt as_described() {
-    Description scratch = given_;
+  Heads make_heads(Task task, Attempt& attempt, const Reading& reading, LabelSource& labels) const {
+    return kHeadMakers.at(static_cast<size_t>(task))(
+        {attempt.description, attempt.model, reading, labels, std::filesystem::path(model_.path).stem()});
+  }
+
+  [[nodiscard]] bool matches(const Family& family, const Attempt& attempt) const {
+    std::vector<Declared> inputs = model_.signature.inputs;
+    const PictureInput& input = attempt.recipe.input;
+    const Specialisation bound = input.specialisation(input.batch());
+    for (size_t i = 0; i < inputs.size(); ++i) inputs[i].type.shape = bound.inputs[i].shape;
+    int64_t cells = 0;
+    for (const int stride : {8, 16, 32}) cells += Grid::over(input.width(), input.height(), stride).cells();
+    return family.matches(inputs, attempt.model.outputs, cells);
+  }
+
+  /// By the family's own keys for the heads: those of the user may be for another decoder. Adds to `reasons`
+  /// only for a family that the model looks like.
+  bool fits(const Family& family, bool is_hinted, std::string& reasons) {
+    bool looks_like_it = is_hinted;
     try {
-      return attempt(given_.has("family") ? &choose<Family>(scratch, "family", kFamilies) : nullptr);
+      Attempt attempt = prepare(&family);
+      if (!is_hinted && !matches(family, attempt)) return false;
+      looks_like_it = true;
+      Description own;
+      own.suggest(attempt.description);
+      attempt.description = own;
+      LabelSource none;
+      make_heads(*task_of(family.description()), attempt, {}, none);
+      return true;
     } catch (const Misfit& misfit) {
-      fail("{} does not fit {}: {}. The model has {}", path_, model_.path, misfit.what(), ports());
+      if (looks_like_it) reasons += fmt::format("  {}: {}\n", family.name, misfit.what());
+      return false;
     }
   }
 
-  Attempt match_family() {
-    std::vector<Attempt> fitting;
-    std::vector<std::string> names;
+  /// A description that names its decoders needs no family.
+  [[nodiscard]] bool stands_alone() const {
+    const Description::Texts tables = given_.tables();
+    return std::any_of(tables.begin(), tables.end(), [&](const std::string& table) {
+      return table != "constants" && given_.has(table + ".decoder");
+    });
+  }
+
+  /// Null if the user's description, or the defaults, must do. `basis` is set to the reason for the choice.
+  const Family* choose_family(std::string& basis) {
+    if (given_.has("family")) return &named_family(given_);
+    if (stands_alone()) return nullptr;
     std::string reasons;
-    for (const Family& family : kFamilies) {
-      try {
-        Attempt tried = attempt(&family);
-        const int classes = tried.recipe.decoder->classes();
-        const int needed = family.description().integer("match.classes", classes, 1, kMaxLabels);
-        if (classes != needed) throw Misfit(fmt::format("the model has {} classes, not {}", classes, needed));
-        fitting.push_back(std::move(tried));
-        names.emplace_back(family.name);
-      } catch (const Misfit& misfit) {
-        reasons += fmt::format("  {}: {}\n", family.name, misfit.what());
-      }
+    basis = ", which the model's metadata calls for";
+    for (const std::string& name : hints_.families) {
+      if (fits(family_called(name), true, reasons)) return &family_called(name);
     }
-    if (fitting.size() == 1) return std::move(fitting[0]);
-    const std::string file = path_.empty() ? usual_path() : path_;
-    if (!fitting.empty()) {
-      fail(
-          "{}: several shipped descriptions fit ({}). Name one on the first line of {}:\n\nfamily = \"{}\"\n",
-          model_.path, joined(names), file, names[0]);
+    basis = ", which fits the model's inputs and outputs";
+    std::vector<const Family*> fitting;
+    std::vector<std::string> names;
+    for (const Family& family : families()) {
+      if (!hints_.families.empty() || !family.may_match(model_.signature, model_.format)) continue;
+      if (!fits(family, false, reasons)) continue;
+      fitting.push_back(&family);
+      names.emplace_back(family.name);
     }
-    if (probed_shape_.empty() && !import_error_.empty()) throw Error(import_error_);
+    if (fitting.size() == 1) return fitting[0];
+    require(
+        fitting.empty(),
+        "{}: several shipped descriptions fit ({}). Name one on the first line of {}:\n\nfamily = \"{}\"\n",
+        model_.path, joined(names), path_.empty() ? usual_path() : path_, names.empty() ? "" : names[0]);
+    // Only detectors have no decoder that serves most models.
+    const std::optional<Task> task = reading_.task ? reading_.task : task_of(given_);
+    if (task == Task::infer || (!path_.empty() && task.value_or(Task::detect) != Task::detect))
+      return nullptr;
+    refuse_unknown(reasons);
+  }
+
+  [[noreturn]] void refuse_unknown(const std::string& reasons) const {
+    if (probes_.empty() && !import_error_.empty()) throw Error(import_error_);
     fail("{}: no shipped description fits a model with {}\n{}Describe it in {}, starting from this:\n\n{}",
-         model_.path, ports(), reasons, file, starting_point());
-  }
-
-  [[nodiscard]] std::string starting_point() const {
-    std::string boxes = "boxes";
-    std::string scores = "scores";
-    const auto& outputs = model_.signature.outputs;
-    if (outputs.size() == 2) {
-      const bool boxes_last = outputs[1].type.rank() == 3 && outputs[1].type.shape[2] == 4;
-      boxes = outputs[boxes_last ? 1 : 0].name;
-      scores = outputs[boxes_last ? 0 : 1].name;
-    }
-    return fmt::format(R"([input]
-{}resize = "stretch"      # or "crop", "letterbox", "letterbox-top-left"
-range = [0, 1]          # the values of black and white; mean and std may follow
-# channels = "bgr"      # if not RGB
-
-[detect]
-decoder = "boxes"       # or "yolox", "yunet"
-boxes = "{}"
-scores = "{}"
-box-format = "xyxy"     # or "xywh", "cxcywh"
-box-units = "fraction"  # or "pixels"
-activation = "none"     # or "sigmoid", "softmax"
-background = "none"     # or "first", "last"
-)",
-                       is_size_open() ? "width = 640\nheight = 640\n" : "", boxes, scores);
-  }
-
-  void find_labels(Description& description, Recipe& recipe) {
-    const auto classes = static_cast<size_t>(recipe.decoder->classes());
-    std::string source = labels_file_;
-    if (source.empty() && given_.has("detect.labels-file")) {
-      source = std::filesystem::path(path_).parent_path() / given_.text("detect.labels-file", "");
-    }
-    Labels& labels = recipe.labels;
-    const std::string* names = metadata("names");
-    if (!source.empty()) {
-      labels = read_labels(source, classes);
-    } else if (names != nullptr && !given_.has("detect.labels")) {
-      source = fmt::format("the metadata \"names\" of {}", model_.path);
-      labels = in_context(source, [&] { return parse_labels(*names, classes); });
-    } else if (description.has("detect.labels")) {
-      labels = description.texts("detect.labels");
-      // A family's labels are those of its published weights, not of every model retrained from them.
-      if (given_.has("detect.labels") || labels.size() == classes)
-        source = description.origin("detect.labels");
-    }
-    if (source.empty()) {
-      labels = numbers_as_labels(classes);
-      recipe.assumptions.push_back(
-          fmt::format("the {} classes have no labels, so they go by number", classes));
-      return;
-    }
-    if (labels.size() == classes + 1 && recipe.decoder->has_leading_background())
-      labels.erase(labels.begin());
-    require(labels.size() == classes, "{} has {} labels, but the model has {} classes", source, labels.size(),
-            classes);
-    recipe.assumptions.push_back("the labels are from " + source);
+         model_.path, ports(), reasons, path_.empty() ? usual_path() : path_,
+         starting_point(reading_.task.value_or(Task::detect), model_.signature, is_size_open()));
   }
 
   const ModelOutline& model_;
+  const Reading& reading_;
   std::string path_;  // of the user's description; empty if there is none
-  std::string labels_file_;
   Description given_;
-  Shape probed_shape_;
-  Types probed_types_;
+  Hints hints_;
+  std::vector<std::pair<Shape, Types>> probes_;
   std::string import_error_;
 };
 
 }  // namespace
 
-Detections Recipe::decode(Tensors outputs, int picture, const Sampling& sampling,
-                          const std::vector<bool>& wanted) const {
+Findings Recipe::decode(Tensors outputs, int picture, const Sampling& sampling) const {
   require(outputs.size() == output_types.size(), "the model gave {} outputs, not {}", outputs.size(),
           output_types.size());
-  Detections detections;
-  if (sampling.source.width <= 0 || sampling.source.height <= 0) return detections;
-  Candidates candidates(threshold, wanted);
-  decoder->find(outputs, picture, candidates);
-  for (const Candidate& found : candidates.suppress(iou_threshold)) {
-    std::vector<Keypoint> points = decoder->keypoints(outputs, picture, found.row);
-    const auto is_finite = [&](const Keypoint& point) {
-      return candidates.check(point.x) && candidates.check(point.y);
-    };
-    if (!std::all_of(points.begin(), points.end(), is_finite)) points.clear();
-    for (Keypoint& point : points) point = to_stored(point, sampling);
-    detections.objects.push_back({.label = labels[static_cast<size_t>(found.class_id)],
-                                  .label_id = found.class_id,
-                                  .confidence = found.score,
-                                  .box = to_stored(found.edges, sampling),
-                                  .keypoints = std::move(points)});
-  }
-  detections.non_finite = candidates.saw_non_finite();
-  return detections;
+  Findings findings;
+  if (sampling.source.width <= 0 || sampling.source.height <= 0) return findings;
+  for (const auto& head : heads) head->read(outputs, picture, sampling, findings);
+  return findings;
 }
 
-Recipe find_recipe(const ModelOutline& model, const std::string& description_path,
-                   const std::string& labels_file) {
-  return RecipeFinder(model, description_path, labels_file).find();
+Recipe find_recipe(const ModelOutline& model, const Reading& reading) {
+  return RecipeFinder(model, reading).find();
 }
 
 }  // namespace sluice

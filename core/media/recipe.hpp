@@ -1,13 +1,10 @@
 #pragma once
 
 #include <functional>
-#include <memory>
 #include <string>
 #include <vector>
 
-#include "core/media/decoders/decoder.hpp"
-#include "core/media/detector.hpp"
-#include "core/media/labels.hpp"
+#include "core/media/heads/head.hpp"
 #include "core/media/picture_input.hpp"
 
 namespace sluice {
@@ -17,27 +14,23 @@ struct ModelOutline {
   std::string path;
   Signature signature;
   std::function<Types(const Specialisation&)> output_types;
+  std::string format = "onnx";  ///< or "openvino"
 };
 
-/// A detection model's description, complete and checked against the model.
+/// A model's description, complete and checked against the model.
 struct Recipe {
   PictureInput input;
-  Types output_types;  ///< what the decoder was made for
-  std::unique_ptr<const Decoder> decoder;
-  Labels labels;  ///< one for each class
-  float threshold = 0;
-  float iou_threshold = 0;
+  Types output_types;  ///< what the heads were made for
+  Heads heads;
   std::string toml;
   std::vector<std::string> assumptions;
 
-  /// The objects in one picture of a run. `wanted` has a flag for each class.
-  [[nodiscard]] Detections decode(Tensors outputs, int picture, const Sampling& sampling,
-                                  const std::vector<bool>& wanted) const;
+  /// What the model says of one picture of a run.
+  [[nodiscard]] Findings decode(Tensors outputs, int picture, const Sampling& sampling) const;
 };
 
-/// Takes each setting from the first of: `labels_file`; the description at `description_path`, or else beside
-/// the model; the model's metadata; the shipped description that fits. Either path may be empty.
-Recipe find_recipe(const ModelOutline& model, const std::string& description_path,
-                   const std::string& labels_file);
+/// Takes each setting from the first of: `reading`; the description that it names, or else the one beside the
+/// model; the model's metadata; the shipped description that fits.
+Recipe find_recipe(const ModelOutline& model, const Reading& reading);
 
 }  // namespace sluice

@@ -18,6 +18,8 @@ class Model {
   ~Model();
 
   [[nodiscard]] const std::string& path() const { return path_; }
+  /// The name of the model file itself; for a `.slb` file, of the one that it was made from.
+  [[nodiscard]] const std::string& source_name() const { return source_->files().at(0).name; }
   [[nodiscard]] const Signature& signature() const { return source_->signature(); }
 
   /// The graph for these inputs, before any pass. May throw NeedsValues.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <string_view>
+#include <utility>
 
 #include "core/base/error.hpp"
 
@@ -29,7 +30,12 @@ gboolean copy_sticky_event(GstPad* /*from*/, GstEvent** event, gpointer to) {
 
 Properties AsyncElement::properties() {
   return {
-      text_property("model", "A .onnx or .slb file, or a name from `sluice models list`"),
+      g_param_spec_string(
+          "model", "model",
+          "A .onnx, .xml or .slb file, or a name from `sluice models list`. Setting it while "
+          "playing swaps the model between two frames",
+          nullptr,
+          static_cast<GParamFlags>(G_PARAM_READWRITE | G_PARAM_STATIC_STRINGS | GST_PARAM_MUTABLE_PLAYING)),
       text_property("description",
                     "A TOML file that says how to feed the model and read its outputs. If unset: MODEL.toml "
                     "beside the model, the model's own metadata, or a known family that fits"),
@@ -51,6 +57,28 @@ Properties AsyncElement::properties() {
                          GST_TYPE_STRUCTURE,
                          static_cast<GParamFlags>(G_PARAM_READABLE | G_PARAM_STATIC_STRINGS)),
   };
+}
+
+void AsyncElement::set_property(const GParamSpec* spec, const GValue* value) {
+  if (std::string_view(spec->name) != "model") {
+    Element::set_property(spec, value);
+    return;
+  }
+  const std::scoped_lock loading(loading_mutex_);
+  const std::string old_model = text("model");
+  Element::set_property(spec, value);
+  if (!started_) return;
+  try {
+    std::optional<Loaded> loaded = load();
+    const Lock lock(mutex_);
+    replacement_.swap(loaded);
+  } catch (const std::exception& error) {
+    GValue old_value = G_VALUE_INIT;
+    g_value_set_static_string(g_value_init(&old_value, G_TYPE_STRING), old_model.c_str());
+    Element::set_property(spec, &old_value);
+    post_warning(
+        fmt::format("The new model was refused, so {} goes on running: {}", old_model, error.what()));
+  }
 }
 
 void AsyncElement::get_property(const GParamSpec* spec, GValue* value) const {
@@ -76,25 +104,62 @@ void AsyncElement::note_non_finite() {
 }
 
 void AsyncElement::start() {
+  const std::scoped_lock loading(loading_mutex_);
   frames_ = inferred_ = skipped_ = non_finite_ = 0;
-  const auto [scheduler, workload] = load();
-  const auto batch = static_cast<size_t>(workload.batched.value_or(workload.single).capacity);
-  // A batch for each runner, one ready for whichever ends first, and one on its way downstream.
-  const size_t busy = batch * (static_cast<size_t>(scheduler->runners()) + 2);
-  window_ = std::min(busy, std::max(kMaxItems, 2 * batch));
-  latency_ = workload.batched ? static_cast<GstClockTime>(workload.batch_timeout.count()) : 0;
-  stream_ = std::make_unique<Scheduler::Stream>(scheduler, workload);
+  latency_ = 0;
+  adopt(load());
+  started_ = true;
 }
 
 void AsyncElement::stop() {
+  const std::scoped_lock loading(loading_mutex_);
+  started_ = false;
   discard_items();
-  stream_.reset();
+  std::shared_ptr<Scheduler::Stream> stream;
+  std::optional<Loaded> replacement;
+  {
+    const Lock lock(mutex_);
+    stream.swap(stream_);
+    replacement.swap(replacement_);
+  }
+  stream.reset();
   unload();
+}
+
+void AsyncElement::adopt(const Loaded& loaded) {
+  const Workload& workload = loaded.workload;
+  const auto batch = static_cast<size_t>(workload.batched.value_or(workload.single).capacity);
+  // A batch for each runner, one ready for whichever ends first, and one on its way downstream.
+  const size_t busy = batch * (static_cast<size_t>(loaded.scheduler->runners()) + 2);
+  auto stream = std::make_shared<Scheduler::Stream>(loaded.scheduler, workload);
+  {
+    const Lock lock(mutex_);
+    window_ = std::min(busy, std::max(kMaxItems, 2 * batch));
+    stream_.swap(stream);
+  }
+  stream.reset();
+  if (workload.batched) latency_ = std::max<GstClockTime>(latency_, workload.batch_timeout.count());
+  if (loaded.adopt) loaded.adopt();
+}
+
+/// The old model first finishes the buffers that it has.
+void AsyncElement::adopt_replacement() {
+  Lock lock(mutex_);
+  if (!replacement_) return;
+  lock.unlock();
+  if (!drain()) return;
+  lock.lock();
+  const std::optional<Loaded> loaded = std::exchange(replacement_, std::nullopt);
+  lock.unlock();
+  const GstClockTime latency = latency_;
+  adopt(*loaded);
+  if (latency_ != latency)
+    gst_element_post_message(element(), gst_message_new_latency(GST_OBJECT(element())));
 }
 
 void AsyncElement::set_active(bool active) {
   const Lock lock(activity_mutex_);
-  active_ = active && stream_ != nullptr;
+  active_ = active && started_;
   if (active_) {
     resume();
     return;
@@ -105,12 +170,12 @@ void AsyncElement::set_active(bool active) {
 
 /// Wakes every thread that waits here, and refuses all data until `resume`.
 void AsyncElement::halt() {
-  {
-    const Lock lock(mutex_);
-    flushing_ = true;
-  }
+  Lock lock(mutex_);
+  flushing_ = true;
+  const std::shared_ptr<Scheduler::Stream> stream = stream_;
+  lock.unlock();
   changed_.notify_all();
-  if (stream_) stream_->flush();
+  if (stream) stream->flush();
 }
 
 void AsyncElement::pause() {
@@ -166,6 +231,7 @@ bool AsyncElement::should_skip(GstBuffer* buffer, Lock& lock) {
 }
 
 GstFlowReturn AsyncElement::chain(BufferPtr buffer) {
+  adopt_replacement();
   const bool live = upstream_is_live();
   bool infer = wants(buffer.get());
 
@@ -180,9 +246,9 @@ GstFlowReturn AsyncElement::chain(BufferPtr buffer) {
     ++skipped_;
   }
   std::unique_ptr<Job> job;
-  if (!refusing() && infer) {
+  if (!refusing()) {
     lock.unlock();
-    job = plan(buffer.get());
+    job = infer ? plan(buffer.get()) : plan_skip(buffer.get());
     lock.lock();
   }
   if (refusing()) {
@@ -191,10 +257,11 @@ GstFlowReturn AsyncElement::chain(BufferPtr buffer) {
     return flow;
   }
   if (infer) {
-    stream_->submit(std::move(job));
+    stream_->submit(std::exchange(job, nullptr));
     ++jobs_;
   }
-  items_.push_back({.buffer = std::move(buffer), .has_job = infer, .segment = segments_});
+  items_.push_back(
+      {.buffer = std::move(buffer), .has_job = infer, .segment = segments_, .skip = std::move(job)});
   changed_.notify_all();
   flow_reported_ = is_unreported_failure(flow_);
   return flow_;
@@ -343,7 +410,7 @@ void AsyncElement::send_next() {
 }
 
 GstFlowReturn AsyncElement::send_buffer(Item& item, bool failed) {
-  std::optional<JobResult> result = item.has_job ? stream_->next() : JobResult{};
+  std::optional<JobResult> result = item.has_job ? stream_->next() : JobResult{std::move(item.skip)};
   if (failed) return GST_FLOW_ERROR;
   if (!result) return GST_FLOW_FLUSHING;
   if (result->error) fail("inference failed: {}", *result->error);

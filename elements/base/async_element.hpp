@@ -33,15 +33,20 @@ class AsyncElement : public Element {
   bool source_event(EventPtr event) final;
   bool sink_query(GstQuery* query) final;
   bool source_query(GstQuery* query) final;
+  /// Setting `model` on a running element loads it on the caller's thread, while buffers go on through the
+  /// old one. If that fails, a warning is posted and the property keeps its old value.
+  void set_property(const GParamSpec* spec, const GValue* value) override;
   void get_property(const GParamSpec* spec, GValue* value) const override;
 
  protected:
   struct Loaded {
     std::shared_ptr<Scheduler> scheduler;
     Workload workload;
+    /// Makes this model the one that `plan` uses. Called while no job exists and none is being planned.
+    std::function<void()> adopt;
   };
 
-  /// Reads the properties and loads the model.
+  /// Reads the properties and loads the model. It may run while another is in use, so it changes nothing.
   virtual Loaded load() = 0;
   /// No job exists any more.
   virtual void unload() = 0;
@@ -54,6 +59,8 @@ class AsyncElement : public Element {
   virtual bool wants(GstBuffer* buffer) = 0;
   /// The job takes its own reference to the buffer, and copies whatever a later event could change.
   virtual std::unique_ptr<Job> plan(GstBuffer* buffer) = 0;
+  /// For a buffer that is not inferred: a job that is only handed to `finish`, or null.
+  virtual std::unique_ptr<Job> plan_skip(GstBuffer* /*buffer*/) { return nullptr; }
   /// The size of a buffer with these caps, for a pool.
   [[nodiscard]] virtual size_t buffer_size(GstCaps* caps) const = 0;
 
@@ -71,9 +78,13 @@ class AsyncElement : public Element {
   struct Item {
     BufferPtr buffer;
     EventPtr event;
-    bool has_job = false;
+    bool has_job = false;  ///< with the scheduler
     uint64_t segment = 0;
+    std::unique_ptr<Job> skip;
   };
+
+  void adopt(const Loaded& loaded);
+  void adopt_replacement();
 
   [[nodiscard]] bool upstream_is_live();
   [[nodiscard]] bool should_skip(GstBuffer* buffer, Lock& lock);
@@ -90,8 +101,12 @@ class AsyncElement : public Element {
   void send_event(EventPtr event);
   void cover_latency(std::chrono::nanoseconds took);
 
-  // Fixed between start and stop.
-  std::unique_ptr<Scheduler::Stream> stream_;
+  /// Held while a model loads. Recursive, since loading posts messages, whose handlers may set properties.
+  std::recursive_mutex loading_mutex_;
+  std::atomic<bool> started_ = false;
+
+  // Changed only with `mutex_` held and no item waiting, by the upstream thread or while nothing streams.
+  std::shared_ptr<Scheduler::Stream> stream_;
   size_t window_ = 0;  ///< the jobs it takes to keep the device busy
 
   // The upstream thread's.
@@ -103,6 +118,7 @@ class AsyncElement : public Element {
 
   std::mutex mutex_;
   std::condition_variable changed_;
+  std::optional<Loaded> replacement_;  ///< for the next buffer
   std::deque<Item> items_;
   size_t jobs_ = 0;  ///< among the items, and the one being sent
   bool sending_ = false;

@@ -147,13 +147,20 @@ bool Element::sink_event(EventPtr event) { return gst_pad_push_event(source_pad_
 
 bool Element::source_event(EventPtr event) { return gst_pad_push_event(sink_pad_, event.release()) != FALSE; }
 
-bool Element::sink_query(GstQuery* query) {
-  return gst_pad_query_default(sink_pad_, GST_OBJECT(element_), query) != FALSE;
+bool Element::answer(GstPad* pad, GstQuery* query) const {
+  if (gst_pad_query_default(pad, GST_OBJECT(element_), query) == FALSE) return false;
+  if (const CapsPtr allowed = GST_QUERY_TYPE(query) == GST_QUERY_CAPS ? allowed_caps() : nullptr) {
+    GstCaps* all = nullptr;
+    gst_query_parse_caps_result(query, &all);
+    const CapsPtr fewer(gst_caps_intersect_full(all, allowed.get(), GST_CAPS_INTERSECT_FIRST));
+    gst_query_set_caps_result(query, fewer.get());
+  }
+  return true;
 }
 
-bool Element::source_query(GstQuery* query) {
-  return gst_pad_query_default(source_pad_, GST_OBJECT(element_), query) != FALSE;
-}
+bool Element::sink_query(GstQuery* query) { return answer(sink_pad_, query); }
+
+bool Element::source_query(GstQuery* query) { return answer(source_pad_, query); }
 
 void Element::set_property(const GParamSpec* spec, const GValue* value) {
   const std::scoped_lock lock(values_mutex_);

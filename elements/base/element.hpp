@@ -40,7 +40,8 @@ class Element {
   virtual bool sink_query(GstQuery* query);
   virtual bool source_query(GstQuery* query);
 
-  void set_property(const GParamSpec* spec, const GValue* value);
+  /// Keeps the value. Called on any thread, in any state.
+  virtual void set_property(const GParamSpec* spec, const GValue* value);
   /// Override it to compute a read-only property. Called on any thread, in any state.
   virtual void get_property(const GParamSpec* spec, GValue* value) const;
 
@@ -50,6 +51,9 @@ class Element {
   [[nodiscard]] bool source_is_flushing() const;
 
  protected:
+  /// The part of the pad templates that the properties allow, or null for all. Called on any thread.
+  [[nodiscard]] virtual CapsPtr allowed_caps() const { return nullptr; }
+
   [[nodiscard]] GstElement* element() const { return element_; }
   [[nodiscard]] GstPad* sink_pad() const { return sink_pad_; }
   [[nodiscard]] GstPad* source_pad() const { return source_pad_; }
@@ -65,6 +69,8 @@ class Element {
   void post_info(const std::string& message) const;
 
  private:
+  bool answer(GstPad* pad, GstQuery* query) const;
+
   GstElement* element_;
   GstPad* sink_pad_;
   GstPad* source_pad_;

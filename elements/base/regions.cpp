@@ -49,14 +49,6 @@ Region* region_of(const Object& object, std::span<Region* const> regions) {
 
 }  // namespace
 
-Rect rounded(const Box& box) {
-  constexpr float kFar = 1 << 24;  // past any frame, and far from overflow
-  const auto edge = [](float position) {
-    return static_cast<int>(std::lround(std::fmin(std::fmax(position, -kFar), kFar)));
-  };
-  return {edge(box.x), edge(box.y), edge(box.x + box.w) - edge(box.x), edge(box.y + box.h) - edge(box.y)};
-}
-
 void add_regions(GstBuffer* buffer, std::span<const Object> objects, const Object* parent) {
   if (objects.empty()) return;
   const std::vector<Region*> earlier = regions_of(buffer);

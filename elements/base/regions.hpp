@@ -5,13 +5,10 @@
 #include <span>
 #include <vector>
 
-#include "core/media/frame.hpp"
+#include "core/media/geometry.hpp"
 #include "core/media/results.hpp"
 
 namespace sluice::gst {
-
-/// The box with its edges at the nearest whole pixels.
-Rect rounded(const Box& box);
 
 /// Adds a GstVideoRegionOfInterestMeta for each object to a writable buffer. `parent` may be null.
 void add_regions(GstBuffer* buffer, std::span<const Object> objects, const Object* parent);

@@ -15,8 +15,8 @@ struct Packing {
   GstVideoFormat format = GST_VIDEO_FORMAT_UNKNOWN;
   int word_bytes = 1;
   bool big_endian = false;
-  std::array<int, 3> offsets{};
-  std::array<int, 3> shifts{};
+  std::array<int, 4> offsets{};
+  std::array<int, 4> shifts{};
 };
 
 /// GstVideoFormatInfo gives no offsets, shifts or byte order for these, or not those that its own pack
@@ -77,28 +77,23 @@ void check_inside(const Component& component, const Rect& part, const GstMapInfo
           "a video buffer is smaller than its video meta says");
 }
 
-std::array<Component, 3> components_of(const GstVideoFrame& planes, const Packing& packing,
-                                       const Rect& part) {
+Component component_of(const GstVideoFrame& planes, const Packing& packing, size_t index, const Rect& part) {
   const GstVideoFormatInfo& format = *planes.info.finfo;
-  std::array<Component, 3> components{};
-  for (size_t index = 0; index < colour_components(format); ++index) {
-    const guint plane = format.plane[index];
-    Component& component = components[index];
-    component = {.row_stride = planes.info.stride[plane],
-                 .pixel_stride = format.pixel_stride[index],
-                 .shift_x = static_cast<int>(format.w_sub[index]),
-                 .shift_y = static_cast<int>(format.h_sub[index]),
-                 .word_bytes = packing.word_bytes,
-                 .depth = static_cast<int>(format.depth[index]),
-                 .bit_shift = packing.shifts[index],
-                 .big_endian = packing.big_endian};
-    component.data = static_cast<const uint8_t*>(planes.data[plane]) + packing.offsets[index] +
-                     (part.y >> component.shift_y) * component.row_stride +
-                     ptrdiff_t{part.x >> component.shift_x} * component.pixel_stride;
-    const GstMapInfo& memory = planes.map[planes.meta != nullptr ? plane : 0];
-    if (memory.data != nullptr) check_inside(component, part, memory);
-  }
-  return components;
+  const guint plane = format.plane[index];
+  Component component{.row_stride = planes.info.stride[plane],
+                      .pixel_stride = format.pixel_stride[index],
+                      .shift_x = static_cast<int>(format.w_sub[index]),
+                      .shift_y = static_cast<int>(format.h_sub[index]),
+                      .word_bytes = packing.word_bytes,
+                      .depth = static_cast<int>(format.depth[index]),
+                      .bit_shift = packing.shifts[index],
+                      .big_endian = packing.big_endian};
+  component.data = static_cast<const uint8_t*>(planes.data[plane]) + packing.offsets[index] +
+                   (part.y >> component.shift_y) * component.row_stride +
+                   ptrdiff_t{part.x >> component.shift_x} * component.pixel_stride;
+  const GstMapInfo& memory = planes.map[planes.meta != nullptr ? plane : 0];
+  if (memory.data != nullptr) check_inside(component, part, memory);
+  return component;
 }
 
 /// All but the size and the components.
@@ -226,10 +221,22 @@ MappedFrame::MappedFrame(GstBuffer* buffer, const VideoStream& stream, GstMapFla
     if (frame_.model == ColourModel::grey) frame_.model = ColourModel::yuv;
   }
   if (!packing) fail("{} video is not supported", planes_->info.finfo->name);
-  const Rect part = stream.visible_part(buffer);
-  frame_.width = part.width;
-  frame_.height = part.height;
-  frame_.components = components_of(unpacked_ ? *unpacked_ : *planes_, *packing, part);
+  part_ = stream.visible_part(buffer);
+  frame_.width = part_.width;
+  frame_.height = part_.height;
+  const GstVideoFrame& planes = unpacked_ ? *unpacked_ : *planes_;
+  for (size_t index = 0; index < colour_components(*planes.info.finfo); ++index) {
+    frame_.components[index] = component_of(planes, *packing, index, part_);
+  }
+}
+
+Component MappedFrame::alpha() const {
+  const GstVideoFormatInfo& format = *planes_->info.finfo;
+  require(!unpacked_ && GST_VIDEO_FORMAT_INFO_HAS_ALPHA(&format) && format.depth[GST_VIDEO_COMP_A] == 8,
+          "{} video has no 8-bit alpha channel: put videoconvert in front", format.name);
+  Packing packing;
+  packing.offsets[GST_VIDEO_COMP_A] = static_cast<int>(format.poffset[GST_VIDEO_COMP_A]);
+  return component_of(*planes_, packing, GST_VIDEO_COMP_A, part_);
 }
 
 void MappedFrame::commit() {

@@ -37,6 +37,8 @@ class MappedFrame {
   MappedFrame(GstBuffer* buffer, const VideoStream& stream, GstMapFlags access);
 
   [[nodiscard]] const Frame& frame() const { return frame_; }
+  /// The visible part of the alpha channel. Fails unless there is one, of a byte a pixel.
+  [[nodiscard]] Component alpha() const;
   /// Call after writing: packs the copy, if there is one, back into the buffer.
   void commit();
 
@@ -51,6 +53,7 @@ class MappedFrame {
   Planes planes_;
   Planes unpacked_;
   Frame frame_;
+  Rect part_;
 };
 
 }  // namespace sluice::gst

@@ -1,10 +1,24 @@
 #include "elements/base/video_inference.hpp"
 
-#include <algorithm>
-
+#include "core/base/error.hpp"
+#include "core/media/analyser.hpp"
+#include "devices/registry.hpp"
 #include "elements/base/regions.hpp"
+#include "elements/meta/results_meta.hpp"
 
 namespace sluice::gst {
+namespace {
+
+struct BufferJob final : FrameJob {
+  VideoStream video;                   ///< as it was when the buffer came
+  std::optional<MappedFrame> mapping;  ///< empty if the frame is skipped
+};
+
+}  // namespace
+
+GParamSpec* share_property(const char* name, const char* blurb) {
+  return number_property(name, blurb, -1, 1, -1);
+}
 
 Properties VideoInference::properties() {
   Properties all = AsyncElement::properties();
@@ -14,19 +28,52 @@ Properties VideoInference::properties() {
   all.push_back(text_property("object-class",
                               "Labels or class numbers, separated by commas: run on each such object found "
                               "upstream instead of on the whole frame"));
+  all.push_back(count_property("reclassify-interval",
+                               "With object-class: run on a tracked object every Nth frame and reuse its "
+                               "results in between; 0 runs once for each track",
+                               0, G_MAXINT, 1));
   return all;
 }
 
+std::optional<float> VideoInference::share_of(const char* name) const {
+  const double value = number(name);
+  if (value == -1) return std::nullopt;
+  require(value >= 0, "{} is {}: it must be from 0 to 1, or -1 for the model's own", name, value);
+  return static_cast<float>(value);
+}
+
 AsyncElement::Loaded VideoInference::load() {
+  AnalyserOptions options{.model = text("model"),
+                          .reading = {.description = text("description"), .labels_file = text("labels-file")},
+                          .compile = {.precision = parse_precision(text("precision"))},
+                          .batch_size = static_cast<int>(count("batch-size"))};
+  Subjects subjects{.classes = list("object-class"), .interval = count("reclassify-interval")};
+  configure(options.reading, subjects);
+  require(!options.model.empty(),
+          "no model: set the model property to a model file or a name from `sluice models list`");
+  const std::shared_ptr<Device> device = open_device(text("device"));
+  const auto analyser = std::make_shared<const Analyser>(options, device);
+
+  std::string report = fmt::format("{} runs on {}.", options.model, device->name());
+  for (const std::string& assumption : analyser->assumptions()) report += "\n" + assumption;
+  post_info(report);
+  return {Scheduler::of(*device), workload_of(analyser->executable(), analyser->batched(), batch_timeout()),
+          [this, analyser, subjects, interval = count("inference-interval")] {
+            planner_.emplace(analyser, subjects);
+            interval_ = interval;
+            position_ = 0;
+          }};
+}
+
+void VideoInference::unload() {
+  planner_.reset();
   video_ = {};
-  position_ = 0;
-  interval_ = count("inference-interval");
-  object_classes_ = list("object-class");
-  return load_model();
 }
 
 void VideoInference::observe(GstEvent* event) {
-  if (GST_EVENT_TYPE(event) == GST_EVENT_FLUSH_STOP) position_ = 0;
+  const GstEventType type = GST_EVENT_TYPE(event);
+  if (type == GST_EVENT_FLUSH_STOP) position_ = 0;
+  if (planner_ && (type == GST_EVENT_FLUSH_STOP || type == GST_EVENT_STREAM_START)) planner_->forget_tracks();
   video_.observe(event);
 }
 
@@ -37,55 +84,31 @@ size_t VideoInference::buffer_size(GstCaps* caps) const {
   return gst_video_info_from_caps(&info, caps) != FALSE ? info.size : 0;
 }
 
-std::unique_ptr<Job> VideoInference::plan(GstBuffer* buffer) {
-  std::unique_ptr<FrameJob> job = create_job();
-  const Frame& frame = job->mapping_.emplace(buffer, video_, GST_MAP_READ).frame();
-  if (const FrameResults* earlier = find_results(buffer)) {
-    job->results_ = *earlier;
-  } else if (!object_classes_.empty()) {
-    job->results_.objects = objects_of_regions(buffer);
+std::unique_ptr<Job> VideoInference::make_job(GstBuffer* buffer, bool run) {
+  auto job = std::make_unique<BufferJob>();
+  job->video = video_;
+  FrameResults earlier;
+  if (const FrameResults* results = find_results(buffer)) {
+    earlier = *results;
+  } else if (planner_->runs_on_objects()) {
+    earlier.objects = objects_of_regions(buffer);
   }
-  if (object_classes_.empty()) {
-    job->subjects_.push_back(nullptr);
-    job->add_picture(frame, {0, 0, frame.width, frame.height});
-  } else {
-    choose_subjects(job->results_.objects, *job, frame);
-  }
+  planner_->plan(*job, std::move(earlier),
+                 run ? &job->mapping.emplace(buffer, video_, GST_MAP_READ).frame() : nullptr);
   return job;
 }
 
-void VideoInference::choose_subjects(std::vector<Object>& objects, FrameJob& job, const Frame& frame) const {
-  for (Object& object : objects) {
-    const Rect region = rounded(object.box);
-    const bool shows = std::min(region.x + region.width, frame.width) > std::max(region.x, 0) &&
-                       std::min(region.y + region.height, frame.height) > std::max(region.y, 0);
-    if (shows && is_among(object, object_classes_)) {
-      job.subjects_.push_back(&object);
-      job.add_picture(frame, region);
-    }
-    choose_subjects(object.children, job, frame);
-  }
-}
-
 BufferPtr VideoInference::finish(BufferPtr buffer, std::unique_ptr<Job> job) {
-  if (!job) {
-    const FrameResults* earlier = find_results(buffer.get());
-    FrameResults results = earlier != nullptr ? *earlier : FrameResults{};
-    results.inferred = false;
-    buffer = writable(std::move(buffer));
-    set_results(buffer.get(), std::move(results));
-    return buffer;
-  }
-  auto& done = static_cast<FrameJob&>(*job);
-  done.mapping_.reset();  // its reference would make the buffer look shared
+  auto& done = static_cast<BufferJob&>(*job);
+  const bool ran = done.mapping.has_value();
+  done.mapping.reset();  // its reference would make the buffer look shared
   buffer = writable(std::move(buffer));
-  bool finite = true;
-  // Backwards, since giving an object more children moves those it has, which may be subjects too.
-  for (size_t picture = done.subjects_.size(); picture-- > 0;) {
-    finite = done.apply(picture, done.subjects_[picture], done.results_, buffer.get()) && finite;
-  }
-  if (!finite) note_non_finite();
-  set_results(buffer.get(), std::move(done.results_));
+  FrameJob::Outcome outcome = done.finish([&](std::span<const Object> objects, const Object* parent) {
+    add_regions(buffer.get(), objects, parent);
+  });
+  if (outcome.non_finite) note_non_finite();
+  amend(buffer.get(), done.video, outcome, ran);
+  set_results(buffer.get(), std::move(outcome.results));
   return buffer;
 }
 

@@ -1,32 +1,15 @@
 #pragma once
 
 #include <optional>
-#include <string>
-#include <vector>
 
+#include "core/media/frame_job.hpp"
 #include "elements/base/async_element.hpp"
 #include "elements/base/video.hpp"
-#include "elements/meta/results_meta.hpp"
 
 namespace sluice::gst {
 
-/// A job with one picture for the whole frame, or one for each object chosen by `object-class`.
-class FrameJob : public Job {
- public:
-  /// Adds the picture that shows the model `region`, which may be empty or reach outside the frame.
-  virtual void add_picture(const Frame& frame, Rect region) = 0;
-  /// Adds what was decoded for one picture to `results` and the writable `buffer`. `subject` is the
-  /// object of `results` that the picture shows, or null for the frame. False if NaN or infinity came up.
-  virtual bool apply(size_t picture, Object* subject, FrameResults& results, GstBuffer* buffer) = 0;
-
- private:
-  friend class VideoInference;
-  std::optional<MappedFrame> mapping_;
-  FrameResults results_;
-  std::vector<Object*> subjects_;  ///< for each picture; a parent comes before its children
-};
-
-/// The base of video inference elements: chooses frames and regions, and attaches the results.
+/// The base of video inference elements: loads the model, chooses frames and regions, and attaches the
+/// results.
 class VideoInference : public AsyncElement {
  public:
   using AsyncElement::AsyncElement;
@@ -35,24 +18,34 @@ class VideoInference : public AsyncElement {
   static Properties properties();
 
  protected:
-  /// Reads the element's own properties and loads the model.
-  virtual Loaded load_model() = 0;
-  virtual std::unique_ptr<FrameJob> create_job() = 0;
+  /// Sets the task, and whatever the element's own properties say. Changes nothing in the element.
+  virtual void configure(Reading& reading, Subjects& subjects) const = 0;
+  /// May write to the buffer before it leaves with these results. Runs on the source pad's task.
+  virtual void amend(GstBuffer* /*buffer*/, const VideoStream& /*video*/, FrameJob::Outcome& /*outcome*/,
+                     bool /*ran*/) {}
+
+  /// A share_property; empty if it is left to the model's description.
+  [[nodiscard]] std::optional<float> share_of(const char* name) const;
 
  private:
   Loaded load() final;
+  void unload() final;
   void observe(GstEvent* event) final;
   bool wants(GstBuffer* buffer) final;
-  std::unique_ptr<Job> plan(GstBuffer* buffer) final;
+  std::unique_ptr<Job> plan(GstBuffer* buffer) final { return make_job(buffer, true); }
+  std::unique_ptr<Job> plan_skip(GstBuffer* buffer) final { return make_job(buffer, false); }
   [[nodiscard]] size_t buffer_size(GstCaps* caps) const final;
   BufferPtr finish(BufferPtr buffer, std::unique_ptr<Job> job) final;
 
-  void choose_subjects(std::vector<Object>& objects, FrameJob& job, const Frame& frame) const;
+  std::unique_ptr<Job> make_job(GstBuffer* buffer, bool run);
 
   VideoStream video_;
-  std::vector<std::string> object_classes_;
+  std::optional<FramePlanner> planner_;
   uint64_t interval_ = 1;
-  uint64_t position_ = 0;  ///< frames since the start or the last flush
+  uint64_t position_ = 0;  ///< frames since the start, the last flush or the last change of model
 };
+
+/// A number from 0 to 1, or -1, its default, to take it from the model's description.
+GParamSpec* share_property(const char* name, const char* blurb);
 
 }  // namespace sluice::gst

@@ -4,9 +4,12 @@
 
 namespace sluice::gst {
 
+extern const ElementType kClassify;
 extern const ElementType kDetect;
+extern const ElementType kInfer;
 extern const ElementType kOverlay;
 extern const ElementType kPublish;
+extern const ElementType kSegment;
 extern const ElementType kTrack;
 extern const ElementType kZones;
 

@@ -10,6 +10,7 @@ opencv_dep = declare_dependency(
 plugin = shared_library('gstsluice',
   'annotate.cpp', 'canvas.cpp', 'detect.cpp', 'line_file.cpp', 'overlay.cpp', 'plugin.cpp', 'publish.cpp',
   'analytics_element.cpp', 'pen.cpp', 'track.cpp', 'zones.cpp',
+  'classify.cpp', 'infer.cpp', 'segment.cpp',
   cpp_args: '-DSLUICE_PLUGIN_VERSION="@0@"'.format(meson.project_version()),
   link_args: '-Wl,--exclude-libs,ALL',
   dependencies: [element_base_dep, devices_dep, opencv_dep],

@@ -4,7 +4,8 @@ namespace sluice::gst {
 namespace {
 
 gboolean register_elements(GstPlugin* plugin) {
-  for (const ElementType* type : {&kDetect, &kOverlay, &kPublish, &kTrack, &kZones}) {
+  for (const ElementType* type :
+       {&kClassify, &kDetect, &kInfer, &kOverlay, &kPublish, &kSegment, &kTrack, &kZones}) {
     if (!register_element(plugin, *type)) return FALSE;
   }
   return TRUE;

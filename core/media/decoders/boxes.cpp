@@ -9,7 +9,6 @@ namespace sluice {
 namespace {
 
 enum class BoxFormat : uint8_t { xyxy, xywh, cxcywh };
-enum class BoxUnits : uint8_t { fraction, pixels };
 enum class Activation : uint8_t { none, sigmoid, softmax };
 enum class Background : uint8_t { none, first, last };
 
@@ -19,12 +18,8 @@ class BoxesDecoder final : public Decoder {
       : format_(description.choice("detect.box-format", {"xyxy", "xywh", "cxcywh"}, BoxFormat::xyxy)),
         activation_(
             description.choice("detect.activation", {"none", "sigmoid", "softmax"}, Activation::none)),
-        background_(description.choice("detect.background", {"none", "first", "last"}, Background::none)) {
-    if (description.choice("detect.box-units", {"fraction", "pixels"}, BoxUnits::fraction) ==
-        BoxUnits::fraction) {
-      unit_x_ = static_cast<float>(model.width);
-      unit_y_ = static_cast<float>(model.height);
-    }
+        background_(description.choice("detect.background", {"none", "first", "last"}, Background::none)),
+        unit_(read_box_unit(description, model, true)) {
     boxes_ = model.output(description.text("detect.boxes", "boxes"));
     scores_ = model.output(description.text("detect.scores", "scores"));
 
@@ -83,10 +78,10 @@ class BoxesDecoder final : public Decoder {
   }
 
   [[nodiscard]] Edges edges(const OutputValues& boxes, int64_t offset) const {
-    const float a = boxes[offset] * unit_x_;
-    const float b = boxes[offset + 1] * unit_y_;
-    const float c = boxes[offset + 2] * unit_x_;
-    const float d = boxes[offset + 3] * unit_y_;
+    const float a = boxes[offset] * unit_.x;
+    const float b = boxes[offset + 1] * unit_.y;
+    const float c = boxes[offset + 2] * unit_.x;
+    const float d = boxes[offset + 3] * unit_.y;
     if (format_ == BoxFormat::cxcywh) return Edges::around(a, b, c, d);
     return format_ == BoxFormat::xywh ? Edges{a, b, a + c, b + d} : Edges{a, b, c, d};
   }
@@ -94,8 +89,7 @@ class BoxesDecoder final : public Decoder {
   BoxFormat format_;
   Activation activation_;
   Background background_;
-  float unit_x_ = 1;
-  float unit_y_ = 1;
+  Keypoint unit_;
   size_t boxes_ = 0;
   size_t scores_ = 0;
   int columns_ = 0;
@@ -105,9 +99,8 @@ class BoxesDecoder final : public Decoder {
 }  // namespace
 
 DecoderKind boxes_decoder() {
-  static constexpr std::array<std::string_view, 6> kKeys{"detect.boxes",      "detect.scores",
-                                                         "detect.box-format", "detect.box-units",
-                                                         "detect.activation", "detect.background"};
+  static constexpr std::array<std::string_view, 6> kKeys{"boxes",     "scores",     "box-format",
+                                                         "box-units", "activation", "background"};
   return {"boxes", kKeys, make_decoder<BoxesDecoder>};
 }
 

@@ -21,12 +21,43 @@ bool overlap_exceeds(const Edges& a, const Edges& b, float iou) {
   return shared > iou * (area(a) + area(b) - shared);
 }
 
+/// The mean and covariance of points spread evenly over a rotated box.
+struct Gaussian {
+  double x;
+  double y;
+  double xx;
+  double yy;
+  double xy;
+
+  static Gaussian of(const Candidate& candidate) {
+    const auto& [left, top, right, bottom] = candidate.edges;
+    const double along = std::pow(double{right} - left, 2) / 12;
+    const double across = std::pow(double{bottom} - top, 2) / 12;
+    const double cosine = std::cos(double{candidate.radians});
+    const double sine = std::sin(double{candidate.radians});
+    return {(double{left} + right) / 2, (double{top} + bottom) / 2,
+            along * cosine * cosine + across * sine * sine, along * sine * sine + across * cosine * cosine,
+            (along - across) * cosine * sine};
+  }
+
+  [[nodiscard]] double determinant() const { return std::max(xx * yy - xy * xy, 1e-12); }
+};
+
+double bhattacharyya_distance(const Gaussian& a, const Gaussian& b) {
+  const Gaussian mixed{a.x - b.x, a.y - b.y, (a.xx + b.xx) / 2, (a.yy + b.yy) / 2, (a.xy + b.xy) / 2};
+  const double apart =
+      mixed.yy * mixed.x * mixed.x + mixed.xx * mixed.y * mixed.y - 2 * mixed.xy * mixed.x * mixed.y;
+  return apart / mixed.determinant() / 8 +
+         std::log(mixed.determinant() / std::sqrt(a.determinant() * b.determinant())) / 2;
+}
+
 }  // namespace
 
 void Candidates::add(Candidate candidate) {
   auto& [left, top, right, bottom] = candidate.edges;
-  if (!check(left) || !check(top) || !check(right) || !check(bottom)) return;
-  if (!(*wanted_)[static_cast<size_t>(candidate.class_id)]) return;
+  if (!check(left) || !check(top) || !check(right) || !check(bottom) || !check(candidate.radians)) return;
+  const auto id = static_cast<size_t>(candidate.class_id);
+  if (!wanted_->empty() && (id >= wanted_->size() || !(*wanted_)[id])) return;
   if (right < left) std::swap(left, right);
   if (bottom < top) std::swap(top, bottom);
   found_.push_back(candidate);
@@ -50,6 +81,25 @@ std::vector<Candidate> Candidates::suppress(float iou_threshold) {
              overlap_exceeds(better.edges, candidate.edges, iou_threshold);
     };
     if (std::none_of(kept.begin(), kept.end(), hides)) kept.push_back(candidate);
+  }
+  return kept;
+}
+
+std::vector<Candidate> Candidates::suppress_rotated(float iou_threshold) {
+  const std::vector<Candidate> sorted = suppress(1);
+  // ProbIoU is 1 - sqrt(1 - exp(-distance)).
+  const double least_distance = iou_threshold >= 1 ? -1 : -std::log1p(-std::pow(1.0 - iou_threshold, 2));
+  std::vector<Gaussian> spreads;
+  std::vector<Candidate> kept;
+  for (const Candidate& candidate : sorted) {
+    const Gaussian spread = Gaussian::of(candidate);
+    bool hidden = false;
+    for (size_t better = 0; better < spreads.size() && !hidden; ++better) {
+      hidden = sorted[better].class_id == candidate.class_id &&
+               bhattacharyya_distance(spreads[better], spread) < least_distance;
+    }
+    spreads.push_back(spread);
+    if (!hidden) kept.push_back(candidate);
   }
   return kept;
 }

@@ -12,7 +12,8 @@ struct Candidate {
   Edges edges;
   float score = 0;
   int class_id = 0;
-  int64_t row = 0;  ///< where the decoder found it
+  int64_t row = 0;    ///< where the decoder found it
+  float radians = 0;  ///< of a rotated box: how far `edges` is turned clockwise about its centre
 };
 
 /// Collects what a decoder finds in one picture. Nothing that is not finite gets in.
@@ -21,7 +22,7 @@ class Candidates {
   /// Only this many, the best, enter suppression, whose cost grows with the square of their number.
   static constexpr size_t kLimit = 4096;
 
-  /// `wanted` has a flag for each class, and outlives this.
+  /// `wanted` outlives this. It has a flag for each class, or is empty to keep all.
   Candidates(float threshold, const std::vector<bool>& wanted) : threshold_(threshold), wanted_(&wanted) {}
 
   [[nodiscard]] float threshold() const { return threshold_; }
@@ -40,6 +41,9 @@ class Candidates {
 
   /// By falling score, without those that overlap a better one of their class by more than `iou_threshold`.
   [[nodiscard]] std::vector<Candidate> suppress(float iou_threshold);
+  /// The same for rotated boxes, by the rule that their models are trained and scored with: overlap is the
+  /// likeness of Gaussians with the boxes' spread (ProbIoU), and a dropped box still hides worse ones.
+  [[nodiscard]] std::vector<Candidate> suppress_rotated(float iou_threshold);
 
  private:
   void keep_best();

@@ -1,5 +1,6 @@
 #include "core/media/decoders/decoder.hpp"
 
+#include <algorithm>
 #include <cmath>
 
 #include "core/media/text.hpp"
@@ -13,10 +14,10 @@ OutputValues::OutputValues(const Tensor& output, int picture)
   data_ += output.type().bytes() / static_cast<size_t>(pictures) * static_cast<size_t>(picture);
 }
 
-BestClass best_class(const OutputValues& values, int64_t offset, int classes) {
+BestClass best_class(const OutputValues& values, int64_t offset, int classes, int64_t step) {
   BestClass best{0, -INFINITY};
   for (int id = 0; id < classes; ++id) {
-    const float value = values[offset + id];
+    const float value = values[offset + id * step];
     if (!std::isfinite(value)) return {id, value};
     if (value > best.value) best = {id, value};
   }
@@ -24,11 +25,15 @@ BestClass best_class(const OutputValues& values, int64_t offset, int classes) {
 }
 
 size_t DecoderInputs::output(std::string_view name) const {
+  const size_t position = any_output(name);
+  const Element element = outputs[position].type.element;
+  if (!is_float(element) || element == Element::f64) misfit(position, "f32, f16 or bf16");
+  return position;
+}
+
+size_t DecoderInputs::any_output(std::string_view name) const {
   for (size_t i = 0; i < outputs.size(); ++i) {
-    if (outputs[i].name != name) continue;
-    const Element element = outputs[i].type.element;
-    if (!is_float(element) || element == Element::f64) misfit(i, "f32, f16 or bf16");
-    return i;
+    if (outputs[i].name == name) return i;
   }
   throw Misfit(fmt::format("the model has no output \"{}\"", name));
 }
@@ -66,10 +71,42 @@ std::vector<Grid> read_grids(Description& description, const DecoderInputs& mode
     if (value < 1 || value > kMaxStride || value != std::floor(value)) {
       description.refuse("detect.strides", fmt::format("must be whole numbers from 1 to {}", kMaxStride));
     }
-    const int stride = static_cast<int>(value);
-    grids.push_back({stride, (model.width + stride - 1) / stride, (model.height + stride - 1) / stride});
+    grids.push_back(Grid::over(model.width, model.height, static_cast<int>(value)));
   }
   return grids;
+}
+
+Extras read_extras(Description& description, const DecoderInputs& model) {
+  constexpr int kMaxValues = 4096;
+  using Kind = Extras::Kind;
+  const auto planes = std::find_if(model.outputs.begin(), model.outputs.end(),
+                                   [](const Declared& output) { return output.type.rank() == 4; });
+  const bool has_prototypes = model.outputs.size() == 2 && planes == model.outputs.begin() + 1;
+  Extras extras{description.choice("detect.extras", {"none", "keypoints", "mask", "angle"},
+                                   has_prototypes ? Kind::mask : Kind::none)};
+  if (extras.kind == Kind::angle) extras.values = 1;
+  if (extras.kind == Kind::keypoints) {
+    extras.keypoint_values = description.integer("detect.keypoint-values", 3, 2, 3);
+    extras.values = extras.keypoint_values * description.integer("detect.keypoints", 17, 1, kMaxValues);
+  }
+  if (extras.kind == Kind::mask) {
+    extras.prototypes = model.output(
+        description.text("detect.prototypes", planes != model.outputs.end() ? planes->name : "output1"));
+    const Shape& shape = model.outputs[extras.prototypes].type.shape;
+    if (shape.size() != 4 || !is_static(shape) || shape[0] != model.batch || element_count(shape) == 0 ||
+        shape[1] > kMaxValues) {
+      model.misfit(extras.prototypes, fmt::format("[{},prototypes,rows,columns]", model.batch));
+    }
+    extras.values = static_cast<int>(shape[1]);
+  }
+  return extras;
+}
+
+Keypoint read_box_unit(Description& description, const DecoderInputs& model, bool fraction_by_default) {
+  const size_t units =
+      description.choice("detect.box-units", {"pixels", "fraction"}, size_t{fraction_by_default});
+  if (units == 0) return {1, 1};
+  return {static_cast<float>(model.width), static_cast<float>(model.height)};
 }
 
 }  // namespace sluice

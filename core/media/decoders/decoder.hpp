@@ -37,22 +37,33 @@ struct BestClass {
   float value = 0;
 };
 
-/// The first largest of `classes` values from `offset`; or the first that is not finite, if there is one.
-BestClass best_class(const OutputValues& values, int64_t offset, int classes);
+/// The first largest of `classes` values from `offset`, `step` apart; or the first that is not finite.
+BestClass best_class(const OutputValues& values, int64_t offset, int classes, int64_t step = 1);
+
+/// What a model says of each object beside its box and class.
+struct Extras {
+  enum class Kind : uint8_t { none, keypoints, mask, angle };
+
+  Kind kind = Kind::none;
+  int values = 0;           ///< for each object
+  int keypoint_values = 2;  ///< x and y in the pixels of the model's input, then perhaps a confidence
+  size_t prototypes = 0;    ///< the output [batch,values,rows,columns] that a mask's values weigh
+};
 
 /// Turns a model's outputs into candidate objects. Immutable.
 class Decoder {
  public:
   virtual ~Decoder() = default;
 
-  /// Not counting a background class.
+  /// Not counting a background class; 0 if the outputs do not show how many there are.
   [[nodiscard]] virtual int classes() const = 0;
   /// The model scores a background class before the others, so lists of its labels may start with one.
   [[nodiscard]] virtual bool has_leading_background() const { return false; }
   /// The outputs have the types that the decoder was made for, but for the batch size.
   virtual void find(Tensors outputs, int picture, Candidates& candidates) const = 0;
-  /// Of the candidate with this `row`, in the pixels of the model's input.
-  [[nodiscard]] virtual std::vector<Keypoint> keypoints(Tensors /*outputs*/, int /*picture*/,
+  [[nodiscard]] virtual Extras extras() const { return {}; }
+  /// The keypoints or mask weights of the candidate with this `row`.
+  [[nodiscard]] virtual std::vector<float> extra_values(Tensors /*outputs*/, int /*picture*/,
                                                         int64_t /*row*/) const {
     return {};
   }
@@ -67,6 +78,8 @@ struct DecoderInputs {
 
   /// The position of the output of that name. Throws Misfit if there is none or it holds no floats.
   [[nodiscard]] size_t output(std::string_view name) const;
+  /// The same for an output of any element type.
+  [[nodiscard]] size_t any_output(std::string_view name) const;
   /// Throws a Misfit that sets `needed` against the shape of an output.
   [[noreturn]] void misfit(size_t output, std::string_view needed) const;
 };
@@ -80,6 +93,10 @@ struct Grid {
   int columns = 0;
   int rows = 0;
 
+  static Grid over(int width, int height, int stride) {
+    return {stride, (width + stride - 1) / stride, (height + stride - 1) / stride};
+  }
+
   [[nodiscard]] int64_t cells() const { return int64_t{columns} * rows; }
   /// The point that lies (x, y) cells from the corner of `cell`.
   [[nodiscard]] Keypoint point(int64_t cell, float x, float y) const;
@@ -90,9 +107,15 @@ struct Grid {
 /// One for each of "detect.strides".
 std::vector<Grid> read_grids(Description& description, const DecoderInputs& model);
 
+/// From "detect.extras" and the keys that go with it.
+Extras read_extras(Description& description, const DecoderInputs& model);
+
+/// The size, in the pixels of the model's input, of a box's unit: "detect.box-units".
+Keypoint read_box_unit(Description& description, const DecoderInputs& model, bool fraction_by_default);
+
 struct DecoderKind {
   std::string_view name;
-  std::span<const std::string_view> keys;  ///< of the description, beside those that all decoders have
+  std::span<const std::string_view> keys;  ///< in [detect], beside those that all decoders have
   /// Throws Misfit if the outputs are not what this decoder reads.
   std::unique_ptr<const Decoder> (*make)(Description& description, const DecoderInputs& model);
 };

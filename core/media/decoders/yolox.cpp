@@ -7,6 +7,8 @@ namespace {
 
 constexpr int kObjectness = 4;
 constexpr int kFirstClass = 5;
+/// Of a size in cells: e^10 cells are wider than any input.
+constexpr float kLargestLogarithm = 10;
 
 class YoloxDecoder final : public Decoder {
  public:
@@ -35,7 +37,12 @@ class YoloxDecoder final : public Decoder {
         if (!candidates.passes(objectness)) continue;
         const BestClass best = best_class(values, offset + kFirstClass, classes_);
         const float score = objectness * best.value;
-        if (candidates.passes(score)) candidates.add({grid.box(cell, values, offset), score, best.id, row});
+        if (!candidates.passes(score)) continue;
+        require(
+            !(values[offset + 2] > kLargestLogarithm && values[offset + 3] > kLargestLogarithm),
+            "the model has YOLOX's shape, but its boxes are already in pixels: under [detect], set "
+            "decoder = \"yolo\", layout = \"by-row\" and objectness = \"first\", and describe its [input]");
+        candidates.add({grid.box(cell, values, offset), score, best.id, row});
       }
     }
   }
@@ -49,7 +56,7 @@ class YoloxDecoder final : public Decoder {
 }  // namespace
 
 DecoderKind yolox_decoder() {
-  static constexpr std::array<std::string_view, 2> kKeys{"detect.output", "detect.strides"};
+  static constexpr std::array<std::string_view, 2> kKeys{"output", "strides"};
   return {"yolox", kKeys, make_decoder<YoloxDecoder>};
 }
 

@@ -40,14 +40,17 @@ class YunetDecoder final : public Decoder {
     }
   }
 
-  [[nodiscard]] std::vector<Keypoint> keypoints(Tensors outputs, int picture, int64_t row) const override {
+  [[nodiscard]] Extras extras() const override { return {Extras::Kind::keypoints, 2 * kKeypoints}; }
+
+  [[nodiscard]] std::vector<float> extra_values(Tensors outputs, int picture, int64_t row) const override {
     auto level = levels_.rbegin();
     while (level->first_row > row) ++level;
     const int64_t cell = row - level->first_row;
     const OutputValues values(outputs[level->keypoints], picture);
-    std::vector<Keypoint> points;
+    std::vector<float> points;
     for (int64_t k = cell * kKeypoints; k < (cell + 1) * kKeypoints; ++k) {
-      points.push_back(level->grid.point(cell, values[2 * k], values[2 * k + 1]));
+      const Keypoint point = level->grid.point(cell, values[2 * k], values[2 * k + 1]);
+      points.insert(points.end(), {point.x, point.y});
     }
     return points;
   }
@@ -69,7 +72,7 @@ class YunetDecoder final : public Decoder {
 }  // namespace
 
 DecoderKind yunet_decoder() {
-  static constexpr std::array<std::string_view, 1> kKeys{"detect.strides"};
+  static constexpr std::array<std::string_view, 1> kKeys{"strides"};
   return {"yunet", kKeys, make_decoder<YunetDecoder>};
 }
 

@@ -1,5 +1,11 @@
 shipped_entries = ''
-foreach family : ['detr', 'ultraface', 'yolox', 'yunet']
+families = [
+  'classifier', 'coco', 'deeplab', 'detr', 'imagenet', 'landmarks-retail', 'nanodet', 'nanodet-plus',
+  'person-reidentification', 'ppocr', 'rt-detr', 'rt-detr-deployed', 'segmenter', 'ssd', 'ultraface',
+  'vehicle-attributes', 'yolo-classify', 'yolo-end-to-end', 'yolo-rt-detr', 'yolo-rt-detr-scores',
+  'yolo-semantic', 'yolov5', 'yolov8', 'yolox', 'yunet',
+]
+foreach family : families
   shipped_entries += 'Family{"' + family + '", R"toml(' + import('fs').read(family + '.toml') + ')toml"},\n'
 endforeach
 configure_file(input: 'shipped.inc.in', output: 'shipped.inc', configuration: {'entries': shipped_entries})

@@ -54,7 +54,7 @@ class RecipeTest : public testing::Test {
 
   Recipe find(const std::string& description = "", const std::string& labels = "") {
     model_.path = folder_ + "/model.onnx";
-    return find_recipe(model_, description, labels);
+    return find_recipe(model_, {.task = task_, .description = description, .labels_file = labels});
   }
 
   std::string refusal(const std::string& labels = "") {
@@ -67,8 +67,8 @@ class RecipeTest : public testing::Test {
   }
 
   /// Each output starts with the given values and goes on with zeros. The frame has the model's size.
-  static Detections decode(const Recipe& recipe, const std::vector<std::vector<float>>& values,
-                           int picture = 0) {
+  static Findings decode(const Recipe& recipe, const std::vector<std::vector<float>>& values,
+                         int picture = 0) {
     std::vector<Tensor> outputs;
     for (const Type& type : recipe.output_types) {
       std::vector<float> all = values.at(outputs.size());
@@ -76,12 +76,11 @@ class RecipeTest : public testing::Test {
       outputs.push_back(Tensor::floats(type.shape, all).cast(type.element));
     }
     const Rect whole{0, 0, recipe.input.width(), recipe.input.height()};
-    return recipe.decode(outputs, picture, {{whole.width, whole.height}, whole, whole},
-                         select_classes(recipe.labels, {}));
+    return recipe.decode(outputs, picture, {{whole.width, whole.height}, whole, whole});
   }
 
   /// "label confidence x y w h"
-  static std::vector<std::string> summary(const Detections& detections) {
+  static std::vector<std::string> summary(const Findings& detections) {
     std::vector<std::string> lines;
     for (const Object& o : detections.objects) {
       lines.push_back(fmt::format("{} {:.2f} {:.0f} {:.0f} {:.0f} {:.0f}", o.label, o.confidence, o.box.x,
@@ -90,6 +89,13 @@ class RecipeTest : public testing::Test {
     return lines;
   }
 
+  static Description settings(const Recipe& recipe) { return Description::parse(recipe.toml, "in force"); }
+  static Labels labels_of(const Recipe& recipe) { return settings(recipe).texts("detect.labels"); }
+  static double number_of(const Recipe& recipe, std::string_view key) {
+    return settings(recipe).number(key, -1, 0, 1e9);
+  }
+
+  std::optional<Task> task_;
   std::string folder_ = testing::TempDir() + "sluice-recipe-XXXXXX";
   std::vector<std::string> written_;
   ModelOutline model_{.output_types = [this](const Specialisation&) {
@@ -103,12 +109,12 @@ constexpr std::string_view kPlainBoxes = "[detect]\ndecoder = 'boxes'\n";
 
 TEST_F(RecipeTest, YoloxFitsAnyNumberOfClasses) {
   declare_yolox(1);
-  EXPECT_THAT(find().labels, ElementsAre("0"));
+  EXPECT_THAT(find().assumptions, Contains(HasSubstr("the 1 classes of [detect] have no labels")));
   declare_yolox(2);
-  EXPECT_THAT(find().labels, ElementsAre("0", "1"));
+  EXPECT_THAT(find().assumptions, Contains(HasSubstr("the 2 classes of [detect] have no labels")));
   declare_yolox(80);
   const Recipe recipe = find();
-  EXPECT_EQ(recipe.labels.at(62), "tvmonitor");
+  EXPECT_EQ(labels_of(recipe).at(62), "tvmonitor");
   EXPECT_EQ(recipe.input.width(), 96);
   EXPECT_EQ(recipe.input.resize, Resize::letterbox_top_left);
   EXPECT_EQ(recipe.input.frames.sample.order, ops::ChannelOrder::bgr);
@@ -139,14 +145,14 @@ TEST_F(RecipeTest, YunetGivesFiveKeypoints) {
   outputs[10].resize(20);
   outputs[10][18] = 0.25F;
   outputs[10][19] = 9;
-  const Detections found = decode(find(), outputs);
+  const Findings found = decode(find(), outputs);
   ASSERT_THAT(summary(found), ElementsAre("face 0.81 16 0 16 16"));
   ASSERT_EQ(found.objects[0].keypoints.size(), 5);
   EXPECT_EQ(found.objects[0].keypoints[4].x, 20);
   EXPECT_EQ(found.objects[0].keypoints[4].y, 32);
 
   outputs[10][12] = NAN;
-  const Detections spoiled = decode(find(), outputs);
+  const Findings spoiled = decode(find(), outputs);
   EXPECT_TRUE(spoiled.non_finite);
   EXPECT_THAT(spoiled.objects.at(0).keypoints, IsEmpty());
 }
@@ -155,7 +161,7 @@ TEST_F(RecipeTest, UltraFaceSkipsItsBackground) {
   declare_boxes(2, 2);
   EXPECT_THAT(summary(decode(find(), {{0, 0, 1, 1, 0.1F, 0.2F, 0.3F, 0.6F}, {0.9F, 0.1F, 0.2F, 0.8F}})),
               ElementsAre("face 0.80 20 20 40 40"));
-  EXPECT_THAT(find("", write("labels.txt", "BACKGROUND\nhead\n")).labels, ElementsAre("head"));
+  EXPECT_THAT(labels_of(find("", write("labels.txt", "BACKGROUND\nhead\n"))), ElementsAre("head"));
 }
 
 TEST_F(RecipeTest, DetrTakesASoftmaxAndLabelsFromMetadata) {
@@ -193,7 +199,7 @@ TEST_F(RecipeTest, SuppressionIsPerClassAndCapped) {
   declare_boxes(10000, 1);
   std::vector<float> scores(10000, 0.6F);
   scores[9999] = 0.9F;
-  const Detections crowd = decode(find(), {{}, scores});
+  const Findings crowd = decode(find(), {{}, scores});
   ASSERT_EQ(crowd.objects.size(), Candidates::kLimit);
   EXPECT_EQ(crowd.objects[0].confidence, 0.9F);
 }
@@ -206,7 +212,7 @@ TEST_F(RecipeTest, WhatIsNotFiniteIsDroppedAndReported) {
   const auto expect_dropped = [&](int column, float value) {
     std::vector<float> rows = good;
     rows[column] = value;
-    const Detections found = decode(recipe, {rows});
+    const Findings found = decode(recipe, {rows});
     EXPECT_TRUE(found.non_finite) << column;
     EXPECT_THAT(summary(found), ElementsAre("0 0.80 36 28 8 8")) << column;
   };
@@ -222,18 +228,18 @@ TEST_F(RecipeTest, WhatIsNotFiniteIsDroppedAndReported) {
 
 TEST_F(RecipeTest, SourcesRankInOrder) {
   declare_boxes(1, 2);
-  EXPECT_THAT(find().labels, ElementsAre("face"));
+  EXPECT_THAT(labels_of(find()), ElementsAre("face"));
   model_.signature.metadata = {{"names", "['metadata']"}};
-  EXPECT_THAT(find().labels, ElementsAre("metadata"));
+  EXPECT_THAT(labels_of(find()), ElementsAre("metadata"));
   write("model.toml", "[detect]\nlabels = ['beside']\nthreshold = 0.25");
-  EXPECT_THAT(find().labels, ElementsAre("beside"));
-  EXPECT_EQ(find().threshold, 0.25F);
-  EXPECT_EQ(find().iou_threshold, 0.3F);
+  EXPECT_THAT(labels_of(find()), ElementsAre("beside"));
+  EXPECT_EQ(number_of(find(), "detect.threshold"), 0.25);
+  EXPECT_EQ(number_of(find(), "detect.iou-threshold"), 0.3);
   write("named.txt", "named");
   const std::string named = write("named.toml", "detect.labels-file = 'named.txt'");
-  EXPECT_THAT(find(named).labels, ElementsAre("named"));
-  EXPECT_EQ(find(named).threshold, 0.7F);
-  EXPECT_THAT(find(named, write("option.txt", "option")).labels, ElementsAre("option"));
+  EXPECT_THAT(labels_of(find(named)), ElementsAre("named"));
+  EXPECT_EQ(number_of(find(named), "detect.threshold"), 0.7);
+  EXPECT_THAT(labels_of(find(named, write("option.txt", "option"))), ElementsAre("option"));
 }
 
 TEST_F(RecipeTest, AnOpenSizeComesFromTheDescriptionTheMetadataOrTheFamily) {
@@ -261,7 +267,7 @@ TEST_F(RecipeTest, TheDescriptionInForceGivesItselfAgain) {
 
   declare_yolox(2);
   const Recipe odd = find("", write("odd.txt", "say \"hi\" \\\nvélo"));
-  EXPECT_EQ(find(write("again.toml", odd.toml)).labels, odd.labels);
+  EXPECT_EQ(labels_of(find(write("again.toml", odd.toml))), labels_of(odd));
 }
 
 TEST_F(RecipeTest, ADescriptionMayBeSavedAnyUsualWay) {
@@ -275,7 +281,7 @@ TEST_F(RecipeTest, MistakesAreRefusedWithTheirLine) {
   declare_yolox(2);
   const std::vector<std::pair<std::string, std::string>> cases{
       {"[input]\nresise = 'crop'", ":2: input.resise is unknown; [input] has layout, "},
-      {"\n\nthreshold = 0.5", ":3: threshold is unknown; the keys are family, "},
+      {"\n\nthreshold = 0.5", ":3: threshold is unknown; the top of the file has family"},
       {"[detect]\nbox-format = 'xyxy'", ":2: detect.box-format is unknown"},
       {"[match]\nclasses = 2", ":2: match.classes is unknown"},
       {"[input]\nresize = 'fit'", ":2: input.resize must be one of stretch, crop, "},
@@ -292,11 +298,11 @@ TEST_F(RecipeTest, MistakesAreRefusedWithTheirLine) {
       {"[detect]\nthreshold = 50", ":2: detect.threshold must be a number from 0 to 1, not 50"},
       {"[detect]\nthreshold = '0.5'", ":2: detect.threshold must be a number"},
       {"[detect]\nstrides = [0]", ":2: detect.strides must be whole numbers"},
-      {"[detect]\ndecoder = 'ssd'", ":2: detect.decoder must be one of boxes, yolox, yunet"},
+      {"[detect]\ndecoder = 'ssd'", ":2: detect.decoder must be one of boxes, list, nanodet, "},
       {"[detect]\nlabels = ['a']", ":2 has 1 labels, but the model has 2 classes"},
       {"[detect]\nlabels = 'a.txt'", ":2: detect.labels must be a list"},
       {"[detect]\nlabels = ['a', 'b']\nlabels-file = 'a'", ":3: detect.labels-file cannot be"},
-      {"family = 'yolo'", ":1: family must be one of detr, "},
+      {"family = 'yolo'", ":1: family must be one of classifier, "},
       {"# caf\xE9", " is not UTF-8"},
       {std::string(5000, '.'), " has over 4000 dots"},
   };
@@ -323,12 +329,12 @@ TEST_F(RecipeTest, WhereNothingFitsTheErrorShowsADescriptionThatWorks) {
   const std::string message = refusal();
   EXPECT_THAT(message, AllOf(HasSubstr("no shipped description fits"), HasSubstr("model.toml")));
   write("model.toml", message.substr(message.find("[input]")));
-  EXPECT_EQ(find().decoder->classes(), 5);
+  EXPECT_THAT(find().assumptions, Contains(HasSubstr("the 5 classes")));
 }
 
 TEST_F(RecipeTest, OtherModelsWithBoxesAndScoresAreNotTakenForUltraFace) {
   declare_boxes(9, 80);
-  EXPECT_THAT(refusal(), HasSubstr("ultraface: the model has 79 classes, not 1"));
+  EXPECT_THAT(refusal(), HasSubstr("no shipped description fits"));
 }
 
 TEST_F(RecipeTest, WhereSeveralFitTheErrorShowsHowToChoose) {
@@ -338,7 +344,7 @@ TEST_F(RecipeTest, WhereSeveralFitTheErrorShowsHowToChoose) {
   const std::string message = refusal();
   EXPECT_THAT(message, HasSubstr("several shipped descriptions fit (detr, ultraface)"));
   write("model.toml", message.substr(message.find("family =")));
-  EXPECT_EQ(find().decoder->classes(), 3);
+  EXPECT_THAT(find().assumptions, Contains(HasSubstr("the 3 classes")));
 }
 
 }  // namespace

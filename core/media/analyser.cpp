@@ -1,0 +1,168 @@
+#include "core/media/analyser.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/media/catalogue.hpp"
+#include "core/media/describe.hpp"
+#include "core/media/recipe.hpp"
+
+namespace sluice {
+namespace {
+
+Types infer_outputs(const Model& model, const Specialisation& inputs) {
+  try {
+    return model.output_types(inputs);
+  } catch (const NeedsValues&) {
+    fail("{}: the shapes in this model depend on the values of its picture", model.path());
+  }
+}
+
+Recipe recipe_for(const Model& model, const Reading& reading) {
+  ModelOutline outline{model.path(), model.signature(),
+                       [&](const Specialisation& inputs) { return infer_outputs(model, inputs); }};
+  const std::string& source = model.source_name();
+  if (source.ends_with(".xml") || source.ends_with(".XML")) outline.format = "openvino";
+  for (size_t i = 0; i < model.saved_shapes().size(); ++i) {
+    Declared& input = outline.signature.inputs.at(i);
+    input.type.shape = model.saved_shapes()[i];
+    input.has_shape = true;
+  }
+  return find_recipe(outline, reading);
+}
+
+/// Compiling may settle a size that importing left open.
+bool are_as_described(const Types& compiled, const Types& described) {
+  const auto same_size = [](int64_t size, int64_t expected) {
+    return size == expected || expected == kDynamic;
+  };
+  return std::ranges::equal(compiled, described, [&](const Type& type, const Type& expected) {
+    return type.element == expected.element && std::ranges::equal(type.shape, expected.shape, same_size);
+  });
+}
+
+/// A grey picture of stripes, which differs with `number` and lies in `pixels`.
+Frame test_card(int number, std::vector<uint8_t>& pixels) {
+  constexpr int kSide = 32;
+  pixels.resize(kSide * kSide);
+  for (int i = 0; i < kSide * kSide; ++i)
+    pixels[i] = static_cast<uint8_t>((i * (7 + 2 * number)) % (255 - 40 * (number % 5)));
+  return {.width = kSide,
+          .height = kSide,
+          .model = ColourModel::grey,
+          .components = {{{pixels.data(), kSide}}},
+          .full_range = true};
+}
+
+/// Allows for the rounding of other kernels, in a low precision too.
+bool are_alike(const Tensor& one, const Tensor& other) {
+  const std::vector<float> a = one.to_floats();
+  const std::vector<float> b = other.to_floats();
+  double difference = 0;
+  double size = 0;
+  for (size_t i = 0; i < std::min(a.size(), b.size()); ++i) {
+    if (!std::isfinite(a[i]) && !std::isfinite(b[i])) continue;
+    difference += std::pow(double{a[i]} - b[i], 2);
+    size += std::pow(double{a[i]}, 2);
+  }
+  return a.size() == b.size() && difference <= 1e-5 * size;
+}
+
+}  // namespace
+
+DescribedModel describe_model(const Model& model, const std::string& description_path,
+                              const std::string& labels_file) {
+  Recipe recipe = recipe_for(model, {.description = description_path, .labels_file = labels_file});
+  return {recipe.input.specialisation(recipe.input.batch()), std::move(recipe.toml),
+          std::move(recipe.assumptions)};
+}
+
+struct Analyser::State {
+  Recipe recipe;
+  bool makes_alpha = false;
+  std::shared_ptr<const Executable> executable;
+  std::shared_ptr<const Executable> batched;
+
+  [[nodiscard]] Sampling plan(const Frame& frame, Rect region) const {
+    const PictureInput& input = recipe.input;
+    return fit_region(frame, region, input.resize, input.width(), input.height(), input.crop_share);
+  }
+
+  /// Whether the last picture of a batch gives what it gives alone.
+  [[nodiscard]] bool keeps_pictures_apart(const Executable& candidate) const {
+    std::vector<std::vector<uint8_t>> pixels(static_cast<size_t>(candidate.frame_capacity()));
+    std::vector<Sampling> pictures;
+    for (auto& memory : pixels) {
+      const Frame frame = test_card(static_cast<int>(pictures.size()), memory);
+      pictures.push_back(plan(frame, {0, 0, frame.width, frame.height}));
+    }
+    const auto one = executable->create_request();
+    const auto many = candidate.create_request();
+    return std::ranges::equal(one->run({}, std::span(pictures).last(1)), many->run({}, pictures),
+                              [&](const Tensor& alone, const Tensor& together) {
+                                return are_alike(alone.row(0), together.row(std::ssize(pictures) - 1));
+                              });
+  }
+
+  /// What a file declares is no guide: many fix a batch of 1 and take any, and many leave it open and then
+  /// hard-code 1 in a reshape. So the model is tried. Null if it fails.
+  [[nodiscard]] std::shared_ptr<const Executable> try_batch(const Model& model,
+                                                            const AnalyserOptions& options) const {
+    Types expected = recipe.output_types;
+    for (Type& type : expected) {
+      if (type.rank() == 0 || type.shape[0] != recipe.input.batch()) return nullptr;
+      type.shape[0] = options.batch_size;
+    }
+    const Specialisation inputs = recipe.input.specialisation(options.batch_size);
+    try {
+      if (infer_outputs(model, inputs) != expected) return nullptr;
+    } catch (const Error&) {
+      return nullptr;
+    }
+    auto candidate = model.compile(inputs, executable->device(), options.compile);
+    const bool works =
+        are_as_described(candidate->output_types(), expected) && keeps_pictures_apart(*candidate);
+    return works ? candidate : nullptr;
+  }
+};
+
+Analyser::Analyser(const AnalyserOptions& options, const std::shared_ptr<Device>& device)
+    : state_(std::make_unique<State>()) {
+  const Model model(resolve_model(options.model));
+  Recipe& recipe = state_->recipe = recipe_for(model, options.reading);
+  state_->makes_alpha = !options.reading.opaque.empty();
+  state_->executable =
+      model.compile(recipe.input.specialisation(recipe.input.batch()), device, options.compile);
+  // The heads read the outputs unchecked.
+  require(are_as_described(state_->executable->output_types(), recipe.output_types),
+          "{}: the compiled model's outputs are not of the types that were described", model.path());
+  if (options.batch_size <= 1) return;
+  state_->batched =
+      options.batch_size == recipe.input.batch() ? state_->executable : state_->try_batch(model, options);
+  if (!state_->batched) {
+    recipe.assumptions.push_back(fmt::format("the model cannot take a batch of {}, so it takes {} at a time",
+                                             options.batch_size, recipe.input.batch()));
+  }
+}
+
+Analyser::~Analyser() = default;
+
+const std::shared_ptr<const Executable>& Analyser::executable() const { return state_->executable; }
+
+const std::shared_ptr<const Executable>& Analyser::batched() const { return state_->batched; }
+
+int Analyser::width() const { return state_->recipe.input.width(); }
+
+int Analyser::height() const { return state_->recipe.input.height(); }
+
+bool Analyser::makes_alpha() const { return state_->makes_alpha; }
+
+Sampling Analyser::plan(const Frame& frame, Rect region) const { return state_->plan(frame, region); }
+
+Findings Analyser::decode(Tensors outputs, int index, const Sampling& sampling) const {
+  return state_->recipe.decode(outputs, index, sampling);
+}
+
+const std::vector<std::string>& Analyser::assumptions() const { return state_->recipe.assumptions; }
+
+}  // namespace sluice

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "core/media/findings.hpp"
+#include "core/media/frame.hpp"
+#include "core/runtime/executable.hpp"
+
+namespace sluice {
+
+struct AnalyserOptions {
+  std::string model;  ///< a file, or a name from the catalogue
+  Reading reading;
+  CompileOptions compile;
+  int batch_size = 1;
+};
+
+/// A model with its description: everything between a frame and its results but the running. Its const
+/// members are thread-safe.
+class Analyser {
+ public:
+  /// Loads, describes and compiles the model, or fails.
+  Analyser(const AnalyserOptions& options, const std::shared_ptr<Device>& device);
+  ~Analyser();
+
+  /// Takes `frame_capacity()` frames a run, usually 1, and no other input.
+  [[nodiscard]] const std::shared_ptr<const Executable>& executable() const;
+  /// Takes `batch_size` frames a run; null if that is 1 or the model cannot batch, so callers loop.
+  [[nodiscard]] const std::shared_ptr<const Executable>& batched() const;
+
+  /// The size of the model's input.
+  [[nodiscard]] int width() const;
+  [[nodiscard]] int height() const;
+  /// Whether its findings include an alpha mask.
+  [[nodiscard]] bool makes_alpha() const;
+
+  /// How to show the model a region of a frame. The region is clipped to the frame and may end up empty.
+  [[nodiscard]] Sampling plan(const Frame& frame, Rect region) const;
+  /// What the model says of picture `index` of a run. Does not read the frame's pixels.
+  [[nodiscard]] Findings decode(Tensors outputs, int index, const Sampling& sampling) const;
+
+  /// Sentences that say where the description came from and what was assumed.
+  [[nodiscard]] const std::vector<std::string>& assumptions() const;
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace sluice

@@ -1,0 +1,159 @@
+// A model that picks its own objects, by NMS or by rank, and lists each with its class number. The columns of
+// one table may be spread over several outputs.
+
+#include <algorithm>
+#include <optional>
+
+#include "core/media/decoders/decoder.hpp"
+#include "core/media/labels.hpp"
+#include "core/media/text.hpp"
+
+namespace sluice {
+namespace {
+
+enum Field : uint8_t { x1, y1, x2, y2, cx, cy, w, h, score, class_id, picture_id, skip, kFields };
+constexpr std::array<std::string_view, kFields> kFieldNames{"x1", "y1", "x2",    "y2",    "cx",      "cy",
+                                                            "w",  "h",  "score", "class", "picture", "skip"};
+
+class ListDecoder final : public Decoder {
+ public:
+  ListDecoder(Description& description, const DecoderInputs& model)
+      : unit_(read_box_unit(description, model, false)), extras_(read_extras(description, model)) {
+    for (const std::string& name : description.texts("detect.outputs", {model.outputs.at(0).name})) {
+      parts_.push_back({model.any_output(name)});
+    }
+    named_ = read_columns(description);
+    measure_parts(model);
+    if (description.has("detect.count")) {
+      count_ = model.any_output(description.text("detect.count", ""));
+      const Type& type = model.outputs[*count_].type;
+      if (!type.is_static() || type.count() != model.batch) model.misfit(*count_, "one number a picture");
+    }
+  }
+
+  [[nodiscard]] int classes() const override { return 0; }
+  [[nodiscard]] Extras extras() const override { return extras_; }
+
+  void find(Tensors outputs, int picture, Candidates& candidates) const override {
+    const std::vector<Tensor> table = table_of(outputs, picture);
+    int64_t rows = table[0].count() / parts_[0].columns;
+    if (count_) {
+      rows = std::min(rows, outputs[*count_].to_ints().at(static_cast<size_t>(picture)));
+    }
+    for (int64_t row = 0; row < rows; ++row) {
+      const auto field = [&](Field which) { return cell(table, row, *columns_[which]); };
+      if (columns_[picture_id] && field(picture_id) < 0) break;
+      if (columns_[picture_id] && field(picture_id) != static_cast<float>(picture)) continue;
+      // Lists of a fixed length are filled up with zeros.
+      if (!candidates.passes(field(score)) || field(score) <= 0) continue;
+      const float id = columns_[class_id] ? field(class_id) : 0;
+      if (!candidates.check(id)) continue;
+      require(id >= 0 && id < kMaxLabels && id == std::floor(id),
+              "the model gave {} as a class number, so detect.columns of its description is not its own", id);
+      candidates.add({edges(field), field(score), static_cast<int>(id), row,
+                      extras_.kind == Extras::Kind::angle ? cell(table, row, named_) : 0});
+    }
+  }
+
+  [[nodiscard]] std::vector<float> extra_values(Tensors outputs, int picture, int64_t row) const override {
+    const std::vector<Tensor> table = table_of(outputs, picture);
+    std::vector<float> extra;
+    for (int i = 0; i < extras_.values; ++i) extra.push_back(cell(table, row, named_ + i));
+    return extra;
+  }
+
+ private:
+  struct Part {
+    size_t output = 0;
+    int64_t columns = 1;
+  };
+
+  int64_t read_columns(Description& description) {
+    const Description::Texts names =
+        description.texts("detect.columns", {"x1", "y1", "x2", "y2", "score", "class"});
+    for (size_t column = 0; column < names.size(); ++column) {
+      const auto* known = std::find_if(kFieldNames.begin(), kFieldNames.end(), [&](std::string_view name) {
+        return equal_ignoring_case(name, trimmed(names[column]));
+      });
+      const auto field = static_cast<size_t>(known - kFieldNames.begin());
+      if (field == kFields || (field != skip && columns_[field])) {
+        description.refuse("detect.columns",
+                           fmt::format("has \"{}\", but takes at most one each of {}", names[column],
+                                       joined(Description::Texts(kFieldNames.begin(), kFieldNames.end()))));
+      }
+      columns_[field] = static_cast<int64_t>(column);
+    }
+    const auto has = [&](Field a, Field b) { return columns_[a] && columns_[b]; };
+    const bool has_box = (has(x1, y1) && has(x2, y2)) || (has(w, h) && (has(x1, y1) || has(cx, cy)));
+    if (!has_box || !columns_[score]) {
+      description.refuse("detect.columns", "needs score, and x1, y1, x2, y2 or x1, y1, w, h or cx, cy, w, h");
+    }
+    return std::ssize(names);
+  }
+
+  /// An output of one axis fewer than the others is one column.
+  void measure_parts(const DecoderInputs& model) {
+    size_t rank = 2;
+    for (const Part& part : parts_) rank = std::max(rank, model.outputs[part.output].type.rank());
+    has_batch_axis_ = rank > 2 && !columns_[picture_id];
+    const int64_t needed = named_ + extras_.values;
+    int64_t total = 0;
+    for (Part& part : parts_) {
+      const Shape& shape = model.outputs[part.output].type.shape;
+      if (shape.size() == rank) part.columns = shape.back();
+      total += part.columns;
+      const bool tells_pictures_apart = has_batch_axis_ ? !shape.empty() && shape[0] == model.batch
+                                                        : model.batch == 1 || columns_[picture_id];
+      if (shape.size() + 1 < rank || part.columns < 1 || !tells_pictures_apart ||
+          (&part == &parts_.back() && total != needed)) {
+        model.misfit(part.output, fmt::format("[{},objects,{}]{}", model.batch, needed,
+                                              parts_.size() > 1 ? " from its outputs together" : ""));
+      }
+    }
+  }
+
+  [[nodiscard]] std::vector<Tensor> table_of(Tensors outputs, int picture) const {
+    std::vector<Tensor> table;
+    for (const Part& part : parts_) {
+      const Tensor& output = outputs[part.output];
+      table.push_back((has_batch_axis_ ? output.row(picture) : output).cast(Element::f32));
+      require(table.back().count() / part.columns == table[0].count() / parts_[0].columns,
+              "the model's outputs list different numbers of objects: {} and {}", to_string(table[0].shape()),
+              to_string(table.back().shape()));
+    }
+    return table;
+  }
+
+  [[nodiscard]] float cell(const std::vector<Tensor>& table, int64_t row, int64_t column) const {
+    size_t part = 0;
+    while (column >= parts_[part].columns) column -= parts_[part++].columns;
+    return table[part].as<float>()[row * parts_[part].columns + column];
+  }
+
+  template <class Read>
+  [[nodiscard]] Edges edges(const Read& field) const {
+    const auto across = [&](Field which) { return field(which) * unit_.x; };
+    const auto down = [&](Field which) { return field(which) * unit_.y; };
+    if (!columns_[x1] || !columns_[y1]) return Edges::around(across(cx), down(cy), across(w), down(h));
+    if (columns_[x2] && columns_[y2]) return {across(x1), down(y1), across(x2), down(y2)};
+    return {across(x1), down(y1), across(x1) + across(w), down(y1) + down(h)};
+  }
+
+  Keypoint unit_;
+  Extras extras_;
+  std::vector<Part> parts_;
+  std::array<std::optional<int64_t>, kFields> columns_;
+  int64_t named_ = 0;  ///< the columns before the extras
+  std::optional<size_t> count_;
+  bool has_batch_axis_ = true;
+};
+
+}  // namespace
+
+DecoderKind list_decoder() {
+  static constexpr std::array<std::string_view, 8> kKeys{
+      "outputs", "columns", "count", "box-units", "extras", "keypoints", "keypoint-values", "prototypes"};
+  return {"list", kKeys, make_decoder<ListDecoder>};
+}
+
+}  // namespace sluice

@@ -1,0 +1,103 @@
+// NanoDet's head: for each cell, class scores and a histogram of the distance to each side of the box. They
+// are in cls_pred_stride_S and dis_pred_stride_S for each stride S; NanoDet-Plus joins them all in one
+// output.
+
+#include "core/media/decoders/decoder.hpp"
+
+namespace sluice {
+namespace {
+
+class NanodetDecoder final : public Decoder {
+ public:
+  NanodetDecoder(Description& description, const DecoderInputs& model)
+      : bins_(description.integer("detect.bins", 8, 2, 64)),
+        from_centre_(description.choice("detect.origin", {"corner", "centre"}, size_t{1}) == 1) {
+    const std::vector<Grid> grids = read_grids(description, model);
+    int64_t rows = 0;
+    for (const Grid& grid : grids) {
+      levels_.push_back({grid, rows});
+      rows += grid.cells();
+    }
+    joined_ = model.outputs.size() == 1;
+    const int64_t distances = 4 * bins_;
+    for (Level& level : levels_) {
+      if (!joined_) {
+        level.scores = model.output(fmt::format("cls_pred_stride_{}", level.grid.stride));
+        level.distances = model.output(fmt::format("dis_pred_stride_{}", level.grid.stride));
+        const Shape needed{model.batch, level.grid.cells(), distances};
+        if (model.outputs[level.distances].type.shape != needed)
+          model.misfit(level.distances, to_string(needed));
+      }
+      const Shape& shape = model.outputs[model.output(model.outputs[level.scores].name)].type.shape;
+      const int64_t cells = joined_ ? rows : level.grid.cells();
+      if (classes_ == 0 && shape.size() == 3)
+        classes_ = static_cast<int>(shape[2] - (joined_ ? distances : 0));
+      if (classes_ < 1 || shape != Shape{model.batch, cells, classes_ + (joined_ ? distances : 0)}) {
+        model.misfit(level.scores, fmt::format("[{},{},classes{}]", model.batch, cells,
+                                               joined_ ? fmt::format("+{}", distances) : ""));
+      }
+    }
+  }
+
+  [[nodiscard]] int classes() const override { return classes_; }
+
+  void find(Tensors outputs, int picture, Candidates& candidates) const override {
+    for (const Level& level : levels_) {
+      const OutputValues scores(outputs[level.scores], picture);
+      const OutputValues distances(outputs[level.distances], picture);
+      const auto stride = static_cast<float>(level.grid.stride);
+      const float inset = from_centre_ ? (stride - 1) / 2 / stride : 0;
+      for (int64_t cell = 0; cell < level.grid.cells(); ++cell) {
+        const int64_t row = level.first_row + cell;
+        const int64_t offset = joined_ ? row * (classes_ + 4 * bins_) : cell * classes_;
+        const BestClass best = best_class(scores, offset, classes_);
+        if (!candidates.passes(best.value)) continue;
+        const auto side = [&](int index) {
+          return stride *
+                 mean_bin(distances, (joined_ ? offset + classes_ : cell * 4 * bins_) + index * bins_);
+        };
+        const Keypoint origin = level.grid.point(cell, inset, inset);
+        candidates.add({{origin.x - side(0), origin.y - side(1), origin.x + side(2), origin.y + side(3)},
+                        best.value,
+                        best.id,
+                        row});
+      }
+    }
+  }
+
+ private:
+  struct Level {
+    Grid grid;
+    int64_t first_row = 0;
+    size_t scores = 0;
+    size_t distances = 0;
+  };
+
+  /// Weighted by a softmax.
+  [[nodiscard]] float mean_bin(const OutputValues& logits, int64_t offset) const {
+    const float highest = best_class(logits, offset, bins_).value;
+    float total = 0;
+    float moment = 0;
+    for (int bin = 0; bin < bins_; ++bin) {
+      const float weight = std::exp(logits[offset + bin] - highest);
+      total += weight;
+      moment += weight * static_cast<float>(bin);
+    }
+    return moment / total;
+  }
+
+  int bins_;
+  bool from_centre_;
+  bool joined_ = false;
+  std::vector<Level> levels_;
+  int classes_ = 0;
+};
+
+}  // namespace
+
+DecoderKind nanodet_decoder() {
+  static constexpr std::array<std::string_view, 3> kKeys{"strides", "bins", "origin"};
+  return {"nanodet", kKeys, make_decoder<NanodetDecoder>};
+}
+
+}  // namespace sluice

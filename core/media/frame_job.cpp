@@ -1,0 +1,141 @@
+#include "core/media/frame_job.hpp"
+
+#include <iterator>
+
+#include "core/media/analyser.hpp"
+#include "core/media/geometry.hpp"
+#include "core/media/transform.hpp"
+
+namespace sluice {
+namespace {
+
+/// The frames after which a track that is no longer seen is forgotten. If it comes back, it is run anew.
+constexpr uint64_t kTrackPatience = 256;
+
+Findings moved(Findings findings, const Stretch& stretch) {
+  for (Object& object : findings.objects) stretch.apply(object);
+  for (Keypoint& point : findings.keypoints) stretch.apply(point);
+  for (ClassMask& classes : findings.class_masks) stretch.apply(classes.mask.area);
+  if (findings.alpha) stretch.apply(findings.alpha->area);
+  findings.non_finite = false;
+  return findings;
+}
+
+/// An owner is an Object or FrameResults.
+template <class Owner>
+void add_named(Owner& owner, Findings& findings) {
+  for (Attribute& attribute : findings.attributes) set_named(owner.attributes, std::move(attribute));
+  for (ClassMask& classes : findings.class_masks) set_named(owner.class_masks, std::move(classes));
+  for (RawTensor& tensor : findings.tensors) set_named(owner.tensors, std::move(tensor));
+}
+
+}  // namespace
+
+void FrameJob::decode(size_t picture, Tensors outputs, int row) {
+  found_[picture] = analyser_->decode(outputs, row, pictures[picture]);
+}
+
+Findings FrameJob::findings_for(const Subject& subject) {
+  if (subject.pictures == 0) {
+    return moved(subject.memory->findings, Stretch::between(subject.memory->box, subject.object->box));
+  }
+  Findings findings;
+  if (subject.pictures == 1) {
+    findings = std::move(found_[subject.first_picture]);
+  } else {
+    std::vector<TileView> views;
+    for (size_t picture = subject.first_picture; views.size() < subject.pictures; ++picture) {
+      views.push_back({pictures[picture].source, std::move(found_[picture].objects)});
+      findings.non_finite |= found_[picture].non_finite;
+    }
+    findings.objects = merge_views(views);
+  }
+  if (subject.memory) *subject.memory = {findings, subject.object->box};
+  return findings;
+}
+
+FrameJob::Outcome FrameJob::finish(const OnObjects& on_objects) {
+  Outcome outcome;
+  if (analyser_->makes_alpha()) outcome.alphas.emplace();
+  std::vector<Findings> all;
+  for (const Subject& subject : subjects_) all.push_back(findings_for(subject));
+  // Backwards, since giving an object more children moves those it has, which may be subjects too.
+  for (size_t index = all.size(); index-- > 0;) {
+    Findings& findings = all[index];
+    Object* object = subjects_[index].object;
+    if (object != nullptr) {
+      add_named(*object, findings);
+      if (!findings.keypoints.empty()) object->keypoints = std::move(findings.keypoints);
+    } else {
+      add_named(results_, findings);
+      if (!findings.keypoints.empty()) {
+        findings.objects.push_back({.label = "landmarks",
+                                    .confidence = 1,
+                                    .box = whole_,
+                                    .keypoints = std::move(findings.keypoints)});
+      }
+    }
+    on_objects(findings.objects, object);
+    std::move(findings.objects.begin(), findings.objects.end(),
+              std::back_inserter(object != nullptr ? object->children : results_.objects));
+    if (findings.alpha) outcome.alphas->push_back(std::move(*findings.alpha));
+    outcome.non_finite |= findings.non_finite;
+  }
+  outcome.results = std::move(results_);
+  return outcome;
+}
+
+FramePlanner::FramePlanner(std::shared_ptr<const Analyser> analyser, Subjects subjects)
+    : analyser_(std::move(analyser)), subjects_(std::move(subjects)) {}
+
+void FramePlanner::plan(FrameJob& job, FrameResults earlier, const Frame* frame) {
+  job.analyser_ = analyser_;
+  job.results_ = std::move(earlier);
+  if (frame == nullptr) job.results_.inferred = false;
+  if (runs_on_objects()) {
+    choose(job, job.results_.objects, frame);
+  } else if (frame != nullptr) {
+    const Rect whole{0, 0, frame->width, frame->height};
+    job.whole_ = box_of(whole);
+    show(job, {}, *frame, whole);
+  }
+  job.found_.resize(job.pictures.size());
+  if (++frames_ % kTrackPatience == 0) {
+    std::erase_if(tracks_, [&](const auto& entry) { return frames_ - entry.second.seen > kTrackPatience; });
+  }
+}
+
+void FramePlanner::choose(FrameJob& job, std::vector<Object>& objects, const Frame* frame) {
+  for (Object& object : objects) {
+    if (is_among(object, subjects_.classes)) {
+      const auto known = tracks_.find(object.track);
+      const Rect region = frame != nullptr ? clipped(rounded(object.box), *frame) : Rect{};
+      const bool is_due = known == tracks_.end() ||
+                          (subjects_.interval > 0 && frames_ - known->second.run >= subjects_.interval);
+      if (is_due && region.width > 0 && region.height > 0) {
+        std::shared_ptr<TrackMemory> memory;
+        if (object.track != 0) {
+          memory = std::make_shared<TrackMemory>();
+          tracks_[object.track] = {memory, frames_, frames_};
+        }
+        show(job, {.object = &object, .memory = memory}, *frame, region);
+      } else if (known != tracks_.end()) {
+        known->second.seen = frames_;
+        job.subjects_.push_back({.object = &object, .memory = known->second.memory});
+      }
+    }
+    choose(job, object.children, frame);
+  }
+}
+
+void FramePlanner::show(FrameJob& job, FrameJob::Subject subject, const Frame& frame,
+                        const Rect& region) const {
+  subject.first_picture = job.pictures.size();
+  for (const Rect& view : subjects_.tiling.views(frame, region, analyser_->width(), analyser_->height())) {
+    job.pictures.push_back(analyser_->plan(frame, view));
+  }
+  subject.pictures = job.pictures.size() - subject.first_picture;
+  job.subjects_.push_back(std::move(subject));
+}
+
+}  // namespace sluice

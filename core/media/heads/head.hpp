@@ -1,0 +1,48 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "core/media/decoders/decoder.hpp"
+#include "core/media/findings.hpp"
+#include "core/media/heads/label_source.hpp"
+
+namespace sluice {
+
+/// Reads one kind of result from a model's outputs. Immutable.
+class Head {
+ public:
+  virtual ~Head() = default;
+  /// Adds what the model says of picture `picture` of a run. The outputs have the types that the head was
+  /// made for, but for the batch size, and the sampling is not empty.
+  virtual void read(Tensors outputs, int picture, const Sampling& sampling, Findings& findings) const = 0;
+};
+
+using Heads = std::vector<std::unique_ptr<const Head>>;
+
+/// What heads are made from. Their makers throw Misfit if the outputs are not what is described.
+struct HeadInputs {
+  Description& description;
+  const DecoderInputs& model;
+  const Reading& reading;
+  LabelSource& labels;
+  std::string model_name;  ///< for results that the description does not name
+};
+
+Heads detect_heads(const HeadInputs& inputs);
+Heads classify_heads(const HeadInputs& inputs);
+Heads segment_heads(const HeadInputs& inputs);
+
+/// The user's choice if there is one, or else the description's value, from 0 to 1.
+inline float read_share(Description& description, const std::string& key, std::optional<float> chosen,
+                        double fallback) {
+  const auto described = static_cast<float>(description.number(key, fallback, 0, 1));
+  const float share = chosen.value_or(described);
+  require(share >= 0 && share <= 1, "{} must be from 0 to 1, not {}", key.substr(key.rfind('.') + 1), share);
+  return share;
+}
+
+inline float sigmoid(float logit) { return 1 / (1 + std::exp(-logit)); }
+
+}  // namespace sluice

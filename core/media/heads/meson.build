@@ -1,0 +1,1 @@
+core_sources += files('classify.cpp', 'detect.cpp', 'label_source.cpp', 'planes.cpp', 'segment.cpp')

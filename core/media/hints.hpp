@@ -1,0 +1,25 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "core/import/source.hpp"
+#include "core/media/description.hpp"
+#include "core/media/heads/label_source.hpp"
+
+namespace sluice {
+
+/// What a model's own metadata says about running it.
+struct Hints {
+  /// Shipped descriptions of which the first that fits is the model's; empty if it does not say.
+  std::vector<std::string> families;
+  Description settings;  ///< as suggestions
+  /// Its origin is empty if the metadata has no labels.
+  std::function<LabelSource::Found()> labels;
+};
+
+/// Reads the keys that Ultralytics, OpenVINO's `model_info` and RapidOCR write. `path` is for messages.
+Hints read_hints(const std::vector<MetadataEntry>& metadata, const std::string& path);
+
+}  // namespace sluice

@@ -1,0 +1,75 @@
+#include "core/media/alpha.hpp"
+#include "core/media/geometry.hpp"
+#include "core/media/transform.hpp"
+#include "elements/base/video_inference.hpp"
+#include "elements/plugin/elements.hpp"
+
+namespace sluice::gst {
+namespace {
+
+constexpr const char* kAlphaCaps = GST_VIDEO_CAPS_MAKE("{ A420, AYUV, VUYA, BGRA, RGBA, ARGB, ABGR, GBRA }");
+
+class Segment final : public VideoInference {
+ public:
+  using VideoInference::VideoInference;
+
+  static Properties properties() {
+    Properties all = VideoInference::properties();
+    all.push_back(
+        text_property("alpha",
+                      "Labels or class numbers, separated by commas: make these opaque and all else "
+                      "transparent. The video must have an alpha channel: put videoconvert in front"));
+    all.push_back(
+        share_property("threshold",
+                       "For a model with one plane, the least probability of the foreground; -1 takes "
+                       "it from the model's description"));
+    return all;
+  }
+
+ private:
+  void configure(Reading& reading, Subjects& /*subjects*/) const override {
+    reading.task = Task::segment;
+    reading.threshold = share_of("threshold");
+    reading.opaque = list("alpha");
+  }
+
+  [[nodiscard]] CapsPtr allowed_caps() const override {
+    return CapsPtr(list("alpha").empty() ? nullptr : gst_caps_from_string(kAlphaCaps));
+  }
+
+  void amend(GstBuffer* buffer, const VideoStream& video, FrameJob::Outcome& outcome, bool ran) override {
+    if (!outcome.alphas) return;
+    const Rect part = video.visible_part(buffer);
+    const Box whole = box_of({0, 0, part.width, part.height});
+    if (ran || !outcome.alphas->empty()) {
+      last_masks_ = std::move(*outcome.alphas);
+    } else {
+      for (Mask& mask : last_masks_) Stretch::between(last_whole_, whole).apply(mask.area);
+    }
+    last_whole_ = whole;
+
+    const MappedFrame mapping(buffer, video, GST_MAP_READWRITE);
+    const Component plane = mapping.alpha();
+    paint_alpha(last_masks_, {const_cast<uint8_t*>(plane.data), plane.row_stride, plane.pixel_stride,
+                              part.width, part.height});
+  }
+
+  /// A skipped frame keeps these, so that the background does not flash through.
+  std::vector<Mask> last_masks_;
+  Box last_whole_;
+};
+
+}  // namespace
+
+const ElementType kSegment{
+    .name = "sluicesegment",
+    .type_name = "GstSluiceSegment",
+    .title = "Sluice segmenter",
+    .classification = "Filter/Analyzer/Video",
+    .description = "Attaches a class mask to each frame or its objects, and can make it the alpha channel",
+    .caps = raw_video_caps,
+    .properties = Segment::properties,
+    .create = create<Segment>,
+};
+
+}  // namespace sluice::gst
