@@ -11,6 +11,7 @@
 #include "core/graph/ops/indexing.hpp"
 #include "core/graph/ops/linear.hpp"
 #include "core/graph/ops/movement.hpp"
+#include "core/graph/ops/narrow.hpp"
 #include "core/graph/ops/ordering.hpp"
 #include "core/graph/ops/quantize.hpp"
 #include "core/graph/ops/recurrent.hpp"
@@ -92,7 +93,9 @@ constexpr auto kOps = records<  //
     ops::GridSample,            //
     ops::If,                    //
     ops::Loop,                  //
+    ops::Lookup,                //
     ops::MatMul,                //
+    ops::NarrowConv,            //
     ops::NonMaxSuppression,     //
     ops::NonZero,               //
     ops::Normalize,             //

@@ -1,5 +1,7 @@
 #include "core/graph/tensor.hpp"
 
+#include <sys/mman.h>
+
 #include <algorithm>
 #include <cmath>
 #include <limits>
@@ -70,10 +72,13 @@ To narrow(From value) {
 }  // namespace
 
 std::shared_ptr<std::byte> allocate_aligned(size_t bytes) {
-  constexpr std::align_val_t kAlign{kAlignment};
-  auto* memory = static_cast<std::byte*>(::operator new(std::max<size_t>(bytes, 1), kAlign, std::nothrow));
+  // Large tensors are walked in strides, and with small pages most of that walking misses the TLB.
+  constexpr size_t kHugePage = size_t{2} << 20U;
+  const std::align_val_t align{bytes >= kHugePage ? kHugePage : kAlignment};
+  auto* memory = static_cast<std::byte*>(::operator new(std::max<size_t>(bytes, 1), align, std::nothrow));
   require(memory != nullptr, "out of memory: {} bytes were needed", bytes);
-  return {memory, [](std::byte* data) { ::operator delete(data, kAlign); }};
+  if (bytes >= kHugePage) madvise(memory, bytes / kHugePage * kHugePage, MADV_HUGEPAGE);
+  return {memory, [align](std::byte* data) { ::operator delete(data, align); }};
 }
 
 Tensor::Tensor(Type type) : type_(std::move(type)) {

@@ -6,6 +6,7 @@
 #include "core/base/error.hpp"
 #include "core/base/file.hpp"
 #include "core/graph/ops/control.hpp"
+#include "core/passes/form_bands.hpp"
 #include "core/passes/lowering.hpp"
 #include "core/passes/partition.hpp"
 #include "core/passes/passes.hpp"
@@ -19,9 +20,14 @@ namespace {
 struct GraphPass {
   std::string_view name;
   Graph (*run)(const Graph&, const Target&);
+  bool (*applies)(Precision) = [](Precision /*any*/) { return true; };
 };
 
+bool keeps_integers(Precision precision) { return precision != Precision::f32; }
+bool is_bf16(Precision precision) { return precision == Precision::bf16; }
+
 constexpr std::array kGraphPasses{
+    GraphPass{"use-integers", passes::use_integers, keeps_integers},
     GraphPass{"fold-dequantize", passes::fold_dequantize},
     GraphPass{"shape-loops", passes::shape_loops},
     GraphPass{"decompose", passes::decompose},
@@ -33,9 +39,14 @@ constexpr std::array kGraphPasses{
     GraphPass{"fold-space-to-depth", passes::fold_space_to_depth},
     GraphPass{"fold-pads", passes::fold_pads},
     GraphPass{"fold-scales", passes::fold_scales},
+    GraphPass{"hoist-upsampling", passes::hoist_upsampling},
+    GraphPass{"merge-siblings", passes::merge_siblings},
     GraphPass{"fuse-epilogues", passes::fuse_epilogues},
+    GraphPass{"fuse-quantize", passes::fuse_quantize, keeps_integers},
+    GraphPass{"use-bf16", passes::use_bf16, is_bf16},
 };
 constexpr std::string_view kAlias = "alias";
+constexpr std::string_view kBands = "form-bands";
 
 bool contains(const std::vector<std::string>& names, std::string_view name) {
   return std::find(names.begin(), names.end(), name) != names.end();
@@ -47,6 +58,7 @@ Program lower(const Graph& graph, const Target& target, const CompileOptions& op
   if (!contains(options.disabled_passes, kAlias)) passes::alias(lowering);
   Program program = passes::emit(lowering, target);
   target.narrow(program, options.precision);
+  if (!contains(options.disabled_passes, kBands)) passes::form_bands(program, target);
   plan_memory(program);
   const CompileOptions inner{options.precision, options.disabled_passes};
   for (Command& command : program.commands) {
@@ -64,6 +76,7 @@ std::vector<std::string> pass_names() {
   std::vector<std::string> names;
   for (const GraphPass& pass : kGraphPasses) names.emplace_back(pass.name);
   names.emplace_back(kAlias);
+  names.emplace_back(kBands);
   return names;
 }
 
@@ -79,7 +92,7 @@ Graph optimise(Graph graph, const Target& target, const CompileOptions& options)
   graph = canonical(graph);
   dump("import");
   for (const GraphPass& pass : kGraphPasses) {
-    if (contains(options.disabled_passes, pass.name)) continue;
+    if (!pass.applies(options.precision) || contains(options.disabled_passes, pass.name)) continue;
     graph = pass.run(graph, target);
     dump(pass.name);
   }

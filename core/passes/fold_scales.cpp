@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/graph/ops/spatial.hpp"
+#include "core/graph/ops/narrow.hpp"
 #include "core/passes/passes.hpp"
 #include "core/passes/rewrite.hpp"
 
@@ -54,21 +54,25 @@ std::span<float> edit(Rewriter& g, ValueId& value) {
 }
 
 Values fold_after(Rewriter& g, const ChannelOp& after) {
-  auto conv = g.match_sole<ops::Conv>(after.x);
-  if (!conv || !has_own_weights(g, *conv.op, conv.inputs)) return {};
-  const std::span<float> bias = edit(g, conv.inputs[2]);
+  const auto conv = g.match_sole<ops::Conv>(after.x);
+  const auto narrow = g.match_sole<ops::NarrowConv>(after.x);
+  const bool has_scales = narrow && narrow->conv.epilogue.empty() && !narrow->result_zero &&
+                          g.constant(narrow.inputs[2]) && g.constant(narrow.inputs[3]);
+  if (!has_scales && !(conv && has_own_weights(g, *conv.op, conv.inputs))) return {};
+  Node node = *g.producer(after.x);
+  const std::span<float> bias = edit(g, node.inputs[2]);
   for (size_t out = 0; out < bias.size(); ++out) {
     bias[out] = after.multiplies ? bias[out] * after.factors[out] : bias[out] + after.factors[out];
   }
   if (after.multiplies) {
-    const std::span<float> weights = edit(g, conv.inputs[1]);
+    const std::span<float> weights = edit(g, node.inputs[has_scales ? 3 : 1]);
     const size_t filter = weights.size() / bias.size();
     for (size_t out = 0; out < bias.size(); ++out) {
       for (float& weight : weights.subspan(out * filter, filter)) weight *= after.factors[out];
     }
   }
-  g.set_label(g.producer(after.x)->label);
-  return {g.add(*conv.op, conv.inputs)};
+  g.set_label(node.label);
+  return {g.add(node.op, node.inputs)};
 }
 
 bool is_padded(const ops::Window& window) {

@@ -1,5 +1,5 @@
 #include "core/graph/ops/linear.hpp"
-#include "core/graph/ops/spatial.hpp"
+#include "core/graph/ops/narrow.hpp"
 #include "core/passes/passes.hpp"
 #include "core/passes/rewrite.hpp"
 
@@ -15,11 +15,19 @@ struct Fusion {
 };
 
 template <class Producer>
+ops::Epilogue& epilogue_of(Producer& producer) {
+  return producer.epilogue;
+}
+
+ops::Epilogue& epilogue_of(ops::NarrowConv& producer) { return producer.conv.epilogue; }
+
+template <class Producer>
 Values fuse_into(Rewriter& g, const Fusion& fusion, const Target& target) {
   auto producer = g.match_sole<Producer>(fusion.value);
-  if (!producer || producer->epilogue.size() >= kMaxSteps) return {};
+  if (!producer) return {};
   Producer extended = *producer.op;
-  extended.epilogue.push_back(fusion.step);
+  if (epilogue_of(extended).size() >= kMaxSteps) return {};
+  epilogue_of(extended).push_back(fusion.step);
   producer.inputs.insert(producer.inputs.end(), fusion.extras.begin(), fusion.extras.end());
 
   // A step that the fast kernel lacks must not cost the producer that kernel.
@@ -35,6 +43,7 @@ Values fuse_into(Rewriter& g, const Fusion& fusion, const Target& target) {
 
 Values fuse(Rewriter& g, const Fusion& fusion, const Target& target) {
   Values fused = fuse_into<ops::Conv>(g, fusion, target);
+  if (fused.empty()) fused = fuse_into<ops::NarrowConv>(g, fusion, target);
   if (fused.empty()) fused = fuse_into<ops::MatMul>(g, fusion, target);
   if (fused.empty()) fused = fuse_into<ops::Normalize>(g, fusion, target);
   return fused;

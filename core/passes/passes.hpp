@@ -34,7 +34,20 @@ Graph fold_space_to_depth(const Graph& graph, const Target& target);
 Graph fold_pads(const Graph& graph, const Target& target);
 /// Moves per-channel scales and shifts, such as batch norm, into convolution weights.
 Graph fold_scales(const Graph& graph, const Target& target);
+/// Convolves the enlarged parts of a concat before they are enlarged.
+Graph hoist_upsampling(const Graph& graph, const Target& target);
+/// Merges convolutions of one value that have few filters each.
+Graph merge_siblings(const Graph& graph, const Target& target);
 /// Appends activations, biases and residuals to their producer's epilogue.
 Graph fuse_epilogues(const Graph& graph, const Target& target);
+
+// For targets with narrow arithmetic; on others these change nothing.
+
+/// Multiplies the integers themselves where data and weights are both dequantised from 8 bits.
+Graph use_integers(const Graph& graph, const Target& target);
+/// Makes convolutions, lookup tables and data movement give u8 where a Quantize follows them.
+Graph fuse_quantize(const Graph& graph, const Target& target);
+/// Rounds to bf16 the operands of products with constant weights.
+Graph use_bf16(const Graph& graph, const Target& target);
 
 }  // namespace sluice::passes

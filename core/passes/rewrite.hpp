@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <functional>
 
 #include "core/graph/graph.hpp"
@@ -28,6 +29,11 @@ class Copier {
 /// Drops what no output needs and orders the rest depth first from the outputs, so that the result does
 /// not depend on the order in which the graph was built.
 Graph canonical(const Graph& graph);
+
+template <class T>
+bool contains(const Graph& graph) {
+  return std::ranges::any_of(graph.nodes(), [](const Node& node) { return node.op.as<T>() != nullptr; });
+}
 
 /// A node seen from its result.
 template <class T>

@@ -5,6 +5,7 @@
 
 #include "core/base/error.hpp"
 #include "core/graph/ops/control.hpp"
+#include "core/program/band.hpp"
 
 namespace sluice {
 namespace {
@@ -27,6 +28,7 @@ void check_storage(const Storage& storage, const Program& program) {
                   program.inputs[storage.position].bytes() == storage.bytes,
               "a storage does not match its input");
       break;
+    case Space::local: require(storage.bytes <= kMaxTensorBytes, "a local storage is too large"); break;
   }
 }
 
@@ -100,7 +102,8 @@ void check_command(const Command& command, const Program& program, const Target&
   }
   Types results;
   for (const View& view : command.outputs) {
-    require(check_view(view, program).space == Space::arena, "a result lies outside the arena");
+    const Space space = check_view(view, program).space;
+    require(space == Space::arena || space == Space::local, "a result lies outside the arena");
     results.push_back(view.type);
   }
   require(command.op.infer(operands) == results, "the results have the wrong types");
@@ -117,6 +120,32 @@ void check_command(const Command& command, const Program& program, const Target&
   check_ports(choice.ports.inputs, command.inputs, program);
   check_ports(choice.ports.outputs, command.outputs, program);
   check_bodies(command, target);
+}
+
+void check_bands(const Program& program, const Target& target) {
+  size_t next = 0;
+  for (const Band& band : program.bands) {
+    require(band.first >= next && band.count >= 2 && band.count <= kMaxBandCommands && band.step >= 1 &&
+                size_t{band.first} + band.count <= program.commands.size(),
+            "a band is out of range");
+    next = band.first + band.count;
+    for (size_t index = band.first; index < next; ++index)
+      require(target.runs_by_rows(program.commands[index]), "a kernel of a band does not run by rows");
+    plan_band(program, band);
+  }
+
+  const auto is_local = [&](const View& view) {
+    return program.storages[view.storage].space == Space::local;
+  };
+  const std::vector<size_t> times = start_times(program);
+  for (size_t index = 0; index < times.size(); ++index) {
+    const Command& command = program.commands[index];
+    const bool banded = times[index] != index || (index + 1 < times.size() && times[index + 1] == index);
+    require(banded || (std::ranges::none_of(command.inputs, is_local) &&
+                       std::ranges::none_of(command.outputs, is_local)),
+            "a local storage is used outside a band");
+  }
+  require(std::ranges::none_of(program.outputs, is_local), "an output is local");
 }
 
 /// Replays the program, holding the ranges of the arena that are alive.
@@ -149,11 +178,15 @@ void check_lifetimes(const Program& program) {
     if (occupies(view) && --mentions_left[view.storage] == 0)
       alive.erase(program.storages[view.storage].position);
   };
-  for (const Command& command : program.commands) {
-    for (const View& view : command.inputs) claim(view, true);
-    for (const View& view : command.outputs) claim(view, false);
-    for (const View& view : command.inputs) release(view);
-    for (const View& view : command.outputs) release(view);
+  const std::vector<size_t> times = start_times(program);
+  for (size_t index = 0; index < times.size(); ++index) {
+    for (const View& view : program.commands[index].inputs) claim(view, true);
+    for (const View& view : program.commands[index].outputs) claim(view, false);
+    if (index + 1 < times.size() && times[index + 1] == times[index]) continue;
+    for (size_t ended = times[index]; ended <= index; ++ended) {
+      for (const View& view : program.commands[ended].inputs) release(view);
+      for (const View& view : program.commands[ended].outputs) release(view);
+    }
   }
   for (const View& view : program.outputs) claim(view, true);
 }
@@ -185,6 +218,7 @@ void check_program(const Program& program, const Target& target) {
     const Storage& storage = check_view(view, program);
     require(storage.space != Space::input && !storage.halved && is_plain(view), "an output is not plain");
   }
+  check_bands(program, target);
   check_lifetimes(program);
 }
 

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
+#include "core/program/band.hpp"
+
 namespace sluice {
 namespace {
 
@@ -34,9 +36,10 @@ std::vector<Block> find_blocks(const Program& program) {
       blocks[block_of[view.storage]].last = time;
     }
   };
-  for (size_t time = 0; time < program.commands.size(); ++time) {
-    touch(program.commands[time].inputs, time);
-    touch(program.commands[time].outputs, time);
+  const std::vector<size_t> times = start_times(program);
+  for (size_t index = 0; index < program.commands.size(); ++index) {
+    touch(program.commands[index].inputs, times[index]);
+    touch(program.commands[index].outputs, times[index]);
   }
   touch(program.outputs, program.commands.size());
   return blocks;

@@ -7,8 +7,13 @@
 
 namespace sluice {
 
-enum class Space : uint8_t { arena, constant, input };
-constexpr Space last_value(Space /*tag*/) { return Space::input; }
+enum class Space : uint8_t {
+  arena,
+  constant,
+  input,
+  local,  ///< used within one band only, and never there whole
+};
+constexpr Space last_value(Space /*tag*/) { return Space::local; }
 
 /// A block of memory, by handle: only the device knows where it is.
 struct Storage {
@@ -51,6 +56,13 @@ struct Command {
   std::vector<Subprogram> bodies;  ///< for kControlKernel: the op's graphs, compiled
 };
 
+/// Commands that run together, row by row: see band.hpp.
+struct Band {
+  uint32_t first = 0;
+  uint32_t count = 0;
+  uint32_t step = 0;  ///< the most units that a thread computes at a time
+};
+
 /// How and where to compute a graph of static shapes. Inputs and outputs have the plain layout.
 struct Program {
   Types inputs;  ///< unused ones too
@@ -59,6 +71,7 @@ struct Program {
   std::vector<View> outputs;
   uint64_t arena_bytes = 0;
   uint64_t arena_lower_bound = 0;  ///< the most bytes alive at once
+  std::vector<Band> bands;         ///< in order, and apart
 };
 
 /// A part of a model: a program for the device, or a graph for the host, which sizes its tensors as it

@@ -7,6 +7,7 @@
 
 namespace sluice {
 
+struct Command;
 struct Program;
 
 /// One op at one place in a graph, with static types.
@@ -49,6 +50,10 @@ class Target {
   /// May halve storages for that precision, before the memory is planned.
   virtual void narrow(Program& /*program*/, Precision /*precision*/) const {}
   [[nodiscard]] virtual bool reads_halved() const { return false; }
+  /// Whether it is faster at a NarrowConv on such data than at a Conv in f32.
+  [[nodiscard]] virtual bool multiplies(Element /*element*/) const { return false; }
+  /// Whether the command's kernel can be part of a band.
+  [[nodiscard]] virtual bool runs_by_rows(const Command& /*command*/) const { return false; }
 };
 
 }  // namespace sluice

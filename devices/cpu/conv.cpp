@@ -1,10 +1,8 @@
 #include <algorithm>
 #include <cstring>
 
-#include "devices/cpu/image.hpp"
-#include "devices/cpu/packing.hpp"
-#include "devices/host/loop_nest.hpp"
-#include "devices/host/parallel.hpp"
+#include "devices/cpu/blocking.hpp"
+#include "devices/cpu/filter.hpp"
 
 // A convolution is a Gemm whose rows are output pixels and whose depth is the window's taps and channels.
 
@@ -13,202 +11,200 @@ namespace {
 
 using host::divide_up;
 
-constexpr int64_t kTilePixels = 48;  // a multiple of every register tile's rows
-constexpr int64_t kMaxTilePixels = 2 * kTilePixels;
-constexpr int64_t kMaxPatchFloats = int64_t{1} << 24;
+constexpr int64_t kPatchBytes = 96 << 10;  // for as many rows as fit, and at least one
+constexpr int64_t kMaxPatchBytes = int64_t{1} << 28;
 constexpr int64_t kFirstLayerChannels = 4;  // so few that any input layout reads well
-
-struct Geometry {
-  Geometry(const ops::Conv& conv, const Shape& weights)
-      : y(Slide::along_y(conv.window)),
-        x(Slide::along_x(conv.window)),
-        channels(weights[1]),
-        panels(weights[0] / conv.groups, simd::instruction_set()) {}
-
-  [[nodiscard]] bool padded() const { return y.padded() || x.padded(); }
-  [[nodiscard]] int64_t depth() const { return y.size * x.size * channels; }
-  [[nodiscard]] int64_t group_floats() const { return packed_floats(panels, depth()); }
-
-  /// The offset of each tap and channel, in the order of the packed weights.
-  [[nodiscard]] std::vector<int32_t> offsets(int64_t y_step, int64_t x_step, int64_t channel_step) const {
-    std::vector<int32_t> result;
-    for (int64_t row = 0; row < y.size; ++row) {
-      for (int64_t column = 0; column < x.size; ++column) {
-        for (int64_t c = 0; c < channels; ++c) {
-          result.push_back(static_cast<int32_t>(row * y_step + column * x_step + c * channel_step));
-        }
-      }
-    }
-    return result;
-  }
-
-  Slide y;
-  Slide x;
-  int64_t channels;  // of one group
-  simd::Panels panels;
-};
-
-/// The height and width of a tile: whole rows where they are short.
-std::pair<int64_t, int64_t> tile_size(const Axes& size) {
-  if (size.x > kMaxTilePixels) return {1, kTilePixels};
-  return {divide_up(size.y, divide_up(size.y, kMaxTilePixels / size.x)), size.x};
-}
 
 class Convolution {
  public:
   explicit Convolution(const Command& command)
-      : geometry_(*command.op.as<ops::Conv>(), command.inputs[1].shape()),
-        groups_(command.op.as<ops::Conv>()->groups),
+      : filter_(command.op, command.inputs[1].type, command.inputs[0].type.element),
         in_size_(Axes::sizes(command.inputs[0].shape())),
         in_strides_(Axes::strides(command.inputs[0].strides())),
-        result_(command),
-        size_(result_.size) {
-    const Geometry& g = geometry_;
-    const bool pointwise = g.depth() == g.channels && !g.padded();
-    if (pointwise && result_.rows_join() &&
-        in_strides_.y * g.y.stride == size_.x * in_strides_.x * g.x.stride) {
-      size_ = {size_.n, size_.c, 1, size_.y * size_.x};
+        result_(command, true),
+        blocking_(filter_.panels, filter_.depth(), !result_.is_finished()),
+        read_strides_(in_strides_),
+        out_bytes_(static_cast<int64_t>(size_of(result_.formats.result))) {
+    const Filter& f = filter_;
+    if (f.padded()) {
+      const int64_t width = f.x.span(result_.size.x);
+      patch_rows_ =
+          std::clamp<int64_t>(kPatchBytes / (width * f.channels * f.bytes * f.y.stride), 1, result_.size.y);
+      // Small images take few tiles, each of which reads all the weights.
+      if (result_.size.y * result_.size.x <= blocking_.rows) patch_rows_ = result_.size.y;
+      const int64_t height = f.y.span(patch_rows_);
+      patch_bytes_ = height * width * f.channels * f.bytes;
+      const bool planar = f.bytes == sizeof(float) && (in_strides_.c != 1 || f.channels == 1);
+      read_strides_ = planar ? Axes{0, height * width, width, 1} : Axes{0, 1, width * f.channels, f.channels};
     }
-    std::tie(tile_height_, tile_width_) = tile_size(size_);
-
-    read_strides_ = in_strides_;
-    if (g.padded()) {
-      const int64_t height = g.y.span(tile_height_);
-      const int64_t width = g.x.span(tile_width_);
-      patch_floats_ = height * width * g.channels;
-      read_strides_ =
-          planar() ? Axes{0, height * width, width, 1} : Axes{0, 1, width * g.channels, g.channels};
-    }
-    offsets_ = g.offsets(read_strides_.y * g.y.dilation, read_strides_.x * g.x.dilation, read_strides_.c);
+    offsets_ = f.offsets(read_strides_);
   }
 
   void operator()(const Call& call) const {
-    const simd::Panels& panels = geometry_.panels;
-    const int64_t pixels = size_.n * size_.y * size_.x;
-    const int threads = call.threads_for(pixels * groups_ * panels.vectors * (geometry_.depth() / 2 + 4));
-    const int64_t across = divide_up(size_.x, tile_width_);
-    const int64_t down = divide_up(size_.y, tile_height_);
-    const int64_t tiles = size_.n * down * across * groups_;
-    // Threads share out whichever is larger, the weights or the pixels, and both read the other.
-    const int64_t shares =
-        panels.columns > pixels || tiles < threads ? std::min<int64_t>(threads, panels.count) : 1;
-    host::parallel(threads, shares * tiles, [&](int64_t begin, int64_t end) {
-      for (int64_t task = begin; task < end; ++task) {
-        const int64_t share = task / tiles;
-        const int64_t place = task % tiles / groups_;
-        const int64_t x = place % across * tile_width_;
-        const int64_t y = place / across % down * tile_height_;
-        compute(call, task % groups_, {panels.count * share / shares, panels.count * (share + 1) / shares},
-                {place / across / down,
-                 {},
-                 {y, std::min(y + tile_height_, size_.y)},
-                 {x, std::min(x + tile_width_, size_.x)}});
-      }
-    });
+    const Axes& size = result_.size;
+    const simd::Panels& panels = filter_.panels;
+    const int64_t pixels = size.y * size.x;
+    if (call.rows)
+      return compute(call, 0, {0, panels.count}, {call.rows->begin * size.x, call.rows->end * size.x});
+    const int threads =
+        call.threads_for(size.n * pixels * filter_.groups * panels.vectors * (filter_.depth() / 2 + 4));
+    share_gemm(threads, panels, size.n, pixels,
+               [&](int64_t image, Interval some_panels, Interval some_pixels) {
+                 compute(call, image, some_panels, some_pixels);
+               });
   }
 
  private:
-  [[nodiscard]] bool planar() const { return in_strides_.c != 1 || geometry_.channels == 1; }
-
-  /// Copies what a tile's windows cover, with zeros for the padding, so that the Gemm needs no edge cases.
-  [[nodiscard]] const float* padded_patch(const float* image, const Tile& tile) const {
-    const Geometry& g = geometry_;
-    float* patch = host::scratch(patch_floats_);
-    const int64_t left = g.x.origin(tile.x.begin);
-    const int64_t width = g.x.span(tile.x.end - tile.x.begin);
-    const int64_t first = std::clamp<int64_t>(-left, 0, width);
-    const int64_t last = std::clamp(in_size_.x - left, first, width);
-    const int64_t run = read_strides_.x;  // the floats of one pixel that lie together
-    for (int64_t plane = 0; plane < g.channels / run; ++plane) {
-      for (int64_t row = 0; row < g.y.span(tile.y.end - tile.y.begin); ++row) {
-        float* to = patch + plane * read_strides_.c + row * read_strides_.y;
-        const int64_t y = g.y.origin(tile.y.begin) + row;
-        if (y < 0 || y >= in_size_.y || first == last) {
-          std::fill_n(to, width * run, 0.0F);
+  /// Copies what some rows' windows cover, with the padding, so that the Gemm needs no edge cases.
+  [[nodiscard]] const std::byte* padded_patch(const std::byte* image, Interval rows) const {
+    const Filter& f = filter_;
+    auto* patch = reinterpret_cast<std::byte*>(host::scratch(divide_up(patch_bytes_, sizeof(float))));
+    const int zero = static_cast<int>(result_.formats.zero);
+    const int64_t width = f.x.span(result_.size.x);
+    const int64_t first = std::min(f.x.pad_before, width);
+    const int64_t last = std::min(first + in_size_.x, width);
+    const int64_t run = read_strides_.x * f.bytes;  // what lies together of one pixel
+    const int64_t pixel = in_strides_.x * f.bytes;
+    for (int64_t plane = 0; plane < f.channels / read_strides_.x; ++plane) {
+      for (int64_t row = 0; row < f.y.span(rows.end - rows.begin); ++row) {
+        std::byte* to = patch + read_strides_.offset({0, plane, row}) * f.bytes;
+        const int64_t y = f.y.origin(rows.begin) + row;
+        if (y < 0 || y >= in_size_.y) {
+          std::memset(to, zero, width * run);
           continue;
         }
-        std::fill_n(to, first * run, 0.0F);
-        std::fill(to + last * run, to + width * run, 0.0F);
-        const float* from = image + in_strides_.offset({0, plane, y, left + first});
-        if (in_strides_.x == run) {
-          std::copy_n(from, (last - first) * run, to + first * run);
+        std::memset(to, zero, first * run);
+        std::memset(to + last * run, zero, (width - last) * run);
+        const std::byte* from = image + in_strides_.offset({0, plane, y}) * f.bytes;
+        if (pixel == run) {
+          std::memcpy(to + first * run, from, (last - first) * run);
         } else {
-          for (int64_t x = first; x < last; ++x)
-            std::copy_n(from + (x - first) * in_strides_.x, run, to + x * run);
+          for (int64_t x = first; x < last; ++x, from += pixel) std::memcpy(to + x * run, from, run);
         }
       }
     }
     return patch;
   }
 
-  void compute(const Call& call, int64_t group, Interval panels, Tile tile) const {
-    const Geometry& g = geometry_;
-    const int64_t channel = group * g.panels.columns;
-    const float* image = call.input(0) + in_strides_.offset({tile.n, group * g.channels});
-    const float* corner =
-        g.padded() ? padded_patch(image, tile)
-                   : image + in_strides_.offset({0, 0, g.y.origin(tile.y.begin), g.x.origin(tile.x.begin)});
-    float* result = call.output() + result_.strides.offset({tile.n, channel, tile.y.begin, tile.x.begin});
-
-    std::array<const float*, kMaxTilePixels> in;  // NOLINT(cppcoreguidelines-pro-type-member-init)
-    std::array<float*, kMaxTilePixels> out;       // NOLINT(cppcoreguidelines-pro-type-member-init)
-    int64_t rows = 0;
-    for (int64_t y = 0; y < tile.y.end - tile.y.begin; ++y) {
-      for (int64_t x = 0; x < tile.x.end - tile.x.begin; ++x, ++rows) {
-        in[rows] = corner + y * g.y.stride * read_strides_.y + x * g.x.stride * read_strides_.x;
-        out[rows] = result + y * result_.strides.y + x * result_.strides.x;
+  void compute(const Call& call, int64_t image, Interval panels, Interval pixels) const {
+    const Filter& f = filter_;
+    const int64_t width = result_.size.x;
+    for (int64_t group = 0; group < f.groups; ++group) {
+      const std::byte* data = call.inputs[0] + in_strides_.offset({image, group * f.channels}) * f.bytes;
+      if (!f.padded()) multiply(call, {image, group, data, 0}, panels, pixels);
+      for (int64_t pixel = pixels.begin; f.padded() && pixel < pixels.end;) {
+        const int64_t top = pixel / width;
+        const int64_t left = divide_up(pixels.end, width) - top;
+        const int64_t bottom = top + divide_up(left, divide_up(left, patch_rows_));
+        const int64_t end = std::min(pixels.end, bottom * width);
+        multiply(call, {image, group, padded_patch(data, {top, bottom}), top}, panels, {pixel, end});
+        pixel = end;
       }
     }
-    simd::gemm({g.panels, offsets_, call.input(1) + group * g.group_floats(), call.input(2) + channel,
-                result_.clamp},
-               panels, in.data(), out.data(), rows);
-    tile.c = {channel + g.panels.first_column(panels.begin), channel + g.panels.first_column(panels.end)};
-    result_.finish(call, tile);
   }
 
-  Geometry geometry_;
-  int64_t groups_;
+  struct Source {
+    int64_t image;
+    int64_t group;
+    const std::byte* data;
+    int64_t top;  // the row whose first window begins there
+  };
+
+  /// Points at each of some pixels of an image. The distances are in bytes.
+  template <class Pointer, class Byte>
+  void point(Pointer* to, Byte* origin, int64_t row, int64_t pixel, int64_t y, int64_t x,
+             int64_t count) const {
+    const int64_t width = result_.size.x;
+    const bool joins = row == width * pixel;
+    for (; count > 0; ++y, x = 0) {
+      const int64_t run = joins ? count : std::min(count, width - x);
+      Byte* at = origin + (y * row + x * pixel);
+#pragma GCC unroll 4
+      for (int64_t i = 0; i < run; ++i, at += pixel) *to++ = reinterpret_cast<Pointer>(at);
+      count -= run;
+    }
+  }
+
+  void multiply(const Call& call, const Source& source, Interval panels, Interval pixels) const {
+    const Filter& f = filter_;
+    const int64_t channel = source.group * f.panels.columns;
+    const simd::Gemm gemm{f.panels,
+                          offsets_,
+                          call.input(1) + source.group * f.group_floats(),
+                          call.input(2) + channel,
+                          result_.clamp,
+                          f.bytes < 4 ? call.input(3) + channel : nullptr,
+                          result_.formats};
+    std::array<const void*, Blocking::kMaxRows> in;        // NOLINT(cppcoreguidelines-pro-type-member-init)
+    std::array<void*, Blocking::kMaxRows> out;             // NOLINT(cppcoreguidelines-pro-type-member-init)
+    std::array<const float*, Blocking::kMaxRows> addends;  // NOLINT(cppcoreguidelines-pro-type-member-init)
+    const Axes at{source.image, channel};
+    for (int64_t pixel = pixels.begin, count = 0; pixel < pixels.end; pixel += count) {
+      count = blocking_.next_rows(pixels.end - pixel);
+      const int64_t y = pixel / result_.size.x;
+      const int64_t x = pixel - y * result_.size.x;
+      point(in.data(), source.data, f.y.stride * read_strides_.y * f.bytes,
+            f.x.stride * read_strides_.x * f.bytes, y - source.top, x, count);
+      point(out.data(), call.outputs[0] + result_.strides.offset(at) * out_bytes_,
+            result_.strides.y * out_bytes_, result_.strides.x * out_bytes_, y, x, count);
+      if (result_.addend) {
+        const Axes& of = result_.addend_strides;
+        point(addends.data(), reinterpret_cast<const std::byte*>(call.input(*result_.addend) + of.offset(at)),
+              4 * of.y, 4 * of.x, y, x, count);
+      }
+      const simd::GemmRows rows{in.data(), out.data(), count, result_.addend ? addends.data() : nullptr};
+      for (int64_t panel = panels.begin; panel < panels.end; panel += blocking_.panels) {
+        const Interval some{panel, std::min(panel + blocking_.panels, panels.end)};
+        f.bytes < 4 ? simd::narrow_gemm(gemm, some, rows) : simd::gemm(gemm, some, rows);
+        if (result_.is_finished()) continue;
+        result_.finish(
+            call, source.image,
+            {channel + f.panels.first_column(some.begin), channel + f.panels.first_column(some.end)},
+            {pixel, pixel + count});
+      }
+    }
+  }
+
+  Filter filter_;
   Axes in_size_;
   Axes in_strides_;
   ImageResult result_;
-  Axes size_;  // of the result; one long row where the convolution is pointwise and all rows join
-  int64_t tile_height_ = 0;
-  int64_t tile_width_ = 0;
-  int64_t patch_floats_ = 0;
+  Blocking blocking_;
   Axes read_strides_;  // of the input, or of the padded patch
+  int64_t out_bytes_;
+  int64_t patch_rows_ = 0;  // of the result
+  int64_t patch_bytes_ = 0;
   std::vector<int32_t> offsets_;
 };
 
 std::optional<Ports> accept(const Site& site) {
-  const ops::Conv* conv = tunable_conv(site);
-  if (conv == nullptr) return std::nullopt;
-  const Geometry g(*conv, site.operands[1].type.shape);
-  const auto [height, width] = tile_size(Axes::sizes(site.results[0].shape));
-  if (g.padded() && g.y.span(height) > kMaxPatchFloats / g.x.span(width) / g.channels) return std::nullopt;
-  Ports ports{{site.operands[0].type.shape[1] <= kFirstLayerChannels ? Port{} : kChannelsLast,
-               {{}, conv->groups * g.group_floats() * sizeof(float)},
-               Port::plain(1)},
-              {kChannelsLast}};
-  add_extra_ports(site, 1, ports);
-  return ports;
+  if (tunable_conv(site) == nullptr) return std::nullopt;
+  const Type& data = site.operands[0].type;
+  const Filter f(site.op, site.operands[1].type, data.element);
+  if (!f.fills_words() || size_of(site.operands[1].type.element) != size_of(data.element))
+    return std::nullopt;
+  const Axes size = Axes::sizes(site.results[0].shape);
+  const int64_t most_rows = std::min(size.y, std::max(kPatchBytes / f.y.stride, Blocking::kMaxRows));
+  const int64_t patch_height = f.y.span(size.x > Blocking::kMaxRows ? 1 : most_rows);
+  if (f.padded() && patch_height > kMaxPatchBytes / f.x.span(size.x) / f.channels / f.bytes)
+    return std::nullopt;
+
+  const Port input = f.joins_taps() ? Port{{std::ssize(data.shape) - 1, 1}}
+                     : f.bytes == 4 && data.shape[1] <= kFirstLayerChannels ? Port{}
+                                                                            : kChannelsLast;
+  return conv_ports(site, input, f.groups * f.group_floats());
 }
 
 Tensor pack(const Site& site, size_t operand) {
-  const auto& conv = *site.op.as<ops::Conv>();
-  const Tensor& weights = site.operands[operand].constant;
-  const Geometry g(conv, weights.shape());
-  const std::vector<int32_t> offsets = g.offsets(g.x.size, 1, g.y.size * g.x.size);
-  Tensor packed({Element::f32, {conv.groups, g.group_floats()}});
-  for (int64_t group = 0; group < conv.groups; ++group) {
-    pack_columns(g.panels, offsets, weights.as<float>().data() + group * g.panels.columns * g.depth(),
-                 g.depth(), packed.as<float>().data() + group * g.group_floats());
-  }
-  return packed;
+  const Filter filter(site.op, site.operands[1].type, site.operands[0].type.element);
+  const auto* narrow = site.op.as<ops::NarrowConv>();
+  return filter.pack(site.operands[operand].constant, narrow != nullptr ? narrow->zero : 0);
 }
 
 }  // namespace
 
 const Kernel kConvKernel{"conv", accept,
-                         [](const Command& command) -> Runner { return Convolution(command); }, pack};
+                         [](const Command& command) -> Runner { return Convolution(command); }, pack,
+                         host::Rows::in_ranges};
 
 }  // namespace sluice::cpu

@@ -33,21 +33,31 @@ Runner bind_sample(const Command& command) { return host::bind_sample(command, c
 
 std::shared_ptr<Device> make_device() {
   limit_instruction_set();
-  const std::string_view isa = simd::instruction_set().name;
+  const simd::InstructionSet set = simd::instruction_set();
+  const std::string isa =
+      fmt::format("{}{}{}", set.name, set.has_vnni ? "+vnni" : "", set.has_bf16 ? "+bf16" : "");
+  std::vector<Element> narrow;
+  if (set.has_bytes) narrow.push_back(Element::u8);
+  if (set.has_bf16) narrow.push_back(Element::bf16);
   const int cores = host::available_cores();
   return host::make_device({.name = "cpu",
                             .summary = fmt::format("{} core{}, {}", cores, cores == 1 ? "" : "s", isa),
                             .target_id = fmt::format("cpu-{}", isa),
-                            .kernels = {
-                                {"sample", host::accept_sample, bind_sample},
-                                kDepthwiseKernel,
-                                kConvKernel,
-                                kMatMulKernel,
-                                kRecurrentKernel,
-                                kSeparableKernel,
-                                kRowsKernel,
-                                kElementwiseKernel,
-                            }});
+                            .kernels =
+                                {
+                                    {"sample", host::accept_sample, bind_sample},
+                                    kDepthwiseKernel,
+                                    kWinogradKernel,
+                                    kConvKernel,
+                                    kMatMulKernel,
+                                    kRecurrentKernel,
+                                    kSeparableKernel,
+                                    kRowsKernel,
+                                    kElementwiseKernel,
+                                    kConvertKernel,
+                                    kCopyKernel,
+                                },
+                            .narrow_elements = narrow});
 }
 
 }  // namespace sluice::cpu

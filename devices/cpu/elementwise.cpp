@@ -42,6 +42,6 @@ Runner bind(const Command& command) {
 
 }  // namespace
 
-const Kernel kElementwiseKernel{"elementwise", accept, bind};
+const Kernel kElementwiseKernel{"elementwise", accept, bind, nullptr, host::Rows::one_by_one};
 
 }  // namespace sluice::cpu

@@ -1,8 +1,23 @@
 #include "devices/cpu/epilogue.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace sluice::cpu {
+namespace {
+
+simd::Clamp leading_clamp(std::span<const ops::EpilogueStep>& steps) {
+  const auto take = [&](ops::UnaryKind kind) -> const ops::Unary* {
+    if (steps.empty() || steps[0].combines || steps[0].unary.kind != kind) return nullptr;
+    return &std::exchange(steps, steps.subspan(1))[0].unary;
+  };
+  simd::Clamp clamp;
+  if (const ops::Unary* leaky = take(ops::UnaryKind::leaky_relu)) clamp.slope = leaky->alpha;
+  if (const ops::Unary* clip = take(ops::UnaryKind::clip)) clamp = {clip->alpha, clip->beta, clamp.slope};
+  return clamp;
+}
+
+}  // namespace
 
 bool BoundEpilogue::supports(const ops::Epilogue& epilogue) {
   return epilogue.size() <= kMaxSteps &&
@@ -18,11 +33,24 @@ BoundEpilogue::BoundEpilogue(const ops::Epilogue& epilogue, const Command& comma
   }
 }
 
-simd::Clamp BoundEpilogue::take_clamp() {
-  if (steps_.empty() || steps_[0].combines || steps_[0].unary.kind != ops::UnaryKind::clip) return {};
-  const simd::Clamp clamp{steps_[0].unary.alpha, steps_[0].unary.beta};
+std::optional<BoundEpilogue::Addend> BoundEpilogue::take_addend(size_t column_axis, bool only_columns) {
+  if (steps_.empty() || !steps_[0].combines || steps_[0].combine.kind != ops::BinaryKind::add)
+    return std::nullopt;
+  const Ints& strides = extra_strides_[0];
+  if (strides[column_axis] != 1 ||
+      (only_columns && std::ranges::count(strides, 0) + 1 != std::ssize(strides)))
+    return std::nullopt;
+  Addend addend{first_extra_++, strides};
+  extra_strides_.erase(extra_strides_.begin());
   steps_ = steps_.subspan(1);
-  return clamp;
+  return addend;
+}
+
+simd::Clamp BoundEpilogue::take_clamp() { return leading_clamp(steps_); }
+
+bool BoundEpilogue::is_clamp(std::span<const ops::EpilogueStep> steps) {
+  leading_clamp(steps);
+  return steps.empty();
 }
 
 void BoundEpilogue::apply(simd::Out block, const Extras& extras, simd::Extent extent) const {

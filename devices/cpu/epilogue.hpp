@@ -10,12 +10,23 @@ class BoundEpilogue {
   static constexpr size_t kMaxSteps = 8;
   using Extras = std::array<simd::In, kMaxSteps>;
 
+  /// An extra operand that a kernel adds by itself.
+  struct Addend {
+    size_t operand = 0;
+    Ints strides;  ///< broadcast to the result
+  };
+
   static bool supports(const ops::Epilogue& epilogue);
+  /// Whether `take_clamp` would leave nothing.
+  static bool is_clamp(std::span<const ops::EpilogueStep> steps);
 
   /// The command's operands from `first_extra` on are the epilogue's.
   BoundEpilogue(const ops::Epilogue& epilogue, const Command& command, size_t first_extra);
 
-  /// Takes a leading clip out of the steps, for a kernel that applies it in registers.
+  // These take leading steps out, for a kernel that applies them in registers.
+
+  /// A sum with an operand that is dense along `column_axis`; with `only_columns`, along no other.
+  std::optional<Addend> take_addend(size_t column_axis, bool only_columns = false);
   simd::Clamp take_clamp();
 
   [[nodiscard]] bool empty() const { return steps_.empty(); }

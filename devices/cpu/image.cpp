@@ -18,37 +18,62 @@ Interval Slide::taps(int64_t output, Interval within) const {
   return {first_from(within.begin), first_from(within.end)};
 }
 
-ImageResult::ImageResult(const Command& command)
+ImageResult::ImageResult(const Command& command, bool adds)
     : size(Axes::sizes(command.outputs[0].shape())),
       strides(Axes::strides(command.outputs[0].strides())),
-      epilogue_(command.op.as<ops::Conv>()->epilogue, command, 3) {
+      formats{command.inputs[0].type.element, command.outputs[0].type.element},
+      epilogue_(ops::conv_of(command.op)->epilogue, command, command.op.as<ops::Conv>() != nullptr ? 3 : 4) {
+  if (const auto* narrow = command.op.as<ops::NarrowConv>()) {
+    formats.zero = narrow->zero;
+    formats.result_zero = narrow->result_zero.value_or(0);
+    formats.vnni = simd::instruction_set().has_vnni;
+  }
+  if (const auto taken = adds ? epilogue_.take_addend(1) : std::nullopt) {
+    addend = taken->operand;
+    addend_strides = Axes::strides(taken->strides);
+  }
   clamp = epilogue_.take_clamp();
   for (const Ints& extra : epilogue_.extra_strides()) extra_strides_.push_back(Axes::strides(extra));
   const auto joins = [&](const Axes& of) { return of.y == size.x * of.x; };
   rows_join_ = joins(strides) && std::all_of(extra_strides_.begin(), extra_strides_.end(), joins);
 }
 
-void ImageResult::finish(const Call& call, const Tile& tile) const {
-  if (epilogue_.empty()) return;
-  const int64_t width = tile.x.end - tile.x.begin;
-  const int64_t rows_at_once = rows_join_ && width == size.x ? tile.y.end - tile.y.begin : 1;
+void ImageResult::finish(const Call& call, int64_t image, Interval channels, Interval pixels) const {
   BoundEpilogue::Extras extras;
-  for (int64_t y = tile.y.begin; y < tile.y.end; y += rows_at_once) {
-    const Axes at{tile.n, tile.c.begin, y, tile.x.begin};
+  while (pixels.begin < pixels.end) {
+    const Axes at = rows_join_ ? Axes{image, channels.begin, 0, pixels.begin}
+                               : Axes{image, channels.begin, pixels.begin / size.x, pixels.begin % size.x};
+    const int64_t count = std::min(pixels.end - pixels.begin, rows_join_ ? INT64_MAX : size.x - at.x);
     for (size_t i = 0; i < extra_strides_.size(); ++i) {
       const Axes& of = extra_strides_[i];
       extras[i] = {epilogue_.extra(call, i) + of.offset(at), of.x, of.c};
     }
     epilogue_.apply({call.output() + strides.offset(at), strides.x}, extras,
-                    {rows_at_once * width, tile.c.end - tile.c.begin});
+                    {count, channels.end - channels.begin});
+    pixels.begin += count;
   }
 }
 
 const ops::Conv* tunable_conv(const Site& site) {
-  const auto* conv = site.op.as<ops::Conv>();
-  const bool fits = conv != nullptr && is_plain_f32(site) && is_image(site.results[0]) &&
-                    site.operands[1].constant && BoundEpilogue::supports(conv->epilogue);
+  const ops::Conv* conv = ops::conv_of(site.op);
+  if (conv == nullptr || !is_image(site.results[0]) || !site.operands[1].constant ||
+      !BoundEpilogue::supports(conv->epilogue))
+    return nullptr;
+  const auto* narrow = site.op.as<ops::NarrowConv>();
+  if (narrow == nullptr) return is_plain_f32(site) ? conv : nullptr;
+  const simd::InstructionSet isa = simd::instruction_set();
+  const Type& data = site.operands[0].type;
+  const bool fits = (data.element == Element::u8 ? isa.has_bytes : isa.has_bf16) && data.count() > 0 &&
+                    site.results[0].count() > 0 &&
+                    (!narrow->result_zero || BoundEpilogue::is_clamp(conv->epilogue));
   return fits ? conv : nullptr;
+}
+
+Ports conv_ports(const Site& site, Port data, int64_t packed_floats) {
+  Ports ports{{std::move(data), {{}, packed_floats * sizeof(float)}, Port::plain(1)}, {kChannelsLast}};
+  if (site.op.as<ops::NarrowConv>() != nullptr) ports.inputs.push_back(Port::plain(1));
+  add_extra_ports(site, 1, ports);
+  return ports;
 }
 
 }  // namespace sluice::cpu

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/graph/ops/spatial.hpp"
+#include "core/graph/ops/narrow.hpp"
 #include "devices/cpu/epilogue.hpp"
 
 // Spatial kernels see [batch, channel, height, width]; a signal with one spatial axis has height 1.
@@ -53,35 +53,35 @@ struct Slide {
   static Slide along(const ops::Window& window, size_t axis);
 };
 
-/// The part of an image that one call computes.
-struct Tile {
-  int64_t n = 0;
-  Interval c;
-  Interval y;
-  Interval x;
-};
-
 /// A convolution's result, channels last, with its epilogue.
 class ImageResult {
  public:
-  explicit ImageResult(const Command& command);
+  /// `adds`: the kernel can add an operand in registers, before its clamp.
+  ImageResult(const Command& command, bool adds);
 
-  /// Whether each row of the result, and of every extra operand, follows the last without a gap.
-  [[nodiscard]] bool rows_join() const { return rows_join_; }
-  /// Applies what the kernel's clamp leaves of the epilogue.
-  void finish(const Call& call, const Tile& tile) const;
+  /// Whether the kernel's addend and clamp are all of the epilogue.
+  [[nodiscard]] bool is_finished() const { return epilogue_.empty(); }
+  /// Applies the rest of it. Pixels count through an image row by row.
+  void finish(const Call& call, int64_t image, Interval channels, Interval pixels) const;
 
   Axes size;
   Axes strides;
+  simd::Formats formats;
+  std::optional<size_t> addend;  ///< the operand
+  Axes addend_strides;
   simd::Clamp clamp;
 
  private:
   BoundEpilogue epilogue_;
   std::vector<Axes> extra_strides_;
-  bool rows_join_;
+  bool rows_join_;  // each row of the result, and of every extra operand, follows the last without a gap
 };
 
-/// The convolution at a site, if it has constant weights and is one that the tuned kernels run.
+/// The attributes of the Conv or NarrowConv at a site, if it has constant weights and the tuned kernels have
+/// its types and epilogue.
 const ops::Conv* tunable_conv(const Site& site);
+
+/// For a convolution whose weights are packed into that many floats and whose result is channels last.
+Ports conv_ports(const Site& site, Port data, int64_t packed_floats);
 
 }  // namespace sluice::cpu

@@ -1,21 +1,22 @@
 #include <algorithm>
+#include <utility>
 
+#include "devices/cpu/blocking.hpp"
 #include "devices/cpu/epilogue.hpp"
 #include "devices/cpu/packing.hpp"
-#include "devices/host/loop_nest.hpp"
-#include "devices/host/parallel.hpp"
 
 namespace sluice::cpu {
 namespace {
-
-constexpr int64_t kTileRows = 48;
 
 class Product {
  public:
   explicit Product(const Command& command)
       : epilogue_(command.op.as<ops::MatMul>()->epilogue, command, 2),
+        bias_(epilogue_.take_addend(command.outputs[0].type.rank() - 1, true)),
+        addend_(epilogue_.take_addend(command.outputs[0].type.rank() - 1)),
         clamp_(epilogue_.take_clamp()),
         panels_(command.outputs[0].shape().back(), simd::instruction_set()),
+        blocking_(panels_, command.inputs[0].shape().back(), !epilogue_.empty()),
         prepacked_(command.inputs[1].packed),
         outer_(command.outputs[0].shape()),
         out_strides_(command.outputs[0].strides()) {
@@ -44,23 +45,25 @@ class Product {
     const int64_t matrices = element_count(outer_);
     const int64_t depth = std::ssize(a_offsets_);
     const int threads = call.threads_for(matrices * (rows_ + 4) * panels_.vectors * (depth / 2 + 4));
-    const int64_t down = host::divide_up(rows_, kTileRows);
-    const int64_t tiles = matrices * down;
-    const bool by_columns = prepacked_ && (panels_.columns > matrices * rows_ || tiles < threads);
-    const int64_t shares = by_columns ? std::min<int64_t>(threads, panels_.count) : 1;
-    host::parallel(threads, shares * tiles, [&](int64_t begin, int64_t end) {
-      const float* weights = call.input(1);
+    if (prepacked_) {
+      return share_gemm(threads, panels_, matrices, rows_,
+                        [&](int64_t matrix, Interval panels, Interval rows) {
+                          compute(call, call.input(1), matrix, panels, rows);
+                        });
+    }
+    // Each thread packs the right-hand sides that it meets.
+    const int64_t parts = matrices >= 2 * threads ? 1 : std::min<int64_t>(threads, rows_);
+    host::share_out(threads, matrices * parts, 1, [&](host::Claims& claims) {
+      float* packed = host::scratch(packed_floats(panels_, depth));
       const float* packed_from = nullptr;
-      for (int64_t task = begin; task < end; ++task) {
-        const int64_t share = task / tiles;
-        const Position at{task % tiles / down, task % down * kTileRows};
-        if (const float* b = call.input(1) + offset(b_strides_, at); !prepacked_ && b != packed_from) {
-          float* packed = host::scratch(packed_floats(panels_, depth));
-          pack_columns(panels_, b_offsets_, b, b_column_, packed);
-          weights = packed;
-          packed_from = b;
+      for (Interval tasks = claims.next(); tasks.begin != tasks.end; tasks = claims.next()) {
+        for (int64_t task = tasks.begin; task < tasks.end; ++task) {
+          const float* b = call.input(1) + offset(b_strides_, {task / parts});
+          if (std::exchange(packed_from, b) != b) pack_columns(panels_, b_offsets_, b, b_column_, packed);
+          const int64_t part = task % parts;
+          compute(call, packed, task / parts, {0, panels_.count},
+                  {rows_ * part / parts, rows_ * (part + 1) / parts});
         }
-        compute(call, weights, at, {panels_.count * share / shares, panels_.count * (share + 1) / shares});
       }
     });
   }
@@ -87,32 +90,47 @@ class Product {
     return sum;
   }
 
-  void compute(const Call& call, const float* weights, Position at, Interval panels) const {
-    const int64_t rows = std::min(kTileRows, rows_ - at.row);
-    const float* a = call.input(0) + offset(a_strides_, at);
-    float* result = call.output() + offset(out_strides_, at);
-    std::array<const float*, kTileRows> in{};
-    std::array<float*, kTileRows> out{};
-    for (int64_t row = 0; row < rows; ++row) {
-      in[row] = a + row * a_strides_[row_axis_];
-      out[row] = result + row * out_strides_[row_axis_];
+  void compute(const Call& call, const float* weights, int64_t matrix, Interval panels, Interval rows) const {
+    const simd::Gemm gemm{panels_, a_offsets_, weights, bias_ ? call.input(bias_->operand) : nullptr, clamp_};
+    std::array<const void*, Blocking::kMaxRows> in;        // NOLINT(cppcoreguidelines-pro-type-member-init)
+    std::array<void*, Blocking::kMaxRows> out;             // NOLINT(cppcoreguidelines-pro-type-member-init)
+    std::array<const float*, Blocking::kMaxRows> addends;  // NOLINT(cppcoreguidelines-pro-type-member-init)
+    for (int64_t count = 0; rows.begin < rows.end; rows.begin += count) {
+      count = blocking_.next_rows(rows.end - rows.begin);
+      const Position at{matrix, rows.begin};
+      const auto point = [&](auto& pointers, auto* data, const Ints& strides) {
+        data += offset(strides, at);
+        for (int64_t row = 0; row < count; ++row) pointers[row] = data + row * strides[row_axis_];
+      };
+      point(in, call.input(0), a_strides_);
+      point(out, call.output(), out_strides_);
+      if (addend_) point(addends, call.input(addend_->operand), addend_->strides);
+      for (int64_t panel = panels.begin; panel < panels.end; panel += blocking_.panels) {
+        const Interval some{panel, std::min(panel + blocking_.panels, panels.end)};
+        simd::gemm(gemm, some, {in.data(), out.data(), count, addend_ ? addends.data() : nullptr});
+        if (!epilogue_.empty())
+          finish(call, at, count, {panels_.first_column(some.begin), panels_.first_column(some.end)});
+      }
     }
-    simd::gemm({panels_, a_offsets_, weights, nullptr, clamp_}, panels, in.data(), out.data(), rows);
+  }
 
-    const int64_t column = panels_.first_column(panels.begin);
+  void finish(const Call& call, Position at, int64_t rows, Interval columns) const {
     BoundEpilogue::Extras extras;
     for (size_t i = 0; i < epilogue_.extra_strides().size(); ++i) {
       const Ints& strides = epilogue_.extra_strides()[i];
-      extras[i] = {epilogue_.extra(call, i) + offset(strides, at) + column * strides.back(),
+      extras[i] = {epilogue_.extra(call, i) + offset(strides, at) + columns.begin * strides.back(),
                    strides[row_axis_], strides.back()};
     }
-    epilogue_.apply({result + column, out_strides_[row_axis_]}, extras,
-                    {rows, panels_.first_column(panels.end) - column});
+    epilogue_.apply({call.output() + offset(out_strides_, at) + columns.begin, out_strides_[row_axis_]},
+                    extras, {rows, columns.end - columns.begin});
   }
 
   BoundEpilogue epilogue_;
+  std::optional<BoundEpilogue::Addend> bias_;
+  std::optional<BoundEpilogue::Addend> addend_;
   simd::Clamp clamp_;
   simd::Panels panels_;
+  Blocking blocking_;
   bool prepacked_;
   Shape outer_;  // the result's shape, without its row and column axes
   size_t row_axis_ = 0;

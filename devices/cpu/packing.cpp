@@ -13,9 +13,13 @@ void pack_columns(const simd::Panels& panels, std::span<const int32_t> offsets, 
     for (const int32_t offset : offsets) {
       for (int64_t vector = first; vector < end; ++vector, to += panels.lanes) {
         const float* source = from + offset + panels.column(vector) * column_stride;
+        if (column_stride == 1) {
+          std::copy_n(source, filled, to);
+        } else {
 #pragma GCC unroll 4
-        for (int64_t lane = 0; lane < filled; ++lane) to[lane] = source[lane * column_stride];
-        std::fill(to + filled, to + panels.lanes, 0.0F);
+          for (int64_t lane = 0; lane < filled; ++lane) to[lane] = source[lane * column_stride];
+        }
+        if (filled < panels.lanes) std::fill(to + filled, to + panels.lanes, 0.0F);
       }
     }
   }

@@ -54,7 +54,8 @@ simd::Taps reduce_taps(ops::ReduceKind kind, int64_t size) {
 class Separable {
  public:
   explicit Separable(const Command& command)
-      : in_size_(Axes::sizes(command.inputs[0].shape())),
+      : bytes_(command.inputs[0].type.element == Element::u8),
+        in_size_(Axes::sizes(command.inputs[0].shape())),
         size_(Axes::sizes(command.outputs[0].shape())),
         in_strides_(Axes::strides(command.inputs[0].strides())),
         out_strides_(Axes::strides(command.outputs[0].strides())) {
@@ -75,33 +76,43 @@ class Separable {
   }
 
   void operator()(const Call& call) const {
+    const auto lines = [&](int64_t begin, int64_t end) {
+      for (int64_t line = begin; line < end; ++line) {
+        const Axes at{line / size_.y, 0, line % size_.y};
+        bytes_ ? compute<uint8_t>(call, at) : compute<float>(call, at);
+      }
+    };
+    if (call.rows) return lines(call.rows->begin, call.rows->end);
     const int64_t taps = std::ssize(down_.sources) * in_size_.x + std::ssize(across_.sources) * size_.y;
-    host::parallel(call.threads_for(size_.n * taps * (size_.c / 4 + 4)), size_.n * size_.y,
-                   [&](int64_t begin, int64_t end) {
-                     for (int64_t line = begin; line < end; ++line) {
-                       const Axes at{line / size_.y, 0, line % size_.y};
-                       const simd::In row = combine_rows(call.input(0) + at.n * in_strides_.n, at.y);
-                       simd::mix({&across_, maximum_, row.row, 0, 1},
-                                 {call.output() + out_strides_.offset(at), out_strides_.x}, {row.data, 0},
-                                 {size_.x, size_.c});
-                     }
-                   });
+    host::parallel(call.threads_for(size_.n * taps * (size_.c / 8 + 2)), size_.n * size_.y, lines);
   }
 
  private:
+  template <class T>
+  void compute(const Call& call, const Axes& at) const {
+    const simd::Strided<const T> row =
+        combine_rows(reinterpret_cast<const T*>(call.inputs[0]) + at.n * in_strides_.n, at.y);
+    simd::mix({&across_, maximum_, row.row, 0, 1},
+              {reinterpret_cast<T*>(call.outputs[0]) + out_strides_.offset(at), out_strides_.x},
+              simd::Strided<const T>{row.data, 0}, {size_.x, size_.c});
+  }
+
   /// One row of the input's width, with its pixel stride.
-  [[nodiscard]] simd::In combine_rows(const float* image, int64_t y) const {
+  template <class T>
+  [[nodiscard]] simd::Strided<const T> combine_rows(const T* image, int64_t y) const {
     const int32_t first = down_.starts[y];
     if (down_.starts[y + 1] == first + 1 && down_.weights[first] == 1) {
       return {image + down_.sources[first] * in_strides_.y, in_strides_.x};
     }
-    float* row = host::scratch(in_size_.x * size_.c);
+    T* row = reinterpret_cast<T*>(host::scratch(in_size_.x * size_.c));
     const simd::Extent extent =
         in_strides_.x == size_.c ? simd::Extent{1, in_size_.x * size_.c} : simd::Extent{in_size_.x, size_.c};
-    simd::mix({&down_, maximum_, in_strides_.y, y, 0}, {row, size_.c}, {image, in_strides_.x}, extent);
+    simd::mix({&down_, maximum_, in_strides_.y, y, 0}, {row, size_.c},
+              simd::Strided<const T>{image, in_strides_.x}, extent);
     return {row, size_.c};
   }
 
+  bool bytes_;
   Axes in_size_;
   Axes size_;
   Axes in_strides_;
@@ -124,14 +135,27 @@ bool is_separable(const Site& site) {
          reduce->kind != ops::ReduceKind::product;
 }
 
+/// Whether each result is one of the operand's bytes.
+bool picks_bytes(const Site& site) {
+  if (site.operands.size() != 1 || site.operands[0].type.element != Element::u8 ||
+      site.operands[0].type.count() == 0 || site.results[0].count() == 0) {
+    return false;
+  }
+  if (const auto* pool = site.op.as<ops::Pool>()) return pool->kind == ops::PoolKind::max;
+  const auto* resize = site.op.as<ops::Resize>();
+  return resize != nullptr && ops::only_picks(*resize);
+}
+
 std::optional<Ports> accept(const Site& site) {
-  if (!is_plain_f32(site) || !is_image(site.results[0]) || !is_separable(site)) return std::nullopt;
+  if (!(is_plain_f32(site) || picks_bytes(site)) || !is_image(site.results[0]) || !is_separable(site))
+    return std::nullopt;
   return Ports{{kChannelsLast}, {kChannelsLast}};
 }
 
 }  // namespace
 
 const Kernel kSeparableKernel{"separable", accept,
-                              [](const Command& command) -> Runner { return Separable(command); }};
+                              [](const Command& command) -> Runner { return Separable(command); }, nullptr,
+                              host::Rows::in_ranges};
 
 }  // namespace sluice::cpu

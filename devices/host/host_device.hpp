@@ -11,6 +11,7 @@ struct DeviceSpec {
   std::string target_id;
   std::vector<Kernel> kernels;      ///< the first that accepts a site runs it; else the reference kernel does
   bool prefers_own_kernels = true;  ///< the reference kernel counts as a fallback
+  std::vector<Element> narrow_elements;  ///< the data on which its kernels run a NarrowConv
 };
 
 /// A device that runs commands one after another in host memory, sharing each among the cores.

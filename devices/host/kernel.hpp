@@ -16,15 +16,17 @@ struct Call {
   std::span<std::byte* const> outputs;
   std::span<const Sampling> frames;
   int threads = 1;
+  /// In a band: the rows of the result to compute. Only the rows that they depend on may be read.
+  std::optional<Interval> rows;
 
   [[nodiscard]] const float* input(size_t index) const {
     return reinterpret_cast<const float*>(inputs[index]);
   }
   [[nodiscard]] float* output() const { return reinterpret_cast<float*>(outputs[0]); }
 
-  /// The threads worth using for work of about this many cycles: handing work over costs a few thousand.
+  /// The threads worth using for work of about this many cycles: handing work over costs a thousand or two.
   [[nodiscard]] int threads_for(int64_t cycles) const {
-    constexpr int64_t kLeastCyclesAThread = 8000;
+    constexpr int64_t kLeastCyclesAThread = 3000;
     const int64_t worthwhile = cycles / kLeastCyclesAThread;
     return worthwhile >= threads ? threads : worthwhile > 1 ? static_cast<int>(worthwhile) : 1;
   }
@@ -32,6 +34,13 @@ struct Call {
 
 /// A command with all that its shapes decide worked out. Each request runs its own copy.
 using Runner = std::function<void(const Call&)>;
+
+/// How a kernel takes part in a band.
+enum class Rows : uint8_t {
+  all_at_once,  ///< it does not
+  one_by_one,   ///< it is bound to views of a single row
+  in_ranges,    ///< it heeds `Call::rows`
+};
 
 struct Kernel {
   std::string_view name;
@@ -41,6 +50,7 @@ struct Kernel {
   Runner (*bind)(const Command& command);
   /// For the operands whose ports have `packed_bytes`.
   Tensor (*pack)(const Site& site, size_t operand) = nullptr;
+  Rows rows = Rows::all_at_once;
 };
 
 }  // namespace sluice::host

@@ -72,7 +72,7 @@ Runner bind_copy(const Command& command) {
 }  // namespace
 
 const Kernel kReferenceKernel{"reference", accept_reference, bind_reference};
-const Kernel kCopyKernel{"copy", accept_copy, bind_copy};
+const Kernel kCopyKernel{"copy", accept_copy, bind_copy, nullptr, Rows::one_by_one};
 
 std::optional<Ports> accept_sample(const Site& site) {
   if (site.op.as<ops::Sample>() == nullptr) return std::nullopt;

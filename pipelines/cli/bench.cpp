@@ -4,7 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "core/base/error.hpp"
-#include "core/program/program.hpp"
+#include "core/program/band.hpp"
 #include "pipelines/cli/job.hpp"
 #include "pipelines/cli/progress.hpp"
 
@@ -38,6 +38,8 @@ std::vector<double> repeat(double seconds, size_t most, const std::function<void
 struct Timed {
   const Command* command;
   double milliseconds;
+  double least;
+  bool joins;  // it runs in one band with the command before
 };
 
 std::vector<Timed> profile(const Executable& executable, Request& request, Tensors inputs,
@@ -48,11 +50,13 @@ std::vector<Timed> profile(const Executable& executable, Request& request, Tenso
   std::vector<Timed> timed;
   for (const Partition& partition : executable.model().partitions) {
     if (!partition.program) continue;
-    for (const Command& command : partition.program->commands) {
+    const std::vector<size_t> starts = start_times(*partition.program);
+    for (size_t index = 0; index < starts.size(); ++index) {
       std::vector<double> seconds;
       seconds.reserve(runs.size());
       for (const std::vector<double>& run : runs) seconds.push_back(run.at(timed.size()));
-      timed.push_back({&command, 1000 * percentile(seconds, 0.5)});
+      timed.push_back({&partition.program->commands[index], 1000 * percentile(seconds, 0.5),
+                       1000 * percentile(seconds, 0), starts[index] != index});
     }
   }
   return timed;
@@ -60,9 +64,10 @@ std::vector<Timed> profile(const Executable& executable, Request& request, Tenso
 
 void print_profile(const std::vector<Timed>& timed) {
   std::map<std::string, double> totals;
-  for (const auto& [command, milliseconds] : timed) {
-    fmt::print("{:9.4f} ms  {:<12} {:<10} {:<22} {:<22} {}\n", milliseconds, command->kernel,
-               command->op.name(), command->inputs.empty() ? "" : to_string(command->inputs[0].type),
+  for (const auto& [command, milliseconds, least, joins] : timed) {
+    fmt::print("{:9.4f} ms {:9.4f} least {}{:<12} {:<10} {:<22} {:<22} {}\n", milliseconds, least,
+               joins ? '+' : ' ', command->kernel, command->op.name(),
+               command->inputs.empty() ? "" : to_string(command->inputs[0].type),
                to_string(command->outputs[0].type), command->label);
     totals[command->kernel] += milliseconds;
   }
@@ -109,11 +114,13 @@ void bench(const ModelArguments& arguments, const BenchArguments& bench, Format 
                                 {"min_ms", percentile(times, 0)},
                                 {"p90_ms", percentile(times, 0.9)},
                                 {"compile_ms", compile_ms}};
-  for (const auto& [command, milliseconds] : timed) {
+  for (const auto& [command, milliseconds, least, joins] : timed) {
     report["profile"].push_back({{"kernel", command->kernel},
                                  {"op", command->op.name()},
                                  {"label", command->label},
-                                 {"median_ms", milliseconds}});
+                                 {"median_ms", milliseconds},
+                                 {"min_ms", least},
+                                 {"joins_band", joins}});
   }
   fmt::print("{}\n", report.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace));
 }

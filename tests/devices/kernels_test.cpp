@@ -1,99 +1,53 @@
-#include <hwy/targets.h>
-
 #include <thread>
 
 #include "core/passes/compile.hpp"
 #include "core/program/blob.hpp"
 #include "core/runtime/executable.hpp"
 #include "core/runtime/verify.hpp"
-#include "devices/cpu/cpu_device.hpp"
-#include "tests/support/net.hpp"
+#include "tests/devices/kernel_cases.hpp"
 
 namespace sluice::test {
 namespace {
 
-using ops::BinaryKind;
-using ops::UnaryKind;
-
-/// An input that the kernel sees through a view: cut from a larger tensor whose axes lie in another order.
-ValueId strided_input(Net& net, const Shape& shape) {
-  if (net.one_in(4)) return net.input(shape);
-  const Ints order = shape.size() == 4 && net.one_in(2) ? Ints{0, 2, 3, 1} : net.permutation(shape.size());
-  Shape stored;
-  Ints back(shape.size());
-  ops::Slice cut{{}, Ints(shape.size(), 1), shape};
-  for (size_t axis = 0; axis < shape.size(); ++axis) cut.starts.push_back(net.one_in(3) ? net.pick(1, 2) : 0);
-  for (size_t axis = 0; axis < shape.size(); ++axis) {
-    stored.push_back(shape[order[axis]] + cut.starts[order[axis]]);
-    back[order[axis]] = static_cast<int64_t>(axis);
-  }
-  return net.add(cut, {net.transpose(net.input(stored), back)});
-}
-
-/// Makes the kernel write between two neighbours that are already there, so that a stray store shows.
-void guarded_output(Net& net, ValueId result, size_t axis) {
-  Shape shape = net.shape(result);
-  shape[axis] = net.pick(1, 3);
-  const ValueId before = net.unary(UnaryKind::neg, net.input(shape));
-  const ValueId after = net.unary(UnaryKind::abs, net.input(shape));
-  net.output(net.binary(BinaryKind::add, before, after));
-  net.output(net.concat({before, result, after}, static_cast<int64_t>(axis)));
-}
-
-Shape with_unit_axes(Net& net, Shape shape) {
-  for (int64_t& size : shape) size = net.one_in(3) ? 1 : size;
-  return shape;
-}
-
-ValueId random_epilogue(Net& net, ValueId value) {
-  for (int64_t steps = net.pick(0, 3); steps > 0; --steps) {
-    const Shape shape = net.shape(value);
-    switch (net.pick(0, 3)) {
-      case 0: value = net.unary(UnaryKind::clip, value, -0.5F, net.one_of({1.0F, INFINITY})); break;
-      case 1:
-        value = net.unary(net.one_of({UnaryKind::silu, UnaryKind::hard_swish}), value, 0.2F, 0.5F);
-        break;
-      case 2: value = net.binary(BinaryKind::add, strided_input(net, shape), value); break;
-      default:
-        value = net.binary(net.one_of({BinaryKind::prelu, BinaryKind::mul}), value,
-                           net.input(with_unit_axes(net, shape)));
-    }
-  }
-  return value;
-}
-
-/// A window, with the input's spatial sizes appended to `shape`.
-ops::Window random_window(Net& net, Shape& shape, int64_t largest, bool small_pads) {
-  ops::Window window;
-  const int64_t axes = net.one_in(6) ? 1 : 2;
-  const bool common = net.one_in(2);
-  const int64_t size = net.one_of({1, 3, 3, 5});
-  for (int64_t axis = 0; axis < axes; ++axis) {
-    window.size.push_back(common ? size : net.pick(1, 4));
-    window.strides.push_back(net.pick(1, common ? 2 : 3));
-    window.dilations.push_back(common ? 1 : net.pick(1, 2));
-    const int64_t most = small_pads ? window.size.back() / 2 : 3;
-    window.pad_before.push_back(common ? size / 2 : net.pick(0, most));
-    window.pad_after.push_back(common ? size / 2 : net.pick(0, most));
-    const int64_t least = (window.size.back() - 1) * window.dilations.back() + 1;
-    shape.push_back(least + net.pick(0, axis + 1 == axes ? largest : 4));
-  }
-  return window;
-}
-
 void conv_case(Net& net) {
   const int64_t groups = net.one_in(4) ? net.pick(2, 3) : 1;
   const bool wide = net.one_in(6);
-  Shape shape{net.pick(1, 2), groups * net.pick(groups, wide ? 5 : 11)};
+  Shape shape{net.pick(1, 2), groups * net.pick(2, wide ? 5 : 11)};
   const ops::Window window = random_window(net, shape, wide ? 130 : 8, false);
   const ValueId result =
       net.conv(strided_input(net, shape), groups * net.pick(1, wide || groups > 1 ? 18 : 90), window, groups);
   guarded_output(net, random_epilogue(net, result), 1);
 }
 
+void winograd_case(Net& net) {
+  const bool large = net.one_in(3);
+  const Shape shape{large ? 1 : net.pick(1, 2), net.pick(32, 37), large ? net.pick(14, 16) : 8,
+                    large ? net.pick(15, 35) : 8};
+  const Ints pads{large ? net.pick(0, 2) : 1, large ? net.pick(0, 2) : 1};
+  const ValueId result = net.conv(strided_input(net, shape), large ? 32 : net.one_of({61, 80}),
+                                  {{3, 3}, {1, 1}, {1, 1}, pads, {1, 1}});
+  guarded_output(net, random_epilogue(net, result), 1);
+}
+
+/// Deeper than one block of a Gemm.
+void deep_case(Net& net) {
+  const ValueId product = net.dense(net.input({net.pick(1, 9), net.pick(641, 1400)}), net.pick(1, 40));
+  guarded_output(net, random_epilogue(net, product), 1);
+}
+
+void interleave_case(Net& net) {
+  const Tensor planes = net.noise({net.pick(1, 3), net.pick(2, 3), net.pick(2, 80)}, 100);
+  net.output(net.transpose(net.input(planes.cast(net.one_of({Element::i8, Element::i16, Element::f32}))),
+                           {0, 2, 1}));
+}
+
 void depthwise_case(Net& net) {
-  Shape shape{net.pick(1, 2), net.pick(2, 37)};
-  const ops::Window window = random_window(net, shape, 40, false);
+  Shape shape{net.pick(1, 2), net.pick(1, 37)};
+  ops::Window window = random_window(net, shape, 40, false);
+  if (shape.size() == 4 && net.one_in(4)) {
+    const int64_t apart = net.pick(2, 4);
+    window = {{3, 3}, {1, 1}, {apart, apart}, {apart, apart}, {apart, apart}};
+  }
   guarded_output(net, random_epilogue(net, net.conv(strided_input(net, shape), shape[1], window, shape[1])),
                  1);
 }
@@ -176,31 +130,10 @@ void elementwise_case(Net& net) {
                  net.pick(0, std::ssize(shape) - 1));
 }
 
-/// Every instruction set that this processor has.
-class CpuKernels : public testing::TestWithParam<int64_t> {
- protected:
-  void SetUp() override {
-    hwy::SetSupportedTargetsForTest(GetParam());
-    device_ = cpu::make_device();
-  }
-  void TearDown() override { hwy::SetSupportedTargetsForTest(0); }
-
-  void check_random_cases(std::string_view kernel, void (*build)(Net&)) {
-    constexpr unsigned kCases = 60;
-    for (unsigned seed = 0; seed < kCases; ++seed) {
-      Net net(seed + kCases * static_cast<unsigned>(__builtin_ctzll(GetParam())));
-      build(net);
-      const Program program = program_of(net, *device_);
-      ASSERT_GE(count(program, kernel), 1) << "seed " << seed;
-      ASSERT_EQ(count(program, "reference"), 0) << "seed " << seed;
-      ASSERT_TRUE(matches_reference(net, device_)) << "seed " << seed;
-    }
-  }
-
-  std::shared_ptr<Device> device_;
-};
-
 TEST_P(CpuKernels, Convolution) { check_random_cases("conv", conv_case); }
+TEST_P(CpuKernels, Winograd) { check_random_cases("winograd", winograd_case, 5); }
+TEST_P(CpuKernels, DeepProducts) { check_random_cases("matmul", deep_case, 8); }
+TEST_P(CpuKernels, Interleaving) { check_random_cases("copy", interleave_case); }
 TEST_P(CpuKernels, Depthwise) { check_random_cases("depthwise", depthwise_case); }
 TEST_P(CpuKernels, MatMul) { check_random_cases("matmul", matmul_case); }
 TEST_P(CpuKernels, PoolsAndResizes) { check_random_cases("separable", separable_case); }

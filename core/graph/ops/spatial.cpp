@@ -128,6 +128,10 @@ Tensor resample(const Tensor& data, const ResampledAxis& table) {
 
 }  // namespace
 
+bool only_picks(const Resize& resize) {
+  return std::ranges::all_of(resize.axes, [](const ResampledAxis& table) { return only_picks(table); });
+}
+
 Types Conv::infer(Operands operands) const {
   require(operands.size() >= 3, "Conv needs data, weights and a bias");
   const Type& data = operands[0].type;

@@ -69,4 +69,7 @@ struct Resize {
   [[nodiscard]] Region input_region(Operands operands, size_t operand, const Region& output) const;
 };
 
+/// Whether each result is a copy of one element, as with nearest neighbours.
+bool only_picks(const Resize& resize);
+
 }  // namespace sluice::ops

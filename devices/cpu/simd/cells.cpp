@@ -13,7 +13,7 @@ namespace {
 
 using ops::Cell;
 
-HWY_INLINE Vec logistic(Vec x) { return splat(1) / one_plus_exp(hn::Neg(x)); }
+HWY_INLINE Vec logistic(Vec x) { return splat(1) / one_plus_exp(x, -1); }
 
 /// Up to one vector of one row of a step.
 struct Lanes {

@@ -11,105 +11,191 @@ HWY_BEFORE_NAMESPACE();
 namespace sluice::cpu::simd::HWY_NAMESPACE {
 namespace {
 
-/// kPixels neighbouring outputs, one vector of channels at a time: each input is loaded once a row and
-/// meets every tap that covers it. With kEdge, inputs may lie in the padding and only `count` outputs exist.
-template <int kTaps, int kStride, int kPixels, bool kEdge>
-HWY_NOINLINE void block(const DepthwiseRow& row, int64_t x, int64_t count) {
-  constexpr int kInputs = (kPixels - 1) * kStride + kTaps;
-  const int64_t left = x * kStride - row.pad_x;
-  const ptrdiff_t in_pixel = row.in_pixel;
-  const ptrdiff_t out_pixel = row.out_pixel;
-  uint32_t inside = 0;
-  if constexpr (kEdge) {
-    for (int i = 0; i < kInputs; ++i) inside |= uint32_t{left + i >= 0 && left + i < row.in_width} << i;
+/// Loads and stores one vector of channels, or all of them where there are fewer than that.
+template <class T, bool kPart>
+class Channels {
+ public:
+  HWY_INLINE explicit Channels(const Depthwise& op)
+      : Channels(saturating(op.clamp, op.formats), op.formats, op.panels.columns) {}
+
+  [[nodiscard]] HWY_INLINE Vec bias(const float* from) const {
+    return kPart ? load_part(from, part_) : load(from);
   }
 
-  const Panels panels = row.panels;
-  const bool clamps = row.clamp.active();
-  for (int64_t vector = 0; vector < panels.vectors; ++vector) {
-    const int64_t channel = HWY_MIN(vector * kLanes, panels.columns - kLanes);
-    Vec sums[kPixels];
-    SLUICE_UNROLL for (int p = 0; p < kPixels; ++p) sums[p] = load(row.bias + channel);
+  [[nodiscard]] HWY_INLINE Vec get(const T* from) const {
+    const Vec value = kPart ? load_part(from, part_) : load(from);
+    return sizeof(T) == 1 ? value - zero_ : value;
+  }
 
-    const float* weights = row.weights + vector * row.weights_vector;
-    for (int64_t y = 0; y < row.taps_y; ++y, weights += kTaps * kLanes) {
-      Vec taps[kTaps];
-      SLUICE_UNROLL for (int t = 0; t < kTaps; ++t) taps[t] = load(weights + t * kLanes);
-      const float* line = row.in + y * row.in_tap_row + channel;
-      ptrdiff_t at = left * in_pixel;
-      SLUICE_UNROLL for (int i = 0; i < kInputs; ++i, at += in_pixel) {
-        if (kEdge && (inside >> i & 1U) == 0) continue;
-        const Vec value = load(line + at);
-        SLUICE_UNROLL for (int t = 0; t < kTaps; ++t) {
-          const int p = (i - t) / kStride;
-          if (i >= t && (i - t) % kStride == 0 && p < kPixels) sums[p] = hn::MulAdd(value, taps[t], sums[p]);
+  HWY_INLINE void put(Vec sum, T* to) const {
+    if (leaks_) sum = leak(sum, splat(slope_));
+    if (sizeof(T) == 1 || clips_) sum = clamp(sum, low_, high_);
+    if (sizeof(T) == 1) sum = sum + rounder_;
+    kPart ? store_part(sum, to, part_) : store(sum, to);
+  }
+
+ private:
+  HWY_INLINE Channels(Clamp activation, const Formats& formats, int64_t part)
+      : low_(splat(activation.low)),
+        high_(splat(activation.high)),
+        zero_(splat(formats.zero)),
+        rounder_(splat(kRounder + formats.result_zero)),
+        slope_(activation.slope),
+        leaks_(activation.slope != 1),
+        clips_(activation.clips()),
+        part_(part) {}
+
+  Vec low_;
+  Vec high_;
+  Vec zero_;
+  Vec rounder_;
+  float slope_;
+  bool leaks_;
+  bool clips_;
+  int64_t part_;
+};
+
+/// Walks along kRows rows with one vector of channels and its weights in registers. Each input is loaded
+/// once, and added to every output that is still open. A dilated row is several rows dealt together.
+template <class T, bool kPart, int kTaps, int kStride, int kRows>
+HWY_NOINLINE void slide(const Depthwise& op, const void* const* in, void* const* out) {
+  constexpr int kLines = kTaps + kRows - 1;
+  constexpr int kOpen = (kTaps + kStride - 1) / kStride;
+  const Channels<T, kPart> channels(op);
+  const int64_t dilation = op.dilation_x;
+  const ptrdiff_t in_step = op.in_pixel * dilation;
+  const ptrdiff_t out_step = op.out_pixel * dilation;
+  T padding[kLanes];
+  for (T& lane : padding) lane = static_cast<T>(op.formats.zero);
+  ptrdiff_t steps[kLines];
+  SLUICE_UNROLL for (int line = 0; line < kLines; ++line) steps[line] = in[line] != nullptr ? in_step : 0;
+
+  for (int64_t phase = 0; phase < HWY_MIN(dilation, op.out_width); ++phase) {
+    // The columns of this phase, counted from its first tap, that lie inside the row.
+    const int64_t left = phase - op.pad_x;
+    const auto columns_before = [&](int64_t position) {
+      return dilation == 1 ? HWY_MAX(position, 0) : (HWY_MAX(position, 0) + dilation - 1) / dilation;
+    };
+    const int64_t begin = columns_before(-left);
+    const auto inside = static_cast<uint64_t>(columns_before(op.in_width - left) - begin);
+    const int64_t outputs = columns_before(op.out_width - phase);
+
+    for (int64_t vector = 0; vector < op.panels.vectors; ++vector) {
+      const int64_t channel = op.panels.column(vector);
+      const Vec bias = channels.bias(op.bias + channel);
+      Vec weights[kTaps * kTaps];
+      SLUICE_UNROLL for (int t = 0; t < kTaps * kTaps; ++t) {
+        weights[t] = load(op.weights + (vector * kTaps * kTaps + t) * kLanes);
+      }
+      const T* lines[kLines];
+      SLUICE_UNROLL for (int line = 0; line < kLines; ++line) {
+        lines[line] = in[line] == nullptr ? padding
+                                          : static_cast<const T*>(in[line]) +
+                                                (left + begin * dilation) * op.in_pixel + channel;
+      }
+      T* rows[kRows];
+      Vec sums[kRows][kOpen];
+      SLUICE_UNROLL for (int r = 0; r < kRows; ++r) {
+        rows[r] = static_cast<T*>(out[r]) + phase * op.out_pixel + channel;
+        SLUICE_UNROLL for (int p = 0; p < kOpen; ++p) sums[r][p] = bias;
+      }
+
+      int64_t column = -begin;
+      for (int64_t x = 1 - kOpen; x < outputs; ++x) {
+        SLUICE_UNROLL for (int j = 0; j < kStride; ++j) {
+          if (static_cast<uint64_t>(column++) >= inside) continue;
+          SLUICE_UNROLL for (int line = 0; line < kLines; ++line) {
+            const Vec value = channels.get(lines[line]);
+            lines[line] += steps[line];
+            SLUICE_UNROLL for (int r = 0; r < kRows; ++r) {
+              SLUICE_UNROLL for (int p = 0; p < kOpen; ++p) {
+                const int y = line - r;
+                const int t = j + p * kStride;
+                if (y >= 0 && y < kTaps && t < kTaps)
+                  sums[r][p] = hn::MulAdd(value, weights[y * kTaps + t], sums[r][p]);
+              }
+            }
+          }
+        }
+        SLUICE_UNROLL for (int r = 0; r < kRows; ++r) {
+          if (x >= 0) {
+            channels.put(sums[r][kOpen - 1], rows[r]);
+            rows[r] += out_step;
+          }
+          SLUICE_UNROLL for (int p = kOpen - 1; p > 0; --p) sums[r][p] = sums[r][p - 1];
+          sums[r][0] = bias;
         }
       }
     }
-
-    if (clamps) {
-      const Vec low = splat(row.clamp.low);
-      const Vec high = splat(row.clamp.high);
-      SLUICE_UNROLL for (int p = 0; p < kPixels; ++p) sums[p] = clamp(sums[p], low, high);
-    }
-    float* out = row.out + x * out_pixel + channel;
-    SLUICE_UNROLL for (int p = 0; p < kPixels; ++p) {
-      if (!kEdge || p < count) store(sums[p], out + p * out_pixel);
-    }
   }
 }
 
-template <int kTaps, int kStride, int kPixels>
-int64_t some_block(const DepthwiseRow& row, int64_t x, int64_t left_over) {
-  const int64_t left = x * kStride - row.pad_x;
-  const bool edge = left_over < kPixels || left < 0 || left + (kPixels - 1) * kStride + kTaps > row.in_width;
-  (edge ? block<kTaps, kStride, kPixels, true> : block<kTaps, kStride, kPixels, false>)(row, x, left_over);
-  return kPixels;
-}
-
-template <int kTaps, int kStride>
-void blocks(const DepthwiseRow& row, Interval pixels) {
-  for (int64_t x = pixels.begin; x < pixels.end;) {
-    // Two block widths fit most rows with little waste.
-    const int64_t rest = pixels.end - x;
-    const bool narrow = rest <= 5 || rest == 9 || rest == 10;
-    x += narrow ? some_block<kTaps, kStride, 5>(row, x, rest) : some_block<kTaps, kStride, 8>(row, x, rest);
-  }
-}
-
-/// Any window, and fewer channels than a vector has.
-void general(const DepthwiseRow& row, Interval pixels) {
-  const int64_t part = HWY_MIN(row.panels.columns, kLanes);
-  for (int64_t x = pixels.begin; x < pixels.end; ++x) {
-    for (int64_t vector = 0; vector < row.panels.vectors; ++vector) {
-      const int64_t channel = row.panels.column(vector);
-      Vec sum = load_part(row.bias + channel, part);
-      for (int64_t t = 0; t < row.taps_x; ++t) {
-        const int64_t column = x * row.stride_x - row.pad_x + t * row.dilation_x;
-        if (column < 0 || column >= row.in_width) continue;
-        const float* weights = row.weights + vector * row.weights_vector + t * kLanes;
-        for (int64_t y = 0; y < row.taps_y; ++y) {
-          const float* in = row.in + y * row.in_tap_row + column * row.in_pixel + channel;
-          sum = hn::MulAdd(part < kLanes ? load_part(in, part) : load(in),
-                           load(weights + y * row.taps_x * kLanes), sum);
+/// Any window, a few pixels at a time so that their sums overlap.
+template <class T, bool kPart>
+HWY_NOINLINE void general(const Depthwise& op, const void* const* in, void* out) {
+  constexpr int kPixels = 8;
+  const Channels<T, kPart> channels(op);
+  const ptrdiff_t apart = op.stride_x * op.in_pixel;
+  for (int64_t vector = 0; vector < op.panels.vectors; ++vector) {
+    const int64_t channel = op.panels.column(vector);
+    for (int64_t x = 0; x < op.out_width; x += kPixels) {
+      Vec sums[kPixels];
+      SLUICE_UNROLL for (Vec& sum : sums) sum = channels.bias(op.bias + channel);
+      const float* weights = op.weights + vector * op.taps_y * op.taps_x * kLanes;
+      for (int64_t y = 0; y < op.taps_y; ++y, weights += op.taps_x * kLanes) {
+        for (int64_t t = 0; in[y] != nullptr && t < op.taps_x; ++t) {
+          const Vec weight = load(weights + t * kLanes);
+          const int64_t column = x * op.stride_x - op.pad_x + t * op.dilation_x;
+          const T* line = static_cast<const T*>(in[y]) + channel;
+          const ptrdiff_t at = column * op.in_pixel;
+          const bool inner = column >= 0 && column + (kPixels - 1) * op.stride_x < op.in_width;
+          SLUICE_UNROLL for (int p = 0; p < kPixels; ++p) {
+            if (inner || static_cast<uint64_t>(column + p * op.stride_x) < static_cast<uint64_t>(op.in_width))
+              sums[p] = hn::MulAdd(channels.get(line + at + p * apart), weight, sums[p]);
+          }
         }
       }
-      sum = clamp(sum, splat(row.clamp.low), splat(row.clamp.high));
-      float* out = row.out + x * row.out_pixel + channel;
-      part < kLanes ? store_part(sum, out, part) : store(sum, out);
+      SLUICE_UNROLL for (int p = 0; p < kPixels; ++p) {
+        if (x + p < op.out_width)
+          channels.put(sums[p], static_cast<T*>(out) + (x + p) * op.out_pixel + channel);
+      }
     }
   }
+}
+
+template <class T, bool kPart>
+void rows_of(const Depthwise& op, const void* const* in, std::span<void* const> out) {
+  const int64_t taps = kLanes > 1 && op.taps_x == op.taps_y ? op.taps_x : 0;
+  const int64_t stride = op.stride_x == 1 || op.dilation_x == 1 ? op.stride_x : 0;
+  if constexpr (kRegisters >= 32) {
+    if (taps == 3 && stride == 1 && out.size() == 2) return slide<T, kPart, 3, 1, 2>(op, in, out.data());
+  }
+  for (size_t row = 0; row < out.size(); ++row) {
+    void (*walk)(const Depthwise&, const void* const*, void* const*) = nullptr;
+    if constexpr (kLanes > 1) {
+      if (taps == 3 && stride == 1) walk = slide<T, kPart, 3, 1, 1>;
+      if (taps == 3 && stride == 2) walk = slide<T, kPart, 3, 2, 1>;
+    }
+    if constexpr (kLanes > 1 && !kPart) {
+      if (taps == 5 && stride == 1) walk = slide<T, kPart, 5, 1, 1>;
+      if (taps == 5 && stride == 2) walk = slide<T, kPart, 5, 2, 1>;
+    }
+    walk != nullptr ? walk(op, in + row, &out[row]) : general<T, kPart>(op, in + row, out[row]);
+  }
+}
+
+template <class T>
+void rows_of(const Depthwise& op, const void* const* in, std::span<void* const> out) {
+  op.panels.columns < kLanes ? rows_of<T, true>(op, in, out) : rows_of<T, false>(op, in, out);
 }
 
 }  // namespace
 
-void depthwise_row(const DepthwiseRow& row, Interval pixels) {
-  if (kLanes > 1 && row.dilation_x == 1 && row.panels.columns >= kLanes && row.stride_x <= 2) {
-    const bool skips = row.stride_x == 2;
-    if (row.taps_x == 3) return skips ? blocks<3, 2>(row, pixels) : blocks<3, 1>(row, pixels);
-    if (row.taps_x == 5) return skips ? blocks<5, 2>(row, pixels) : blocks<5, 1>(row, pixels);
+void depthwise_rows(const Depthwise& op, const void* const* in, std::span<void* const> out) {
+  if constexpr (HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2) {
+    if (op.formats.data == Element::u8) return rows_of<uint8_t>(op, in, out);
   }
-  general(row, pixels);
+  rows_of<float>(op, in, out);
 }
 
 }  // namespace sluice::cpu::simd::HWY_NAMESPACE
@@ -118,9 +204,11 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace sluice::cpu::simd {
 
-HWY_EXPORT(depthwise_row);
+HWY_EXPORT(depthwise_rows);
 
-void depthwise(const DepthwiseRow& row, Interval pixels) { HWY_DYNAMIC_DISPATCH(depthwise_row)(row, pixels); }
+void depthwise(const Depthwise& op, const void* const* in, std::span<void* const> out) {
+  HWY_DYNAMIC_DISPATCH(depthwise_rows)(op, in, out);
+}
 
 }  // namespace sluice::cpu::simd
 #endif

@@ -51,9 +51,9 @@ template <UnaryKind kKind>
 HWY_INLINE Vec apply(Vec x, Vec alpha, Vec beta) {
   using enum UnaryKind;
   if constexpr (kKind == clip) return clamp(x, alpha, beta);
-  if constexpr (kKind == leaky_relu) return hn::IfThenElse(x < splat(0), x * alpha, x);
-  if constexpr (kKind == sigmoid) return splat(1) / one_plus_exp(hn::Neg(x));
-  if constexpr (kKind == silu) return x / one_plus_exp(hn::Neg(x));
+  if constexpr (kKind == leaky_relu) return leak(x, alpha);
+  if constexpr (kKind == sigmoid) return splat(1) / one_plus_exp(x, -1);
+  if constexpr (kKind == silu) return x / one_plus_exp(x, -1, false);
   if constexpr (kKind == hard_sigmoid) return hard_sigmoid_of(x, alpha, beta);
   if constexpr (kKind == hard_swish) return x * hard_sigmoid_of(x, alpha, beta);
   if constexpr (kKind == gelu) {
@@ -179,19 +179,35 @@ struct Piece {
   int64_t column;
   Extent extent;
 
-  [[nodiscard]] In gather(const In& in, float* buffer) const {
-    for (int64_t r = 0; r < extent.rows; ++r) {
-      const float* from = in.data + (row + r) * in.row + column * in.column;
-      for (int64_t c = 0; c < extent.columns; ++c) buffer[r * extent.columns + c] = from[c * in.column];
+  /// Runs along whichever side is longer.
+  static void copy(Out to, In from, Extent size) {
+    if (size.columns < size.rows) {
+      std::swap(to.row, to.column);
+      std::swap(from.row, from.column);
+      std::swap(size.rows, size.columns);
     }
-    return {buffer};
+    for (int64_t r = 0; r < size.rows; ++r, to.data += to.row, from.data += from.row) {
+#pragma GCC unroll 4
+      for (int64_t c = 0; c < size.columns; ++c) to.data[c * to.column] = from.data[c * from.column];
+    }
   }
 
-  void scatter(const float* buffer, const Out& out) const {
-    for (int64_t r = 0; r < extent.rows; ++r) {
-      float* to = out.data + (row + r) * out.row + column * out.column;
-      for (int64_t c = 0; c < extent.columns; ++c) to[c * out.column] = buffer[r * extent.columns + c];
-    }
+  template <class T>
+  [[nodiscard]] Strided<T> within(const Strided<T>& whole) const {
+    return {whole.data + row * whole.row + column * whole.column, whole.row, whole.column};
+  }
+
+  template <class T>
+  [[nodiscard]] bool is_dense(const Strided<T>& whole) const {
+    return (whole.column == 1 || extent.columns == 1) && (whole.row == extent.columns || extent.rows == 1);
+  }
+
+  /// Rows that repeat are still in the buffer from the piece before.
+  [[nodiscard]] In gather(const In& in, float* buffer) const {
+    if (in.row == 0 && in.column == 0) return in;
+    if (is_dense(in)) return {within(in).data};
+    if (in.row != 0 || row == 0 || extent.rows == 1) copy({buffer, extent.columns}, within(in), extent);
+    return {buffer};
   }
 };
 
@@ -205,8 +221,10 @@ void staged(const Out& out, Extent extent, const Compute& compute) {
     for (int64_t column = 0; column < extent.columns; column += columns) {
       const Piece piece{
           row, column, {std::min(rows, extent.rows - row), std::min(columns, extent.columns - column)}};
-      compute(piece, result, Extent{1, piece.extent.rows * piece.extent.columns});
-      piece.scatter(result, out);
+      const bool direct = piece.is_dense(out);
+      compute(piece, Out{direct ? piece.within(out).data : result},
+              Extent{1, piece.extent.rows * piece.extent.columns});
+      if (!direct) Piece::copy(piece.within(out), {result, piece.extent.columns}, piece.extent);
     }
   }
 }
@@ -223,8 +241,9 @@ void unary(const ops::Unary& op, Out out, In in, Extent extent) {
   const auto rows = HWY_DYNAMIC_DISPATCH(find_unary)(op.kind);
   extent = flattened(extent, out, in);
   if (out.column == 1 && in.column == 1 && extent.columns > kNarrow) return rows(op, out, in, extent);
-  staged(out, extent, [&](const Piece& piece, float* result, Extent flat) {
-    rows(op, {result}, piece.gather(in, result), flat);
+  float first[kStaged];
+  staged(out, extent, [&](const Piece& piece, Out result, Extent flat) {
+    rows(op, result, piece.gather(in, first), flat);
   });
 }
 
@@ -233,9 +252,10 @@ void binary(ops::BinaryKind kind, Out out, In a, In b, Extent extent) {
   const auto direct = [](const In& in) { return in.column == 0 || in.column == 1; };
   extent = flattened(extent, out, a, b);
   if (out.column == 1 && direct(a) && direct(b) && extent.columns > kNarrow) return rows(out, a, b, extent);
+  float first[kStaged];
   float second[kStaged];
-  staged(out, extent, [&](const Piece& piece, float* result, Extent flat) {
-    rows({result}, piece.gather(a, result), piece.gather(b, second), flat);
+  staged(out, extent, [&](const Piece& piece, Out result, Extent flat) {
+    rows(result, piece.gather(a, first), piece.gather(b, second), flat);
   });
 }
 

@@ -21,13 +21,18 @@ HWY_INLINE Vec load_rest(const float* from, int64_t count, float neutral) {
 /// The sum of (x - centre), or of its square.
 template <bool kSquared>
 HWY_INLINE float row_sum(const float* row, int64_t count, float centre) {
-  Vec sum = splat(0);
-  for (int64_t i = 0; i < count; i += kLanes) {
-    const Vec x =
-        (count - i >= kLanes ? load(row + i) : load_rest(row + i, count - i, centre)) - splat(centre);
+  Vec sums[4] = {splat(0), splat(0), splat(0), splat(0)};
+  const auto add = [&](Vec& sum, Vec value) HWY_ATTR {
+    const Vec x = value - splat(centre);
     sum = kSquared ? hn::MulAdd(x, x, sum) : sum + x;
+  };
+  int64_t i = 0;
+  for (; i + 4 * kLanes <= count; i += 4 * kLanes) {
+    SLUICE_UNROLL for (int v = 0; v < 4; ++v) add(sums[v], load(row + i + v * kLanes));
   }
-  return sum_of(sum);
+  for (; i < count; i += kLanes)
+    add(sums[0], count - i >= kLanes ? load(row + i) : load_rest(row + i, count - i, centre));
+  return sum_of((sums[0] + sums[1]) + (sums[2] + sums[3]));
 }
 
 /// The maximum of `sign * x`; NaN if any is.
@@ -73,43 +78,100 @@ void short_softmax(Out out, In in, Extent extent) {
   }
 }
 
+/// The taps of one position.
+struct Blend {
+  const int32_t* sources;
+  const float* weights;
+  int64_t count;
+  ptrdiff_t stride;
+};
+
 /// kVectors vectors of one row of a Mix; the last has `part` lanes if that is not 0.
 template <bool kMaximum, int kVectors>
-HWY_INLINE void mix_vectors(const Mix& mix, int64_t position, const float* in, float* out, int64_t part) {
-  const Taps& taps = *mix.taps;
+HWY_INLINE void mix_vectors(const Blend& blend, const float* in, float* out, int64_t part) {
   Vec values[kVectors];
   SLUICE_UNROLL for (int v = 0; v < kVectors; ++v) values[v] = splat(kMaximum ? -INFINITY : 0);
-  for (int32_t tap = taps.starts[position]; tap < taps.starts[position + 1]; ++tap) {
-    const float* from = in + taps.sources[tap] * mix.tap_stride;
-    const Vec weight = splat(taps.weights[tap]);
+  for (int64_t tap = 0; tap < blend.count; ++tap) {
+    const float* from = in + blend.sources[tap] * blend.stride;
+    const Vec weight = splat(blend.weights[tap]);
     SLUICE_UNROLL for (int v = 0; v < kVectors; ++v) {
       const Vec x = part != 0 ? load_part(from, part) : load(from + v * kLanes);
-      values[v] = kMaximum ? max_or_nan(x, values[v]) : hn::MulAdd(x, weight, values[v]);
+      values[v] = kMaximum ? max_or_nan(values[v], x) : hn::MulAdd(x, weight, values[v]);
     }
   }
   if (part != 0) return store_part(values[0], out, part);
   SLUICE_UNROLL for (int v = 0; v < kVectors; ++v) store(values[v], out + v * kLanes);
 }
 
-template <bool kMaximum>
-void mix_all(const Mix& mix, Out out, In in, Extent extent) {
-  const int64_t columns = extent.columns;
-  for (int64_t row = 0; row < extent.rows; ++row) {
-    const int64_t position = mix.first + row * mix.advance;
-    const float* from = in.data + row * in.row;
-    float* to = out.data + row * out.row;
-    if (columns < kLanes) {
-      mix_vectors<kMaximum, 1>(mix, position, from, to, columns);
-      continue;
-    }
-    int64_t i = 0;
-    for (; i + 4 * kLanes <= columns; i += 4 * kLanes)
-      mix_vectors<kMaximum, 4>(mix, position, from + i, to + i, 0);
-    for (; i < columns; i += kLanes) {
-      const int64_t at = HWY_MIN(i, columns - kLanes);
-      mix_vectors<kMaximum, 1>(mix, position, from + at, to + at, 0);
-    }
+/// A row of at least one vector, from so few taps that they stay in registers.
+template <bool kMaximum, int kTaps>
+HWY_INLINE void mix_few(const Blend& blend, const float* in, float* out, int64_t columns) {
+  const float* from[kTaps];
+  Vec weights[kTaps];
+  SLUICE_UNROLL for (int tap = 0; tap < kTaps; ++tap) {
+    from[tap] = in + blend.sources[tap] * blend.stride;
+    weights[tap] = splat(blend.weights[tap]);
   }
+  for (int64_t i = 0; i < columns; i += kLanes) {
+    const int64_t at = HWY_MIN(i, columns - kLanes);
+    Vec value = kMaximum ? load(from[0] + at) : load(from[0] + at) * weights[0];
+    SLUICE_UNROLL for (int tap = 1; tap < kTaps; ++tap) {
+      const Vec x = load(from[tap] + at);
+      value = kMaximum ? max_or_nan(value, x) : hn::MulAdd(x, weights[tap], value);
+    }
+    store(value, out + at);
+  }
+}
+
+template <bool kMaximum>
+HWY_INLINE void mix_row(const Blend& blend, const float* from, float* to, int64_t columns) {
+  if (columns < kLanes) return mix_vectors<kMaximum, 1>(blend, from, to, columns);
+  if (blend.count == 2) return mix_few<kMaximum, 2>(blend, from, to, columns);
+  if (blend.count == 1) return mix_few<kMaximum, 1>(blend, from, to, columns);
+  if (blend.count == 3) return mix_few<kMaximum, 3>(blend, from, to, columns);
+  int64_t i = 0;
+  for (; i + 4 * kLanes <= columns; i += 4 * kLanes) mix_vectors<kMaximum, 4>(blend, from + i, to + i, 0);
+  for (; i < columns; i += kLanes) {
+    const int64_t at = HWY_MIN(i, columns - kLanes);
+    mix_vectors<kMaximum, 1>(blend, from + at, to + at, 0);
+  }
+}
+
+/// Of at least one vector of `tag`.
+template <class D>
+HWY_INLINE void largest_bytes(D tag, const Blend& blend, const uint8_t* from, uint8_t* to, int64_t columns) {
+  constexpr int64_t kBytes = hn::MaxLanes(D());
+  for (int64_t i = 0; i < columns; i += kBytes) {
+    const int64_t at = HWY_MIN(i, columns - kBytes);
+    auto value = hn::Zero(tag);
+    for (int64_t tap = 0; tap < blend.count; ++tap)
+      value = hn::Max(value, hn::LoadU(tag, from + blend.sources[tap] * blend.stride + at));
+    hn::StoreU(value, tag, to + at);
+  }
+}
+
+template <bool kMaximum>
+HWY_INLINE void mix_row(const Blend& blend, const uint8_t* from, uint8_t* to, int64_t columns) {
+  if (columns >= 4 * kLanes) return largest_bytes(hn::ScalableTag<uint8_t>(), blend, from, to, columns);
+  if (columns >= 16) return largest_bytes(hn::CappedTag<uint8_t, 16>(), blend, from, to, columns);
+  largest_bytes(hn::CappedTag<uint8_t, 1>(), blend, from, to, columns);
+}
+
+template <bool kMaximum, class T>
+void mix_all(Mix mix, Strided<T> out, Strided<const T> in, Extent extent) {
+  // Copies, since the compiler must assume that a vector store changes anything behind a pointer.
+  const int32_t* starts = mix.taps->starts.data() + mix.first;
+  const int32_t* sources = mix.taps->sources.data();
+  const float* weights = mix.taps->weights.data();
+  const ptrdiff_t advance = mix.advance;
+  const ptrdiff_t stride = mix.tap_stride;
+  const ptrdiff_t in_row = in.row;
+  const ptrdiff_t out_row = out.row;
+  const T* from = in.data;
+  T* to = out.data;
+  for (int64_t row = 0; row < extent.rows; ++row, starts += advance, from += in_row, to += out_row)
+    mix_row<kMaximum>({sources + starts[0], weights + starts[0], starts[1] - starts[0], stride}, from, to,
+                      extent.columns);
 }
 
 }  // namespace
@@ -163,6 +225,10 @@ void mix_rows(const Mix& mix, Out out, In in, Extent extent) {
   mix.maximum ? mix_all<true>(mix, out, in, extent) : mix_all<false>(mix, out, in, extent);
 }
 
+void mix_bytes(const Mix& mix, Strided<uint8_t> out, Strided<const uint8_t> in, Extent extent) {
+  mix_all<true>(mix, out, in, extent);
+}
+
 }  // namespace sluice::cpu::simd::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
@@ -173,6 +239,7 @@ HWY_EXPORT(softmax_rows);
 HWY_EXPORT(normalize_rows);
 HWY_EXPORT(reduce_rows);
 HWY_EXPORT(mix_rows);
+HWY_EXPORT(mix_bytes);
 
 void softmax(bool logarithm, Out out, In in, Extent extent) {
   HWY_DYNAMIC_DISPATCH(softmax_rows)(logarithm, out, in, extent);
@@ -185,6 +252,9 @@ void reduce(ops::ReduceKind kind, Out out, In in, Extent extent) {
 }
 void mix(const Mix& mix, Out out, In in, Extent extent) {
   HWY_DYNAMIC_DISPATCH(mix_rows)(mix, out, in, extent);
+}
+void mix(const Mix& mix, Strided<uint8_t> out, Strided<const uint8_t> in, Extent extent) {
+  HWY_DYNAMIC_DISPATCH(mix_bytes)(mix, out, in, extent);
 }
 
 }  // namespace sluice::cpu::simd

@@ -5,7 +5,7 @@
 
 #include "core/graph/ops/linear.hpp"
 
-// Arithmetic on the instruction set chosen at run time. Strides are in floats. Nothing here reads or writes
+// Arithmetic on the instruction set chosen at run time. Strides are in elements. Nothing here reads or writes
 // outside the elements that it is given.
 
 namespace sluice::cpu::simd {
@@ -14,14 +14,18 @@ struct InstructionSet {
   std::string_view name;
   int64_t lanes = 1;
   int registers = 16;
+  bool has_bytes = false;  ///< it has a Gemm on u8
+  bool has_vnni = false;   ///< and one instruction for each step of that
+  bool has_bf16 = false;
 };
 InstructionSet instruction_set();
 
-/// A clip that a kernel applies in registers.
+/// An activation that a kernel applies in registers: a leaky ReLU, then a clip.
 struct Clamp {
   float low = -INFINITY;
   float high = INFINITY;
-  [[nodiscard]] bool active() const { return low != -INFINITY || high != INFINITY; }
+  float slope = 1;
+  [[nodiscard]] bool clips() const { return low != -INFINITY || high != INFINITY; }
 };
 
 /// How a run of columns (channels) is cut into vectors, and those into the panels that a register tile
@@ -50,38 +54,78 @@ struct Panels {
   int64_t count;
 };
 
+/// The element types of a convolution's data and result.
+struct Formats {
+  Element data = Element::f32;
+  Element result = Element::f32;
+  float zero = 0;         ///< of u8 data
+  float result_zero = 0;  ///< of a u8 result
+  bool vnni = false;
+};
+
 /// `out[row][column] = bias[column] + the sum over k of in[row][offsets[k]] * weight(k, column)`. Rows come
-/// by pointer and depth by offset, so one routine serves every window, stride and input layout.
+/// by pointer and depth by offset, so one routine serves every window, stride and input layout. On narrow
+/// data each k is a word of four bytes, and the sum is scaled before the bias is added.
 struct Gemm {
   Panels panels;
   std::span<const int32_t> offsets;
   const float* weights = nullptr;  ///< from pack_columns
   const float* bias = nullptr;     ///< may be null
   Clamp clamp;
+  const float* scales = nullptr;
+  Formats formats;
 };
-void gemm(const Gemm& gemm, Interval panels, const float* const* in, float* const* out, int64_t rows);
 
-/// Part of one output row of a depthwise convolution, channels last.
-struct DepthwiseRow {
+struct GemmRows {
+  const void* const* in = nullptr;
+  void* const* out = nullptr;
+  int64_t count = 0;
+  const float* const* addend = nullptr;  ///< if set, added before the clamp
+};
+
+void gemm(const Gemm& gemm, Interval panels, const GemmRows& rows);
+void narrow_gemm(const Gemm& gemm, Interval panels, const GemmRows& rows);
+
+inline void gemm(const Gemm& op, Interval panels, const float* const* in, float* const* out, int64_t rows) {
+  gemm(op, panels, {reinterpret_cast<const void* const*>(in), reinterpret_cast<void* const*>(out), rows});
+}
+
+/// A depthwise convolution, channels last. The data and the result have one type.
+struct Depthwise {
   Panels panels;
+  int64_t taps_y = 0;
   int64_t taps_x = 0;
   int64_t stride_x = 0;
   int64_t dilation_x = 0;
   int64_t pad_x = 0;
   int64_t in_width = 0;
+  int64_t out_width = 0;
   ptrdiff_t in_pixel = 0;
-  ptrdiff_t in_tap_row = 0;  ///< from one row of taps to the next
   ptrdiff_t out_pixel = 0;
-  ptrdiff_t weights_vector = 0;  ///< from one vector's weights to the next
   Clamp clamp;
-
-  int64_t taps_y = 0;              ///< the rows of taps that fall inside the input
-  const float* in = nullptr;       ///< pixel 0 of the first of those rows
-  const float* weights = nullptr;  ///< [vector][tap][lane], from the first of those rows
+  Formats formats;
+  const float* weights = nullptr;  ///< [vector][tap][lane]
   const float* bias = nullptr;
-  float* out = nullptr;  ///< pixel 0
 };
-void depthwise(const DepthwiseRow& row, Interval pixels);
+/// Computes one row, or two whose taps are one row of taps apart. `in` has a pointer for each row of taps,
+/// and with two rows one more; null where that is padding.
+void depthwise(const Depthwise& op, const void* const* in, std::span<void* const> out);
+
+/// Winograd's F(size x size, 3 x 3) on one tile, whose `size + 2` squared positions lie `step` floats apart
+/// in the transformed data.
+struct WinogradTile {
+  int64_t size = 0;
+  ptrdiff_t step = 0;
+  ptrdiff_t row = 0;  ///< the image's strides
+  ptrdiff_t pixel = 0;
+  Interval y;  ///< the rows and columns of the tile that lie inside the image
+  Interval x;
+};
+/// `corner` is the tile's first pixel that is inside. There is at least one vector of channels.
+void winograd_input(const WinogradTile& tile, int64_t channels, const float* corner, float* to);
+/// `from` holds the vectors of one panel, one after another.
+void winograd_output(const WinogradTile& tile, const Gemm& gemm, int64_t panel, const float* from,
+                     float* corner);
 
 template <class T>
 struct Strided {
@@ -108,6 +152,23 @@ void softmax(bool logarithm, Out out, In in, Extent extent);
 void normalize(float epsilon, Out out, In in, Extent extent);
 void reduce(ops::ReduceKind kind, Out out, In in, Extent extent);
 
+/// A Quantize to u8 or a Dequantize from it. Scales and zero points run along the columns if `varies`.
+struct Quantisation {
+  const float* scales = nullptr;
+  const uint8_t* zeros = nullptr;
+  bool varies = false;
+};
+
+// Columns are dense.
+void quantize(const Quantisation& how, Strided<uint8_t> out, In in, Extent extent);
+void dequantize(const Quantisation& how, Out out, Strided<const uint8_t> in, Extent extent);
+void to_bf16(Strided<uint16_t> out, In in, Extent extent);
+void look_up(const uint8_t* table, Strided<uint8_t> out, Strided<const uint8_t> in, Extent extent);
+
+/// In each row, deals 2 or 3 runs of `extent.columns` elements, `in.column` apart, into one. Strides are in
+/// elements of `bytes`, which is 1, 2 or 4.
+void interleave(int64_t runs, size_t bytes, Strided<void> out, Strided<const void> in, Extent extent);
+
 /// For each output position, the input positions that it is made from.
 struct Taps {
   std::vector<int32_t> starts{0};  ///< position i has taps starts[i] to starts[i + 1]
@@ -125,5 +186,7 @@ struct Mix {
   int64_t advance = 0;
 };
 void mix(const Mix& mix, Out out, In in, Extent extent);
+/// The maximum only.
+void mix(const Mix& mix, Strided<uint8_t> out, Strided<const uint8_t> in, Extent extent);
 
 }  // namespace sluice::cpu::simd

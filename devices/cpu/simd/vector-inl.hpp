@@ -49,18 +49,78 @@ HWY_INLINE void store_part(Vec value, float* to, int64_t count) {
 #endif
 }
 
-/// A NaN stays one, so that it reaches the outputs and is reported. x86 gives the second operand if either
-/// is NaN; Highway's portable forms drop it.
-HWY_INLINE Vec clamp(Vec value, Vec low, Vec high) {
-#if HWY_ARCH_X86 && HWY_TARGET <= HWY_SSSE3
-  return hn::Min(high, hn::Max(low, value));
+using WordTag = hn::RebindToSigned<Tag>;
+using ByteTag = hn::Rebind<uint8_t, Tag>;
+
+HWY_INLINE Vec load(const uint8_t* from) {
+  return hn::ConvertTo(Tag(), hn::PromoteTo(WordTag(), hn::LoadU(ByteTag(), from)));
+}
+
+HWY_INLINE Vec load_part(const uint8_t* from, int64_t count) {
+#if HWY_TARGET == HWY_AVX3
+  return hn::ConvertTo(
+      Tag(), hn::PromoteTo(WordTag(), hn::MaskedLoad(hn::FirstN(ByteTag(), count), ByteTag(), from)));
 #else
-  const Vec raised = hn::IfThenElse(value < low, low, value);
-  return hn::IfThenElse(raised > high, high, raised);
+  uint8_t lanes[kLanes] = {};
+  std::memcpy(lanes, from, count);
+  return load(lanes);
 #endif
 }
 
-HWY_INLINE Vec max_or_nan(Vec a, Vec b) { return hn::IfThenElse(hn::Or(a > b, hn::IsNaN(a)), a, b); }
+/// Adding this to a float below 2^22 rounds it to a whole number, which it leaves in the low bits.
+inline constexpr float kRounder = 0x1.8p23F;
+
+/// The low byte of each lane's bits.
+HWY_INLINE auto low_bytes(Vec value) {
+#if HWY_TARGET == HWY_AVX3
+  return hn::Vec<ByteTag>{_mm512_maskz_cvtepi32_epi8(0xFFFF, _mm512_castps_si512(value.raw))};
+#else
+  return hn::DemoteTo(ByteTag(), hn::And(hn::BitCast(WordTag(), value), hn::Set(WordTag(), 0xFF)));
+#endif
+}
+
+/// Of lanes to which kRounder has been added.
+HWY_INLINE void store(Vec rounded, uint8_t* to) { hn::StoreU(low_bytes(rounded), ByteTag(), to); }
+
+HWY_INLINE void store_part(Vec rounded, uint8_t* to, int64_t count) {
+#if HWY_TARGET == HWY_AVX3
+  hn::BlendedStore(low_bytes(rounded), hn::FirstN(ByteTag(), count), ByteTag(), to);
+#else
+  uint8_t lanes[kLanes];
+  store(rounded, lanes);
+  std::memcpy(to, lanes, count);
+#endif
+}
+
+/// The clamp that also keeps a u8 result in range.
+HWY_INLINE Clamp saturating(Clamp of, const Formats& formats) {
+  if (formats.result != Element::u8) return of;
+  const auto held = [&](float bound) {
+    return HWY_MIN(HWY_MAX(bound, -formats.result_zero), 255 - formats.result_zero);
+  };
+  return {held(of.low), held(of.high), of.slope};
+}
+
+/// A NaN stays one, so that it reaches the outputs and is reported. x86 gives the second operand if either
+/// is NaN; Highway's portable forms drop it.
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_SSSE3
+HWY_INLINE Vec at_least(Vec value, Vec low) { return hn::Max(low, value); }
+HWY_INLINE Vec at_most(Vec value, Vec high) { return hn::Min(high, value); }
+#else
+HWY_INLINE Vec at_least(Vec value, Vec low) { return hn::IfThenElse(value < low, low, value); }
+HWY_INLINE Vec at_most(Vec value, Vec high) { return hn::IfThenElse(value > high, high, value); }
+#endif
+HWY_INLINE Vec clamp(Vec value, Vec low, Vec high) { return at_most(at_least(value, low), high); }
+
+HWY_INLINE Vec leak(Vec value, Vec slope) { return hn::IfThenElse(value < splat(0), value * slope, value); }
+
+HWY_INLINE Vec max_or_nan(Vec a, Vec b) {
+#if HWY_TARGET == HWY_AVX3
+  return Vec{_mm512_mask_max_ps(a.raw, _mm512_cmp_ps_mask(a.raw, a.raw, _CMP_ORD_Q), a.raw, b.raw)};
+#else
+  return hn::IfThenElse(hn::Or(a > b, hn::IsNaN(a)), a, b);
+#endif
+}
 HWY_INLINE Vec min_or_nan(Vec a, Vec b) { return hn::IfThenElse(hn::Or(a < b, hn::IsNaN(a)), a, b); }
 
 /// exp(x) as `fraction * power`, to about 2e-7, for x within -87..88.
@@ -84,10 +144,29 @@ HWY_INLINE ExpParts exp_parts(Vec x) {
   return {hn::MulAdd(p, r, splat(1)), hn::BitCast(Tag(), hn::ShiftLeft<23>(hn::BitCast(bits, biased)))};
 }
 
-/// 1 + exp(x), with x held to the range of floats.
-HWY_INLINE Vec one_plus_exp(Vec x) {
-  const ExpParts parts = exp_parts(clamp(x, splat(-87), splat(88)));
+/// 1 + exp(factor * x). It may stop at the largest float or go on to infinity. A caller that uses x again can
+/// do without `keeps_nan`.
+HWY_INLINE Vec one_plus_exp(Vec x, float factor, [[maybe_unused]] bool keeps_nan = true) {
+#if HWY_TARGET == HWY_AVX3
+  constexpr int kSmallerMagnitude = 2;  // with the first operand's sign
+  const Vec held = keeps_nan ? clamp(x, splat(-100), splat(100))
+                             : Vec{_mm512_maskz_range_ps(0xFFFF, x.raw, splat(100).raw, kSmallerMagnitude)};
+  const Vec rate = splat(factor * 1.44269504F);
+  const Vec whole = hn::MulAdd(held, rate, splat(kRounder)) - splat(kRounder);
+  const Vec f = hn::MulSub(held, rate, whole);
+  // The minimax polynomial of degree 5 for 2^f, |f| <= 1 / 2.
+  Vec p = hn::MulAdd(splat(0.00132647269F), f, splat(0.00967151266F));
+  p = hn::MulAdd(p, f, splat(0.0555073374F));
+  p = hn::MulAdd(p, f, splat(0.240222421F));
+  p = hn::MulAdd(p, f, splat(0.693146977F));
+  return Vec{_mm512_maskz_scalef_ps(0xFFFF, hn::MulAdd(p, f, splat(1)).raw, whole.raw)} + splat(1);
+#else
+  const ExpParts parts = exp_parts(clamp(factor == 1 ? x
+                                         : factor == -1 ? hn::Neg(x)
+                                                        : x * splat(factor),
+                                         splat(-87), splat(88)));
   return hn::MulAdd(parts.fraction, parts.power, splat(1));
+#endif
 }
 
 /// For x <= 88; 0 below -87.
@@ -104,7 +183,7 @@ HWY_INLINE Vec odd_series(Vec x, float c1, float c3, float c5, float c7) {
 }
 
 HWY_INLINE Vec tanh_of(Vec x) {
-  const Vec far = splat(1) - splat(2) / one_plus_exp(x + x);
+  const Vec far = splat(1) - splat(2) / one_plus_exp(x, 2);
   return hn::IfThenElse(hn::Abs(x) < splat(0.2F), odd_series(x, 1, -1.0F / 3, 2.0F / 15, -17.0F / 315), far);
 }
 

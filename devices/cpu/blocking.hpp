@@ -1,0 +1,69 @@
+#pragma once
+
+#include <algorithm>
+
+#include "devices/cpu/simd/simd.hpp"
+#include "devices/host/loop_nest.hpp"
+#include "devices/host/parallel.hpp"
+
+// How a Gemm is cut up for the caches and for threads.
+
+namespace sluice::cpu {
+
+/// The rows and panels of one call.
+struct Blocking {
+  static constexpr int64_t kEven = 24;  ///< a multiple of every register tile's rows
+  static constexpr int64_t kMaxRows = 12 * kEven;
+
+  /// `revisits`: an epilogue reads each block again, which should then still be in the first-level cache.
+  Blocking(const simd::Panels& all, int64_t depth, bool revisits) {
+    constexpr int64_t kCachedFloats = 64 << 10;
+    constexpr int64_t kBlockFloats = 4096;
+    if (all.vectors * all.lanes * depth > kCachedFloats) {
+      // The weights come from afar once for every block, so blocks are as tall as the cache allows.
+      rows = std::clamp<int64_t>(2 * kCachedFloats / depth / kEven, 8, kMaxRows / kEven) * kEven;
+      panels = 1;
+    } else {
+      rows = std::clamp<int64_t>(kBlockFloats / all.columns / kEven, 2, 8) * kEven;
+      panels = revisits && all.columns * rows > 2 * kBlockFloats ? 1 : all.count;
+    }
+  }
+
+  /// A short rest joins the block before it.
+  [[nodiscard]] int64_t next_rows(int64_t left) const {
+    return left <= std::min(rows + rows / 2, kMaxRows) ? left : rows;
+  }
+
+  int64_t rows = 0;
+  int64_t panels = 0;
+};
+
+/// Calls `compute(matrix, panels, rows)` on parts that cover `matrices` products with the same weights.
+/// Threads share out whichever is larger, the weights or the rows, and all read the other.
+template <class Compute>
+void share_gemm(int threads, const simd::Panels& panels, int64_t matrices, int64_t rows,
+                const Compute& compute) {
+  const bool even =
+      panels.count % threads == 0 || panels.count >= 4 * threads || matrices * rows < 4 * threads;
+  if (threads > 1 && panels.columns > matrices * rows && even) {
+    return host::parallel(threads, panels.count, [&](int64_t begin, int64_t end) {
+      for (int64_t matrix = 0; matrix < matrices; ++matrix)
+        compute(matrix, Interval{begin, end}, Interval{0, rows});
+    });
+  }
+  const int64_t unit = matrices * rows >= 8 * Blocking::kEven * threads ? Blocking::kEven : 6;
+  const int64_t units = host::divide_up(rows, unit);
+  // A part reads all the weights, so it must not be too short.
+  const int64_t grain = std::max(Blocking::kEven / unit, matrices * units / (6 * threads));
+  host::share_out(threads, matrices * units, grain, [&](host::Claims& claims) {
+    for (Interval part = claims.next(); part.begin != part.end; part = claims.next()) {
+      for (int64_t matrix = part.begin / units; matrix * units < part.end; ++matrix) {
+        compute(matrix, Interval{0, panels.count},
+                Interval{std::max<int64_t>(part.begin - matrix * units, 0) * unit,
+                         std::min((part.end - matrix * units) * unit, rows)});
+      }
+    }
+  });
+}
+
+}  // namespace sluice::cpu

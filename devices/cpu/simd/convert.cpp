@@ -1,0 +1,186 @@
+#include "devices/cpu/simd/simd.hpp"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "devices/cpu/simd/convert.cpp"
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+
+#include "devices/cpu/simd/vector-inl.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace sluice::cpu::simd::HWY_NAMESPACE {
+namespace {
+
+/// Calls `visit(row, column, part)` for each vector; `part` is 0 but for rows shorter than a vector.
+template <class Visit>
+HWY_INLINE void each_vector(Extent extent, Visit visit) {
+  for (int64_t row = 0; row < extent.rows; ++row) {
+    if (kLanes > 1 && extent.columns < kLanes) {
+      visit(row, 0, extent.columns);
+      continue;
+    }
+    for (int64_t i = 0; i < extent.columns - kLanes; i += kLanes) visit(row, i, 0);
+    visit(row, extent.columns - kLanes, 0);
+  }
+}
+
+template <class T>
+HWY_INLINE Vec get(const T* from, int64_t part) {
+  return part != 0 ? load_part(from, part) : load(from);
+}
+
+template <class T>
+HWY_INLINE void put(Vec value, T* to, int64_t part) {
+  part != 0 ? store_part(value, to, part) : store(value, to);
+}
+
+/// Calls `convert(value, scale, zero point)` on each vector.
+template <class To, class From, class Convert>
+HWY_INLINE void convert_rows(Quantisation how, Strided<To> out, Strided<const From> in, Extent extent,
+                             Convert convert) {
+  const Vec scale = splat(*how.scales);
+  const Vec zero = splat(*how.zeros);
+  each_vector(
+      extent, [=](int64_t row, int64_t i, int64_t part) __attribute__((always_inline)) HWY_ATTR {
+        const Vec x = get(in.data + row * in.row + i, part);
+        put(how.varies ? convert(x, get(how.scales + i, part), get(how.zeros + i, part))
+                       : convert(x, scale, zero),
+            out.data + row * out.row + i, part);
+      });
+}
+
+template <class T, int kRuns, class D>
+HWY_INLINE void deal(D tag, T* to, const T* from, ptrdiff_t apart, int64_t count) {
+  constexpr int64_t kCount = hn::MaxLanes(D());
+  for (int64_t first = 0; first < count; first += kCount) {
+    const int64_t i = HWY_MIN(first, count - kCount);
+    const auto a = hn::LoadU(tag, from + i);
+    const auto b = hn::LoadU(tag, from + apart + i);
+    if constexpr (kRuns == 2) {
+      hn::StoreInterleaved2(a, b, tag, to + 2 * i);
+    } else {
+      hn::StoreInterleaved3(a, b, hn::LoadU(tag, from + 2 * apart + i), tag, to + 3 * i);
+    }
+  }
+}
+
+template <class T, int kRuns>
+void deal_rows(Strided<void> out, Strided<const void> in, Extent extent) {
+  const hn::ScalableTag<T> wide;
+  const hn::CappedTag<T, 16 / sizeof(T)> narrow;
+  for (int64_t row = 0; row < extent.rows; ++row) {
+    T* to = static_cast<T*>(out.data) + row * out.row;
+    const T* from = static_cast<const T*>(in.data) + row * in.row;
+    if (extent.columns >= static_cast<int64_t>(hn::MaxLanes(wide))) {
+      deal<T, kRuns>(wide, to, from, in.column, extent.columns);
+    } else if (extent.columns >= static_cast<int64_t>(hn::MaxLanes(narrow))) {
+      deal<T, kRuns>(narrow, to, from, in.column, extent.columns);
+    } else {
+      for (int64_t i = 0; i < kRuns * extent.columns; ++i) to[i] = from[i % kRuns * in.column + i / kRuns];
+    }
+  }
+}
+
+}  // namespace
+
+void quantize_rows(const Quantisation& how, Strided<uint8_t> out, In in, Extent extent) {
+  convert_rows(how, out, in, extent, [](Vec x, Vec scale, Vec zero) HWY_ATTR {
+    // In this order a NaN gives 0, and a tie goes to the even number before the zero point is added.
+    const Vec steps = x / scale;
+    const Vec raised = hn::IfThenElse(steps > hn::Neg(zero), steps, hn::Neg(zero));
+    return hn::Min(raised, splat(255) - zero) + splat(kRounder) + zero;
+  });
+}
+
+void dequantize_rows(const Quantisation& how, Out out, Strided<const uint8_t> in, Extent extent) {
+  convert_rows(how, out, in, extent, [](Vec x, Vec scale, Vec zero) HWY_ATTR { return (x - zero) * scale; });
+}
+
+/// Devices offer it only where `instruction_set` has bf16.
+void bf16_rows([[maybe_unused]] Strided<uint16_t> out, [[maybe_unused]] In in,
+               [[maybe_unused]] Extent extent) {
+#if HWY_TARGET == HWY_AVX3
+  for (int64_t row = 0; row < extent.rows; ++row) {
+    const float* from = in.data + row * in.row;
+    uint16_t* to = out.data + row * out.row;
+    int64_t left = extent.columns;
+    for (; left >= 2 * kLanes; left -= 2 * kLanes, from += 2 * kLanes, to += 2 * kLanes) {
+      __m512i both;
+      asm("vcvtne2ps2bf16 %1, %2, %0" : "=v"(both) : "v"(load(from).raw), "v"(load(from + kLanes).raw));
+      _mm512_storeu_si512(to, both);
+    }
+    for (; left > 0; left -= kLanes, from += kLanes, to += kLanes) {
+      const auto lanes = hn::FirstN(Tag(), left);
+      __m256i halves;
+      asm("vcvtneps2bf16 %1, %0" : "=v"(halves) : "v"(hn::MaskedLoad(lanes, Tag(), from).raw));
+      _mm256_mask_storeu_epi16(to, lanes.raw, halves);
+    }
+  }
+#endif
+}
+
+void look_up_rows(const uint8_t* table, Strided<uint8_t> out, Strided<const uint8_t> in, Extent extent) {
+#if HWY_TARGET == HWY_AVX3
+  if (__builtin_cpu_supports("avx512vbmi")) {
+    const hn::ScalableTag<uint8_t> bytes;
+    const __m512i quarters[] = {_mm512_loadu_si512(table), _mm512_loadu_si512(table + 64),
+                                _mm512_loadu_si512(table + 128), _mm512_loadu_si512(table + 192)};
+    for (int64_t row = 0; row < extent.rows; ++row) {
+      for (int64_t i = 0; i < extent.columns; i += 64) {
+        const auto lanes = hn::FirstN(bytes, HWY_MIN(extent.columns - i, 64));
+        const __m512i index = hn::MaskedLoad(lanes, bytes, in.data + row * in.row + i).raw;
+        __m512i low = index;
+        __m512i high = index;
+        asm("vpermi2b %2, %1, %0" : "+v"(low) : "v"(quarters[0]), "v"(quarters[1]));
+        asm("vpermi2b %2, %1, %0" : "+v"(high) : "v"(quarters[2]), "v"(quarters[3]));
+        _mm512_mask_storeu_epi8(out.data + row * out.row + i, lanes.raw,
+                                _mm512_mask_blend_epi8(_mm512_movepi8_mask(index), low, high));
+      }
+    }
+    return;
+  }
+#endif
+  for (int64_t row = 0; row < extent.rows; ++row) {
+    const uint8_t* from = in.data + row * in.row;
+    uint8_t* to = out.data + row * out.row;
+#pragma GCC unroll 8
+    for (int64_t i = 0; i < extent.columns; ++i) to[i] = table[from[i]];
+  }
+}
+
+void interleave_rows(int64_t runs, size_t bytes, Strided<void> out, Strided<const void> in, Extent extent) {
+  if (bytes == 1) return (runs == 2 ? deal_rows<uint8_t, 2> : deal_rows<uint8_t, 3>)(out, in, extent);
+  if (bytes == 2) return (runs == 2 ? deal_rows<uint16_t, 2> : deal_rows<uint16_t, 3>)(out, in, extent);
+  (runs == 2 ? deal_rows<uint32_t, 2> : deal_rows<uint32_t, 3>)(out, in, extent);
+}
+
+}  // namespace sluice::cpu::simd::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace sluice::cpu::simd {
+
+HWY_EXPORT(quantize_rows);
+HWY_EXPORT(dequantize_rows);
+HWY_EXPORT(bf16_rows);
+HWY_EXPORT(look_up_rows);
+HWY_EXPORT(interleave_rows);
+
+void quantize(const Quantisation& how, Strided<uint8_t> out, In in, Extent extent) {
+  HWY_DYNAMIC_DISPATCH(quantize_rows)(how, out, in, extent);
+}
+void dequantize(const Quantisation& how, Out out, Strided<const uint8_t> in, Extent extent) {
+  HWY_DYNAMIC_DISPATCH(dequantize_rows)(how, out, in, extent);
+}
+void to_bf16(Strided<uint16_t> out, In in, Extent extent) {
+  HWY_DYNAMIC_DISPATCH(bf16_rows)(out, in, extent);
+}
+void look_up(const uint8_t* table, Strided<uint8_t> out, Strided<const uint8_t> in, Extent extent) {
+  HWY_DYNAMIC_DISPATCH(look_up_rows)(table, out, in, extent);
+}
+void interleave(int64_t runs, size_t bytes, Strided<void> out, Strided<const void> in, Extent extent) {
+  HWY_DYNAMIC_DISPATCH(interleave_rows)(runs, bytes, out, in, extent);
+}
+
+}  // namespace sluice::cpu::simd
+#endif
