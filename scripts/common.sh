@@ -24,7 +24,7 @@ install_packages() {
 install_product_packages() {
   install_packages g++ meson ninja-build pkgconf ca-certificates \
     libfmt-dev nlohmann-json3-dev libtomlplusplus-dev libcli11-dev libxxhash-dev libtbb-dev libhwy-dev \
-    libprotobuf-dev protobuf-compiler libonnx-dev libcurl4-openssl-dev libssl-dev \
+    libprotobuf-dev protobuf-compiler libonnx-dev libpugixml-dev libcurl4-openssl-dev libssl-dev \
     libopencv-core-dev libopencv-imgproc-dev libgstreamer1.0-dev libgstreamer-plugins-base1.0-dev \
     gstreamer1.0-tools gstreamer1.0-plugins-base gstreamer1.0-plugins-good gstreamer1.0-plugins-bad \
     gstreamer1.0-plugins-ugly gstreamer1.0-libav python3-numpy python3-onnx

@@ -1,2 +1,3 @@
-core_sources += files('control.cpp', 'einsum.cpp', 'geometry.cpp', 'known.cpp', 'shapes.cpp', 'source.cpp')
+core_sources += files('control.cpp', 'einsum.cpp', 'formulas.cpp', 'geometry.cpp', 'known.cpp', 'shapes.cpp', 'source.cpp')
 subdir('onnx')
+subdir('openvino')

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/graph/ops/dynamic.hpp"
+#include "core/graph/ops/ordering.hpp"
 #include "core/graph/ops/support.hpp"
 #include "core/import/known.hpp"
 
@@ -95,6 +96,14 @@ Expr tile_by(Expr x, Expr repeats) {
 Expr range(Expr start, Expr limit, Expr step) {
   for (const Expr operand : {start, limit, step}) specialise_on(operand);
   return emit(Range{}, {start, limit, step});
+}
+
+Exprs best_of(Expr x, int64_t axis, Expr k, bool largest) {
+  k = reshape(as_sizes(k), {1});
+  if (k.constant() && x.size(axis) != kDynamic) return top_k(x, axis, element_count(known_shape(k)), largest);
+  Exprs ranked = top_k(x, axis, kDynamic, largest);
+  for (Expr& result : ranked) result = slice_between(result, axis, k.scalar(0), k);
+  return ranked;
 }
 
 Expr count_between(Expr x, int64_t begin, int64_t end) {

@@ -5,6 +5,7 @@
 #include "core/base/error.hpp"
 #include "core/base/file.hpp"
 #include "core/import/onnx/importer.hpp"
+#include "core/import/openvino/importer.hpp"
 #include "core/import/weights.hpp"
 
 namespace sluice {
@@ -36,7 +37,7 @@ void require_downloaded(std::string_view contents) {
 std::unique_ptr<Source> parse(ModelFiles& files) {
   require(!files.model().contents.empty(), "the file is empty");
   require_downloaded(files.model().contents);
-  return onnx::open(files);
+  return as_text(files.model().contents).starts_with('<') ? openvino::open(files) : onnx::open(files);
 }
 
 }  // namespace
@@ -74,6 +75,19 @@ std::string_view ModelFiles::weights(const std::string& name, uint64_t offset, u
 
 std::vector<SourceFile> ModelFiles::take() {
   return {std::make_move_iterator(files_.begin()), std::make_move_iterator(files_.end())};
+}
+
+Values bind_inputs(Graph& graph, const Signature& signature, const std::vector<InputBinding>& bindings) {
+  require(bindings.size() == signature.inputs.size(), "the model has {} inputs but {} are bound",
+          signature.inputs.size(), bindings.size());
+  Values inputs;
+  for (size_t i = 0; i < bindings.size(); ++i) {
+    const Type type{signature.inputs[i].type.element, bindings[i].shape};
+    const ValueId input = graph.add_input(signature.inputs[i].name, type);
+    const Tensor& value = bindings[i].value;
+    inputs.push_back(value ? graph.add_constant(value.cast(type.element).reshaped(type.shape)) : input);
+  }
+  return inputs;
 }
 
 std::unique_ptr<Source> read_source(const std::string& path) {

@@ -20,10 +20,18 @@ struct MetadataEntry {
   std::string value;
 };
 
+/// A value that lasts from one run of a stream to its next: whoever runs the stream gives the input zeros at
+/// first, and then what the output last held.
+struct StatePorts {
+  size_t input = 0;
+  size_t output = 0;
+};
+
 struct Signature {
   std::vector<Declared> inputs;
   std::vector<Declared> outputs;
   std::vector<MetadataEntry> metadata;
+  std::vector<StatePorts> state;  ///< these inputs and outputs follow the others
 };
 
 /// One of the files that make up a model. The name is relative to the model's folder.
@@ -56,6 +64,9 @@ class Source {
   /// differ from the declared one: the ops decide whether it works. Thread-safe.
   [[nodiscard]] virtual Graph import(const std::vector<InputBinding>& bindings) const = 0;
 };
+
+/// For importers: adds the inputs to `graph`, and gives each one's value or the constant that is bound to it.
+Values bind_inputs(Graph& graph, const Signature& signature, const std::vector<InputBinding>& bindings);
 
 /// Reads a model and its weight files. Errors name the file.
 std::unique_ptr<Source> read_source(const std::string& path);

@@ -90,13 +90,17 @@ Job::Job(const ModelArguments& arguments, Missing missing)
     const Declared& declared = signature.inputs[i];
     const std::optional<std::string>& file = files[i];
     const std::optional<std::string>& shape = shapes[i];
-    require(file || missing == Missing::invent, "input '{0}' ({1}) was not given: add --input {0}=FILE.npy",
-            declared.name, to_string(declared.type));
-    inputs.push_back(file ? read_input(declared, *file, shape)
-                          : invent({declared.type.element,
-                                    shape ? parse_shape(*shape) : default_shape(i, arguments.batch)},
-                                   random));
-    invented_.push_back(!file);
+    const bool is_state = i + signature.state.size() >= signature.inputs.size();
+    require(file || is_state || missing == Missing::invent,
+            "input '{0}' ({1}) was not given: add --input {0}=FILE.npy", declared.name,
+            to_string(declared.type));
+    if (file) {
+      inputs.push_back(read_input(declared, *file, shape));
+    } else {
+      const Type type{declared.type.element, shape ? parse_shape(*shape) : default_shape(i, arguments.batch)};
+      inputs.push_back(is_state ? Tensor(type) : invent(type, random));
+    }
+    invented_.push_back(!file && !is_state);
     specialisation.inputs.push_back({inputs.back().shape()});
   }
 }

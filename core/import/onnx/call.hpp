@@ -3,10 +3,12 @@
 #include "core/base/error.hpp"
 #include "core/graph/ops/expr.hpp"
 #include "core/import/onnx/model.hpp"
+#include "core/import/results.hpp"
 
 namespace sluice::onnx {
 
 using namespace ops;  // the converters are written in this vocabulary
+using importing::Results;
 
 class Call;
 
@@ -74,13 +76,6 @@ class Call {
 
 /// Fails if a size depends on the data.
 Shape known_shape(Expr x);
-
-/// What a converter returns: one value or several.
-struct Results {
-  Results(Expr value) : values{value} {}          // NOLINT(google-explicit-constructor)
-  Results(Exprs all) : values(std::move(all)) {}  // NOLINT(google-explicit-constructor)
-  Exprs values;
-};
 
 struct Converter {
   std::string_view type;

@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "core/graph/ops/detection.hpp"
-#include "core/import/known.hpp"
+#include "core/graph/ops/indexing.hpp"
 #include "core/import/onnx/call.hpp"
 #include "core/import/shapes.hpp"
 
@@ -55,6 +55,12 @@ Results suppression(const Call& call) {
                limit(3, Element::f32, 0), limit(4, Element::f32, -INFINITY)});
 }
 
+Results compress(const Call& call) {
+  const Expr x = call.attribute("axis") == nullptr ? reshape(call[0], {-1}) : call[0];
+  require(call[1].rank() == 1, "the condition must be a vector");
+  return gather(x, squeeze(emit(NonZero{}, {call[1]}), {0}), call.integer("axis", 0));
+}
+
 Results unique(const Call& call) {
   const bool flat = call.attribute("axis") == nullptr;
   const Expr x = flat ? reshape(call[0], {-1}) : call[0];
@@ -67,6 +73,7 @@ Converters dynamic_converters() {
   using C = const Call&;
   using R = Results;
   return {
+      {"Compress", compress},
       {"ConstantOfShape", constant_of_shape},
       {"Expand", [](C c) -> R { return expand_to(c[0], c[1]); }},
       {"Flatten", flatten},

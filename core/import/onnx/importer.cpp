@@ -138,16 +138,8 @@ class OnnxSource final : public Source {
   [[nodiscard]] const std::vector<SourceFile>& files() const override { return files_; }
 
   [[nodiscard]] Graph import(const std::vector<InputBinding>& bindings) const override {
-    require(bindings.size() == signature_.inputs.size(), "the model has {} inputs but {} are bound",
-            signature_.inputs.size(), bindings.size());
     Graph graph;
-    Exprs inputs;
-    for (size_t i = 0; i < bindings.size(); ++i) {
-      const Declared& declared = signature_.inputs[i];
-      const Expr input(graph, graph.add_input(declared.name, {declared.type.element, bindings[i].shape}));
-      const Tensor& value = bindings[i].value;
-      inputs.push_back(value ? input.with(value.cast(input.element()).reshaped(input.shape())) : input);
-    }
+    const Exprs inputs = exprs(graph, bind_inputs(graph, signature_, bindings));
     int64_t nodes_left = kMaxNodes;
     const Values outputs = ids(convert_body({model_, graph, nodes_left}, model_.main, inputs, {}));
     for (size_t i = 0; i < outputs.size(); ++i) graph.add_output(signature_.outputs[i].name, outputs[i]);

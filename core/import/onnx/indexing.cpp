@@ -2,8 +2,8 @@
 
 #include "core/graph/ops/ordering.hpp"
 #include "core/graph/ops/support.hpp"
+#include "core/import/formulas.hpp"
 #include "core/import/geometry.hpp"
-#include "core/import/known.hpp"
 #include "core/import/onnx/call.hpp"
 #include "core/import/shapes.hpp"
 
@@ -33,14 +33,8 @@ Expr positions(Expr x, int64_t axis) {
 }
 
 Results top_k_node(const Call& call) {
-  const int64_t axis = call.integer("axis", -1);
-  const bool largest = call.flag("largest", true);
-  if (call.opset() < 10) return top_k(call[0], axis, call.integer("k"), largest);
-  if (importing::required_value(call[1])) return top_k(call[0], axis, call.fixed_integer(1), largest);
-  Exprs results = top_k(call[0], axis, std::nullopt, largest);
-  const Expr first = call.constant(Tensor::ints({0}));
-  for (Expr& sorted : results) sorted = importing::slice_between(sorted, axis, first, call[1]);
-  return results;
+  const Expr k = call.opset() < 10 ? call.constant(Tensor::ints({call.integer("k")})) : call[1];
+  return importing::best_of(call[0], call.integer("axis", -1), k, call.flag("largest", true));
 }
 
 template <bool kLargest>
@@ -76,12 +70,8 @@ Results one_hot(const Call& call) {
 }
 
 Results reverse_sequence(const Call& call) {
-  const Expr x = call[0];
-  const int64_t time = call.integer("time_axis", 0);
-  const Expr steps = positions(x, time);
-  const Expr lengths = along_axis(call[1], call.integer("batch_axis", 1), x.rank());
-  const Expr sources = select(less(steps, lengths), lengths - 1 - steps, steps);
-  return gather_elements(x, broadcast(sources, x.shape()), time);
+  return importing::reverse_sequences(call[0], call[1], call.integer("time_axis", 0),
+                                      call.integer("batch_axis", 1));
 }
 
 Results tensor_scatter(const Call& call) {

@@ -13,6 +13,5 @@ Expr average_pool(const Call& call, Expr x);
 Expr softmax(Expr x, int64_t axis, int64_t opset, bool logarithm = false);
 /// alpha * a * b, with either transposed.
 Expr gemm_product(const Call& call, Expr a, Expr b);
-Expr gelu_by_tanh(Expr x);
 
 }  // namespace sluice::onnx

@@ -1,8 +1,8 @@
 #include <cmath>
-#include <numbers>
 
 #include "core/graph/ops/quantize.hpp"
 #include "core/graph/ops/support.hpp"
+#include "core/import/formulas.hpp"
 #include "core/import/geometry.hpp"
 #include "core/import/onnx/layers.hpp"
 
@@ -48,7 +48,7 @@ Results clip(const Call& call) {
 Results gelu(const Call& call) {
   const bool exact =
       importing::choose("approximation", call.text("approximate", "none"), {"none", "tanh"}) == 0;
-  return exact ? unary(U::gelu, call[0]) : gelu_by_tanh(call[0]);
+  return exact ? unary(U::gelu, call[0]) : importing::gelu_by_tanh(call[0]);
 }
 
 Results celu(const Call& call) {
@@ -73,13 +73,6 @@ Results thresholded_relu(const Call& call) {
   const Expr x = call[0];
   const Expr passes = less(x.scalar(call.real("alpha", 1)), x);
   return select(passes, x, x.scalar(0));
-}
-
-Results is_infinite(const Call& call) {
-  const Expr x = call[0];
-  const Expr positive = equal(x, x.scalar(call.flag("detect_positive", true) ? INFINITY : NAN));
-  return binary(B::bit_or, positive,
-                equal(x, x.scalar(call.flag("detect_negative", true) ? -INFINITY : NAN)));
 }
 
 Results shift(const Call& call) {
@@ -153,11 +146,6 @@ Expr gemm_product(const Call& call, Expr a, Expr b) {
   return matmul(a, call.flag("transB") ? transposed(b) : b) * call.real("alpha", 1);
 }
 
-// (1 + tanh(u)) / 2 is sigmoid(2u).
-Expr gelu_by_tanh(Expr x) {
-  return x * unary(U::sigmoid, (x + x * x * x * 0.044715) * std::sqrt(8 / std::numbers::pi));
-}
-
 Expr softmax(Expr x, int64_t axis, int64_t opset, bool logarithm) {
   axis = x.axis(axis);
   if (opset >= 13 || axis == x.rank() - 1) return emit(Softmax{axis, logarithm}, {x});
@@ -203,7 +191,11 @@ Converters math_converters() {
       {"HardSigmoid",
        [](C c) -> R { return unary(U::hard_sigmoid, c[0], c.real("alpha", 0.2F), c.real("beta", 0.5F)); }},
       {"HardSwish", [](C c) -> R { return unary(U::hard_swish, c[0], 1.0F / 6, 0.5F); }},
-      {"IsInf", is_infinite},
+      {"IsInf",
+       [](C c) -> R {
+         return importing::is_infinite(c[0], c.flag("detect_positive", true),
+                                       c.flag("detect_negative", true));
+       }},
       {"IsNaN", [](C c) -> R { return unary(U::invert, equal(c[0], c[0])); }},
       {"LeakyRelu", [](C c) -> R { return unary(U::leaky_relu, c[0], c.real("alpha", 0.01F)); }},
       {"Less", folded<B::less>, 7},
@@ -254,7 +246,8 @@ Converters math_converters() {
       {"Where", [](C c) -> R { return select(c[0], c[1], c[2]); }},
       {"Xor", folded<B::bit_xor>, 7},
       {"com.microsoft.BiasGelu", [](C c) -> R { return unary(U::gelu, c[0] + c[1]); }},
-      {"com.microsoft.FastGelu", [](C c) -> R { return gelu_by_tanh(c.optional(1) ? c[0] + c[1] : c[0]); }},
+      {"com.microsoft.FastGelu",
+       [](C c) -> R { return importing::gelu_by_tanh(c.optional(1) ? c[0] + c[1] : c[0]); }},
       {"com.microsoft.FusedMatMul", fused_matmul},
       {"com.microsoft.Gelu", plain<U::gelu>},
       {"com.microsoft.QuickGelu",

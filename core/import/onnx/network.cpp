@@ -7,6 +7,7 @@
 #include "core/graph/ops/support.hpp"
 #include "core/graph/ops/warp.hpp"
 #include "core/graph/ops/window.hpp"
+#include "core/import/formulas.hpp"
 #include "core/import/geometry.hpp"
 #include "core/import/onnx/layers.hpp"
 
@@ -61,20 +62,11 @@ Results conv_transpose(const Call& call) {
   Shape wanted = call.ints("output_shape");
   if (wanted.empty() && !mode.starts_with("SAME")) return emit(op, operands);
 
-  // The pads are whatever gives the wanted size.
-  static_cast<void>(known_shape(call[0]));
-  op.window.pad_before = op.window.pad_after = Ints(axes, 0);
-  const Shape full = axes_between(Op(op).infer(weights.graph().operands(ids(operands)))[0].shape, 2);
   if (wanted.size() == axes + 2) wanted = axes_between(wanted, 2);
+  check_window(op.window, axes);
   for (size_t axis = wanted.size(); axis < axes; ++axis)
     wanted.push_back(input[axis] * op.window.strides[axis]);
-  require(wanted.size() == axes && element_count(wanted) > 0, "the output shape does not fit the data");
-  for (size_t axis = 0; axis < axes; ++axis) {
-    const int64_t total = std::max<int64_t>(full[axis] - wanted[axis], 0);
-    op.window.pad_before[axis] = mode == "SAME_UPPER" ? total / 2 : total - total / 2;
-    op.window.pad_after[axis] = total - op.window.pad_before[axis];
-    op.extra[axis] += wanted[axis] - (full[axis] - total);
-  }
+  fit_output(op, operands, wanted, mode == "SAME_UPPER");
   return emit(op, operands);
 }
 

@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/graph/ops/spatial.hpp"
 #include "core/graph/ops/support.hpp"
+#include "core/import/formulas.hpp"
 #include "core/import/onnx/layers.hpp"
 
 // Normalisations.
@@ -12,16 +12,7 @@ namespace {
 
 Results batch_norm(const Call& call) {
   require(!call.flag("training_mode"), "training is not supported");
-  const Expr x = call[0];
-  const Element wide = compute_element(x.element());
-  const Expr deviation = unary(UnaryKind::sqrt, cast(call[4], wide) + call.real("epsilon", 1e-5F));
-  const Expr scale = cast(call[1], wide) / deviation;
-  const Expr centre = cast(call[3], wide) * scale;
-  const auto per_channel = [&](Expr vector) {
-    return along_axis(cast(vector, x.element()), std::min<int64_t>(x.rank() - 1, 1), x.rank());
-  };
-  const Expr scaled = x * per_channel(scale);
-  return scaled + per_channel(cast(call[2], wide) - centre);
+  return importing::batch_norm(call[0], call[1], call[2], call[3], call[4], call.real("epsilon", 1e-5F));
 }
 
 Expr scale_and_shift(Expr x, Expr scale, Expr shift) { return shift ? x * scale + shift : x * scale; }
@@ -102,17 +93,9 @@ Results lp_norm(const Call& call) {
   return x / select(vanishes, x.scalar(1), norm);
 }
 
-/// The channels are pooled as if they were rows.
 Results local_response_norm(const Call& call) {
-  const Expr x = call[0];
-  const int64_t size = call.integer("size");
-  require(size > 0, "the size is {}", size);
-  const Window window{{size, 1}, {1, 1}, {1, 1}, {(size - 1) / 2, 0}, {size / 2, 0}};
-  const Shape shape = known_shape(x);
-  const Expr squares = reshape(x * x, {x.size(0), 1, x.size(1), -1});
-  const Expr mean = reshape(emit(Pool{PoolKind::average_padded, window, {0, 0}}, {squares}), shape);
-  const Expr base = mean * call.real("alpha", 1e-4F) + call.real("bias", 1);
-  return x / binary(BinaryKind::pow, base, x.scalar(call.real("beta", 0.75F)));
+  return importing::local_response_norm(call[0], call.integer("size"), call.real("alpha", 1e-4F),
+                                        call.real("beta", 0.75F), call.real("bias", 1));
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 
 #include "core/graph/ops/support.hpp"
 #include "core/graph/ops/warp.hpp"
+#include "core/import/formulas.hpp"
 #include "core/import/geometry.hpp"
 #include "core/import/onnx/call.hpp"
 
@@ -12,11 +13,6 @@ namespace sluice::onnx {
 namespace {
 
 using namespace importing;
-
-int64_t scaled_size(double size) {
-  require(size >= 0 && size <= kMaxExtent, "cannot resize an axis to {}", size);
-  return static_cast<int64_t>(size);
-}
 
 std::vector<AxisScaling> by_scales(Expr x, const Ints& axes, const std::vector<float>& scales) {
   require(scales.size() == axes.size(), "there are {} scales for {} axes", scales.size(), axes.size());
@@ -55,13 +51,6 @@ Interpolation read_interpolation(const Call& call, std::string_view fallback = "
   std::string_view mode = call.text("mode", fallback);
   if (mode.starts_with("bi")) mode.remove_prefix(2);
   return static_cast<Interpolation>(choose("mode", mode, {"nearest", "linear", "cubic"}));
-}
-
-Expr resample(Expr x, const Resampling& how, const std::vector<AxisScaling>& axes) {
-  const Resize op = make_resize(how, axes);
-  if (op.axes.empty()) return x;
-  if (is_float(x.element()) || how.interpolation == Interpolation::nearest) return emit(op, {x});
-  return cast(emit(op, {cast(x, Element::f32)}), x.element());
 }
 
 Results upsample(const Call& call) {

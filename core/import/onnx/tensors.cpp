@@ -3,6 +3,7 @@
 #include "core/graph/ops/bit_cast.hpp"
 #include "core/graph/ops/movement.hpp"
 #include "core/graph/ops/support.hpp"
+#include "core/import/formulas.hpp"
 #include "core/import/geometry.hpp"
 #include "core/import/onnx/call.hpp"
 
@@ -105,30 +106,9 @@ Results centre_crop_pad(const Call& call) {
   return pad(x, before, after);
 }
 
-int64_t block_size(const Call& call) {
-  const int64_t block = call.integer("blocksize");
-  require(call[0].rank() == 4 && block >= 1 && block <= kMaxExtent, "blocks of {} do not fit {} axes", block,
-          call[0].rank());
-  return block;
-}
-
 Results depth_to_space(const Call& call) {
-  const int64_t block = block_size(call);
-  const Shape s = known_shape(call[0]);
-  const int64_t channels = s[1] / (block * block);
-  const Expr blocks =
-      choose("mode", call.text("mode", "DCR"), {"DCR", "CRD"}) == 0
-          ? transpose(reshape(call[0], {s[0], block, block, channels, s[2], s[3]}), {0, 3, 4, 1, 5, 2})
-          : transpose(reshape(call[0], {s[0], channels, block, block, s[2], s[3]}), {0, 1, 4, 2, 5, 3});
-  return reshape(blocks, {s[0], channels, s[2] * block, s[3] * block});
-}
-
-Results space_to_depth(const Call& call) {
-  const int64_t block = block_size(call);
-  const Shape s = known_shape(call[0]);
-  const Expr blocks = reshape(call[0], {s[0], s[1], s[2] / block, block, s[3] / block, block});
-  return reshape(transpose(blocks, {0, 3, 5, 1, 2, 4}),
-                 {s[0], s[1] * block * block, s[2] / block, s[3] / block});
+  return importing::depth_to_space(call[0], call.integer("blocksize"),
+                                   choose("mode", call.text("mode", "DCR"), {"DCR", "CRD"}) == 0);
 }
 
 /// [rows, columns] of column - row, for the last two axes.
@@ -174,7 +154,8 @@ Converters tensor_converters() {
       {"EyeLike", eye_like},
       {"Identity", [](C c) -> R { return c[0]; }},
       {"Pad", pad_node, 2},
-      {"SpaceToDepth", space_to_depth},
+      {"SpaceToDepth",
+       [](C c) -> R { return importing::space_to_depth(c[0], c.integer("blocksize"), true); }},
       {"Split", split, 2},
       {"Squeeze", squeeze_node},
       {"Transpose", transpose_node},
