@@ -101,7 +101,7 @@ Expr range(Expr start, Expr limit, Expr step) {
 Exprs best_of(Expr x, int64_t axis, Expr k, bool largest) {
   k = reshape(as_sizes(k), {1});
   if (k.constant() && x.size(axis) != kDynamic) return top_k(x, axis, element_count(known_shape(k)), largest);
-  Exprs ranked = top_k(x, axis, kDynamic, largest);
+  Exprs ranked = top_k(x, axis, std::nullopt, largest);
   for (Expr& result : ranked) result = slice_between(result, axis, k.scalar(0), k);
   return ranked;
 }

@@ -60,6 +60,7 @@ Tensor read_input(const Declared& declared, const std::string& path,
                   const std::optional<std::string>& shape) {
   Tensor tensor = read_npy(path);
   Type wanted = declared.type;
+  if (tensor.element() == Element::f16 && wanted.element == Element::f32) tensor = tensor.cast(Element::f32);
   if (shape || !declared.has_shape) wanted.shape = shape ? parse_shape(*shape) : tensor.shape();
   require(conforms(tensor.type(), wanted), "input '{}' must be {}, but {} holds {}", declared.name,
           to_string(wanted), path, to_string(tensor.type()));

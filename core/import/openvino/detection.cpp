@@ -225,7 +225,7 @@ Results suppression(const Call& call) {
                                             {"corner", "center"}) == 1},
                    operands);
   if (call->flag("sort_result_descending", true))
-    rows = gather(rows, top_k(gather_nd(call[1], rows), 0, kDynamic)[1], 0);
+    rows = gather(rows, top_k(gather_nd(call[1], rows), 0, std::nullopt)[1], 0);
   const Expr scores =
       concat({cast(slice(rows, 1, 0, 2), Element::f32), unsqueeze(gather_nd(call[1], rows), {1})}, 1);
   const Element element = call->element("output_type", "i64");

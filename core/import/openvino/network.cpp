@@ -72,7 +72,8 @@ Results transposed_convolution(const Call& call) {
   const Padding padding = read_padding(call);
   if (!call.optional(2)) return emit(op, operands);
   const Ints given = op.window.pad_before;
-  fit_output(op, operands, call.fixed_ints(2), padding == Padding::same_upper);
+  // OpenVINO crops an odd element at the end for same_lower, unlike ONNX.
+  fit_output(op, operands, call.fixed_ints(2), padding == Padding::same_lower);
   // Unless the pads are automatic, the size is reached at the far end.
   for (size_t axis = 0; padding >= Padding::valid && axis < std::min(given.size(), op.extra.size()); ++axis) {
     const int64_t before = std::clamp<int64_t>(given[axis], -1, kMaxExtent);
@@ -85,14 +86,20 @@ Results transposed_convolution(const Call& call) {
 }
 
 Results pool(const Call& call, PoolKind kind) {
-  const Window window = read_window(call, call->ints("kernel"));
+  Pool op{kind, read_window(call, call->ints("kernel"))};
+  op.overhang.resize(op.window.size.size());
   const size_t rounding =
       choose("rounding", call->choice("rounding_type", "floor"), {"floor", "ceil", "ceil_torch"});
-  const bool rounds_up = rounding != 0 && read_padding(call) >= Padding::valid;
-  return emit(Pool{kind, window,
-                   rounds_up ? ceil_overhang(window, axes_between(call[0].shape(), 2), rounding == 2)
-                             : Ints(window.size.size(), 0)},
-              {call[0]});
+  if (rounding != 0 && read_padding(call) >= Padding::valid)
+    op.overhang = ceil_overhang(op.window, axes_between(call[0].shape(), 2), rounding == 2);
+  // Where there is padding and a mean counts it, OpenVINO counts what rounding up adds too.
+  const Ints none(op.overhang.size(), 0);
+  const bool counted =
+      kind == PoolKind::average_padded && (op.window.pad_before != none || op.window.pad_after != none);
+  for (size_t axis = 0; counted && axis < op.overhang.size(); ++axis) {
+    if (op.overhang[axis] != 0) op.window.pad_after[axis] += std::exchange(op.overhang[axis], 0);
+  }
+  return emit(op, {call[0]});
 }
 
 /// Output i is the mean of the inputs that the i-th of equal parts of the axis touches.
@@ -126,8 +133,8 @@ Resampling read_resampling(const Call& call, bool shrinks) {
   Resampling how{kind < 3                   ? static_cast<Interpolation>(kind)
                  : mode == "bicubic_pillow" ? Interpolation::cubic
                                             : Interpolation::linear};
-  how.cubic_coefficient = call->real("cube_coeff", -0.75);
   const bool pillow = mode.ends_with("pillow");
+  how.cubic_coefficient = pillow ? -0.5 : call->real("cube_coeff", -0.75);
   how.exclude_outside = pillow || (mode == "linear" && call.opset() >= 4);
   how.antialias = pillow || (mode == "linear" && call->flag("antialias"));
   if (pillow) return how;

@@ -295,6 +295,12 @@ Model parse_model(ModelFiles& files) {
           "this is an OpenVINO IR of version {}; convert the model again, to version 10 or later", version);
   Model model{Parser(files).read_body(net, 0).body};
   require(!model.main.results.empty(), "the model has no outputs");
+  // OpenVINO gives a half-precision model of version 10 single-precision inputs and outputs.
+  for (Layer& layer : model.main.layers) {
+    if (version > 10 || (layer.type != "Parameter" && layer.type != "Result")) continue;
+    Element& element = layer.outputs[0].type.element;
+    if (element == Element::f16) element = Element::f32;
+  }
   read_metadata(net.child("rt_info"), "", model.metadata);
   return model;
 }

@@ -206,7 +206,7 @@ Results top_k_node(const Call& call) {
   if (call[0].size(axis) != kDynamic) k = clamp(k, {}, k.scalar(static_cast<double>(call[0].size(axis))));
   Exprs best = best_of(call[0], axis, k, choose("mode", call->choice("mode"), {"max", "min"}) == 0);
   if (call->choice("sort", "value") == "index") {
-    const Exprs ascending = top_k(best[1], axis, kDynamic, false);
+    const Exprs ascending = top_k(best[1], axis, std::nullopt, false);
     best = {gather_elements(best[0], ascending[1], axis), ascending[0]};
   }
   return Exprs{best[0], cast(best[1], call->element("index_element_type", "i32"))};
