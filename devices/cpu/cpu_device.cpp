@@ -51,6 +51,7 @@ std::shared_ptr<Device> make_device() {
                                     kConvKernel,
                                     kMatMulKernel,
                                     kRecurrentKernel,
+                                    kShuffleKernel,
                                     kSeparableKernel,
                                     kRowsKernel,
                                     kElementwiseKernel,

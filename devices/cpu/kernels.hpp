@@ -19,6 +19,7 @@ extern const Kernel kCopyKernel;         ///< copies and reorders
 extern const Kernel kDepthwiseKernel;    ///< one filter a channel
 extern const Kernel kMatMulKernel;       ///< with constant or computed right-hand sides
 extern const Kernel kRecurrentKernel;    ///< LSTM, GRU and RNN layers
+extern const Kernel kShuffleKernel;      ///< small pads, gathers and scatters
 extern const Kernel kSeparableKernel;    ///< pools, resizes and reductions over height and width
 extern const Kernel kRowsKernel;         ///< softmax, normalisation and other reductions
 extern const Kernel kElementwiseKernel;  ///< Unary and Binary

@@ -20,6 +20,7 @@ device_sources += files(
   'recurrent.cpp',
   'rows.cpp',
   'separable.cpp',
+  'shuffle.cpp',
   'winograd.cpp',
 )
 device_private_deps += declare_dependency(link_with: simd_lib, dependencies: hwy_dep)
