@@ -1,8 +1,54 @@
 #include "core/passes/rewrite.hpp"
 
+#include <algorithm>
+
 #include "core/base/error.hpp"
 
 namespace sluice {
+namespace {
+
+std::vector<const Node*> canonical_order(const Graph& graph) {
+  std::vector<const Node*> order;
+  std::vector<bool> seen(graph.nodes().size());
+  std::vector<std::pair<const Node*, size_t>> stack;  // each node with its next operand to visit
+  const auto visit = [&](ValueId value) {
+    const Node* node = graph.producer(value);
+    if (node == nullptr || seen[node - graph.nodes().data()]) return;
+    seen[node - graph.nodes().data()] = true;
+    stack.emplace_back(node, 0);
+  };
+  for (const Terminal& output : graph.outputs()) {
+    visit(output.value);
+    while (!stack.empty()) {
+      const Node& node = *stack.back().first;
+      const size_t next = stack.back().second++;
+      if (next < node.inputs.size()) {
+        visit(node.inputs[next]);
+      } else {
+        order.push_back(&node);
+        stack.pop_back();
+      }
+    }
+  }
+  return order;
+}
+
+/// Whether `canonical` would give every value the id that it has.
+bool is_canonical(const Graph& graph) {
+  size_t next = 0;
+  const auto in_turn = [&](ValueId value) {
+    if (static_cast<size_t>(value) == next) ++next;
+    return static_cast<size_t>(value) < next;
+  };
+  const auto node_in_turn = [&](const Node* node) {
+    return std::ranges::all_of(node->inputs, in_turn) && std::ranges::all_of(node->outputs, in_turn);
+  };
+  return std::ranges::all_of(graph.inputs(), in_turn, &Terminal::value) &&
+         std::ranges::all_of(canonical_order(graph), node_in_turn) &&
+         std::ranges::all_of(graph.outputs(), in_turn, &Terminal::value) && next == graph.value_count();
+}
+
+}  // namespace
 
 ValueId Copier::image(ValueId value) {
   std::optional<ValueId>& image = images_[value];
@@ -36,23 +82,7 @@ Graph canonical(const Graph& graph) {
   Graph result;
   Copier copier(graph, result);
   copier.copy_inputs();
-  std::vector<std::pair<const Node*, size_t>> stack;  // each node with its next operand to visit
-  const auto visit = [&](ValueId value) {
-    if (!copier.has(value) && graph.producer(value) != nullptr) stack.emplace_back(graph.producer(value), 0);
-  };
-  for (const Terminal& output : graph.outputs()) {
-    visit(output.value);
-    while (!stack.empty()) {
-      const Node& node = *stack.back().first;
-      const size_t next = stack.back().second++;
-      if (next < node.inputs.size()) {
-        visit(node.inputs[next]);
-      } else {
-        copier.copy_node(node);
-        stack.pop_back();
-      }
-    }
-  }
+  for (const Node* node : canonical_order(graph)) copier.copy_node(*node);
   copier.copy_outputs();
   return result;
 }
@@ -92,7 +122,8 @@ Graph rewrite(const Graph& graph, const Rule& rule) {
     });
   }
   copier.copy_outputs();
-  return canonical(result);
+  // Most passes find nothing to do in most graphs.
+  return is_canonical(result) ? Graph(std::move(result)) : canonical(result);
 }
 
 }  // namespace sluice
