@@ -36,5 +36,7 @@ void compile(const ModelArguments& arguments, const std::string& output);
 void inspect(const ModelArguments& arguments, Format format);
 void verify(const ModelArguments& arguments, double tolerance);
 void devices(Format format);
+/// As Markdown: docs/ops.md is this text.
+void list_ops();
 
 }  // namespace sluice::cli

@@ -124,6 +124,7 @@ class CommandLine {
     CLI::App* command = app_.add_subcommand("devices", "List the devices, and say why any is absent");
     add_json(command);
     command->callback([this] { devices(format_); });
+    app_.add_subcommand("ops", "List the ONNX and OpenVINO ops that load")->callback(list_ops);
 
     CLI::App* models =
         app_.add_subcommand("models", "List and download pretrained models")->require_subcommand(1);

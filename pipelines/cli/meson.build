@@ -4,5 +4,5 @@ cli_main = static_library('sluice-main', 'main.cpp', override_options: ['optimiz
   dependencies: [devices_dep, dependency('CLI11')])
 
 sluice_cli = executable('sluice',
-  files('bench.cpp', 'commands.cpp', 'inspect.cpp', 'job.cpp', 'npy.cpp', 'progress.cpp'),
+  files('bench.cpp', 'commands.cpp', 'inspect.cpp', 'job.cpp', 'npy.cpp', 'ops.cpp', 'progress.cpp'),
   link_whole: cli_main, dependencies: [devices_dep, json_dep, models_dep], install: true)

@@ -2,6 +2,7 @@
 
 import json
 import random
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -202,6 +203,11 @@ def test_one_error_lists_every_unsupported_op(refusal, path):
     assert "vendor.Plugin (opset 3, node 'custom')" in line
 
 
+def test_the_page_of_ops_is_current(sluice):
+    page = Path(__file__).parents[2] / "docs/ops.md"
+    assert page.read_text() == sluice("ops").stdout, "run: sluice ops > docs/ops.md"
+
+
 def with_functions(path, call, bodies):
     """`bodies` maps names to the nodes of functions from "in" to "out", which have an attribute "slope"."""
     save_model(path, call, {"x": [2, 3]}, {"y": [2, 3]}, {})
@@ -311,8 +317,9 @@ def test_an_index_out_of_range_fails_when_it_is_met(sluice, path, tmp_path):
 def test_the_order_of_a_files_nodes_does_not_reach_the_program(sluice, path, tmp_path):
     def program(seed):
         def shuffle(model):
+            draws = random.Random(seed)
             for items in (model.graph.node, model.graph.initializer):
-                items.sort(key=lambda _, draw=random.Random(seed).random: draw())
+                items.sort(key=lambda _: draws.random())
 
         cache = tmp_path / f"cache-{seed}"
         sluice("inspect", edit(classifier(path), shuffle), env={"SLUICE_CACHE_DIR": cache})

@@ -1,6 +1,8 @@
 #include <numbers>
 
 #include "core/graph/interpret.hpp"
+#include "core/graph/ops/conv_transpose.hpp"
+#include "core/graph/ops/quantize.hpp"
 #include "core/passes/compile.hpp"
 #include "core/runtime/verify.hpp"
 #include "devices/registry.hpp"
@@ -148,10 +150,28 @@ TEST(Passes, HalfPrecisionIsComputedWideAndConvertedAtTheEnds) {
   EXPECT_EQ(optimised_ops(net, 2e-3), "Cast MatMul Transpose Cast");
 }
 
+TEST(Passes, ATransposedConvolutionRunsAsAConvolution) {
+  EXPECT_EQ(ops_of([](Net& n, ValueId x) {
+              const ops::ConvTranspose doubling{{{2, 2}, {2, 2}, {1, 1}, {0, 0}, {0, 0}}, 1, {0, 0}};
+              return n.add(doubling, {x, n.weights({6, 5, 2, 2}), n.weights({5})});
+            }),
+            "Conv Reshape Transpose Reshape");
+}
+
+TEST(Passes, QuantisedWeightsStayIntegersUntilNothingClaimsThem) {
+  Net net;
+  const ops::Expr x(net, net.input({3, 8}));
+  const ops::Expr weights =
+      dequantize(x.with(net.noise({8, 5}, 100).cast(Element::i8)), x.with(net.noise({5})), {});
+  EXPECT_FALSE(weights.constant());
+  net.output(matmul(x, weights).id());
+  EXPECT_EQ(optimised_ops(net), "MatMul");
+}
+
 TEST(RandomGraphs, EachPassAloneKeepsTheResult) {
   const std::shared_ptr<Device> cpu = open_device("cpu");
   for (unsigned seed = 0; seed < 30; ++seed) {
-    const Net net = random_net(seed, 25);
+    const Net net = (seed % 2 == 0 ? random_net : varied_net)(seed, 25);
     const std::vector<Tensor> expected = interpret(net, net.data);
     for (const std::string& pass : pass_names()) {
       CompileOptions options{.disabled_passes = pass_names()};
@@ -166,7 +186,7 @@ TEST(RandomGraphs, EachPassAloneKeepsTheResult) {
 
 TEST(RandomGraphs, CompiledEqualsInterpreted) {
   for (unsigned seed = 100; seed < 400; ++seed) {
-    const Net net = random_net(seed, 30);
+    const Net net = (seed % 3 == 0 ? random_net : varied_net)(seed, 30);
     const CompileOptions options{.disabled_passes =
                                      seed % 5 == 0 ? pass_names() : std::vector<std::string>()};
     ASSERT_TRUE(matches_reference(net, open_device(seed % 4 == 0 ? "reference" : "cpu"), options, 1e-4))

@@ -2,6 +2,11 @@
 
 #include <algorithm>
 
+#include "core/graph/ops/conv_transpose.hpp"
+#include "core/graph/ops/indexing.hpp"
+#include "core/graph/ops/ordering.hpp"
+#include "core/import/geometry.hpp"
+
 namespace sluice::test {
 namespace {
 
@@ -16,11 +21,11 @@ class Grower {
     }
   }
 
-  void grow(int steps) {
+  void grow(int steps, bool varied) {
     constexpr int64_t kMostElements = 1500;
     for (int step = 0; step < steps; ++step) {
       const ValueId x = net_.one_in(3) ? any() : pool_.back();
-      const ValueId next = net_.one_in(2) ? moved(x) : computed(x);
+      const ValueId next = varied && net_.one_in(3) ? rare(x) : net_.one_in(2) ? moved(x) : computed(x);
       if (net_.type(next).count() <= kMostElements) pool_.push_back(next);
     }
     net_.output(pool_.back());
@@ -104,6 +109,47 @@ class Grower {
     }
   }
 
+  ValueId rare(ValueId x) {
+    const Shape shape = net_.shape(x);
+    const int64_t axis = net_.pick(0, std::ssize(shape) - 1);
+    const ops::Expr value(net_, x);
+    switch (net_.pick(0, shape.size() == 4 ? 10 : 6)) {
+      case 0: return gather(value, {net_.pick(0, shape[axis] - 1), 0, -1}, axis).id();
+      case 1: return net_.add(ops::Normalize{axis, 0.1F}, {x});
+      case 2: return reduce(net_.one_of({ops::ReduceKind::mean, ops::ReduceKind::min}), value, {axis}).id();
+      case 3: return top_k(value, axis, net_.pick(1, shape[axis]))[0].id();
+      case 4: return matmul(swap_axes(value, -1, -2), unary(UnaryKind::tanh, value) * 0.25).id();
+      case 5: {
+        ops::Pad pad{Ints(shape.size(), 0), Ints(shape.size(), 1), ops::PadMode::edge};
+        pad.before[axis] = net_.pick(1, 2);
+        return net_.add(pad, {x, net_.number(0)});
+      }
+      case 6: {
+        const auto how = net_.one_of({importing::Interpolation::nearest, importing::Interpolation::linear});
+        return net_.add(importing::make_resize({how}, {{axis, shape[axis], 2 * shape[axis], 2}}), {x});
+      }
+      case 7: return net_.add(ops::Pool{ops::PoolKind::average, window(), {0, 0}}, {x});
+      case 8: return net_.conv(x, shape[1] * net_.pick(1, 2), window(), net_.one_of<int64_t>({1, shape[1]}));
+      default: {
+        ops::ConvTranspose op{window(), net_.one_of<int64_t>({1, shape[1]}), {0, 1}};
+        op.window.pad_after = {0, 0};
+        const ValueId weights = net_.weights({shape[1], 2, op.window.size[0], op.window.size[1]}, 0.3F);
+        return net_.add(op, {x, weights, net_.weights({2 * op.groups})});
+      }
+    }
+  }
+
+  /// Fits data of any size.
+  ops::Window window() {
+    const Ints size{net_.pick(1, 3), net_.pick(1, 3)};
+    const int64_t dilation = net_.pick(1, 2);
+    return {size,
+            {net_.pick(1, 2), net_.pick(1, 2)},
+            {dilation, 1},
+            {(size[0] - 1) * dilation, 0},
+            {0, size[1] - 1}};
+  }
+
   Net& net_;
   Values pool_;
 };
@@ -112,7 +158,13 @@ class Grower {
 
 Net random_net(unsigned seed, int steps) {
   Net net(seed);
-  Grower(net).grow(steps);
+  Grower(net).grow(steps, false);
+  return net;
+}
+
+Net varied_net(unsigned seed, int steps) {
+  Net net(seed);
+  Grower(net).grow(steps, true);
   return net;
 }
 
