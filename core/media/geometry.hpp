@@ -49,4 +49,18 @@ RotatedBox to_stored(const Edges& edges, float radians, const Sampling& sampling
 /// The bounds of a rotated box, clipped to `region`.
 Box bounds_within(const RotatedBox& box, const Rect& region);
 
+inline Box intersection(const Box& a, const Box& b) {
+  const float x = std::max(a.x, b.x);
+  const float y = std::max(a.y, b.y);
+  return {x, y, std::max(std::min(a.x + a.w, b.x + b.w) - x, 0.0F),
+          std::max(std::min(a.y + a.h, b.y + b.h) - y, 0.0F)};
+}
+
+/// Intersection over union.
+inline float overlap(const Box& a, const Box& b) {
+  const Box both = intersection(a, b);
+  const float shared = both.w * both.h;
+  return shared > 0 ? shared / (a.w * a.h + b.w * b.h - shared) : 0;
+}
+
 }  // namespace sluice

@@ -35,13 +35,6 @@ std::vector<Interval> spans(int begin, int size, int count, double overlap) {
 
 float area(const Box& box) { return box.w * box.h; }
 
-Box common(const Box& a, const Box& b) {
-  const float x = std::max(a.x, b.x);
-  const float y = std::max(a.y, b.y);
-  return {x, y, std::max(std::min(a.x + a.w, b.x + b.w) - x, 0.0F),
-          std::max(std::min(a.y + a.h, b.y + b.h) - y, 0.0F)};
-}
-
 Box around(const Box& a, const Box& b) {
   const float x = std::min(a.x, b.x);
   const float y = std::min(a.y, b.y);
@@ -58,9 +51,10 @@ struct Piece {
 
 float likeness(const Piece& a, const Piece& b) {
   if (a.object->label_id != b.object->label_id) return 0;
-  const float shared = area(common(a.object->box, b.object->box));
+  const float shared = area(intersection(a.object->box, b.object->box));
   if (shared <= 0) return 0;
-  return shared / (area(common(a.object->box, b.view)) + area(common(b.object->box, a.view)) - shared);
+  return shared /
+         (area(intersection(a.object->box, b.view)) + area(intersection(b.object->box, a.view)) - shared);
 }
 
 size_t leader_of(const std::vector<Piece>& pieces, size_t piece) {
@@ -92,7 +86,8 @@ Object whole_of(const std::vector<const Piece*>& members) {
   Box bounds = members[0]->object->box;
   for (const Piece* piece : members) bounds = around(bounds, piece->object->box);
   for (const Piece* piece : members) {
-    if (area(common(bounds, piece->view)) >= area(bounds) * (1 - kOverhang)) return std::move(*piece->object);
+    if (area(intersection(bounds, piece->view)) >= area(bounds) * (1 - kOverhang))
+      return std::move(*piece->object);
   }
   Object joined = std::move(*members[0]->object);
   joined.box = bounds;

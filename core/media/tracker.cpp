@@ -7,6 +7,7 @@
 
 #include "core/base/error.hpp"
 #include "core/media/assignment.hpp"
+#include "core/media/geometry.hpp"
 #include "core/media/transform.hpp"
 
 namespace sluice {
@@ -26,19 +27,6 @@ constexpr float kWidestSearch = 0.5F;
 
 Box grown(const Box& box, float share) {
   return {box.x - box.w * share, box.y - box.h * share, box.w * (1 + 2 * share), box.h * (1 + 2 * share)};
-}
-
-Box intersection(const Box& a, const Box& b) {
-  const float x = std::max(a.x, b.x);
-  const float y = std::max(a.y, b.y);
-  return {x, y, std::max(std::min(a.x + a.w, b.x + b.w) - x, 0.0F),
-          std::max(std::min(a.y + a.h, b.y + b.h) - y, 0.0F)};
-}
-
-float overlap(const Box& a, const Box& b) {
-  const Box both = intersection(a, b);
-  const float shared = both.w * both.h;
-  return shared > 0 ? shared / (a.w * a.h + b.w * b.h - shared) : 0;
 }
 
 /// Empties a vector that has no direction.

@@ -6,6 +6,7 @@
 #include "core/base/error.hpp"
 #include "core/base/file.hpp"
 #include "core/graph/ops/control.hpp"
+#include "core/graph/ops/quantize.hpp"
 #include "core/passes/form_bands.hpp"
 #include "core/passes/lowering.hpp"
 #include "core/passes/partition.hpp"
@@ -102,6 +103,8 @@ Graph optimise(Graph graph, const Target& target, const CompileOptions& options)
 CompiledModel compile(Graph graph, const Target& target, const CompileOptions& options,
                       const Specialisation& inputs) {
   target.check_precision(options.precision);
+  require(options.precision != Precision::int8 || sluice::contains<ops::Dequantize>(graph),
+          "precision int8 needs a quantised model: make one with `sluice quantize`");
   CompiledModel model{target.id()};
   for (const Terminal& input : graph.inputs()) model.inputs.push_back({input.name, graph.type(input.value)});
   for (size_t i = 0; i < inputs.inputs.size(); ++i)

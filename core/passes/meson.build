@@ -1,6 +1,7 @@
 core_sources += files(
   'alias.cpp',
   'attach_frames.cpp',
+  'calibration.cpp',
   'choose_layouts.cpp',
   'compile.cpp',
   'decompose.cpp',

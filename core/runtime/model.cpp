@@ -15,10 +15,11 @@ namespace {
 
 constexpr uint64_t kMaxSavedBytes = uint64_t{8} << 30U;
 
-// The sections of a saved model. Every later release reads "source" and "shapes" as they are written here;
-// "program" is used only when "key" matches.
+// The sections of a saved model. Every later release reads "source", "shapes" and "calibration" as they are
+// written here; "program" is used only when "key" matches.
 constexpr std::string_view kSource = "source";
 constexpr std::string_view kShapes = "shapes";
+constexpr std::string_view kCalibration = "calibration";
 constexpr std::string_view kKey = "key";
 constexpr std::string_view kProgram = "program";
 
@@ -55,6 +56,7 @@ Model::Model(std::string path) : path_(std::move(path)) {
       source_ = parse_source(Reader(find_section(sections, kSource)).get<std::vector<SourceFile>>());
       saved_shapes_ = Reader(find_section(sections, kShapes)).get<std::vector<Shape>>();
       require(saved_shapes_.size() == signature().inputs.size(), "its shapes do not match its inputs");
+      calibration_ = Reader(find_section(sections, kCalibration)).get<Calibration>();
       saved_key_ = find_section(sections, kKey);
       saved_blob_ = find_section(sections, kProgram);
     });
@@ -66,8 +68,15 @@ Model::Model(std::string path) : path_(std::move(path)) {
 
 Model::~Model() = default;
 
+void Model::calibrate(Calibration calibration) { calibration_ = std::move(calibration); }
+
+Graph Model::graph_for(const Specialisation& inputs) const {
+  Graph graph = source_->import(inputs.inputs);
+  return calibration_.empty() ? std::move(graph) : apply_calibration(graph, calibration_);
+}
+
 Graph Model::import(const Specialisation& inputs) const {
-  return in_context(path_, [&] { return source_->import(inputs.inputs); });
+  return in_context(path_, [&] { return graph_for(inputs); });
 }
 
 Types Model::output_types(const Specialisation& inputs) const {
@@ -79,13 +88,13 @@ Types Model::output_types(const Specialisation& inputs) const {
 
 std::string Model::key(const Specialisation& inputs, const Target& target,
                        const CompileOptions& options) const {
-  return digest(stored(build_fingerprint(), source_digest_, target.id(), inputs, options.precision,
-                       options.disabled_passes));
+  return digest(stored(build_fingerprint(), source_digest_, calibration_, target.id(), inputs,
+                       options.precision, options.disabled_passes));
 }
 
 std::string Model::build(const Specialisation& inputs, const Target& target,
                          const CompileOptions& options) const {
-  return write_blob(sluice::compile(source_->import(inputs.inputs), target, options, inputs));
+  return write_blob(sluice::compile(graph_for(inputs), target, options, inputs));
 }
 
 std::shared_ptr<const Executable> Model::compile(const Specialisation& inputs,
@@ -116,6 +125,7 @@ void Model::save(const std::string& path, const Specialisation& inputs, const De
   const std::string blob = in_context(path_, [&] { return build(inputs, device.target(), options); });
   write_file(path, join_sections({{kSource, stored(source_->files())},
                                   {kShapes, stored(shapes)},
+                                  {kCalibration, stored(calibration_)},
                                   {kKey, key(inputs, device.target(), options)},
                                   {kProgram, blob}}));
 }

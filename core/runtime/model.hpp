@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "core/import/source.hpp"
+#include "core/passes/calibration.hpp"
 #include "core/passes/specialisation.hpp"
 #include "core/runtime/executable.hpp"
 
@@ -21,6 +22,9 @@ class Model {
   /// The name of the model file itself; for a `.slb` file, of the one that it was made from.
   [[nodiscard]] const std::string& source_name() const { return source_->files().at(0).name; }
   [[nodiscard]] const Signature& signature() const { return source_->signature(); }
+
+  /// Makes this the 8-bit form of the model, for all that follows.
+  void calibrate(Calibration calibration);
 
   /// The graph for these inputs, before any pass. May throw NeedsValues.
   [[nodiscard]] Graph import(const Specialisation& inputs) const;
@@ -41,6 +45,7 @@ class Model {
   [[nodiscard]] const std::vector<Shape>& saved_shapes() const { return saved_shapes_; }
 
  private:
+  [[nodiscard]] Graph graph_for(const Specialisation& inputs) const;
   [[nodiscard]] std::string key(const Specialisation& inputs, const Target& target,
                                 const CompileOptions& options) const;
   [[nodiscard]] std::string build(const Specialisation& inputs, const Target& target,
@@ -49,6 +54,7 @@ class Model {
   std::string path_;
   std::unique_ptr<Source> source_;
   std::string source_digest_;
+  Calibration calibration_;
   std::vector<Shape> saved_shapes_;
   std::string saved_key_;
   std::string saved_blob_;

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 import onnx
-from benchmark import print_heading, print_row
+from tables import print_heading, print_row
 from onnx import helper, numpy_helper
 
 SIZES = (2000, 20000)

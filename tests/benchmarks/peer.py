@@ -1,4 +1,4 @@
-"""Times one model on ONNX Runtime or OpenVINO, in float32, and prints what `sluice bench --json` would."""
+"""Times one model on ONNX Runtime or OpenVINO, and prints what `sluice bench --json` would."""
 
 import argparse
 import json
@@ -23,7 +23,7 @@ def random_input(name: str, shape: Sequence[object], dtype: Any) -> npt.NDArray[
     return np.random.default_rng(0).random(sizes).astype(dtype)
 
 
-def load_onnxruntime(path: str, threads: int, shapes: Shapes) -> Inference:
+def load_onnxruntime(path: str, threads: int, shapes: Shapes, _hint: str) -> Inference:
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
@@ -43,7 +43,7 @@ def load_onnxruntime(path: str, threads: int, shapes: Shapes) -> Inference:
     return lambda: session.run_with_iobinding(binding)
 
 
-def load_openvino(path: str, threads: int, shapes: Shapes) -> Inference:
+def load_openvino(path: str, threads: int, shapes: Shapes, hint: str) -> Inference:
     import openvino
 
     core = openvino.Core()
@@ -52,7 +52,7 @@ def load_openvino(path: str, threads: int, shapes: Shapes) -> Inference:
         model.reshape(shapes)
     settings = {
         "PERFORMANCE_HINT": "LATENCY",
-        "INFERENCE_PRECISION_HINT": "f32",
+        "INFERENCE_PRECISION_HINT": hint,
         "INFERENCE_NUM_THREADS": threads,
     }
     compiled = core.compile_model(model, "CPU", settings)
@@ -85,11 +85,12 @@ def main() -> None:
     parser.add_argument("--threads", type=int, required=True)
     parser.add_argument("--seconds", type=float, required=True)
     parser.add_argument("--shape", action="append", default=[])
+    parser.add_argument("--hint", default="f32", help="OpenVINO's precision")
     arguments = parser.parse_args()
 
     pairs = (shape.rpartition("=") for shape in arguments.shape)
     shapes = {name: [int(size) for size in sizes.split("x")] for name, _, sizes in pairs}
-    infer = loaders[arguments.engine](arguments.model, arguments.threads, shapes)
+    infer = loaders[arguments.engine](arguments.model, arguments.threads, shapes, arguments.hint)
     time_runs(infer, WARM_UP_SECONDS)
     print(json.dumps({"median_ms": 1000 * statistics.median(time_runs(infer, arguments.seconds))}))
 

@@ -10,14 +10,14 @@ def rows(markdown):
 def test_models_are_timed_on_three_engines(script, tmp_path):
     model = convolution_model(tmp_path / "small.onnx", size=("height", "width"))
     options = ["--shape", "x=1x3x256x256", "--threads", 1, "--rounds", 1, "--seconds", 0.05]
-    [[name, threads, *times, ratio, spread]] = rows(script("benchmark", "models", model, *options).stdout)
+    [[name, threads, *times, ratio, spread, rate]] = rows(script("benchmark", "models", model, *options).stdout)
     assert (name, threads, len(times), spread) == ("small", "1", 3, f"{ratio} to {ratio}")
-    assert all(float(time) > 0 for time in times)
+    assert all(float(time) > 0 for time in [*times, rate])
 
 
 def test_a_pipeline_is_measured(script, gst_launch, tmp_path):
     gst_launch("videotestsrc num-buffers=20 ! jpegenc ! avimux ! filesink", f"location={tmp_path}/clip.avi")
     model = brightness_detector(tmp_path / "small.onnx")
     [row] = rows(script("benchmark", "pipeline", model, tmp_path / "clip.avi", "--rounds", 1).stdout)
-    assert row[:3] == ["small", "clip.avi", "20"]
-    assert all(float(figure) > 0 for figure in row[3:])
+    assert row[:4] == ["Sluice", "clip.avi", "1", "20"]
+    assert all(float(figure) > 0 for figure in row[4:])

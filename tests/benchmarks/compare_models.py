@@ -1,0 +1,89 @@
+"""The time of one inference, beside ONNX Runtime and OpenVINO."""
+
+import argparse
+import html
+import json
+import os
+import statistics
+import subprocess
+import sys
+from importlib.metadata import version
+from pathlib import Path
+
+from tables import print_heading, print_row
+
+PEER = [sys.executable, str(Path(__file__).with_name("peer.py"))]
+
+
+def report_of(command: list[str], environment: dict[str, str]) -> dict[str, float]:
+    result = subprocess.run(command, capture_output=True, text=True, check=False, env=os.environ | environment)
+    if result.returncode != 0:
+        sys.exit(f"{' '.join(command)} failed:\n{result.stderr}")
+    report: dict[str, float] = json.loads(result.stdout)
+    return report
+
+
+def engines_for(arguments: argparse.Namespace) -> dict[str, list[str]]:
+    """Sluice first. ONNX Runtime has no bf16 on CPUs, and cannot be held to an instruction set."""
+    sluice = [str(arguments.build / "pipelines/cli/sluice"), "bench", "--json"]
+    openvino = f"OpenVINO {version('openvino')}"
+    if arguments.precision == "bf16":
+        return {"Sluice": [*sluice, "--precision", "bf16"], openvino: [*PEER, "openvino", "--hint", "bf16"]}
+    engines = {"Sluice": sluice}
+    if not arguments.avx2:
+        engines[f"ONNX Runtime {version('onnxruntime')}"] = [*PEER, "onnxruntime"]
+    engines[openvino] = [*PEER, "openvino"]
+    if arguments.precision == "int8":
+        engines["The same, the rest in bf16"] = [*PEER, "openvino", "--hint", "bf16"]
+    return engines
+
+
+def write_plot(path: Path, ratios: dict[str, float]) -> None:
+    left, unit, row = 230, 420 / max(*ratios.values(), 1), 20
+    height = row * len(ratios) + 44
+    shapes = [f'<rect width="720" height="{height}" fill="white"/>']
+    for index, (name, ratio) in enumerate(ratios.items()):
+        y = 8 + row * index
+        shapes += [
+            f'<text x="{left - 8}" y="{y + 12}" text-anchor="end">{html.escape(name)}</text>',
+            f'<rect x="{left}" y="{y}" width="{ratio * unit:.0f}" height="{row - 4}" fill="#3b7ea1"/>',
+            f'<text x="{left + ratio * unit + 6:.0f}" y="{y + 12}">{ratio:.2f}x</text>',
+        ]
+    shapes += [
+        f'<path d="M{left + unit:.0f} 4V{height - 28}" stroke="black"/>',
+        f'<text x="{left + unit:.0f}" y="{height - 12}" text-anchor="middle">the faster peer</text>',
+    ]
+    opening = f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 720 {height}" font-family="sans-serif" font-size="13">'
+    path.write_text("\n".join([opening, *shapes, "</svg>\n"]))
+
+
+def compare_models(arguments: argparse.Namespace) -> None:
+    engines = engines_for(arguments)
+    environment = {"SLUICE_CPU_ISA": "avx2", "ONEDNN_MAX_CPU_ISA": "AVX2"} if arguments.avx2 else {}
+    print_heading(
+        f"{arguments.precision}{' on AVX2' if arguments.avx2 else ''}, in ms: the median of {arguments.rounds} "
+        f"interleaved rounds of {arguments.seconds:g} s. "
+        "The ratio is the faster peer's time over Sluice's: above 1, Sluice is faster.",
+        ["Model", "Threads", *engines, "Ratio", "Ratio by round", "Sluice, GFLOP/s a thread"],
+    )
+    names = list(engines)
+    ratios = {}
+    for model in arguments.models:
+        for threads in arguments.threads or [1, 2]:
+            job = [str(model), "--threads", str(threads), "--seconds", str(arguments.seconds)]
+            job += [word for shape in arguments.shape for word in ("--shape", shape)]
+            reports: dict[str, list[dict[str, float]]] = {name: [] for name in names}
+            for turn in range(arguments.rounds):
+                # Each engine takes its turn to go first.
+                for name in names[turn % len(names) :] + names[: turn % len(names)]:
+                    reports[name].append(report_of(engines[name] + job, environment))
+            times = [[report["median_ms"] for report in rounds] for rounds in reports.values()]
+            ours, *peers = medians = [statistics.median(rounds) for rounds in times]
+            spread = [min(others) / own for own, *others in zip(*times, strict=True)]
+            ratio = ratios[f"{model.stem}, {threads} thread{'s' * (threads > 1)}"] = min(peers) / ours
+            rate = 1000 * reports["Sluice"][0]["gflop"] / ours / threads
+            figures = [f"{figure:.2f}" for figure in (*medians, ratio)]
+            print_row([model.stem, threads, *figures, f"{min(spread):.2f} to {max(spread):.2f}", f"{rate:.0f}"])
+    print(f"\nGeometric mean {statistics.geometric_mean(ratios.values()):.2f}, least {min(ratios.values()):.2f}.")
+    if arguments.plot:
+        write_plot(arguments.plot, ratios)

@@ -1,0 +1,3 @@
+if gstreamer_dep.found()
+  executable('machine-bench', 'machine_bench.cpp', dependencies: [devices_dep, opencv_dep], build_by_default: false)
+endif
