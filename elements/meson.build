@@ -6,4 +6,5 @@ endif
 
 subdir('meta')
 subdir('base')
+subdir('source')
 subdir('plugin')

@@ -31,7 +31,8 @@ install_product_packages() {
 }
 
 install_test_packages() {
-  install_packages libgtest-dev libgmock-dev librapidcheck-dev python3-venv
+  install_packages libgtest-dev libgmock-dev librapidcheck-dev python3-venv \
+    python3-gi gir1.2-gst-rtsp-server-1.0
 }
 
 # configure FOLDER [MESON_OPTION...]

@@ -180,11 +180,15 @@ void Element::get_property(const GParamSpec* spec, GValue* value) const {
 }
 
 bool Element::guarded(const std::function<void()>& action) const noexcept {
+  return gst::guarded(element_, action);
+}
+
+bool guarded(GstElement* element, const std::function<void()>& action) noexcept {
   try {
     action();
     return true;
   } catch (const std::exception& error) {
-    gst_element_message_full(element_, GST_MESSAGE_ERROR, GST_RESOURCE_ERROR, GST_RESOURCE_ERROR_FAILED,
+    gst_element_message_full(element, GST_MESSAGE_ERROR, GST_RESOURCE_ERROR, GST_RESOURCE_ERROR_FAILED,
                              message_text(error.what()), nullptr, __FILE__, G_STRFUNC, __LINE__);
     return false;
   }

@@ -78,6 +78,9 @@ class Element {
   std::vector<GValue> values_;  ///< by property id; uninitialised until set
 };
 
+/// Runs `action`. If it throws, posts the error as `element`'s and returns false.
+bool guarded(GstElement* element, const std::function<void()>& action) noexcept;
+
 using Properties = std::vector<GParamSpec*>;
 
 /// Settings that an element reads when it starts.

@@ -51,8 +51,8 @@ GstTensor* tensor_of(const RawTensor& tensor) {
        {"bool", GST_TENSOR_DATA_TYPE_UINT8}}};
   const auto* type = std::ranges::find_if(kTypes, [&](const auto& one) { return one.first == tensor.type; });
   if (type == kTypes.end()) return nullptr;
-  std::vector<gsize> sizes(tensor.shape.begin(), tensor.shape.end());
-  if (sizes.empty()) sizes.push_back(1);
+  std::vector<gsize> sizes(std::max<size_t>(tensor.shape.size(), 1), 1);  // a scalar has one axis there
+  std::ranges::copy(tensor.shape, sizes.begin());
   if (tensor.data->empty()) return nullptr;
   return gst_tensor_new_simple(g_quark_from_string(tensor.name.c_str()), type->second, wrap(tensor.data),
                                GST_TENSOR_DIM_ORDER_ROW_MAJOR, sizes.size(), sizes.data());

@@ -13,7 +13,7 @@ plugin = shared_library('gstsluice',
   'classify.cpp', 'infer.cpp', 'segment.cpp',
   cpp_args: '-DSLUICE_PLUGIN_VERSION="@0@"'.format(meson.project_version()),
   link_args: '-Wl,--exclude-libs,ALL',
-  dependencies: [element_base_dep, devices_dep, opencv_dep],
+  dependencies: [element_base_dep, devices_dep, opencv_dep, source_dep],
   install: true, install_dir: get_option('libdir') / 'gstreamer-1.0')
 
 plugin_directory = meson.current_build_dir()

@@ -1,4 +1,5 @@
 #include "elements/plugin/elements.hpp"
+#include "elements/source/source.hpp"
 
 namespace sluice::gst {
 namespace {
@@ -8,7 +9,7 @@ gboolean register_elements(GstPlugin* plugin) {
        {&kClassify, &kDetect, &kInfer, &kOverlay, &kPublish, &kSegment, &kTrack, &kZones}) {
     if (!register_element(plugin, *type)) return FALSE;
   }
-  return TRUE;
+  return register_source(plugin) ? TRUE : FALSE;
 }
 
 }  // namespace

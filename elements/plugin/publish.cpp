@@ -1,4 +1,5 @@
 #include "core/media/record.hpp"
+#include "elements/base/stream_name.hpp"
 #include "elements/base/video.hpp"
 #include "elements/meta/results_meta.hpp"
 #include "elements/plugin/elements.hpp"
@@ -12,11 +13,14 @@ class Publish final : public Element {
   using Element::Element;
 
   static Properties properties() {
-    return {text_property("uri",
-                          "Where the records go: a path or a file:// URI, which is overwritten, or - for "
-                          "standard output (give gst-launch -q to keep its own messages out)",
-                          "-"),
-            text_property("stream", "The stream's name in each record. If unset, this element's name")};
+    return {
+        text_property("uri",
+                      "Where the records go: a path or a file:// URI, which is overwritten, or - for "
+                      "standard output (give gst-launch -q to keep its own messages out)",
+                      "-"),
+        text_property(
+            "stream",
+            "The stream's name in each record. If unset, that of sluicesrc, or else this element's name")};
   }
 
   void start() override {
@@ -24,7 +28,8 @@ class Publish final : public Element {
     gst_segment_init(&segment_, GST_FORMAT_UNDEFINED);
     frame_ = 0;
     stream_ = text("stream");
-    if (stream_.empty()) stream_ = text("name");
+    named_ = !stream_.empty();
+    if (!named_) stream_ = text("name");
     file_ = LineFile::open(text("uri"));
   }
 
@@ -32,6 +37,7 @@ class Publish final : public Element {
 
   bool sink_event(EventPtr event) override {
     video_.observe(event.get());
+    if (!named_) stream_ = stream_name_in(event.get()).value_or(stream_);
     if (GST_EVENT_TYPE(event.get()) == GST_EVENT_SEGMENT) gst_event_copy_segment(event.get(), &segment_);
     // A clip with no frames must not leave an earlier run's records behind.
     if (GST_EVENT_TYPE(event.get()) == GST_EVENT_EOS && file_) file_->write({});
@@ -65,6 +71,7 @@ class Publish final : public Element {
 
   std::shared_ptr<LineFile> file_;
   std::string stream_;
+  bool named_ = false;  ///< by its own property
   VideoStream video_;
   GstSegment segment_{};
   uint64_t frame_ = 0;

@@ -1,7 +1,7 @@
 """Compares the tracker with the ByteTrack of `supervision`, and times it: tracking.py BUILD [accuracy|speed]
 
-The ground truth is that of MOTChallenge's TUD-Campus and TUD-Stadtmitte, which `motmetrics` ships. Exits with 1
-if the peer has the better mean IDF1 or MOTA on any line.
+The ground truth is that of MOTChallenge's TUD-Campus and TUD-Stadtmitte, which `motmetrics` ships. Exits
+with 1 if the peer has the better mean IDF1 or MOTA on any line.
 """
 
 import sys

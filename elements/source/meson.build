@@ -1,0 +1,2 @@
+source_dep = declare_dependency(sources: files('address.cpp', 'connection.cpp', 'feed.cpp', 'source.cpp'),
+  dependencies: dependency('gstreamer-app-1.0', include_type: 'system'))

@@ -1,0 +1,183 @@
+// The GObject side of sluicesrc, which is a GstBaseSrc.
+
+#include "elements/source/source.hpp"
+
+#include "elements/base/element.hpp"
+#include "elements/base/video.hpp"
+#include "elements/source/feed.hpp"
+
+namespace sluice::gst {
+namespace {
+
+/// Frames leave as they arrive, so their times are off by the network's and the decoder's jitter.
+constexpr GstClockTime kJitter = 100 * GST_MSECOND;
+
+enum Property : uint8_t { kUri = 1, kStream, kLive, kTimeout, kMaxBackoff, kLatency, kStats };
+
+struct State {
+  std::mutex mutex;  ///< for `settings`, and for `feed` away from the streaming thread
+  Feed::Settings settings;
+  Feed::Counts counts;
+  std::unique_ptr<Feed> feed;
+};
+
+struct Instance {
+  GstBaseSrc parent;
+  State* state;
+};
+
+State& state_of(void* object) { return *static_cast<Instance*>(object)->state; }
+
+GstBaseSrcClass* parent_class() {
+  return static_cast<GstBaseSrcClass*>(g_type_class_peek(GST_TYPE_BASE_SRC));
+}
+
+void set_property(GObject* object, guint id, const GValue* value, GParamSpec* /*spec*/) noexcept {
+  const std::scoped_lock lock(state_of(object).mutex);
+  Feed::Settings& settings = state_of(object).settings;
+  switch (id) {
+    case kUri: settings.uri = take_string(g_value_dup_string(value)); break;
+    case kStream: settings.stream = take_string(g_value_dup_string(value)); break;
+    case kLive: settings.live = g_value_get_boolean(value) != FALSE; break;
+    case kTimeout: settings.timeout = g_value_get_double(value); break;
+    case kMaxBackoff: settings.max_backoff = g_value_get_double(value); break;
+    default: settings.latency = g_value_get_uint(value);
+  }
+}
+
+void get_property(GObject* object, guint id, GValue* value, GParamSpec* /*spec*/) noexcept {
+  auto& [mutex, settings, counts, feed] = state_of(object);
+  const std::scoped_lock lock(mutex);
+  switch (id) {
+    case kUri: g_value_set_string(value, shown_form(settings.uri).c_str()); break;
+    case kStream: g_value_set_string(value, settings.stream.c_str()); break;
+    case kLive: g_value_set_boolean(value, gboolean{settings.live}); break;
+    case kTimeout: g_value_set_double(value, settings.timeout); break;
+    case kMaxBackoff: g_value_set_double(value, settings.max_backoff); break;
+    case kLatency: g_value_set_uint(value, settings.latency); break;
+    default:
+      g_value_take_boxed(
+          value, gst_structure_new("application/x-sluice-stats", "decoded", G_TYPE_UINT64,
+                                   counts.decoded.load(), "frames", G_TYPE_UINT64, counts.frames.load(),
+                                   "outages", G_TYPE_UINT64, counts.outages.load(), nullptr));
+  }
+}
+
+GstStateChangeReturn change_state(GstElement* element, GstStateChange change) {
+  State& state = state_of(element);
+  // Before the base class starts, which must know whether the source is live.
+  const auto start = [&] {
+    const std::scoped_lock lock(state.mutex);
+    state.counts.decoded = state.counts.frames = state.counts.outages = 0;
+    state.feed = std::make_unique<Feed>(GST_BASE_SRC(element), state.settings, state.counts);
+  };
+  if (change == GST_STATE_CHANGE_READY_TO_PAUSED) {
+    if (!guarded(element, start)) return GST_STATE_CHANGE_FAILURE;
+    gst_base_src_set_live(GST_BASE_SRC(element), gboolean{state.feed->is_live()});
+  }
+  const GstStateChangeReturn result = GST_ELEMENT_CLASS(parent_class())->change_state(element, change);
+  if (change == GST_STATE_CHANGE_PAUSED_TO_READY) {
+    std::unique_ptr<Feed> ended;  // outlives the lock: closing a connection takes time
+    const std::scoped_lock lock(state.mutex);
+    ended.swap(state.feed);
+  }
+  return result;
+}
+
+template <bool kFlushing>
+gboolean set_flushing(GstBaseSrc* source) {
+  const std::scoped_lock lock(state_of(source).mutex);
+  if (state_of(source).feed) state_of(source).feed->set_flushing(kFlushing);
+  return TRUE;
+}
+
+GstFlowReturn create_buffer(GstBaseSrc* source, guint64 /*offset*/, guint /*size*/, GstBuffer** buffer) {
+  GstFlowReturn flow = GST_FLOW_CUSTOM_ERROR;
+  const bool worked = guarded(GST_ELEMENT(source), [&] { flow = state_of(source).feed->next(*buffer); });
+  // After an error the base class would post a second, vaguer one.
+  return worked ? flow : GST_FLOW_FLUSHING;
+}
+
+gboolean query(GstBaseSrc* source, GstQuery* question) {
+  if (GST_QUERY_TYPE(question) != GST_QUERY_LATENCY || gst_base_src_is_live(source) == FALSE) {
+    return parent_class()->query(source, question);
+  }
+  gst_query_set_latency(question, TRUE, kJitter, GST_CLOCK_TIME_NONE);
+  return TRUE;
+}
+
+void install_properties(GObjectClass* object_class) {
+  constexpr double kHour = 3600;
+  const Feed::Settings usual;
+  guint id = 0;
+  for (GParamSpec* spec : {
+           text_property(
+               "uri",
+               "A file, /dev/video0, or an rtsp://, http:// or other URI. It reads back without its secrets"),
+           text_property("stream", "The stream's name in messages and records", ""),
+           g_param_spec_boolean("live", "live", "If false, read a URI once and whole, as a file is read",
+                                TRUE, G_PARAM_READWRITE),
+           number_property("timeout", "Seconds without a frame after which the source is down", 0.01, kHour,
+                           usual.timeout),
+           number_property("max-backoff", "The longest wait between attempts, in seconds", 0.01, kHour,
+                           usual.max_backoff),
+           count_property("latency", "Milliseconds of RTSP's jitter buffer", 0, 60000, usual.latency),
+           g_param_spec_boxed("stats", "stats",
+                              "Counts since the start: decoded, frames (sent on) and outages",
+                              GST_TYPE_STRUCTURE, G_PARAM_READABLE),
+       }) {
+    g_object_class_install_property(object_class, ++id, spec);
+  }
+}
+
+void initialise_class(gpointer memory, gpointer /*data*/) {
+  auto* object_class = static_cast<GObjectClass*>(memory);
+  object_class->set_property = set_property;
+  object_class->get_property = get_property;
+  object_class->finalize = [](GObject* object) {
+    delete &state_of(object);
+    G_OBJECT_CLASS(parent_class())->finalize(object);
+  };
+  install_properties(object_class);
+
+  auto* element_class = static_cast<GstElementClass*>(memory);
+  element_class->change_state = change_state;
+  gst_element_class_set_static_metadata(element_class, "Sluice source", "Source/Video/Audio",
+                                        "Decodes a file or a camera, reconnects, and contains its errors",
+                                        "The Sluice project");
+  const CapsPtr caps = raw_video_caps();
+  gst_caps_append(caps.get(), gst_caps_new_empty_simple("audio/x-raw"));
+  GST_MINI_OBJECT_FLAG_SET(caps.get(), GST_MINI_OBJECT_FLAG_MAY_BE_LEAKED);
+  gst_element_class_add_pad_template(element_class,
+                                     gst_pad_template_new("src", GST_PAD_SRC, GST_PAD_ALWAYS, caps.get()));
+
+  auto* source_class = static_cast<GstBaseSrcClass*>(memory);
+  source_class->negotiate = [](GstBaseSrc* /*source*/) -> gboolean { return TRUE; };  // the decoder chooses
+  source_class->decide_allocation = [](GstBaseSrc* /*source*/, GstQuery* allocation) -> gboolean {
+    // Buffers are the decoder's: a pool would only be filled.
+    while (gst_query_get_n_allocation_pools(allocation) > 0)
+      gst_query_remove_nth_allocation_pool(allocation, 0);
+    return TRUE;
+  };
+  source_class->unlock = set_flushing<true>;
+  source_class->unlock_stop = set_flushing<false>;
+  source_class->create = create_buffer;
+  source_class->query = query;
+}
+
+void initialise_instance(GTypeInstance* memory, gpointer /*klass*/) noexcept {
+  auto* instance = reinterpret_cast<Instance*>(memory);
+  instance->state = std::make_unique<State>().release();
+  gst_base_src_set_format(&instance->parent, GST_FORMAT_TIME);
+}
+
+}  // namespace
+
+bool register_source(GstPlugin* plugin) {
+  const GType type =
+      g_type_register_static_simple(GST_TYPE_BASE_SRC, "GstSluiceSrc", sizeof(GstBaseSrcClass),
+                                    initialise_class, sizeof(Instance), initialise_instance, GTypeFlags{});
+  return gst_element_register(plugin, "sluicesrc", GST_RANK_NONE, type) != FALSE;
+}
+
+}  // namespace sluice::gst
