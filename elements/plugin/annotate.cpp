@@ -22,6 +22,7 @@ constexpr std::array<Colour, 8> kPalette{{{80, 240, 100},
                                           {110, 245, 215}}};
 constexpr Colour kPlain{255, 255, 255};
 constexpr Colour kBusy{255, 235, 60};
+constexpr double kLeastNamedShare = 0.01;
 constexpr float kLeastKeypointConfidence = 0.5F;
 
 /// COCO's people have 17 keypoints: nose, eyes, ears, then left and right of each joint from the shoulders
@@ -89,6 +90,7 @@ class Annotator {
         Object one{present.label, present.label_id};
         if (one.label_id == classes.background || is_among(one, style_->hidden)) continue;
         pen_->tint(classes.mask, one.label_id, colour_of(one, 0));
+        if (present.share < kLeastNamedShare) continue;
         if (std::ranges::count(legend_, one.label, &Object::label) == 0) legend_.push_back(std::move(one));
       }
     }

@@ -181,7 +181,7 @@ void Pen::blur(const Box& box) const {
 
 void Pen::caption(const std::string& text, const Box& box, Colour colour) {
   const Rect seen = View(frame_).seen(rounded(box));
-  write(text, seen.x, seen.y, {0, -1, 1, -2, 2}, colour);
+  write(text, seen.x, seen.y, {0, -1, 1, -2, 2, 3, 4}, colour);
 }
 
 void Pen::headline(const std::string& text, Colour colour) { write(text, 0, 0, {++headlines_}, colour); }

@@ -1,12 +1,13 @@
 """Whole pipelines on real clips and pictures, against detections recorded with ONNX Runtime and OpenCV."""
 
 import json
+from pathlib import Path
 
 import cv2
 import numpy as np
 import pytest
 
-from samples import box, read_records
+from samples import assert_six_visits, box, read_records
 
 
 def overlap(first, second):
@@ -35,11 +36,12 @@ def frames_of(video):
 
 
 @pytest.mark.parametrize(("clip", "frames"), [("people", 1394), ("cars", 377)])
-def test_clip_is_detected_published_and_drawn(gst_launch, data, tmp_path, clip, frames):
+def test_clip_is_detected_tracked_published_and_drawn(gst_launch, data, tmp_path, clip, frames):
     source, annotated = data / f"media/{clip}.mp4", tmp_path / "out.mp4"
     gst_launch(
         *("filesrc", f"location={source}", "! decodebin"),
         *("! sluicedetect threshold=0.2", f"model={data}/models/yolox_nano_416.onnx"),
+        *("! sluicetrack ! sluicezones", f"config={Path(__file__).parents[1]}/core/media/table.toml"),
         *("! sluicepublish", f"uri={tmp_path}/out.jsonl"),
         "! sluiceoverlay ! videoconvert ! x264enc speed-preset=ultrafast ! mp4mux",
         *("! filesink", f"location={annotated}"),
@@ -50,6 +52,8 @@ def test_clip_is_detected_published_and_drawn(gst_launch, data, tmp_path, clip, 
     assert np.all(np.diff([record["pts"] for record in records]) > 0)
     assert {(r["width"], r["height"], r["inferred"]) for r in records} == {(768, 432, True)}
     assert agreement(records, read_records(data / f"expected/{clip}_yolox_nano.jsonl")) >= 0.98
+    if clip == "people":
+        assert_six_visits(records)
 
     # FFmpeg plays every frame, and each has changed along the bottom edges of its own boxes.
     drawn = []
