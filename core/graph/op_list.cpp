@@ -100,6 +100,7 @@ constexpr auto kOps = records<  //
     ops::NonZero,               //
     ops::Normalize,             //
     ops::Pad,                   //
+    ops::PadBy,                 //
     ops::Pool,                  //
     ops::Quantize,              //
     ops::Range,                 //

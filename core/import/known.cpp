@@ -40,8 +40,8 @@ std::vector<size_t> small_sources(Expr value) {
   return inputs;
 }
 
-bool is_short_vector(const Type& type) {
-  return is_small(type) && type.rank() <= 1 && (type.element == Element::i64 || type.element == Element::i32);
+bool is_few_integers(const Type& type) {
+  return is_small(type) && (type.element == Element::i64 || type.element == Element::i32);
 }
 
 Elements trace(const Graph& graph, ValueId value, int& steps_left) {
@@ -56,18 +56,22 @@ Elements trace(const Graph& graph, ValueId value, int& steps_left) {
     });
     return elements;
   }
-  const auto* slice = node->op.as<Slice>();
-  const bool moves = slice != nullptr || node->op.as<Concat>() != nullptr ||
-                     node->op.as<Reshape>() != nullptr || node->op.as<Cast>() != nullptr;
+  const Op& op = node->op;
+  const bool moves = op.as<Slice>() != nullptr || op.as<Concat>() != nullptr || op.as<Reshape>() != nullptr ||
+                     op.as<Transpose>() != nullptr || op.as<Cast>() != nullptr;
   if (!moves ||
-      !std::ranges::all_of(node->inputs, [&](ValueId input) { return is_short_vector(graph.type(input)); }))
+      !std::ranges::all_of(node->inputs, [&](ValueId input) { return is_few_integers(graph.type(input)); }))
     return elements;
+  // Run on the numbers of its operands' elements, the op shows where each goes.
   Elements sources;
-  for (const ValueId input : node->inputs)
+  std::vector<Tensor> numbers;
+  for (const ValueId input : node->inputs) {
+    const int64_t first = std::ssize(sources);
     std::ranges::copy(trace(graph, input, steps_left), std::back_inserter(sources));
-  if (slice == nullptr || type.rank() == 0) return sources;
-  for (int64_t i = 0; i < std::ssize(elements); ++i)
-    elements[i] = sources[slice->starts[0] + i * slice->steps[0]];
+    numbers.push_back(Tensor::ints(counting(first, std::ssize(sources))).reshaped(graph.shape(input)));
+  }
+  std::ranges::transform(op.run(numbers)[0].to_ints(), elements.begin(),
+                         [&](int64_t number) { return sources[number]; });
   return elements;
 }
 
@@ -90,13 +94,13 @@ Tensor required_value(Expr value) {
 }
 
 Elements known_elements(Expr vector) {
-  if (!is_short_vector(vector.type())) fail("expected a few integers but got {}", to_string(vector.type()));
+  if (!is_few_integers(vector.type())) fail("expected a few integers but got {}", to_string(vector.type()));
   int steps_left = 64;
   return trace(vector.graph(), vector.id(), steps_left);
 }
 
 Expr fold_known(Expr value) {
-  if (value.constant() || !is_short_vector(value.type())) return value;
+  if (value.constant() || !is_few_integers(value.type())) return value;
   Ints numbers;
   for (const std::optional<int64_t>& element : known_elements(value)) {
     if (!element) return value;

@@ -78,6 +78,38 @@ Expr slice_between(Expr x, const Ints& axes, Expr starts, Expr ends, const Ints&
   return x;
 }
 
+Expr pad_by(Expr x, const Ints& axes, Expr amounts, Expr fill, PadMode mode) {
+  amounts = as_sizes(amounts);
+  const int64_t count = std::ssize(resolve_axes(axes, x.rank()));
+  require(amounts.size(0) == 2 * count, "there are {} pads for {} axes", amounts.size(0), count);
+  Exprs all(2 * x.rank(), amounts.with(Tensor::ints({0})));
+  for (int64_t i = 0; i < 2 * count; ++i)
+    all[x.axis(axes[i % count]) + i / count * x.rank()] = entry(amounts, i);
+  Pad known{{}, {}, mode};
+  for (const Expr amount : all)
+    (std::ssize(known.before) < x.rank() ? known.before : known.after)
+        .push_back(amount.constant() ? amount.constant().to_ints()[0] : 0);
+  if (amounts.constant()) return emit(known, {x, fill});
+  Type type = x.type();
+  for (int64_t i = 0; i < std::ssize(all); ++i) {
+    if (!all[i].constant()) type.shape[i % x.rank()] = kDynamic;
+  }
+  return emit(PadBy{mode, known.infer(std::vector<Operand>{{type}, {fill.type()}})[0].shape},
+              {x, fill, concat(all, 0)});
+}
+
+Exprs split_by(Expr x, int64_t axis, Expr sizes) {
+  sizes = as_sizes(sizes);
+  Exprs parts;
+  Expr start = sizes.scalar(0);
+  for (int64_t i = 0; i < sizes.size(0); ++i) {
+    const Expr end = start + entry(sizes, i);
+    parts.push_back(slice_between(x, axis, start, end));
+    start = end;
+  }
+  return parts;
+}
+
 Expr tile_by(Expr x, Expr repeats) {
   repeats = as_sizes(repeats);
   require(repeats.size(0) == x.rank(), "there are {} counts for {} axes", repeats.size(0), x.rank());

@@ -28,6 +28,7 @@ bool keeps_integers(Precision precision) { return precision != Precision::f32; }
 bool is_bf16(Precision precision) { return precision == Precision::bf16; }
 
 constexpr std::array kGraphPasses{
+    GraphPass{"delay-dequantize", passes::delay_dequantize, keeps_integers},
     GraphPass{"use-integers", passes::use_integers, keeps_integers},
     GraphPass{"fold-dequantize", passes::fold_dequantize},
     GraphPass{"shape-loops", passes::shape_loops},

@@ -5,6 +5,7 @@ core_sources += files(
   'choose_layouts.cpp',
   'compile.cpp',
   'decompose.cpp',
+  'delay_dequantize.cpp',
   'emit.cpp',
   'fold_dequantize.cpp',
   'fold_pads.cpp',

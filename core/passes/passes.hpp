@@ -43,6 +43,9 @@ Graph fuse_epilogues(const Graph& graph, const Target& target);
 
 // For targets with narrow arithmetic; on others these change nothing.
 
+/// Joins and max-pools the bytes of values that are dequantised alike, so that what follows can take bytes
+/// too.
+Graph delay_dequantize(const Graph& graph, const Target& target);
 /// Multiplies the integers themselves where data and weights are both dequantised from 8 bits.
 Graph use_integers(const Graph& graph, const Target& target);
 /// Makes convolutions, lookup tables and data movement give u8 where a Quantize follows them.

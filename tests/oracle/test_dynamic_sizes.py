@@ -6,7 +6,8 @@ import pytest
 from graphs import commands_of, text_model
 from samples import DEVICES, assert_close, noise, run_onnxruntime
 
-CONSTANTS = {f"i{n}".replace("-", "m"): np.array([n]) for n in (-1, 0, 1, 2, 3, 4, 7)}
+CONSTANTS = {f"i{n}".replace("-", "m"): np.array([n]) for n in (-1, 0, 1, 2, 3, 4, 7, 30, 40)}
+CONSTANTS["square"] = np.array([2, 2])
 CONSTANTS |= {"zero": np.array(0), "one": np.array(1), "half": np.array(0.5, np.float32), "w": noise(4, 3)}
 
 # `rows` is f32[?, 4], `count` its first size and `n` the same as a scalar.
@@ -31,6 +32,10 @@ TAILS = {
     "top k": "k = Min(count, i3) a, b = TopK<axis = 0>(rows, k)",
     "top k of a static tensor": "a, b = TopK(peak, count)",
     "join": "a = Concat<axis = 0>(rows, x, rows) r = Range(zero, n, one) b = Gather(x, r)",
+    "pad to a fixed size": """room = Sub(i40, count) pairs = Concat<axis = 0>(i0, room, i0, i1)
+        grid = Reshape(pairs, square) turned = Transpose(grid) pads = Reshape(turned, im1)
+        a = Pad(rows, pads, half) tail = Concat<axis = 0>(i0, i0, count, i1) b = Pad<mode = "edge">(x, tail)""",
+    "split": "rest = Sub(i30, count) s = Concat<axis = 0>(count, rest) a, b = Split(x, s)",
     "unique": "r = Round(rows) a, first, b, counts = Unique(r)",
     "unique rows": "r = Sign(x) values, a, inverse, b = Unique<axis = 0, sorted = 0>(r)",
     "branch": """some = Less(zero, n) b = Identity(n)

@@ -48,6 +48,13 @@ def test_the_quantised_detector_finds_the_same_face(infer, data, device):
     np.testing.assert_allclose(found, expected, atol=0.01)
 
 
+def test_the_quantised_detector_multiplies_integers_where_the_cpu_can(sluice, data):
+    report = json.loads(sluice("inspect", data / "models/face_detection_0004_int8.xml", "--json").stdout)
+    # Of its 33 layers, the first has no step at 0, and 11 follow a join of bytes with unequal scales.
+    narrow = sum(command["op"] == "NarrowConv" for command in report["commands"])
+    assert narrow >= 21 or "vnni" not in report["target"]
+
+
 @pytest.fixture
 def model(tmp_path):
     def build(x):

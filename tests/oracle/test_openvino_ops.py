@@ -1,5 +1,7 @@
 """The ops of OpenVINO IR, written by OpenVINO and compared with it."""
 
+import json
+
 import numpy as np
 import openvino as ov
 import pytest
@@ -365,3 +367,16 @@ def test_fake_quantize(infer, sluice, tmp_path, levels, low, high, in_bytes):
     model = save_ir(tmp_path / "model.xml", build, PICTURE)
     assert_close(infer(model, PICTURE), run_openvino(model, PICTURE))
     assert ("Quantize" in {command["op"] for command in commands_of(sluice, model, PICTURE)}) == in_bytes
+
+
+def test_bytes_of_one_scale_are_joined_and_pooled_as_bytes(infer, sluice, tmp_path):
+    def build(x):
+        parts = [op.fake_quantize(part, *[one(0), one(2)] * 2, 256) for part in (x, op.negative(x))]
+        pooled = op.max_pool(op.concat(parts, 1), [1, 1], [1, 1], [0, 0], [0, 0], [2, 2]).output(0)
+        filters = op.fake_quantize(weights(16, 16, 1, 1), *[one(-0.5), one(0.5)] * 2, 127)
+        return [op.convolution(pooled, filters, [1, 1], [0, 0], [0, 0], [1, 1])]
+
+    model = save_ir(tmp_path / "model.xml", build, PICTURE)
+    assert_close(infer(model, PICTURE), run_openvino(model, PICTURE))
+    report = json.loads(sluice("inspect", model, "--json").stdout)
+    assert "NarrowConv" in {command["op"] for command in report["commands"]} or "vnni" not in report["target"]

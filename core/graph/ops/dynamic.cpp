@@ -6,7 +6,6 @@
 #include <utility>
 
 #include "core/graph/interpret.hpp"
-#include "core/graph/ops/movement.hpp"
 #include "core/graph/ops/support.hpp"
 
 namespace sluice::ops {
@@ -127,6 +126,21 @@ std::vector<Tensor> SliceBetween::run(Tensors inputs) const {
   slice.steps[axis] = step;
   slice.sizes[axis] = taken.count;
   return Op(slice).run(inputs.first(1));
+}
+
+Types PadBy::infer(Operands operands) const {
+  require_operands(operands, 3);
+  require_sizes(operands[2].type, 2 * shape.size());
+  return {{operands[0].type.element, shape}};
+}
+
+std::vector<Tensor> PadBy::run(Tensors inputs) const {
+  const Ints amounts = inputs[2].to_ints();
+  const Pad pad{axes_between(amounts, 0, shape.size()), axes_between(amounts, shape.size(), amounts.size()),
+                mode};
+  std::vector<Tensor> results = Op(pad).run(inputs.first(2));
+  require_expected(inputs[0].element(), results[0].shape(), shape);
+  return results;
 }
 
 Types Range::infer(Operands operands) const {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/graph/op.hpp"
+#include "core/graph/ops/movement.hpp"
 
 // Ops for tensors whose sizes are known only at run time. They run in the host partition.
 
@@ -44,6 +44,16 @@ struct SliceBetween {
   };
   /// Clamps the bounds to an axis of that extent.
   [[nodiscard]] Span span(int64_t extent, int64_t start, int64_t end) const;
+
+  [[nodiscard]] Types infer(Operands operands) const;
+  [[nodiscard]] std::vector<Tensor> run(Tensors inputs) const;
+};
+
+/// A Pad whose third operand has the amounts, as i64: those before each axis, then those after.
+struct PadBy {
+  static constexpr std::string_view kName = "PadBy";
+  PadMode mode = PadMode::constant;
+  Shape shape;  ///< what is known of the result
 
   [[nodiscard]] Types infer(Operands operands) const;
   [[nodiscard]] std::vector<Tensor> run(Tensors inputs) const;

@@ -20,6 +20,7 @@ void append(Exprs& to, const Exprs& more) { to.insert(to.end(), more.begin(), mo
 Exprs convert_nested(const Call& call, std::string_view name, Graph& graph, const Exprs& inputs,
                      const Exprs& captures) {
   const Context& outer = call.context();
+  require(--outer.nodes_left >= 0, "the model's loops expand to absurdly many nodes");
   return convert_body({outer.model, graph, outer.nodes_left, outer.caller, outer.depth}, call.body(name),
                       inputs, captures);
 }

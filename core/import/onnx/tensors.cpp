@@ -5,7 +5,9 @@
 #include "core/graph/ops/support.hpp"
 #include "core/import/formulas.hpp"
 #include "core/import/geometry.hpp"
+#include "core/import/known.hpp"
 #include "core/import/onnx/call.hpp"
+#include "core/import/shapes.hpp"
 
 // Constants, shapes and data movement.
 
@@ -54,7 +56,9 @@ Results split(const Call& call) {
   const Expr x = call[0];
   const int64_t axis = x.axis(call.integer("axis", 0));
   const int64_t whole = x.size(axis);
-  require(whole != kDynamic, "splitting an axis whose size depends on the data is not supported");
+  if (call.optional(1) && (whole == kDynamic || !importing::required_value(call[1])))
+    return importing::split_by(x, axis, call[1]);
+  require(whole != kDynamic, "splitting evenly an axis whose size depends on the data is not supported");
   const auto parts = static_cast<int64_t>(call.output_count());
   Ints sizes = call.list("split", 1).value_or(Ints());
   if (sizes.empty()) {
@@ -76,18 +80,13 @@ Results split(const Call& call) {
 
 Results pad_node(const Call& call) {
   const Expr x = call[0];
-  const Ints amounts = call.list("pads", 1).value_or(Ints());
-  const Ints axes = resolve_axes(call.list("axes", 3).value_or(counting(0, x.rank())), x.rank());
-  require(amounts.size() == 2 * axes.size(), "there are {} pads for {} axes", amounts.size(), axes.size());
+  const Expr amounts = call.optional(1) ? call[1] : call.constant(Tensor::ints(call.ints("pads")));
   const size_t mode =
       choose("mode", call.text("mode", "constant"), {"constant", "edge", "reflect", "symmetric", "wrap"});
-  Pad op{Ints(x.rank(), 0), Ints(x.rank(), 0), static_cast<PadMode>(mode)};
-  for (size_t i = 0; i < axes.size(); ++i) {
-    op.before[axes[i]] = amounts[i];
-    op.after[axes[i]] = amounts[axes.size() + i];
-  }
   const bool has_value = call.optional(2) && call[2].shape() != Shape{0};
-  return emit(op, {x, has_value ? reshape(call[2], {}) : x.scalar(call.real("value", 0))});
+  return importing::pad_by(x, call.list("axes", 3).value_or(counting(0, x.rank())), amounts,
+                           has_value ? reshape(call[2], {}) : x.scalar(call.real("value", 0)),
+                           static_cast<PadMode>(mode));
 }
 
 Results centre_crop_pad(const Call& call) {

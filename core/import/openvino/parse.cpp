@@ -62,6 +62,18 @@ size_t look_up(const std::map<int64_t, size_t>& numbers, const Attributes& attri
   return found->second;
 }
 
+std::vector<PortLink> read_links(Xml port_map, const char* side, const std::map<int64_t, size_t>& outer,
+                                 const std::map<int64_t, size_t>& inner) {
+  std::vector<PortLink> links;
+  for (const Xml element : port_map.children(side)) {
+    PortLink& link = links.emplace_back(PortLink{{}, 0, attributes_of(element)});
+    if (link.attributes.integer("external_port_id") >= 0)
+      link.outer = look_up(outer, link.attributes, "external_port_id");
+    link.inner = look_up(inner, link.attributes, "internal_layer_id");
+  }
+  return links;
+}
+
 /// Depth first from the results, on a stack of its own: a chain of layers may be of any length.
 std::vector<size_t> needed_in_order(const Body& body) {
   std::vector<size_t> order;
@@ -210,27 +222,14 @@ class Parser {
   }
 
   static Body link(Numbered read, Xml layer, Xml port_map) {
-    const auto input_ports = number_ports(layer.child("input"));
-    for (const Xml element : port_map.children("input")) {
-      const Attributes attributes = attributes_of(element);
-      read.body.inputs.push_back({attributes.integer("external_port_id") < 0
-                                      ? std::nullopt
-                                      : std::optional(look_up(input_ports, attributes, "external_port_id")),
-                                  look_up(read.parameters, attributes, "internal_layer_id"), attributes});
-    }
+    read.body.inputs = read_links(port_map, "input", number_ports(layer.child("input")), read.parameters);
     // Some releases wrote an output's number and others its id; both ascend with the outputs.
     std::map<int64_t, size_t> output_ports;
     for (const Xml element : port_map.children("output"))
       output_ports[attributes_of(element).integer("external_port_id")];
     output_ports.erase(output_ports.begin(), output_ports.lower_bound(0));
     for (size_t number = 0; auto& port : output_ports) port.second = number++;
-    for (const Xml element : port_map.children("output")) {
-      const Attributes attributes = attributes_of(element);
-      read.body.outputs.push_back({attributes.integer("external_port_id") < 0
-                                       ? std::nullopt
-                                       : std::optional(look_up(output_ports, attributes, "external_port_id")),
-                                   look_up(read.results, attributes, "internal_layer_id"), attributes});
-    }
+    read.body.outputs = read_links(port_map, "output", output_ports, read.results);
     for (const Xml element : layer.child("back_edges").children("edge")) {
       const Attributes edge = attributes_of(element);
       read.body.back_edges[look_up(read.parameters, edge, "to-layer")] =

@@ -22,11 +22,12 @@ std::optional<int64_t> sole_axis(Expr parameter, Expr x) {
   return x.rank() - (shape.end() - found);
 }
 
-/// A constant as integers of that type, if it holds such values, give or take `slack`.
-Expr as_integers(Expr constant, Element element, float slack = 0) {
+/// A constant as integers of that type, if it holds such values, give or take the noise of computing them.
+Expr as_integers(Expr constant, Element element) {
+  constexpr float kSlack = 1e-4F;
   const Expr integers = cast(unary(UnaryKind::round, constant), element);
   const Tensor errors = unary(UnaryKind::abs, cast(integers, constant.element()) - constant).constant();
-  return errors && std::ranges::all_of(errors.to_floats(), [&](float error) { return error <= slack; })
+  return errors && std::ranges::all_of(errors.to_floats(), [&](float error) { return error <= kSlack; })
              ? integers
              : Expr();
 }
@@ -34,8 +35,7 @@ Expr as_integers(Expr constant, Element element, float slack = 0) {
 /// The integers from `-offset` on stand for `steps + 1` evenly spaced numbers from `low` to `high`.
 struct Grid {
   Grid(Expr low, Expr high, double steps, Element element, double offset) : scale((high - low) / steps) {
-    constexpr float kRoundingError = 1e-4F;
-    zero_point = as_integers(unary(UnaryKind::neg, low / scale) - offset, element, kRoundingError);
+    zero_point = as_integers(unary(UnaryKind::neg, low / scale) - offset, element);
     if (zero_point) return;
     zero_point = low.with(Tensor::scalar(element, -offset));
     shift = low;

@@ -126,8 +126,9 @@ Results split_evenly(const Call& call) {
 
 Results pad_node(const Call& call) {
   const size_t mode = choose("mode", call->choice("pad_mode"), {"constant", "edge", "reflect", "symmetric"});
-  return emit(Pad{call.fixed_ints(1), call.fixed_ints(2), static_cast<PadMode>(mode)},
-              {call[0], call.optional(3) ? reshape(call[3], {}) : call[0].scalar(0)});
+  const Expr amounts = concat({cast(call[1], Element::i64), cast(call[2], Element::i64)}, 0);
+  return pad_by(call[0], counting(0, call[0].rank()), amounts,
+                call.optional(3) ? reshape(call[3], {}) : call[0].scalar(0), static_cast<PadMode>(mode));
 }
 
 Results roll(const Call& call) {
@@ -267,7 +268,10 @@ Converters tensor_converters() {
       {"TopK", top_k_node},
       {"Transpose", transpose_node},
       {"Unsqueeze", [](C c) -> R { return unsqueeze(c[0], c.fixed_ints(1)); }},
-      {"VariadicSplit", [](C c) { return split(c, c.fixed_ints(2)); }},
+      {"VariadicSplit",
+       [](C c) -> R {
+         return required_value(c[2]) ? split(c, c.fixed_ints(2)) : split_by(c[0], c.fixed_integer(1), c[2]);
+       }},
   };
 }
 

@@ -10,6 +10,7 @@
 #include <random>
 #include <thread>
 
+#include "core/base/cancel.hpp"
 #include "tests/core/runtime/fake_device.hpp"
 
 namespace sluice {
@@ -54,6 +55,20 @@ TEST(Scheduler, ResultsKeepTheirOrderWhenALaterJobEndsFirst) {
   device.release();
   for (const int stamp : {0, 1, 2}) EXPECT_THAT(next_answers(stream), ElementsAre(stamp));
   EXPECT_FALSE(stream.next());
+}
+
+TEST(Scheduler, AFlushCancelsAnEndlessLoop) {
+  FakeDevice device;
+  device.answer = [](int stamp) {
+    while (stamp == 0) Cancellable::check();
+    return static_cast<float>(stamp);
+  };
+  Stream stream(std::make_shared<Scheduler>(1), device.workload());
+  submit(stream, {0});
+  device.await_runs(1);
+  stream.flush();
+  submit(stream, {1});
+  EXPECT_THAT(next_answers(stream), ElementsAre(1));
 }
 
 TEST(Scheduler, ServesStreamsInTurn) {
