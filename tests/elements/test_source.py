@@ -238,8 +238,9 @@ def test_a_camera_restarts_and_nothing_grows(camera, launch, cache_dir, tmp_path
         if restart == 0:
             compiled = {path: path.stat().st_mtime_ns for path in cache_dir.rglob("*")}
         yard.tell(f"up {width} {height}")
+        wait_for(lambda: run.states("yard")[-1] == "up")
         run.await_frames("yard", 3)
-        assert run.records("yard")[-1]["width"] == width
+        wait_for(lambda width=width: run.records("yard")[-1]["width"] == width)
         resident = int((process / "statm").read_text().split()[1]) * os.sysconf("SC_PAGESIZE") / 1e6
         usage.append([resident, *(len(list((process / part).iterdir())) for part in ("task", "fd"))])
         yard.tell("down")
