@@ -29,7 +29,8 @@ class Chooser {
       const ValueId value = node.outputs[result];
       Ints order = inherited_order(node, value);
       if (l_.role(node) == Role::compute) order = l_.ports(node).outputs[result].adapt(order);
-      l_.homes[value].place.strides = cheapest(node, value, strides_for(graph_.shape(value), order));
+      const Ints inherited = strides_for(graph_.shape(value), order);
+      l_.homes[value].place.strides = l_.keeps_order(node) ? inherited : cheapest(node, value, inherited);
     }
   }
 
@@ -77,7 +78,7 @@ class Chooser {
       const Node& node = *graph_.producer(value);
       value = node.inputs[0];
       const Shape& shape = graph_.shape(value);
-      if (node.op.as<ops::Slice>() != nullptr) {
+      if (node.op.as<ops::Slice>() != nullptr || l_.keeps_order(node)) {
         place.strides = strides_for(shape, order_of(graph_.shape(node.outputs[0]), place.strides));
       } else if (auto earlier = view_operand(node.op, shape, place)) {
         place = std::move(*earlier);

@@ -1,5 +1,5 @@
 #include "core/graph/ops/movement.hpp"
-#include "core/graph/ops/spatial.hpp"
+#include "core/graph/ops/narrow.hpp"
 #include "core/passes/passes.hpp"
 #include "core/passes/rewrite.hpp"
 
@@ -30,7 +30,9 @@ std::optional<Interleaving> find_interleaving(const Rewriter& g, ValueId value) 
         slice->sizes != Shape{shape[0], shape[1], shape[2] / step, shape[3] / step}) {
       return std::nullopt;
     }
-    found.phases.emplace_back(slice->starts[2], slice->starts[3]);
+    const std::pair phase(slice->starts[2], slice->starts[3]);
+    if (std::ranges::count(found.phases, phase) != 0) return std::nullopt;
+    found.phases.push_back(phase);
   }
   return found;
 }
@@ -57,11 +59,12 @@ Tensor spread_weights(const Tensor& weights, const Interleaving& found) {
 }
 
 Values fold(Rewriter& g, const Op& op, Values inputs) {
-  const auto* conv = op.as<ops::Conv>();
+  const ops::Conv* conv = ops::conv_of(op);
   if (conv == nullptr || conv->groups != 1 || conv->window.dilations != Ints{1, 1}) return {};
   const Tensor weights = g.constant(inputs[1]);
   const std::optional<Interleaving> found = find_interleaving(g, inputs[0]);
-  if (!found || !weights || weights.element() != Element::f32) return {};
+  if (!found || !weights || (weights.element() != Element::f32 && op.as<ops::NarrowConv>() == nullptr))
+    return {};
 
   ops::Conv wide = *conv;
   for (Ints* sizes :
@@ -69,8 +72,10 @@ Values fold(Rewriter& g, const Op& op, Values inputs) {
     for (int64_t& size : *sizes) size *= found->step;
   }
   inputs[0] = found->source;
-  inputs[1] = g.add_constant(spread_weights(weights, *found));
-  return {g.add(wide, inputs)};
+  inputs[1] = g.add_constant(spread_weights(weights.cast(Element::f32), *found).cast(weights.element()));
+  const auto* narrow = op.as<ops::NarrowConv>();
+  return {g.add(narrow != nullptr ? Op(ops::NarrowConv{wide, narrow->zero, narrow->result_zero}) : Op(wide),
+                inputs)};
 }
 
 }  // namespace

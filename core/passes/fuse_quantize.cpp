@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <map>
 #include <numeric>
 
 #include "core/graph/ops/movement.hpp"
@@ -58,10 +59,11 @@ class Fuser {
       : g_(g), inputs_(std::move(inputs)), to_(to), target_(target) {}
 
   ValueId quantized(ValueId value, int depth) {
+    if (const auto done = done_.find(value); done != done_.end()) return done->second;
     std::optional<ValueId> fused = looked_up(value);
     if (!fused) fused = convolved(value);
     if (!fused && depth > 0) fused = moved(value, depth - 1);
-    return fused ? *fused : g_.add(ops::Quantize{}, {value, inputs_[1], inputs_[2]});
+    return done_[value] = fused ? *fused : g_.add(ops::Quantize{}, {value, inputs_[1], inputs_[2]});
   }
 
  private:
@@ -118,7 +120,9 @@ class Fuser {
                        (resize && ops::only_picks(*resize.op)) || g_.match_sole<ops::Concat>(value) ||
                        g_.match_sole<ops::Reshape>(value) || g_.match_sole<ops::Transpose>(value);
     const auto slice = g_.match<ops::Slice>(value);
-    if (!picks && !(slice && dequantized(g_, slice.inputs[0]))) return std::nullopt;
+    // Every other pixel of a picture is not worth picking out before the whole is rounded.
+    const bool skips = slice && std::ranges::count(slice->steps, 2) > 0;
+    if (!picks && !skips && !(slice && dequantized(g_, slice.inputs[0]))) return std::nullopt;
     Node node = *g_.producer(value);
     for (ValueId& input : node.inputs) input = quantized(input, depth);
     return g_.add(node.op, node.inputs);
@@ -128,18 +132,21 @@ class Fuser {
   Values inputs_;
   Quantised to_;
   const Target& target_;
+  std::map<ValueId, ValueId> done_;
 };
 
 }  // namespace
 
 Graph fuse_quantize(const Graph& graph, const Target& target) {
   if (!target.multiplies(Element::u8) || !contains<ops::Quantize>(graph)) return graph;
-  return rewrite(graph, [&](Rewriter& g, const Op& op, const Values& inputs) -> Values {
+  const Graph fused = rewrite(graph, [&](Rewriter& g, const Op& op, const Values& inputs) -> Values {
     const bool fits = op.as<ops::Quantize>() != nullptr && g.type(inputs[0]).element == Element::f32 &&
                       g.type(inputs[0]).is_static() && g.type(inputs[1]).rank() == 0;
     const std::optional<Quantised> to = fits ? quantisation(g, inputs) : std::nullopt;
     return to ? Values{Fuser(g, inputs, *to, target).quantized(inputs[0], kMaxDepth)} : Values{};
   });
+  // Quantisation stood between the steps that this pass joins.
+  return fold_space_to_depth(simplify(fused, target), target);
 }
 
 }  // namespace sluice::passes

@@ -61,6 +61,9 @@ std::vector<Lowering::Mismatch> Lowering::mismatches(ValueId value, const Ints& 
     if (is_output[seen]) demand(Port::plain(shape.size()));
     for (const Use& use : uses[seen]) {
       if (role(*use.node) == Role::compute) demand(ports(*use.node).inputs[use.operand]);
+      if (keeps_order(*use.node) && use.operand == 0)
+        pending.emplace_back(use.node->outputs[0],
+                             Placement{0, strides_for(shape, order_of(shape, place.strides))});
       if (role(*use.node) != Role::view) continue;
       if (auto viewed = view_result(use.node->op, shape, place)) {
         pending.emplace_back(use.node->outputs[0], std::move(*viewed));

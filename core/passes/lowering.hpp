@@ -33,6 +33,9 @@ struct Lowering {
   }
   [[nodiscard]] Role role(const Node& node) const { return roles[index(node)]; }
   [[nodiscard]] const Ports& ports(const Node& node) const { return kernels[index(node)].ports; }
+  [[nodiscard]] bool keeps_order(const Node& node) const {
+    return role(node) == Role::compute && ports(node).keeps_order;
+  }
   /// Whether the producer of `value`, which is not a view, can write it with these strides.
   [[nodiscard]] bool can_write(ValueId value, const Ints& strides) const;
 

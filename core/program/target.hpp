@@ -20,6 +20,7 @@ struct Site {
 struct Ports {
   std::vector<Port> inputs;
   std::vector<Port> outputs;
+  bool keeps_order = false;  ///< it is slower than a reorder unless its result lies as its operand does
 };
 
 struct KernelChoice {

@@ -26,7 +26,7 @@ std::optional<Ports> accept(const Site& site) {
   if (site.op.as<ops::Lookup>() != nullptr ||
       (site.op.as<ops::Cast>() != nullptr && converts(Element::f32, Element::bf16) &&
        simd::instruction_set().has_bf16)) {
-    return Ports{{Port{}}, {Port{}}};
+    return Ports{{Port{}}, {Port{}}, true};
   }
   const auto axis =
       site.operands.size() == 3 ? quantised_axis(site.op, site.operands[1].type.rank()) : std::nullopt;
@@ -34,7 +34,7 @@ std::optional<Ports> accept(const Site& site) {
       !(converts(Element::f32, Element::u8) || converts(Element::u8, Element::f32))) {
     return std::nullopt;
   }
-  if (*axis < 0) return Ports{{{}, {}, {}}, {Port{}}};
+  if (*axis < 0) return Ports{{{}, {}, {}}, {Port{}}, true};
   if (*axis != 1 || !is_image(data)) return std::nullopt;
   return Ports{{kChannelsLast, Port::plain(1), Port::plain(1)}, {kChannelsLast}};
 }

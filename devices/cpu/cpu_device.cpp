@@ -56,6 +56,7 @@ std::shared_ptr<Device> make_device() {
                                     kRowsKernel,
                                     kElementwiseKernel,
                                     kConvertKernel,
+                                    kPadKernel,
                                     kCopyKernel,
                                 },
                             .narrow_elements = narrow});

@@ -15,6 +15,7 @@ using host::Runner;
 extern const Kernel kConvKernel;         ///< pointwise, dense, grouped and first-layer convolutions
 extern const Kernel kWinogradKernel;     ///< dense 3x3 convolutions with many channels
 extern const Kernel kConvertKernel;      ///< to and from narrow types
+extern const Kernel kPadKernel;          ///< with a constant
 extern const Kernel kCopyKernel;         ///< copies and reorders
 extern const Kernel kDepthwiseKernel;    ///< one filter a channel
 extern const Kernel kMatMulKernel;       ///< with constant or computed right-hand sides

@@ -17,6 +17,7 @@ device_sources += files(
   'image.cpp',
   'matmul.cpp',
   'packing.cpp',
+  'pad.cpp',
   'recurrent.cpp',
   'rows.cpp',
   'separable.cpp',

@@ -98,6 +98,7 @@ class Winograd {
       }
       for (int64_t i = 0; i < count; ++i)
         store(call, {image, panel, tiles.begin + i}, products + i * columns, out_step);
+      if (!result_.is_finished()) finish(call, image, panel, tiles);
     }
   }
 
@@ -132,10 +133,18 @@ class Winograd {
                                    {0, std::min(side_, size.x - left)}};
     simd::winograd_output(where, {panels_, {}, nullptr, call.input(2), result_.clamp}, part.panel, from,
                           call.output() + result_.strides.offset({part.image, 0, top, left}));
-    for (int64_t y = top; y < top + where.y.end && !result_.is_finished(); ++y) {
-      result_.finish(call, part.image,
-                     {panels_.first_column(part.panel), panels_.first_column(part.panel + 1)},
-                     {y * size.x + left, y * size.x + left + where.x.end});
+  }
+
+  /// Applies the rest of the epilogue to some tiles, one row of them at a time.
+  void finish(const Call& call, int64_t image, int64_t panel, Interval tiles) const {
+    const Axes& size = result_.size;
+    for (int64_t row = tiles.begin / across_; row * across_ < tiles.end; ++row) {
+      const int64_t left = std::max<int64_t>(tiles.begin - row * across_, 0) * side_;
+      const int64_t right = std::min((tiles.end - row * across_) * side_, size.x);
+      for (int64_t y = row * side_; y < std::min((row + 1) * side_, size.y); ++y) {
+        result_.finish(call, image, {panels_.first_column(panel), panels_.first_column(panel + 1)},
+                       {y * size.x + left, y * size.x + right});
+      }
     }
   }
 

@@ -52,7 +52,7 @@ class Waiting {
  public:
   /// Returns whether it is still spinning.
   bool pause() {
-    constexpr int kSpins = 256;
+    constexpr int kSpins = 1024;
     const bool spins = turns_ < kSpins;
     turns_ += spins ? 1 : 0;
     spins ? relax() : std::this_thread::yield();

@@ -3,6 +3,7 @@
 import argparse
 import html
 import json
+import math
 import os
 import statistics
 import subprocess
@@ -16,9 +17,11 @@ PEER = [sys.executable, str(Path(__file__).with_name("peer.py"))]
 
 
 def report_of(command: list[str], environment: dict[str, str]) -> dict[str, float]:
+    """A peer that cannot run a model takes for ever."""
     result = subprocess.run(command, capture_output=True, text=True, check=False, env=os.environ | environment)
     if result.returncode != 0:
-        sys.exit(f"{' '.join(command)} failed:\n{result.stderr}")
+        print(f"{' '.join(command)} failed:\n{result.stderr}", file=sys.stderr)
+        return {"median_ms": math.inf} if command[: len(PEER)] == PEER else sys.exit(1)
     report: dict[str, float] = json.loads(result.stdout)
     return report
 
@@ -82,7 +85,7 @@ def compare_models(arguments: argparse.Namespace) -> None:
             spread = [min(others) / own for own, *others in zip(*times, strict=True)]
             ratio = ratios[f"{model.stem}, {threads} thread{'s' * (threads > 1)}"] = min(peers) / ours
             rate = 1000 * reports["Sluice"][0]["gflop"] / ours / threads
-            figures = [f"{figure:.2f}" for figure in (*medians, ratio)]
+            figures = [f"{figure:.2f}" if figure < math.inf else "fails" for figure in (*medians, ratio)]
             print_row([model.stem, threads, *figures, f"{min(spread):.2f} to {max(spread):.2f}", f"{rate:.0f}"])
     print(f"\nGeometric mean {statistics.geometric_mean(ratios.values()):.2f}, least {min(ratios.values()):.2f}.")
     if arguments.plot:

@@ -17,7 +17,10 @@ Inference = Callable[[], object]
 
 
 def random_input(name: str, shape: Sequence[object], dtype: Any) -> npt.NDArray[Any]:
+    """An open batch axis is 1."""
     sizes = [size for size in shape if isinstance(size, int) and size >= 0]
+    if len(sizes) + 1 == len(shape) and list(shape[1:]) == sizes:
+        sizes.insert(0, 1)
     if len(sizes) != len(shape):
         raise SystemExit(f"input {name} has no fixed shape: give --shape {name}=1x...")
     return np.random.default_rng(0).random(sizes).astype(dtype)
@@ -48,8 +51,10 @@ def load_openvino(path: str, threads: int, shapes: Shapes, hint: str) -> Inferen
 
     core = openvino.Core()
     model = core.read_model(path)
-    if shapes:
-        model.reshape(shapes)
+    for port in model.inputs:
+        shape = [size.get_length() if size.is_static else None for size in port.partial_shape]
+        shapes[port.any_name] = list(random_input(port.any_name, shapes.get(port.any_name, shape), "u1").shape)
+    model.reshape(shapes)
     settings = {
         "PERFORMANCE_HINT": "LATENCY",
         "INFERENCE_PRECISION_HINT": hint,
@@ -61,10 +66,8 @@ def load_openvino(path: str, threads: int, shapes: Shapes, hint: str) -> Inferen
         compiled = core.compile_model(model, "CPU", settings | {"ENABLE_HYPER_THREADING": True})
     request = compiled.create_infer_request()
     for port in compiled.inputs:
-        shape = [size.get_length() if size.is_static else None for size in port.partial_shape]
-        request.set_tensor(
-            port, openvino.Tensor(random_input(port.any_name, shape, port.element_type.to_dtype()))
-        )
+        value = random_input(port.any_name, list(port.shape), port.element_type.to_dtype())
+        request.set_tensor(port, openvino.Tensor(value))
     return lambda: request.infer(share_outputs=True)
 
 

@@ -70,15 +70,20 @@ HWY_NOINLINE void slide(const Depthwise& op, const void* const* in, void* const*
   ptrdiff_t steps[kLines];
   SLUICE_UNROLL for (int line = 0; line < kLines; ++line) steps[line] = in[line] != nullptr ? in_step : 0;
 
-  for (int64_t phase = 0; phase < HWY_MIN(dilation, op.out_width); ++phase) {
-    // The columns of this phase, counted from its first tap, that lie inside the row.
-    const int64_t left = phase - op.pad_x;
-    const auto columns_before = [&](int64_t position) {
-      return dilation == 1 ? HWY_MAX(position, 0) : (HWY_MAX(position, 0) + dilation - 1) / dilation;
-    };
+  // Vectors that share a cache line walk a short stretch in turn, so that the later find it still there.
+  constexpr int64_t kStretch = 20;
+  const bool shares_lines = sizeof(T) == 4 && kLanes < 16 && op.panels.vectors > 1 && dilation == 1;
+  const int64_t stretch = shares_lines && op.out_width > kStretch + kStretch / 2 ? kStretch : op.out_width;
+  const auto columns_before = [&](int64_t position) {
+    return dilation == 1 ? HWY_MAX(position, 0) : (HWY_MAX(position, 0) + dilation - 1) / dilation;
+  };
+  for (int64_t first = 0; first < op.out_width && (dilation == 1 || first < dilation);
+       first += dilation == 1 ? stretch : 1) {
+    // The columns of this walk, counted from its first tap, that lie inside the row.
+    const int64_t left = first * kStride - op.pad_x;
     const int64_t begin = columns_before(-left);
     const auto inside = static_cast<uint64_t>(columns_before(op.in_width - left) - begin);
-    const int64_t outputs = columns_before(op.out_width - phase);
+    const int64_t outputs = HWY_MIN(columns_before(op.out_width - first), stretch);
 
     for (int64_t vector = 0; vector < op.panels.vectors; ++vector) {
       const int64_t channel = op.panels.column(vector);
@@ -96,7 +101,7 @@ HWY_NOINLINE void slide(const Depthwise& op, const void* const* in, void* const*
       T* rows[kRows];
       Vec sums[kRows][kOpen];
       SLUICE_UNROLL for (int r = 0; r < kRows; ++r) {
-        rows[r] = static_cast<T*>(out[r]) + phase * op.out_pixel + channel;
+        rows[r] = static_cast<T*>(out[r]) + first * op.out_pixel + channel;
         SLUICE_UNROLL for (int p = 0; p < kOpen; ++p) sums[r][p] = bias;
       }
 
@@ -167,7 +172,7 @@ template <class T, bool kPart>
 void rows_of(const Depthwise& op, const void* const* in, std::span<void* const> out) {
   const int64_t taps = kLanes > 1 && op.taps_x == op.taps_y ? op.taps_x : 0;
   const int64_t stride = op.stride_x == 1 || op.dilation_x == 1 ? op.stride_x : 0;
-  if constexpr (kRegisters >= 32) {
+  if constexpr (kLanes >= 8) {
     if (taps == 3 && stride == 1 && out.size() == 2) return slide<T, kPart, 3, 1, 2>(op, in, out.data());
   }
   for (size_t row = 0; row < out.size(); ++row) {
