@@ -28,8 +28,10 @@ class Channels {
   }
 
   HWY_INLINE void put(Vec sum, T* to) const {
-    if (leaks_) sum = leak(sum, splat(slope_));
-    if (sizeof(T) == 1 || clips_) sum = clamp(sum, low_, high_);
+    if (HWY_LIKELY(steps_ != 0)) {
+      if (HWY_UNLIKELY(steps_ == 2)) sum = leak(sum, splat(slope_));
+      sum = clamp(sum, low_, high_);
+    }
     if (sizeof(T) == 1) sum = sum + rounder_;
     kPart ? store_part(sum, to, part_) : store(sum, to);
   }
@@ -41,17 +43,19 @@ class Channels {
         zero_(splat(formats.zero)),
         rounder_(splat(kRounder + formats.result_zero)),
         slope_(activation.slope),
-        leaks_(activation.slope != 1),
-        clips_(activation.clips()),
-        part_(part) {}
+        steps_(activation.slope != 1 ? 2
+               : activation.clips()  ? 1
+                                     : 0),
+        part_(part) {
+    asm("" : "+r"(steps_));  // else the compiler compares the floats again for every result
+  }
 
   Vec low_;
   Vec high_;
   Vec zero_;
   Vec rounder_;
   float slope_;
-  bool leaks_;
-  bool clips_;
+  int steps_;  // none, the clip, or both
   int64_t part_;
 };
 
@@ -70,20 +74,15 @@ HWY_NOINLINE void slide(const Depthwise& op, const void* const* in, void* const*
   ptrdiff_t steps[kLines];
   SLUICE_UNROLL for (int line = 0; line < kLines; ++line) steps[line] = in[line] != nullptr ? in_step : 0;
 
-  // Vectors that share a cache line walk a short stretch in turn, so that the later find it still there.
-  constexpr int64_t kStretch = 20;
-  const bool shares_lines = sizeof(T) == 4 && kLanes < 16 && op.panels.vectors > 1 && dilation == 1;
-  const int64_t stretch = shares_lines && op.out_width > kStretch + kStretch / 2 ? kStretch : op.out_width;
-  const auto columns_before = [&](int64_t position) {
-    return dilation == 1 ? HWY_MAX(position, 0) : (HWY_MAX(position, 0) + dilation - 1) / dilation;
-  };
-  for (int64_t first = 0; first < op.out_width && (dilation == 1 || first < dilation);
-       first += dilation == 1 ? stretch : 1) {
-    // The columns of this walk, counted from its first tap, that lie inside the row.
-    const int64_t left = first * kStride - op.pad_x;
+  for (int64_t phase = 0; phase < HWY_MIN(dilation, op.out_width); ++phase) {
+    // The columns of this phase, counted from its first tap, that lie inside the row.
+    const int64_t left = phase - op.pad_x;
+    const auto columns_before = [&](int64_t position) {
+      return dilation == 1 ? HWY_MAX(position, 0) : (HWY_MAX(position, 0) + dilation - 1) / dilation;
+    };
     const int64_t begin = columns_before(-left);
     const auto inside = static_cast<uint64_t>(columns_before(op.in_width - left) - begin);
-    const int64_t outputs = HWY_MIN(columns_before(op.out_width - first), stretch);
+    const int64_t outputs = columns_before(op.out_width - phase);
 
     for (int64_t vector = 0; vector < op.panels.vectors; ++vector) {
       const int64_t channel = op.panels.column(vector);
@@ -101,14 +100,14 @@ HWY_NOINLINE void slide(const Depthwise& op, const void* const* in, void* const*
       T* rows[kRows];
       Vec sums[kRows][kOpen];
       SLUICE_UNROLL for (int r = 0; r < kRows; ++r) {
-        rows[r] = static_cast<T*>(out[r]) + first * op.out_pixel + channel;
+        rows[r] = static_cast<T*>(out[r]) + phase * op.out_pixel + channel;
         SLUICE_UNROLL for (int p = 0; p < kOpen; ++p) sums[r][p] = bias;
       }
 
       int64_t column = -begin;
       for (int64_t x = 1 - kOpen; x < outputs; ++x) {
         SLUICE_UNROLL for (int j = 0; j < kStride; ++j) {
-          if (static_cast<uint64_t>(column++) >= inside) continue;
+          if (HWY_UNLIKELY(static_cast<uint64_t>(column++) >= inside)) continue;
           SLUICE_UNROLL for (int line = 0; line < kLines; ++line) {
             const Vec value = channels.get(lines[line]);
             lines[line] += steps[line];
@@ -123,7 +122,7 @@ HWY_NOINLINE void slide(const Depthwise& op, const void* const* in, void* const*
           }
         }
         SLUICE_UNROLL for (int r = 0; r < kRows; ++r) {
-          if (x >= 0) {
+          if (HWY_LIKELY(x >= 0)) {
             channels.put(sums[r][kOpen - 1], rows[r]);
             rows[r] += out_step;
           }
