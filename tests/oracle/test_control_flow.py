@@ -36,7 +36,8 @@ def body_of(commands):
 @pytest.mark.parametrize("turns", [0, 1, 3, 40])
 def test_counted_loop_with_index_outer_values_and_stacked_results(check, turns):
     commands = check(
-        """(last, all) { last, all = Loop(turns, "", x) <body = b (int64 i, bool go, float[2,6] h) => (on, next, float[2,6] seen) {
+        """(last, all) { last, all = Loop(turns, "", x)
+            <body = b (int64 i, bool go, float[2,6] h) => (on, next, float[2,6] seen) {
             on = Identity(go)
             outer = Sigmoid(y)
             index = Cast<to = 1>(i)
@@ -132,7 +133,8 @@ def test_a_carried_value_that_grows_and_a_slice_by_the_index(check, turns):
 def test_scan_multiplies_all_of_its_input_at_once(check, steps, axis, reads, writes):
     commands = check(
         f"""(last, all) {{ last, all = Scan(h0, x) <num_scan_inputs = 1, scan_input_axes = [{axis}],
-            scan_input_directions = [{reads}], scan_output_axes = [{axis}], scan_output_directions = [{writes}],
+            scan_input_directions = [{reads}], scan_output_axes = [{axis}],
+            scan_output_directions = [{writes}],
             body = b (float[3,6] h, float[3,6] now) => (next, seen) {{
                 given = MatMul(now, w)
                 past = MatMul(h, u)

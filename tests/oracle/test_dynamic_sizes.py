@@ -21,10 +21,13 @@ PROLOGUE = """peak = ReduceMax<axes = [1], keepdims = 0>(x)
 TAILS = {
     "non-zero": "p = Greater(x, threshold) a = NonZero(p) t = Transpose(a) b = GatherND(x, t)",
     "arithmetic": "m = MatMul(rows, w) a = Softmax(m) b = ReduceSum(rows, i0)",
-    "reshape": "s = Concat<axis = 0>(count, i2, i2) a = Reshape<allowzero = 1>(rows, s) b = Reshape(rows, im1)",
+    "reshape": """s = Concat<axis = 0>(count, i2, i2) a = Reshape<allowzero = 1>(rows, s)
+        b = Reshape(rows, im1)""",
     "unit axes": "u = Unsqueeze(rows, i0) a = Transpose<perm = [2, 0, 1]>(u) b = Squeeze(a, i1)",
-    "two dynamic axes": "t = Transpose(rows) m = MatMul(rows, t) a = Unsqueeze(m, i1) b = Flatten<axis = 2>(a)",
-    "static size of it": "c = Slice(sizes, i1, i2) s = Concat<axis = 0>(c, im1) a = Reshape(x, s) b = Size(rows)",
+    "two dynamic axes": """t = Transpose(rows) m = MatMul(rows, t) a = Unsqueeze(m, i1)
+        b = Flatten<axis = 2>(a)""",
+    "static size of it": """c = Slice(sizes, i1, i2) s = Concat<axis = 0>(c, im1) a = Reshape(x, s)
+        b = Size(rows)""",
     "slice": "a = Slice(x, i1, count) b = Slice(rows, im1, i0, i0, im1)",
     "columns": "a = Gather<axis = 1>(rows, one) p, b = Split<axis = 1>(rows)",
     "expand": "s = Concat<axis = 0>(count, i1, i1) a = Expand(w, s) b = ConstantOfShape(sizes)",
@@ -34,12 +37,14 @@ TAILS = {
     "join": "a = Concat<axis = 0>(rows, x, rows) r = Range(zero, n, one) b = Gather(x, r)",
     "pad to a fixed size": """room = Sub(i40, count) pairs = Concat<axis = 0>(i0, room, i0, i1)
         grid = Reshape(pairs, square) turned = Transpose(grid) pads = Reshape(turned, im1)
-        a = Pad(rows, pads, half) tail = Concat<axis = 0>(i0, i0, count, i1) b = Pad<mode = "edge">(x, tail)""",
+        a = Pad(rows, pads, half) tail = Concat<axis = 0>(i0, i0, count, i1)
+        b = Pad<mode = "edge">(x, tail)""",
     "split": "rest = Sub(i30, count) s = Concat<axis = 0>(count, rest) a, b = Split(x, s)",
     "unique": "r = Round(rows) a, first, b, counts = Unique(r)",
     "unique rows": "r = Sign(x) values, a, inverse, b = Unique<axis = 0, sorted = 0>(r)",
     "branch": """some = Less(zero, n) b = Identity(n)
-        a = If(some) <then_branch = t () => (p) { p = Neg(rows) }, else_branch = e () => (q) { q = Identity(x) }>""",
+        a = If(some) <then_branch = t () => (p) { p = Neg(rows) },
+        else_branch = e () => (q) { q = Identity(x) }>""",
     "loop": """a = Loop(n, "", half) <body = l (int64 i, bool go, float h) => (on, next) {
         on = Identity(go) p = Gather(peak, i) next = Add(h, p) }> b = Identity(n)""",
 }

@@ -150,11 +150,11 @@ Types Range::infer(Operands operands) const {
 }
 
 std::vector<Tensor> Range::run(Tensors inputs) const {
+  constexpr int64_t kMaxNumbers = int64_t{1} << 26U;
   const double start = Doubles(inputs[0])[0];
   const double step = Doubles(inputs[2])[0];
   const double count = std::ceil((Doubles(inputs[1])[0] - start) / step);
-  require(step != 0 && count <= kMaxExtent / 16, "a range from {} in steps of {} is absurdly long", start,
-          step);
+  require(step != 0 && count <= kMaxNumbers, "a range from {} in steps of {} is absurdly long", start, step);
   Tensor numbers({inputs[0].element(), {static_cast<int64_t>(std::max(count, 0.0))}});
   compute_as(numbers.element(), numbers, [&]<class T>(T /*tag*/, const Tensor& result) {
     auto next = static_cast<Wrapping<T>>(inputs[0].cast(result.element()).as<T>()[0]);

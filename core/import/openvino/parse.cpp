@@ -20,10 +20,9 @@ Attributes attributes_of(Xml element) {
 /// Anything but a plain number, such as "?" or "1..8", is symbolic.
 int64_t parse_size(std::string_view text) {
   int64_t size = kDynamic;
-  const char* end = text.data() + text.size();
-  const auto [stop, error] = std::from_chars(text.data(), end, size);
+  const auto [stop, error] = std::from_chars(text.data(), text.data() + text.size(), size);
   require(error != std::errc::result_out_of_range, "the size {:.40} is absurdly large", text);
-  return stop == end && size >= 0 ? size : kDynamic;
+  return stop == text.data() + text.size() && size >= 0 ? size : kDynamic;
 }
 
 /// A tensor may have several names, with commas between them. The layer's own is the likeliest to be known.
