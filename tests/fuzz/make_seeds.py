@@ -2,7 +2,7 @@
 
 import argparse
 import contextlib
-import os
+import itertools
 import struct
 import subprocess
 import tempfile
@@ -11,7 +11,12 @@ from pathlib import Path
 from typing import Any
 
 import onnx
+import openvino
 from onnx import numpy_helper
+
+from oracle.test_onnx_files import classifier
+from oracle.test_onnx_ops import CASES
+from samples import convolution_model
 
 MOST_BYTES = 12000
 
@@ -33,16 +38,20 @@ def node_tests() -> Iterator[Any]:
             yield model
 
 
-def onnx_seeds() -> Iterator[bytes]:
-    from oracle.test_onnx_ops import CASES
+def networks() -> Iterator[bytes]:
+    """Several layers each, for the passes that fuse them."""
+    with tempfile.TemporaryDirectory() as name:
+        for write in (convolution_model, classifier):
+            yield write(Path(name) / "model.onnx").read_bytes()
 
+
+def onnx_seeds() -> Iterator[bytes]:
+    yield from networks()
     models = [*node_tests(), *(model for family in CASES.values() for model, _ in family)]
-    return (seed for model in models if len(seed := model.SerializeToString()) <= MOST_BYTES)
+    yield from (seed for model in models if len(seed := model.SerializeToString()) <= MOST_BYTES)
 
 
 def openvino_seeds(folder: Path) -> Iterator[bytes]:
-    import openvino
-
     core = openvino.Core()
     for seed in onnx_seeds():
         with contextlib.suppress(RuntimeError):  # OpenVINO does not read them all
@@ -52,20 +61,16 @@ def openvino_seeds(folder: Path) -> Iterator[bytes]:
 
 
 def blob_seeds(folder: Path, build: Path) -> Iterator[bytes]:
-    """What compiling the ONNX seeds leaves in the cache."""
-    cases = []
-    for index, seed in enumerate(onnx_seeds()):
-        cases.append(folder / str(index))
-        cases[-1].mkdir()
-        (cases[-1] / "model.onnx").write_bytes(seed)
-    environment = os.environ | {"SLUICE_CACHE_DIR": str(folder / "cache")}
-    for case in cases:
-        command = [build / "pipelines/cli/sluice", "inspect", case / "model.onnx"]
-        subprocess.run(command, env=environment, capture_output=True, check=False)
-    for index, entry in enumerate(sorted((folder / "cache").rglob("*.blob"))):
-        blob = entry.read_bytes()
-        start = blob.index(struct.pack("<Q", 5) + b"model") + 21
-        yield blob if index % 100 == 0 else blob[start:]
+    """What compiling some of the ONNX seeds leaves in the cache."""
+    command = [build / "pipelines/cli/sluice", "inspect", folder / "model.onnx"]
+    for index, seed in enumerate(itertools.chain(networks(), itertools.islice(onnx_seeds(), 0, None, 4))):
+        (folder / "model.onnx").write_bytes(seed)
+        subprocess.run(command, env={"SLUICE_CACHE_DIR": str(folder)}, capture_output=True, check=False)
+        for entry in folder.glob("compiled/*.blob"):
+            blob = entry.read_bytes()
+            entry.unlink()
+            model_section = blob.partition(struct.pack("<Q", 5) + b"model")[2][8:]
+            yield blob if index % 100 == 99 else model_section
 
 
 def main() -> None:
