@@ -87,6 +87,7 @@ gboolean transform(GstBuffer* target, GstMeta* meta, GstBuffer* source, GQuark t
 #if GST_CHECK_VERSION(1, 28, 0)
   // This form also tells of borders and crops. Masks and captions could not follow a turn.
   if (GST_VIDEO_META_TRANSFORM_IS_MATRIX(type)) {
+    restore_region_parameters(target, source);
     const auto& [from_info, from, to_info, to, m] = *static_cast<const GstVideoMetaTransformMatrix*>(data);
     if (m[0][0] <= 0 || m[1][1] <= 0 || m[0][1] != 0 || m[1][0] != 0 || m[2][0] != 0 || m[2][1] != 0)
       return FALSE;

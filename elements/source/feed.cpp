@@ -1,5 +1,6 @@
 #include "elements/source/feed.hpp"
 
+#include <malloc.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -108,6 +109,8 @@ void Feed::go_down(const std::string& reason) {
   deadline_ = Clock::now() + std::chrono::round<Clock::duration>(backoff_ * g_random_double_range(0.8, 1));
   backoff_ = std::min(2 * backoff_, duration_of(settings_.max_backoff));
   if (std::exchange(down_, true)) return;
+  // Each connection has new threads, and the allocator would keep what they freed in arenas of their own.
+  malloc_trim(0);
   ++counts_->outages;
   report(GST_MESSAGE_WARNING, "down", reason);
 }

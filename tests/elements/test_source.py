@@ -250,8 +250,10 @@ def test_a_camera_restarts_and_nothing_grows(camera, launch, cache_dir, tmp_path
     assert run.states("yard") == ["down", "up"] * RESTARTS + ["down"]
     assert np.all(np.diff([record["pts"] for record in run.records("yard")]) > 0)
     assert compiled and compiled == {path: path.stat().st_mtime_ns for path in cache_dir.rglob("*")}
-    early, late = np.median(usage[1:4], axis=0), np.median(usage[-3:], axis=0)
-    print(f"Resident MB, threads and descriptors: {early} early, {late} after {RESTARTS} restarts")
+    early, middle, late = (
+        np.median(part, axis=0) for part in (usage[1:4], usage[RESTARTS // 2 :][:3], usage[-3:])
+    )
+    print(f"Resident MB, threads and descriptors over {RESTARTS} restarts: {early}, {middle}, {late}")
     assert np.all(late - early <= [5, 2, 2])
     for path in (path for path in tmp_path.iterdir() if path.is_file()):
         assert b"s3cr" not in path.read_bytes(), path
