@@ -1,5 +1,7 @@
 #include "elements/meta/analytics.hpp"
 
+#if SLUICE_ANALYTICS
+
 #define GST_USE_UNSTABLE_API
 #include <gst/analytics/analytics.h>
 #include <gst/video/video.h>
@@ -231,3 +233,5 @@ void add_analytics(GstBuffer* buffer, const FrameResults& before, const FrameRes
 }
 
 }  // namespace sluice
+
+#endif

@@ -1,5 +1,7 @@
 // Our results, read through GStreamer's own analytics library. Built only where that exists.
 
+#if SLUICE_ANALYTICS
+
 #define GST_USE_UNSTABLE_API
 #include <fmt/core.h>
 #include <gst/analytics/analytics.h>
@@ -136,3 +138,5 @@ TEST(Analytics, BothMetasFollowAScalersBorders) {
 
 }  // namespace
 }  // namespace sluice::gst
+
+#endif

@@ -345,7 +345,7 @@ TEST_F(Async, RandomStateChangesAndSeeksWithWorkInFlightNeverHang) {
   for (const char* source : {"videotestsrc", "videotestsrc is-live=true", "videotestsrc num-buffers=3"}) {
     const Pipeline pipeline(fmt::format(
         "{} ! video/x-raw,width=8,height=8,framerate=2000/1 ! echo batch-size=2 ! fakesink", source));
-    std::mt19937 random(1);
+    std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed)
     for (int turn = 0; turn < 300; ++turn) {
       const auto state = static_cast<GstState>(GST_STATE_NULL + random() % 4);
       ASSERT_NE(gst_element_set_state(pipeline.get(), state), GST_STATE_CHANGE_FAILURE);
@@ -365,7 +365,7 @@ TEST_F(Async, AThousandStreamsComeGoAndRestartBesideOneThatStays) {
   const Pipeline pipeline(camera);
   GstElement* const steady = pipeline.named("echo");
   ASSERT_TRUE(pipeline.set_state(GST_STATE_PLAYING));
-  std::mt19937 random(1);
+  std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed)
   std::array<GstElement*, 3> guests{};
   for (int turn = 0; turn < 1000; ++turn) {
     GstElement*& guest = guests[random() % guests.size()];

@@ -202,7 +202,7 @@ def test_cameras_that_are_absent_refuse_or_fall_silent_do_not_disturb_the_others
         closed.bind(("127.0.0.1", 0))
         run = launch(
             {
-                **{name: f"uri={steady.uri}" for name in ("a", "b", "c")},
+                **dict.fromkeys(("a", "b", "c"), f"uri={steady.uri}"),
                 "shaky": f"uri={shaky.uri} timeout=2",
                 "absent": f"uri=rtsp://127.0.0.1:{closed.getsockname()[1]}/camera",
                 "locked": f"uri={steady.uri.replace(PASSWORD, 'wrong')}",

@@ -28,7 +28,7 @@ double best_by_search(std::span<const Pairing> offers, unsigned rows, unsigned c
 }
 
 TEST(Assignment, EqualsExhaustiveSearch) {
-  std::mt19937 random(1);
+  std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed)
   for (int trial = 0; trial < 300; ++trial) {
     std::vector<Pairing> offers;
     for (size_t cell = 0; cell < 30; ++cell) {
@@ -209,7 +209,7 @@ TEST_F(Zones, AVisitIsAnEntryADwellAndAnExit) {
 }
 
 TEST_F(Zones, JitterAtAnEdgeAndSingleGlitchesDoNotFlicker) {
-  std::mt19937 random(1);
+  std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed)
   std::vector<float> places(200);
   for (float& x : places) x = 96 + random() % 9;
   configure(kSquare);
