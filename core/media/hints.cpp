@@ -57,14 +57,14 @@ class Metadata {
   const std::string& path_;
 };
 
-/// Suggests a list of two numbers under two keys.
+/// Suggests a list of two numbers under two keys. One number is both.
 void suggest_pair(const Metadata& metadata, std::string_view source, std::string_view first,
                   std::string_view second, Hints& hints) {
   const Description::Numbers pair = metadata.numbers(source);
   if (pair.empty()) return;
-  require(pair.size() == 2, "{} is not [{}, {}]", metadata.origin(source), first, second);
+  require(pair.size() <= 2, "{} is not [{}, {}]", metadata.origin(source), first, second);
   hints.settings.suggest(first, pair[0], metadata.origin(source));
-  hints.settings.suggest(second, pair[1], metadata.origin(source));
+  hints.settings.suggest(second, pair.back(), metadata.origin(source));
 }
 
 void read_ultralytics(const Metadata& metadata, Hints& hints) {

@@ -14,8 +14,9 @@
 namespace sluice {
 namespace {
 
-/// The least intersection over union at which two views saw the same object.
-constexpr float kSameObject = 0.5F;
+/// The least intersection over union at which two views saw the same object. It is low because small boxes
+/// are inexact, and may be since the most alike are paired first.
+constexpr float kSameObject = 0.3F;
 /// The share of an object that may lie outside a view that still counts as showing all of it.
 constexpr float kOverhang = 0.02F;
 /// Only this many, the best, are merged, since in a crowd the cost grows with the square of their number.
@@ -79,6 +80,19 @@ void group(std::vector<Piece>& pieces) {
     pieces[a].views |= pieces[b].views;
     pieces[b].leader = a;
   }
+}
+
+/// A model often makes a second, poor box of what little it sees at a tile's edge. Such a piece is left alone
+/// by `group`, ends at a seam, and lies mostly within a better object.
+bool is_scrap(const Piece& piece, const Box& region, const std::vector<Object>& better) {
+  const Box& box = piece.object->box;
+  const float x = piece.view.w * kOverhang;
+  const float y = piece.view.h * kOverhang;
+  const Box grown = common({box.x - x, box.y - y, box.w + 2 * x, box.h + 2 * y}, region);
+  if (area(common(grown, piece.view)) >= area(grown) * 0.9999F) return false;
+  return std::any_of(better.begin(), better.end(), [&](const Object& other) {
+    return other.label_id == piece.object->label_id && area(common(box, other.box)) > area(box) / 2;
+  });
 }
 
 /// `members` are by falling confidence.
@@ -154,7 +168,8 @@ std::vector<Object> merge_views(std::span<TileView> views) {
     groups[leader_of(pieces, piece)].push_back(&pieces[piece]);
   std::vector<Object> merged;
   for (const auto& members : groups) {
-    if (members.empty()) continue;
+    if (members.empty() || (members.size() == 1 && is_scrap(*members[0], box_of(views.back().area), merged)))
+      continue;
     const float confidence = members[0]->object->confidence;
     merged.push_back(whole_of(members));
     merged.back().confidence = confidence;

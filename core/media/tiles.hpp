@@ -32,8 +32,9 @@ struct TileView {
   std::vector<Object> objects;
 };
 
-/// Each object once, by falling confidence. Objects of one class are the same if they coincide within the
-/// area that both views show. The best that saw all of it is kept; if none did, the pieces' boxes are joined.
+/// `views` end with the whole region. Gives each object once, by falling confidence. Objects of one class are
+/// the same if they coincide within the area that both views show. The best that saw all of it is kept; if
+/// none did, the pieces' boxes are joined.
 std::vector<Object> merge_views(std::span<TileView> views);
 
 }  // namespace sluice

@@ -144,8 +144,8 @@ void print_as_text(const Job& job, const CompiledModel& model, const Summary& su
   for (const Refusal& refusal : model.refusals)
     fmt::print("  {} '{}': {}\n", refusal.op, refusal.label, refusal.reason);
 
-  if (!job.described) return fmt::print("\nAs a detector on video: {}\n", job.why_not_described);
-  fmt::print("\nAs a detector on video:\n");
+  if (!job.described) return fmt::print("\nOn video: {}\n", job.why_not_described);
+  fmt::print("\nOn video:\n");
   for (const std::string& assumption : job.described->assumptions) fmt::print("  {}\n", assumption);
   fmt::print("\n{}\n", job.described->toml);
 }

@@ -357,6 +357,26 @@ TEST_F(Async, RandomStateChangesAndSeeksWithWorkInFlightNeverHang) {
   EXPECT_EQ(device.requests_alive(), 0);
 }
 
+TEST_F(Async, ModelsMayBeSwappedDuringStateChangesAndSeeks) {
+  slow_down(100us);
+  const Pipeline pipeline(
+      "videotestsrc ! video/x-raw,width=8,height=8 ! echo name=echo batch-size=2 ! fakesink sync=false");
+  std::jthread swapper([echo = pipeline.named("echo")](const std::stop_token& stop) {
+    for (; !stop.stop_requested(); g_usleep(300)) g_object_set(echo, "model", "next", nullptr);
+  });
+  std::mt19937 random(2);
+  for (int turn = 0; turn < 200; ++turn) {
+    const GstState state =
+        random() % 2 == 0 ? GST_STATE_PLAYING : static_cast<GstState>(GST_STATE_NULL + random() % 3);
+    ASSERT_NE(gst_element_set_state(pipeline.get(), state), GST_STATE_CHANGE_FAILURE);
+    g_usleep(random() % 2000);
+    if (random() % 2 == 0) gst_element_seek_simple(pipeline.get(), GST_FORMAT_TIME, GST_SEEK_FLAG_FLUSH, 0);
+    ASSERT_THAT(take_messages(GST_ELEMENT_BUS(pipeline.get()), GST_MESSAGE_ERROR), IsEmpty());
+  }
+  ASSERT_TRUE(pipeline.set_state(GST_STATE_NULL));
+  EXPECT_EQ(device.requests_alive(), 0);
+}
+
 TEST_F(Async, AThousandStreamsComeGoAndRestartBesideOneThatStays) {
   slow_down(100us);
   const std::string camera =

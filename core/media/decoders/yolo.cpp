@@ -20,7 +20,7 @@ class YoloDecoder final : public Decoder {
         extras_(read_extras(description, model)) {
     const Shape& shape = model.outputs[output_].type.shape;
     const int others = first_class() + extras_.values;
-    if (shape.size() != 3 || !is_static(shape) || shape[0] != model.batch ||
+    if (shape.size() != 3 || !is_static(shape) || shape[0] != model.batch || element_count(shape) == 0 ||
         shape[by_row_ ? 2 : 1] <= others) {
       model.misfit(output_, by_row_ ? fmt::format("[{},candidates,{}+classes]", model.batch, others)
                                     : fmt::format("[{},{}+classes,candidates]", model.batch, others));
@@ -35,6 +35,12 @@ class YoloDecoder final : public Decoder {
 
   void find(Tensors outputs, int picture, Candidates& candidates) const override {
     const OutputValues values(outputs[output_], picture);
+    // The last candidate lies in the far corner.
+    const auto is_near_one = [&](int field) {
+      return std::abs(values[position(candidates_ - 1, field)] - 1) < 0.25F;
+    };
+    require(unit_.x > 1 || !is_near_one(0) || !is_near_one(1),
+            "the model's boxes are not in pixels: set detect.box-units = \"fraction\" in its description");
     const std::vector<float> bounds = score_bounds(values);
     for (int64_t row = 0; row < candidates_; ++row) {
       if (!candidates.passes(bounds[row])) continue;

@@ -7,8 +7,15 @@ namespace {
 
 constexpr int kObjectness = 4;
 constexpr int kFirstClass = 5;
-/// Of a size in cells: e^10 cells are wider than any input.
-constexpr float kLargestLogarithm = 10;
+
+/// Other heads have this shape, with boxes in pixels. No offset in cells, or logarithm of a size, is this
+/// large.
+void require_cells(const OutputValues& values, int64_t pair) {
+  const auto is_large = [](float value) { return std::isfinite(value) && value > 10; };
+  require(!is_large(values[pair]) || !is_large(values[pair + 1]),
+          "the model has YOLOX's shape, but its boxes are already in pixels: describe its [input], and under "
+          "[detect] set decoder = \"yolo\", layout = \"by-row\" and, if it has one, objectness = \"first\"");
+}
 
 class YoloxDecoder final : public Decoder {
  public:
@@ -38,13 +45,12 @@ class YoloxDecoder final : public Decoder {
         const BestClass best = best_class(values, offset + kFirstClass, classes_);
         const float score = objectness * best.value;
         if (!candidates.passes(score)) continue;
-        require(
-            !(values[offset + 2] > kLargestLogarithm && values[offset + 3] > kLargestLogarithm),
-            "the model has YOLOX's shape, but its boxes are already in pixels: under [detect], set "
-            "decoder = \"yolo\", layout = \"by-row\" and objectness = \"first\", and describe its [input]");
+        require_cells(values, offset + 2);
         candidates.add({grid.box(cell, values, offset), score, best.id, row});
       }
     }
+    require_cells(values,
+                  (row - 1) * (kFirstClass + classes_));  // in pixels, this centre is in the far corner
   }
 
  private:

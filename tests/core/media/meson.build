@@ -1,4 +1,4 @@
-media_tests = files('picture_test.cpp', 'recipe_test.cpp', 'text_test.cpp')
+media_tests = files('heads_test.cpp', 'picture_test.cpp', 'recipe_test.cpp', 'text_test.cpp')
 media_tests += files('track_test.cpp')
 media_test_deps = [core_dep, gtest_dep, gmock_dep]
 

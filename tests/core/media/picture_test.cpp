@@ -2,8 +2,14 @@
 #include <gtest/gtest.h>
 
 #include <cmath>
+#include <random>
 
+#include "core/base/error.hpp"
+#include "core/media/alpha.hpp"
 #include "core/media/geometry.hpp"
+#include "core/media/heads/planes.hpp"
+#include "core/media/tiles.hpp"
+#include "core/media/transform.hpp"
 #include "tests/core/media/test_frame.hpp"
 
 namespace sluice::test {
@@ -160,6 +166,150 @@ TEST(Geometry, AMarkerOnAnyEdgeOrCornerComesBackWithinOneModelPixel) {
       }
     }
   }
+}
+
+TEST(Geometry, ACropMayKeepLessAndALineOfTextFillsTheHeight) {
+  const Frame frame{400, 100};
+  EXPECT_EQ(fit_region(frame, {0, 0, 200, 100}, Resize::crop, 224, 224, 0.875).target,
+            (Rect{-144, -16, 512, 256}));
+  EXPECT_EQ(fit_region(frame, {0, 0, 200, 100}, Resize::fit_height, 100, 32).target, (Rect{0, 0, 64, 32}));
+  EXPECT_EQ(fit_region(frame, {0, 0, 400, 100}, Resize::fit_height, 100, 32).target, (Rect{0, 0, 100, 32}));
+}
+
+/// Every orientation under every way of resizing, for a 48x32 model.
+std::vector<Sampling> samplings_of(TestFrame& image) {
+  std::vector<Sampling> all;
+  for (int orientation = 0; orientation < 8; ++orientation) {
+    image.frame.orientation = static_cast<Orientation>(orientation);
+    for (const Resize resize :
+         {Resize::stretch, Resize::crop, Resize::letterbox, Resize::letterbox_top_left}) {
+      all.push_back(fit_region(image.frame, {6, 4, 120, 96}, resize, 48, 32));
+    }
+  }
+  return all;
+}
+
+TEST(Geometry, AMaskLiesOnThePixelsThatTheModelSaw) {
+  TestFrame image(pixel_format("GRAY8"), 130, 104);
+  const auto level = [](double x, double y) { return x / 2 + y * 1.5; };
+  for (int i = 0; i < 130 * 104; ++i) {
+    image.set(0, i % 130, i / 130,
+              static_cast<int>(std::lround(level(i % 130 + 0.5, std::floor(i / 130.0) + 0.5))));
+  }
+  for (const Sampling& sampling : samplings_of(image)) {
+    const std::vector<float> plane = sampled(sized(48, 32, ops::ChannelOrder::grey), sampling);
+    const MaskGrid grid({46, 30, 36, 44}, sampling, {48, 32, 48, 32}, 2);
+    const Rect reach = grid.reach();
+    const Mask mask = grid.bilinear([&](int column, int row) {
+      EXPECT_EQ(clipped({column - reach.x, row - reach.y, 1, 1}, {reach.width, reach.height}).width, 1);
+      EXPECT_TRUE(row >= reach.y && row < reach.y + reach.height);
+      return plane[row * 48 + column];
+    });
+    ASSERT_GT(std::min(mask.columns, mask.rows), 16);
+    for (int row = 0; row < mask.rows; ++row) {
+      for (int column = 0; column < mask.columns; ++column) {
+        ASSERT_NEAR((*mask.cells)[row * mask.columns + column],
+                    level(46 + (column + 0.5) * 36 / mask.columns, 30 + (row + 0.5) * 44 / mask.rows), 1.6);
+      }
+    }
+  }
+}
+
+TEST(Geometry, ARotatedBoxKeepsTheMiddlesOfItsEnds) {
+  TestFrame image(pixel_format("GRAY8"), 130, 104);
+  for (const Sampling& sampling : samplings_of(image)) {
+    const RotatedBox box = to_stored(Edges::around(14, 15, 10, 4), 0.5F, sampling);
+    const Keypoint end = to_stored(Keypoint{14 + 5 * std::cos(0.5F), 15 + 5 * std::sin(0.5F)}, sampling);
+    const auto [a, b, c, d] = corners_of(box);
+    const auto miss = [&](const Keypoint& one, const Keypoint& other) {
+      return std::hypot((one.x + other.x) / 2 - end.x, (one.y + other.y) / 2 - end.y);
+    };
+    EXPECT_LT(std::min(miss(b, c), miss(a, d)), 1e-3);
+    EXPECT_LE(std::abs(box.degrees), 90);
+  }
+}
+
+TEST(Alpha, IsTheHighestOfTheMasksAndOtherwiseClear) {
+  std::vector<uint8_t> pixels(2 * 7, 9);
+  const std::vector<Mask> masks{{{-2, 0, 6, 5}, 3, 1, share<uint8_t>({255, 0, 200})},
+                                {{3, 0, 2, 1}, 1, 1, share<uint8_t>({70})}};
+  paint_alpha(masks, {pixels.data() + 1, 14, 2, 6, 1});
+  EXPECT_THAT(pixels, ElementsAre(9, 64, 9, 50, 9, 150, 9, 200, 9, 70, 9, 0, 9, 9));
+}
+
+TEST(Tiles, OverlapAndCoverTheRegion) {
+  Frame frame{1920, 1080};
+  EXPECT_THAT(Tiling::parse(" 2X1", 0.5).views(frame, {10, 20, 300, 100}, 64, 64),
+              ElementsAre(Rect{10, 20, 200, 100}, Rect{110, 20, 200, 100}, Rect{10, 20, 300, 100}));
+  EXPECT_EQ(Tiling::parse("3", 0.2).views(frame, {0, 0, 1920, 1080}, 64, 64).size(), 10);
+  EXPECT_EQ(Tiling::parse("auto", 0.2).views(frame, {0, 0, 1920, 1080}, 600, 600).size(), 4 * 2 + 1);
+  EXPECT_THAT(Tiling::parse("auto", 0.2).views(frame, {0, 0, 700, 300}, 640, 640),
+              ElementsAre(Rect{0, 0, 700, 300}));
+  EXPECT_THAT(Tiling::parse("16", 0.2).views(frame, {5, 5, 1, 1}, 64, 64), ElementsAre(Rect{5, 5, 1, 1}));
+  frame.orientation = Orientation::rotate_90;
+  EXPECT_EQ(Tiling::parse("2x1", 0.5).views(frame, {0, 0, 100, 300}, 64, 64)[1], (Rect{0, 100, 100, 200}));
+  for (const char* bad : {"0", "17x1", "2x", "x2", "2x2x2", "-1", "2.5", "many", "99999999999"}) {
+    EXPECT_THROW(Tiling::parse(bad, 0.2), Error) << bad;
+  }
+}
+
+TEST(Tiles, EachObjectComesOutOnceAndWholeWhereverTheSeamsFall) {
+  std::mt19937 random(4);  // NOLINT(cert-msc32-c,cert-msc51-cpp): the same scenes on every run
+  const auto between = [&](int least, int most) {
+    return least + static_cast<int>(random() % (most - least + 1));
+  };
+  for (int scene = 0; scene < 200; ++scene) {
+    // Side by side, and up to several tiles long.
+    std::vector<Rect> truth;
+    for (int x = between(0, 30); x < 760; x += truth.back().width + between(0, 9)) {
+      const int y = between(0, 580);
+      truth.push_back({x, y, std::min(between(8, 250), 800 - x), between(8, 600 - y)});
+    }
+    std::vector<TileView> views;
+    for (const Rect& area :
+         Tiling{between(2, 6), between(1, 6)}.views({800, 600}, {0, 0, 800, 600}, 64, 64)) {
+      const bool is_whole = area.width == 800;
+      views.push_back({area});
+      for (const Rect& object : truth) {
+        Rect part = clipped({object.x - area.x, object.y - area.y, object.width, object.height},
+                            {area.width, area.height});
+        if (part.width * part.height == 0 || (is_whole && between(0, 1) == 0)) continue;
+        part = {part.x + area.x, part.y + area.y, part.width, part.height};
+        views.back().objects.push_back(
+            {.confidence = static_cast<float>(between(30, 99)) / 100, .box = box_of(part)});
+      }
+    }
+    std::vector<Object> merged = merge_views(views);
+    EXPECT_TRUE(std::ranges::is_sorted(merged, std::greater{}, &Object::confidence));
+    std::ranges::sort(merged, {}, [](const Object& object) { return object.box.x; });
+    ASSERT_EQ(merged.size(), truth.size()) << "scene " << scene;
+    for (size_t i = 0; i < truth.size(); ++i) {
+      ASSERT_GE(merged[i].box.w * merged[i].box.h, 0.979 * truth[i].width * truth[i].height)
+          << "scene " << scene;
+      ASSERT_LE(merged[i].box.w, truth[i].width);
+    }
+  }
+}
+
+TEST(Tiles, AScrapAtASeamGoesButASmallObjectInFrontStays) {
+  const Object whole{.confidence = 0.9F, .box = {10, 5, 30, 40}};
+  const Object piece{.confidence = 0.5F, .box = {30, 5, 10, 40}};
+  const Object scrap{.confidence = 0.4F, .box = {30, 10, 4, 10}};
+  const Object in_front{.confidence = 0.3F, .box = {12, 30, 5, 10}};
+  std::vector<TileView> views{
+      {{0, 0, 70, 50}, {whole, in_front}}, {{30, 0, 70, 50}, {piece, scrap}}, {{0, 0, 100, 50}}};
+  const std::vector<Object> merged = merge_views(views);
+  ASSERT_EQ(merged.size(), 2);
+  EXPECT_EQ(merged[1].confidence, 0.3F);
+}
+
+TEST(Tiles, WhatOneViewToldApartStaysApart) {
+  const Object one{.confidence = 0.9F, .box = {40, 10, 20, 20}};
+  const Object behind{.confidence = 0.8F, .box = {43, 10, 20, 20}};
+  const Object other_class{.label_id = 1, .confidence = 0.7F, .box = one.box};
+  std::vector<TileView> views{
+      {{0, 0, 70, 50}, {one, behind}}, {{30, 0, 70, 50}, {one, behind}}, {{0, 0, 100, 50}, {other_class}}};
+  EXPECT_EQ(merge_views(views).size(), 3);
 }
 
 }  // namespace

@@ -1,0 +1,114 @@
+"""Measures many streams on one model, and several models on one stream. Use a machine that is otherwise idle."""
+
+import argparse
+import os
+import statistics
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+from benchmark import positive, print_heading, print_row, quoted
+
+PUBLISH = "! sluicepublish uri=- ! fakesink"
+
+
+def launch(line: str, build: Path) -> tuple[list[float], float]:
+    """When each record came, and the peak resident megabytes."""
+    environment = os.environ | {"GST_PLUGIN_PATH": str(build / "elements")}
+    command = ["gst-launch-1.0", "--no-fault", "-q", *line.split(" ")]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, env=environment) as process:
+        arrivals = [time.monotonic() for _ in process.stdout or []]
+        _, status, usage = os.wait4(process.pid, 0)
+    if status != 0 or len(arrivals) < 10:
+        sys.exit(f"gst-launch-1.0 {line} failed, or gave fewer than ten records")
+    return arrivals, usage.ru_maxrss * 1024 / 1e6
+
+
+def rate_of(arrivals: list[float]) -> float:
+    """Frames a second, leaving out the first and last tenth, when not all streams run."""
+    middle = arrivals[len(arrivals) // 10 : -(len(arrivals) // 10)]
+    return (len(middle) - 1) / (middle[-1] - middle[0])
+
+
+def measure_streams(arguments: argparse.Namespace) -> None:
+    detect = f"! sluicedetect model={quoted(arguments.model)} batch-size={arguments.batch_size}"
+    print_heading(
+        f"Decode and detect {arguments.frames} frames in all: the median of {arguments.rounds} interleaved rounds. "
+        "The last column is the same pipeline without sluicedetect.",
+        ["Streams", "Frames a second", "Peak memory, MB", "MB a further stream", "Of which GStreamer's own"],
+    )
+    runs: dict[int, list[tuple[float, float, float]]] = {1: [], arguments.streams: []}
+    for _ in range(arguments.rounds):
+        for count, results in runs.items():
+            source = f"filesrc location={quoted(arguments.video)} ! decodebin ! video/x-raw"
+            source += f" ! identity eos-after={arguments.frames // count + 1}"
+            arrivals, memory = launch(" ".join([f"{source} {detect} {PUBLISH}"] * count), arguments.build)
+            bare = launch(" ".join([f"{source} {PUBLISH}"] * count), arguments.build)[1]
+            results.append((rate_of(arrivals), memory, bare))
+    medians = {
+        count: [statistics.median(column) for column in zip(*results, strict=True)]
+        for count, results in runs.items()
+    }
+    for count, (rate, *memories) in medians.items():
+        growth = [
+            f"{(many - one) / (count - 1):.1f}" if count > 1 else "-"
+            for many, one in zip(memories, medians[1][1:], strict=True)
+        ]
+        print_row([count, f"{rate:.1f}", f"{memories[0]:.0f}", *growth])
+
+
+def measure_chain(arguments: argparse.Namespace) -> None:
+    source = (
+        f"filesrc location={quoted(arguments.video)} ! decodebin ! imagefreeze num-buffers={arguments.frames}"
+    )
+    stages = {}
+    for stage in arguments.stages:
+        task, _, model = stage.partition(":")
+        stages[f"{len(stages) + 1}. {Path(model).stem}"] = f"! sluice{task} model={quoted(Path(model))}"
+    stages["chained"] = " ".join(stages.values())
+    print_heading(
+        f"One decoded frame, {arguments.frames} times: the median of {arguments.rounds} interleaved rounds.",
+        ["Models", "ms a frame", "Share of their sum"],
+    )
+    times: dict[str, list[float]] = {name: [] for name in stages}
+    for _ in range(arguments.rounds):
+        for name, elements in stages.items():
+            times[name].append(1000 / rate_of(launch(f"{source} {elements} {PUBLISH}", arguments.build)[0]))
+    medians = {name: statistics.median(rounds) for name, rounds in times.items()}
+    total = sum(medians.values()) - medians["chained"]
+    for name, milliseconds in medians.items():
+        print_row([name, f"{milliseconds:.2f}", f"{milliseconds / total:.2f}"])
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="scripts/benchmark", description=__doc__)
+    parser.add_argument("--build", type=Path, required=True, help=argparse.SUPPRESS)
+    modes = parser.add_subparsers(required=True, metavar="{streams,chain}")
+
+    streams = modes.add_parser("streams", help="frame rate and memory of one stream and of many")
+    streams.add_argument("model", type=Path, metavar="MODEL")
+    streams.add_argument("video", type=Path, metavar="VIDEO")
+    streams.add_argument("--streams", type=positive, default=16)
+    streams.add_argument("--batch-size", type=positive, default=1)
+    streams.add_argument("--frames", type=positive, default=960, help="of all streams together")
+    streams.set_defaults(measure=measure_streams)
+
+    chain = modes.add_parser(
+        "chain", help="time of several models in one pipeline, beside that of each alone"
+    )
+    chain.add_argument("video", type=Path, metavar="VIDEO")
+    chain.add_argument(
+        "stages", nargs="+", metavar="TASK:MODEL", help="TASK is detect, classify, segment or infer"
+    )
+    chain.add_argument("--frames", type=positive, default=200)
+    chain.set_defaults(measure=measure_chain)
+
+    for mode in (streams, chain):
+        mode.add_argument("--rounds", type=positive, default=3)
+    arguments = parser.parse_args()
+    arguments.measure(arguments)
+
+
+if __name__ == "__main__":
+    main()

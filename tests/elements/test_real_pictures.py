@@ -1,0 +1,143 @@
+"""Pretrained models through the elements, most with `model=` alone, against results made without Sluice."""
+
+import json
+from pathlib import Path
+
+import cv2
+import numpy as np
+import onnx
+import openvino
+import pytest
+
+from samples import box, run_onnxruntime
+
+DESCRIPTIONS = Path(__file__).parents[2] / "pipelines/descriptions"
+
+
+@pytest.fixture
+def look(gst_launch, data):
+    """look("cat.png", "sluicedetect", "model=x.onnx") gives the record. Models are found by name."""
+
+    def run(picture, *elements):
+        source = ("filesrc", f"location={data / 'media' / picture}", "! decodebin !")
+        return json.loads(
+            gst_launch(*source, *elements, "! sluicepublish ! fakesink", cwd=data / "models").stdout
+        )
+
+    return run
+
+
+@pytest.fixture
+def stills(data):
+    return json.loads((data / "expected/stills.json").read_text())
+
+
+def crop(data, picture, found, size):
+    """BGR, in a batch of one, channels last."""
+    x, y, w, h = box(found)
+    pixels = cv2.imread(str(data / "media" / picture))[round(y) : round(y + h), round(x) : round(x + w)]
+    return cv2.resize(pixels.astype(np.float32), size)[None]
+
+
+def run_openvino(model, pixels):
+    compiled = openvino.Core().compile_model(model, "CPU", {"INFERENCE_PRECISION_HINT": "f32"})
+    return {port.any_name: value for port, value in compiled(pixels.transpose(0, 3, 1, 2)).items()}
+
+
+@pytest.mark.parametrize("model", ["yolox_nano_416", "yunet_n_320"])
+def test_detections(look, stills, model):
+    for picture, expected in stills[model].items():
+        objects = look(picture, "sluicedetect threshold=0.5", f"model={model}.onnx")["objects"]
+        assert [found["label"] for found in objects] == [wanted["label"] for wanted in expected]
+        for found, wanted in zip(objects, expected, strict=True):
+            assert box(found) == pytest.approx(box(wanted), abs=1.5)
+            assert found["confidence"] == pytest.approx(wanted["confidence"], abs=0.02)
+
+
+def test_classes(look, stills, data):
+    for picture, expected in stills["shufflenet_v2_int8"].items():
+        options = ("model=shufflenet_v2_int8.onnx", f"labels-file={data}/labels/imagenet_1000.txt")
+        best = look(picture, "sluiceclassify top=3", *options)["attributes"]["shufflenet_v2_int8"]
+        assert [guess["label"] for guess in (best, *best["runners_up"])] == expected
+
+
+def test_text(look, stills, data):
+    for picture, expected in stills["ppocr_rec_en_lstm"].items():
+        for alphabet in ([], [f"labels-file={data}/labels/ppocr_en.txt"]):
+            record = look(picture, "sluiceclassify model=ppocr_rec_en_lstm.onnx", *alphabet)
+            assert record["attributes"]["text"]["text"] == expected
+
+
+def test_class_masks(look, stills):
+    for picture, expected in stills["deeplabv3_257"].items():
+        classes = look(picture, "sluicesegment model=deeplabv3_257.onnx")["masks"]["deeplabv3_257"]["classes"]
+        shares = {entry["label"]: entry["share"] for entry in classes if entry["share"] > 0.01}
+        assert shares == pytest.approx(expected, abs=0.005)
+
+
+@pytest.mark.parametrize("model", ["nanodet_m_320.onnx", "deimv2_atto_320.onnx"])
+def test_other_detectors_find_the_same_person(look, stills, data, model):
+    options = (f"model={model}", f"labels-file={data}/labels/coco_80.txt")
+    found = look("astronaut.png", "sluicedetect", *options)["objects"][0]
+    assert found["label"] == "person"
+    assert box(found) == pytest.approx(box(stills["yolox_nano_416"]["astronaut.png"][0]), abs=25)
+
+
+def test_a_detector_with_suppression_inside(look, stills, data, tmp_path):
+    parts = [onnx.load(data / f"models/{name}.onnx") for name in ("yolox_nano_416", "nms_postprocess_3549")]
+    parts[0].ir_version = parts[1].ir_version
+    onnx.save(
+        onnx.compose.merge_models(*parts, [("output", "post_input")], prefix1="net/"), tmp_path / "m.onnx"
+    )
+    line = ("sluicedetect", f"model={tmp_path}/m.onnx", f"description={DESCRIPTIONS}/nms-inside.toml")
+    found = look("astronaut.png", *line)["objects"][0]
+    # This decoding counts from the middle of a cell, and YOLOX from its corner.
+    assert found["label"] == "0"
+    assert box(found) == pytest.approx(box(stills["yolox_nano_416"]["astronaut.png"][0]), abs=25)
+    assert (
+        look("astronaut.png", "videoconvert ! videobalance contrast=0 saturation=0 !", *line)["objects"] == []
+    )
+
+
+@pytest.mark.parametrize(
+    "faces",
+    [
+        ["model=ultraface_rfb_320.onnx"],
+        ["model=face_detection_0004_fp16.xml", f"description={DESCRIPTIONS}/face-detection-retail.toml"],
+        ["model=face_detection_0004_int8.xml", f"description={DESCRIPTIONS}/face-detection-retail.toml"],
+    ],
+)
+def test_faces_to_landmarks(look, stills, data, faces):
+    landmarks = "! sluiceclassify model=landmarks_0009_fp32.xml object-class=face"
+    face = look("astronaut.png", "sluicedetect", *faces, landmarks)["objects"][0]
+    assert box(face) == pytest.approx(box(stills["yunet_n_320"]["astronaut.png"][0]), abs=15)
+    pixels = crop(data, "astronaut.png", face, (48, 48))
+    (shares,) = run_openvino(data / "models/landmarks_0009_fp32.xml", pixels).values()
+    expected = box(face)[:2] + shares.reshape(5, 2) * box(face)[2:]
+    assert np.abs([[point["x"], point["y"]] for point in face["keypoints"]] - expected).max() < 1
+
+
+def test_vehicles_to_attributes(look, data):
+    attributes = "! sluiceclassify model=vehicle_attributes_0039_fp16.xml object-class=car"
+    (car,) = look("vehicle.png", "sluicedetect model=nanodet_m_320.onnx classes=car", attributes)["objects"]
+    assert {name: head["label"] for name, head in car["attributes"].items()} == {
+        "type": "car",
+        "color": "black",
+    }
+    pixels = crop(data, "vehicle.png", car, (72, 72))
+    for name, scores in run_openvino(data / "models/vehicle_attributes_0039_fp16.xml", pixels).items():
+        assert car["attributes"][name]["confidence"] == pytest.approx(scores.max(), abs=0.01)
+
+
+def test_people_to_faces_to_landmarks_and_embeddings(look, data):
+    (person,) = look(
+        "astronaut.png",
+        "sluicedetect model=yolox_nano_416.onnx classes=person",
+        "! sluicedetect model=ultraface_rfb_320.onnx object-class=person",
+        "! sluiceclassify model=landmarks_0009_fp32.xml object-class=face",
+        "! sluiceclassify model=person_reid_0288.onnx object-class=person",
+    )["objects"]
+    assert [len(face["keypoints"]) for face in person["children"]] == [5]
+    pixels = crop(data, "astronaut.png", person, (128, 256))
+    expected = run_onnxruntime(data / "models/person_reid_0288.onnx", {"inputs:0": pixels})[0][0]
+    assert np.dot(person["attributes"]["embedding"]["values"], expected / np.linalg.norm(expected)) > 0.999
