@@ -88,10 +88,10 @@ bool is_scrap(const Piece& piece, const Box& region, const std::vector<Object>& 
   const Box& box = piece.object->box;
   const float x = piece.view.w * kOverhang;
   const float y = piece.view.h * kOverhang;
-  const Box grown = common({box.x - x, box.y - y, box.w + 2 * x, box.h + 2 * y}, region);
-  if (area(common(grown, piece.view)) >= area(grown) * 0.9999F) return false;
+  const Box grown = intersection({box.x - x, box.y - y, box.w + 2 * x, box.h + 2 * y}, region);
+  if (area(intersection(grown, piece.view)) >= area(grown) * 0.9999F) return false;
   return std::any_of(better.begin(), better.end(), [&](const Object& other) {
-    return other.label_id == piece.object->label_id && area(common(box, other.box)) > area(box) / 2;
+    return other.label_id == piece.object->label_id && area(intersection(box, other.box)) > area(box) / 2;
   });
 }
 

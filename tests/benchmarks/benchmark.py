@@ -5,6 +5,7 @@ from pathlib import Path
 
 from compare_models import compare_models
 from measure_pipeline import measure_pipeline
+from streams import measure_chain, measure_streams
 
 
 def positive(text: str) -> int:
@@ -16,7 +17,7 @@ def positive(text: str) -> int:
 def main() -> None:
     parser = argparse.ArgumentParser(prog="scripts/benchmark", description=__doc__)
     parser.add_argument("--build", type=Path, required=True, help=argparse.SUPPRESS)
-    modes = parser.add_subparsers(required=True, metavar="{models,pipeline}")
+    modes = parser.add_subparsers(required=True, metavar="{models,pipeline,streams,chain}")
 
     models = modes.add_parser("models", help="time of one inference, beside ONNX Runtime and OpenVINO")
     models.add_argument("models", type=Path, nargs="+", metavar="MODEL")
@@ -41,6 +42,22 @@ def main() -> None:
     pipeline.add_argument("--frames", type=positive, help="of each stream (default: all)")
     pipeline.add_argument("--baseline", action="store_true", help="beside OpenVINO; for YOLOX models")
     pipeline.set_defaults(measure=measure_pipeline)
+
+    streams = modes.add_parser("streams", help="steady frame rate and memory of one stream and of many")
+    streams.add_argument("model", type=Path, metavar="MODEL")
+    streams.add_argument("video", type=Path, metavar="VIDEO")
+    streams.add_argument("--streams", type=positive, default=16)
+    streams.add_argument("--batch-size", type=positive, default=1)
+    streams.add_argument("--frames", type=positive, default=960, help="of all streams together")
+    streams.add_argument("--rounds", type=positive, default=3)
+    streams.set_defaults(measure=measure_streams)
+
+    chain = modes.add_parser("chain", help="time of several models in one pipeline, and of each alone")
+    chain.add_argument("video", type=Path, metavar="VIDEO")
+    chain.add_argument("stages", nargs="+", metavar="TASK:MODEL", help="detect, classify, segment or infer")
+    chain.add_argument("--frames", type=positive, default=200)
+    chain.add_argument("--rounds", type=positive, default=3)
+    chain.set_defaults(measure=measure_chain)
 
     arguments = parser.parse_args()
     arguments.measure(arguments)

@@ -1,4 +1,4 @@
-"""Measures many streams on one model, and several models on one stream. Use a machine that is otherwise idle."""
+"""Many streams on one model, and several models on one stream."""
 
 import argparse
 import os
@@ -8,7 +8,8 @@ import sys
 import time
 from pathlib import Path
 
-from benchmark import positive, print_heading, print_row, quoted
+from measure_pipeline import quoted
+from tables import print_heading, print_row
 
 PUBLISH = "! sluicepublish uri=- ! fakesink"
 
@@ -34,8 +35,8 @@ def rate_of(arrivals: list[float]) -> float:
 def measure_streams(arguments: argparse.Namespace) -> None:
     detect = f"! sluicedetect model={quoted(arguments.model)} batch-size={arguments.batch_size}"
     print_heading(
-        f"Decode and detect {arguments.frames} frames in all: the median of {arguments.rounds} interleaved rounds. "
-        "The last column is the same pipeline without sluicedetect.",
+        f"Decode and detect {arguments.frames} frames in all: the median of {arguments.rounds} "
+        "interleaved rounds. The last column is the same pipeline without sluicedetect.",
         ["Streams", "Frames a second", "Peak memory, MB", "MB a further stream", "Of which GStreamer's own"],
     )
     runs: dict[int, list[tuple[float, float, float]]] = {1: [], arguments.streams: []}
@@ -62,7 +63,7 @@ def measure_chain(arguments: argparse.Namespace) -> None:
     source = (
         f"filesrc location={quoted(arguments.video)} ! decodebin ! imagefreeze num-buffers={arguments.frames}"
     )
-    stages = {}
+    stages: dict[str, str] = {}
     for stage in arguments.stages:
         task, _, model = stage.partition(":")
         stages[f"{len(stages) + 1}. {Path(model).stem}"] = f"! sluice{task} model={quoted(Path(model))}"
@@ -79,36 +80,3 @@ def measure_chain(arguments: argparse.Namespace) -> None:
     total = sum(medians.values()) - medians["chained"]
     for name, milliseconds in medians.items():
         print_row([name, f"{milliseconds:.2f}", f"{milliseconds / total:.2f}"])
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(prog="scripts/benchmark", description=__doc__)
-    parser.add_argument("--build", type=Path, required=True, help=argparse.SUPPRESS)
-    modes = parser.add_subparsers(required=True, metavar="{streams,chain}")
-
-    streams = modes.add_parser("streams", help="frame rate and memory of one stream and of many")
-    streams.add_argument("model", type=Path, metavar="MODEL")
-    streams.add_argument("video", type=Path, metavar="VIDEO")
-    streams.add_argument("--streams", type=positive, default=16)
-    streams.add_argument("--batch-size", type=positive, default=1)
-    streams.add_argument("--frames", type=positive, default=960, help="of all streams together")
-    streams.set_defaults(measure=measure_streams)
-
-    chain = modes.add_parser(
-        "chain", help="time of several models in one pipeline, beside that of each alone"
-    )
-    chain.add_argument("video", type=Path, metavar="VIDEO")
-    chain.add_argument(
-        "stages", nargs="+", metavar="TASK:MODEL", help="TASK is detect, classify, segment or infer"
-    )
-    chain.add_argument("--frames", type=positive, default=200)
-    chain.set_defaults(measure=measure_chain)
-
-    for mode in (streams, chain):
-        mode.add_argument("--rounds", type=positive, default=3)
-    arguments = parser.parse_args()
-    arguments.measure(arguments)
-
-
-if __name__ == "__main__":
-    main()
