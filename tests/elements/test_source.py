@@ -14,6 +14,7 @@ import threading
 import time
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
 
@@ -225,6 +226,20 @@ def test_cameras_that_are_absent_refuse_or_fall_silent_do_not_disturb_the_others
         assert {found["label"] for record in records for found in record["objects"]} == {"red"}
         # Against the camera's own times, which a busy machine does not stretch.
         assert len(records) >= 0.95 * 25 * (records[-1]["pts"] - records[0]["pts"])
+
+
+def test_a_camera_that_comes_late_is_recorded_at_its_own_size(camera, spawn, tmp_path):
+    door, folder = camera(), Path(__file__).parents[2] / "pipelines/launch"
+    model, video = write_marker(tmp_path / "marker.onnx"), tmp_path / "out.mp4"
+    command = [folder / "count-people.sh", model, door.uri, folder / "door.toml", video, "classes=red"]
+    process = spawn(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
+    assert any("is down" in line for line in process.stderr)
+    door.tell("up 96 64")
+    assert [json.loads(process.stdout.readline())["width"] for _ in range(10)] == [96] * 10
+    process.send_signal(signal.SIGINT)
+    assert process.wait(timeout=60) == 0, process.stderr.read()
+    capture = cv2.VideoCapture(str(video))
+    assert [capture.read()[1].shape for _ in range(10)] == [(64, 96, 3)] * 10
 
 
 def test_a_camera_restarts_and_nothing_grows(camera, launch, cache_dir, tmp_path):
