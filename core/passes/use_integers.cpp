@@ -71,6 +71,32 @@ Values multiply(Rewriter& g, const Op& op, const Values& inputs, const Target& t
   return {(conv != nullptr ? result : as_matrix(result, op.infer(g.operands(inputs))[0].shape)).id()};
 }
 
+/// Parts of a concat that have scales of their own are convolved apart, and the results added.
+Values multiply_parts(Rewriter& g, const ops::Conv& conv, const Values& inputs, const Target& target) {
+  const auto concat = g.match<ops::Concat>(inputs[0]);
+  const auto weights = g.match<ops::Dequantize>(inputs[1]);
+  if (!concat || concat->axis != 1 || !weights || weights->axis != 0 || conv.groups != 1 ||
+      !conv.epilogue.empty() || !g.type(inputs[0]).is_static()) {
+    return {};
+  }
+  const Op dequantize = *weights.op;
+  Exprs factors = ops::exprs(g, weights.inputs);
+  const Expr integers = factors[0];
+  Expr bias(g, inputs[2]);
+  Expr sum;
+  int64_t channel = 0;
+  for (const Expr part : ops::exprs(g, concat.inputs)) {
+    factors[0] = ops::slice(integers, 1, channel, part.size(1));
+    channel += part.size(1);
+    const Values term =
+        multiply(g, conv, {part.id(), ops::emit(dequantize, factors).id(), bias.id()}, target);
+    if (term.empty()) return {};
+    sum = sum ? sum + Expr(g, term[0]) : Expr(g, term[0]);
+    bias = bias.with(Tensor(bias.type()));
+  }
+  return {sum.id()};
+}
+
 /// A round trip through i8 is the same through u8, with both zero points 128 higher.
 Values unsign(Rewriter& g, const Op& dequantize, Values inputs) {
   auto quantize = g.match<ops::Quantize>(inputs[0]);
@@ -91,9 +117,10 @@ Graph use_integers(const Graph& graph, const Target& target) {
   if (!target.multiplies(Element::u8) || !contains<ops::Dequantize>(graph)) return graph;
   return rewrite(graph, [&](Rewriter& g, const Op& op, const Values& inputs) -> Values {
     if (op.as<ops::Dequantize>() != nullptr) return unsign(g, op, inputs);
-    if (op.as<ops::Conv>() != nullptr || op.as<ops::MatMul>() != nullptr)
-      return multiply(g, op, inputs, target);
-    return {};
+    const auto* conv = op.as<ops::Conv>();
+    if (conv == nullptr && op.as<ops::MatMul>() == nullptr) return {};
+    const Values whole = multiply(g, op, inputs, target);
+    return whole.empty() && conv != nullptr ? multiply_parts(g, *conv, inputs, target) : whole;
   });
 }
 

@@ -35,7 +35,7 @@ def run(command: list[str], environment: dict[str, str]) -> tuple[int, float, fl
 
 def commands_for(arguments: argparse.Namespace, video: Path, streams: int) -> dict[str, list[str]]:
     source = ["filesrc", f"location={quoted(video)}", "!", "decodebin", "!"]
-    source += ["identity", f"eos-after={arguments.frames + 1}", "!"] if arguments.frames else []
+    source += ["queue", "max-size-buffers=2", "!", "identity", f"eos-after={arguments.frames + 1}", "!"] if arguments.frames else []
     branch = [*source, "sluicedetect", f"model={quoted(arguments.model)}", "!", "sluicepublish", "uri=-", "!"]
     branch += ["fakesink"] if arguments.baseline else ["sluiceoverlay", "!", "videoconvert", "!", "fakesink"]
     commands = {"Sluice": ["gst-launch-1.0", "-q", *branch * streams]}

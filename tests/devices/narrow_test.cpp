@@ -129,6 +129,16 @@ TEST_P(CpuKernels, ValuesStayInBytesBetweenQuantisedLayers) {
   }
 }
 
+TEST_P(CpuKernels, IntegerConvolutionOfPartsWithScalesOfTheirOwn) {
+  Net net;
+  const Expr parts =
+      ops::concat({dequantized_input(net, {1, 5, 4, 6}), dequantized_input(net, {1, 9, 4, 6})}, 1);
+  net.output(ops::relu(integer_conv(net, parts, 21, {{3, 3}, {1, 1}, {1, 1}, {1, 1}, {1, 1}}, 1)).id());
+  EXPECT_TRUE(matches_reference(net, device_));
+  EXPECT_EQ(count_ops(program_of(net, *device_), "NarrowConv"),
+            device_->target().multiplies(Element::u8) ? 2 : 0);
+}
+
 TEST_P(CpuKernels, IntegerProducts) {
   Net net;
   const Expr x = dequantized_input(net, {2, 5, 23});

@@ -10,25 +10,6 @@ import pytest
 from samples import assert_six_visits, box, read_records
 
 
-def overlap(first, second):
-    """Intersection over union."""
-    a, b = np.array(box(first)), np.array(box(second))
-    shared = np.prod(np.maximum(np.minimum(a[:2] + a[2:], b[:2] + b[2:]) - np.maximum(a[:2], b[:2]), 0))
-    return shared / (np.prod(a[2:]) + np.prod(b[2:]) - shared)
-
-
-def agreement(records, expected):
-    """The share of confident detections, on either side, that the other side also has."""
-    matches = [
-        any(other["label"] == found["label"] and overlap(found, other) > 0.7 for other in theirs["objects"])
-        for record, wanted in zip(records, expected, strict=True)
-        for ours, theirs in ((record, wanted), (wanted, record))
-        for found in ours["objects"]
-        if found["confidence"] >= 0.5
-    ]
-    return sum(matches) / len(matches)
-
-
 def frames_of(video):
     capture = cv2.VideoCapture(str(video))
     while (frame := capture.read()[1]) is not None:
