@@ -1,6 +1,6 @@
 // Works along the frame's stored rows whatever its orientation, so reads are always sequential. For each line
-// of the result, two stored rows are blended into 15-bit integers; one 32-bit gather then fetches both
-// neighbours of a pixel.
+// of the result, two stored rows are blended into 15-bit integers; one 32-bit gather or shuffle then fetches
+// both neighbours of a pixel.
 
 #include "devices/cpu/sampler.hpp"
 
@@ -23,6 +23,7 @@ constexpr int kMaxLanes = 16;
 // A strip's limits keep its tables on the stack and in the first-level cache.
 constexpr int kMaxPixels = 512;
 constexpr int kMaxSamples = 2048;
+constexpr int kWindow = 128;  // samples: four registers of AVX-512
 
 using Floats = hn::CappedTag<float, kMaxLanes>;
 using Words = hn::CappedTag<int16_t, 2 * kMaxLanes>;
@@ -33,8 +34,26 @@ struct Strip {
   int samples = 0;
   alignas(64) std::array<int32_t, kMaxPixels> offsets;  ///< of each pixel's first tap in `line`, in bytes
   alignas(64) std::array<float, kMaxPixels> weights;
-  alignas(64) std::array<int16_t, kMaxSamples + 1> line;
+  alignas(64) std::array<int16_t, kMaxSamples + kWindow> line;
+  /// If set, each vector of pixels lies within a window of `line`, and `offsets` holds both taps' places in
+  /// that.
+  bool windowed = false;
+  std::array<int32_t, kMaxPixels / kMaxLanes> windows;
 };
+
+/// Shuffles within a few registers are several times as fast as a gather. Pixels past `count` read anywhere.
+void plan_windows(Strip& strip, int count) {
+  strip.windowed = HWY_TARGET == HWY_AVX3;
+  for (int i = 0; strip.windowed && i < count; i += kMaxLanes) {
+    const int ends[] = {strip.offsets[i] / 2, strip.offsets[std::min(i + kMaxLanes, count) - 1] / 2};
+    strip.windows[i / kMaxLanes] = std::min(ends[0], ends[1]);
+    strip.windowed = std::abs(ends[0] - ends[1]) + 1 < kWindow;
+  }
+  for (int i = 0; strip.windowed && i < count; ++i) {
+    const int place = strip.offsets[i] / 2 - strip.windows[i / kMaxLanes];
+    strip.offsets[i] = place | (place + 1) << 16;
+  }
+}
 
 /// Two rows of a component, from a strip's first sample, and the share of the second in 1/32768.
 struct RowPair {
@@ -128,11 +147,28 @@ void blend_rows(const Component& component, const Taps& taps, Strip& strip) {
   }
 }
 
+/// Both taps of each pixel in one lane.
+HWY_INLINE auto fetch_pairs(const Strip& strip, int pixel) {
+  const hn::RebindToSigned<Floats> ints;
+  const auto offsets = hn::Load(ints, &strip.offsets[pixel]);
+#if HWY_TARGET == HWY_AVX3
+  if (strip.windowed) {
+    const int16_t* window = &strip.line[strip.windows[pixel / kMaxLanes]];
+    const __m512i near =
+        _mm512_permutex2var_epi16(_mm512_loadu_si512(window), offsets.raw, _mm512_loadu_si512(window + 32));
+    const __m512i far = _mm512_permutex2var_epi16(_mm512_loadu_si512(window + 64), offsets.raw,
+                                                  _mm512_loadu_si512(window + 96));
+    return decltype(hn::Zero(ints)){
+        _mm512_mask_blend_epi16(_mm512_test_epi16_mask(offsets.raw, _mm512_set1_epi16(64)), near, far)};
+  }
+#endif
+  return hn::GatherOffset(ints, reinterpret_cast<const int32_t*>(strip.line.data()), offsets);
+}
+
 HWY_INLINE hn::Vec<Floats> interpolate(const Strip& strip, int pixel) {
   const Floats floats;
   const hn::RebindToSigned<Floats> ints;
-  const auto pairs = hn::GatherOffset(ints, reinterpret_cast<const int32_t*>(strip.line.data()),
-                                      hn::Load(ints, &strip.offsets[pixel]));
+  const auto pairs = fetch_pairs(strip, pixel);
   const auto first = hn::And(pairs, hn::Set(ints, 0xFFFF));
   const auto step = hn::ConvertTo(floats, hn::Sub(hn::ShiftRight<16>(pairs), first));
   return hn::MulAdd(step, hn::Load(floats, &strip.weights[pixel]), hn::ConvertTo(floats, first));
@@ -193,6 +229,7 @@ class PictureSampler {
         strip.offsets[i] = (first - strip.first_sample) * 2;
         if (taps[i].second >> shift != first) strip.weights[i] = taps[i].weight;
       }
+      plan_windows(strip, count);
     }
     return count;
   }
