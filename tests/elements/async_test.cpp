@@ -364,7 +364,7 @@ TEST_F(Async, ModelsMayBeSwappedDuringStateChangesAndSeeks) {
   std::jthread swapper([echo = pipeline.named("echo")](const std::stop_token& stop) {
     for (; !stop.stop_requested(); g_usleep(300)) g_object_set(echo, "model", "next", nullptr);
   });
-  std::mt19937 random(2);
+  std::mt19937 random(2);  // NOLINT(bugprone-random-generator-seed)
   for (int turn = 0; turn < 200; ++turn) {
     const GstState state =
         random() % 2 == 0 ? GST_STATE_PLAYING : static_cast<GstState>(GST_STATE_NULL + random() % 3);

@@ -254,7 +254,7 @@ TEST(Tiles, OverlapAndCoverTheRegion) {
 }
 
 TEST(Tiles, EachObjectComesOutOnceAndWholeWhereverTheSeamsFall) {
-  std::mt19937 random(4);  // NOLINT(cert-msc32-c,cert-msc51-cpp): the same scenes on every run
+  std::mt19937 random(4);  // NOLINT(bugprone-random-generator-seed)
   const auto between = [&](int least, int most) {
     return least + static_cast<int>(random() % (most - least + 1));
   };
