@@ -57,6 +57,8 @@ def measure_streams(arguments: argparse.Namespace) -> None:
             for many, one in zip(memories, medians[1][1:], strict=True)
         ]
         print_row([count, f"{rate:.1f}", f"{memories[0]:.0f}", *growth])
+    ratios = [many[0] / one[0] for one, many in zip(runs[1], runs[arguments.streams], strict=True)]
+    print("\nMany streams' rate over one's, by round:", ", ".join(f"{ratio:.2f}" for ratio in ratios))
 
 
 def measure_chain(arguments: argparse.Namespace) -> None:
