@@ -6,6 +6,7 @@
 #include "core/base/error.hpp"
 #include "core/base/file.hpp"
 #include "core/graph/ops/control.hpp"
+#include "core/graph/ops/movement.hpp"
 #include "core/graph/ops/quantize.hpp"
 #include "core/passes/form_bands.hpp"
 #include "core/passes/lowering.hpp"
@@ -18,33 +19,47 @@
 namespace sluice {
 namespace {
 
-struct GraphPass {
-  std::string_view name;
-  Graph (*run)(const Graph&, const Target&);
-  bool (*applies)(Precision) = [](Precision /*any*/) { return true; };
-};
-
+bool any_precision(Precision /*precision*/) { return true; }
 bool keeps_integers(Precision precision) { return precision != Precision::f32; }
 bool is_bf16(Precision precision) { return precision == Precision::bf16; }
 
+template <class T>
+constexpr auto kHas = sluice::contains<T>;
+
+bool has_halves(const Graph& graph) {
+  for (size_t index = 0; index < graph.value_count(); ++index) {
+    const Element element = graph.type(static_cast<ValueId>(index)).element;
+    if (element == Element::f16 || element == Element::bf16) return true;
+  }
+  return false;
+}
+
+struct GraphPass {
+  std::string_view name;
+  Graph (*run)(const Graph&, const Target&);
+  bool (*applies)(Precision) = any_precision;
+  /// A pass copies the graph even where it changes nothing; this spares that.
+  bool (*finds_work)(const Graph&) = [](const Graph& /*any*/) { return true; };
+};
+
 constexpr std::array kGraphPasses{
-    GraphPass{"delay-dequantize", passes::delay_dequantize, keeps_integers},
-    GraphPass{"use-integers", passes::use_integers, keeps_integers},
-    GraphPass{"fold-dequantize", passes::fold_dequantize},
-    GraphPass{"shape-loops", passes::shape_loops},
+    GraphPass{"delay-dequantize", passes::delay_dequantize, keeps_integers, kHas<ops::Dequantize>},
+    GraphPass{"use-integers", passes::use_integers, keeps_integers, kHas<ops::Dequantize>},
+    GraphPass{"fold-dequantize", passes::fold_dequantize, any_precision, kHas<ops::Dequantize>},
+    GraphPass{"shape-loops", passes::shape_loops, any_precision, kHas<ops::Loop>},
     GraphPass{"decompose", passes::decompose},
-    GraphPass{"widen-halves", passes::widen_halves},
+    GraphPass{"widen-halves", passes::widen_halves, any_precision, has_halves},
     GraphPass{"simplify", passes::simplify},
-    GraphPass{"merge-permutes", passes::merge_permutes},
+    GraphPass{"merge-permutes", passes::merge_permutes, any_precision, kHas<ops::Transpose>},
     GraphPass{"merge-duplicates", passes::merge_duplicates},
     GraphPass{"recognise", passes::recognise},
-    GraphPass{"fold-space-to-depth", passes::fold_space_to_depth},
-    GraphPass{"fold-pads", passes::fold_pads},
+    GraphPass{"fold-space-to-depth", passes::fold_space_to_depth, any_precision, kHas<ops::Slice>},
+    GraphPass{"fold-pads", passes::fold_pads, any_precision, kHas<ops::Pad>},
     GraphPass{"fold-scales", passes::fold_scales},
     GraphPass{"hoist-upsampling", passes::hoist_upsampling},
     GraphPass{"merge-siblings", passes::merge_siblings},
     GraphPass{"fuse-epilogues", passes::fuse_epilogues},
-    GraphPass{"fuse-quantize", passes::fuse_quantize, keeps_integers},
+    GraphPass{"fuse-quantize", passes::fuse_quantize, keeps_integers, kHas<ops::Quantize>},
     GraphPass{"use-bf16", passes::use_bf16, is_bf16},
 };
 constexpr std::string_view kAlias = "alias";
@@ -95,7 +110,7 @@ Graph optimise(Graph graph, const Target& target, const CompileOptions& options)
   dump("import");
   for (const GraphPass& pass : kGraphPasses) {
     if (!pass.applies(options.precision) || contains(options.disabled_passes, pass.name)) continue;
-    graph = pass.run(graph, target);
+    if (pass.finds_work(graph)) graph = pass.run(graph, target);
     dump(pass.name);
   }
   return graph;
