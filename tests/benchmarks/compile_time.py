@@ -114,9 +114,9 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
 
-        def measure(model: Path) -> float:
+        def measure(model: Path, rounds: int = arguments.rounds) -> float:
             command = [arguments.build / "pipelines/cli/sluice", "compile", model, "-o", folder / "model.slb"]
-            return least_ms(command, arguments.rounds)
+            return least_ms(command, rounds)
 
         print_heading(
             f"`sluice compile` from launch to exit, in ms: the least of {arguments.rounds} runs.",
@@ -126,7 +126,9 @@ def main() -> None:
             small, large = (measure(write_model(shape, size, folder / "model.onnx")) for size in SIZES)
             print_row([shape.__name__, f"{small:.0f}", f"{large:.0f}", f"{large / small:.1f}"])
         for model in arguments.models:
-            print(f"\n{model.name}: {measure(model):.0f} ms")
+            print(
+                f"\n{model.name}: {measure(model, 5 * arguments.rounds):.0f} ms, the least of {5 * arguments.rounds} runs"
+            )
 
 
 if __name__ == "__main__":
