@@ -139,9 +139,12 @@ class SegmentHead final : public Head {
       float& side = highest[opaque_[plane] ? 1 : 0];
       side = std::max(side, values[cell * cell_step() + plane * plane_step()]);
     }
-    if (are_logits_) return sigmoid(highest[1] - highest[0]);
     const float ours = std::max(highest[1], 0.0F);
-    return ours > 0 ? ours / (ours + std::max(highest[0], 0.0F)) : 0;
+    const float total = ours + std::max(highest[0], 0.0F);
+    const float share = are_logits_ ? sigmoid(highest[1] - highest[0]) : total > 0 ? ours / total : 0;
+    // Doubt is not transparency: without this, whatever the model is unsure of shows as a ghost.
+    constexpr float kSteepness = 5;
+    return std::clamp((share - 0.5F) * kSteepness + 0.5F, 0.0F, 1.0F);
   }
 
   size_t output_ = 0;

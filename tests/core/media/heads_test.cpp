@@ -277,10 +277,10 @@ TEST_F(HeadsTest, SegmentationComesAsPlanesChannelsNumbersOrOneForeground) {
   using Cells = std::vector<uint8_t>;
   reading_ = {.task = Task::segment, .opaque = {"1"}};
   write("model.toml", "[input]\nrange = [0, 1]");
-  const float three = std::log(3.0F);
+  const float lead = std::log(0.55F / 0.45F);
   const std::pair expected(Cells{2, 1}, Cells{64, 191});
-  EXPECT_EQ(classes(floats("out", {1, 3, 1, 2}), {-9, 0, 0, three, three, -1}), expected);
-  EXPECT_EQ(classes(floats("out", {1, 1, 2, 3}), {-9, 0, three, 0, three, -1}), expected);
+  EXPECT_EQ(classes(floats("out", {1, 3, 1, 2}), {-9, 0, 0, lead, lead, -1}), expected);
+  EXPECT_EQ(classes(floats("out", {1, 1, 2, 3}), {-9, 0, lead, 0, lead, -1}), expected);
   EXPECT_EQ(classes({"out", {Element::i64, {1, 1, 2}}}, {200, 1}), std::pair(Cells{200, 1}, Cells{0, 255}));
   reading_.opaque = {"foreground"};
   EXPECT_EQ(classes(floats("out", {1, 1, 1, 2}), {0.25F, 0.75F}), std::pair(Cells{0, 1}, Cells{64, 191}));
