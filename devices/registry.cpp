@@ -2,83 +2,121 @@
 
 #include <algorithm>
 #include <array>
+#include <map>
 #include <mutex>
 #include <sstream>
 
 #include "core/base/error.hpp"
+#include "core/runtime/device_list.hpp"
 #include "devices/cpu/cpu_device.hpp"
+#include "devices/opencl/opencl_device.hpp"
 #include "devices/reference/reference_device.hpp"
 
 namespace sluice {
 namespace {
 
+using Devices = std::vector<std::shared_ptr<Device>>;
+
 struct Driver {
   std::string_view name;
-  std::shared_ptr<Device> (*open)();  ///< null for a name that is reserved
+  /// At least one, the best first, or fails with the reason. Null for a name that is reserved.
+  Devices (*find)();
+  bool several = false;  ///< NAME:WHICH picks one
 };
 
-// `auto` takes the first that opens.
 constexpr std::array kDrivers{
-    Driver{"cpu", cpu::make_device},             //
-    Driver{"reference", make_reference_device},  //
-    Driver{"opencl", nullptr},                   //
-    Driver{"lowpower", nullptr},                 //
-    Driver{"usb", nullptr},
+    Driver{"cpu", [] { return Devices{cpu::make_device()}; }},
+    Driver{"reference", [] { return Devices{make_reference_device()}; }},
+    Driver{"opencl", [] { return opencl::find_devices(open_device("cpu")); }, true},
+    Driver{"lowpower", nullptr},
+    Driver{"usb", nullptr, true},
 };
+
+/// Recursive, since a driver may open another as its helper.
+std::recursive_mutex mutex;
 
 const Driver& find_driver(std::string_view name) {
   const auto* driver = std::find_if(kDrivers.begin(), kDrivers.end(), [&](const Driver& candidate) {
-    return candidate.name == (candidate.open != nullptr ? name : name.substr(0, name.find(':')));
+    return candidate.name == (candidate.several ? name.substr(0, name.find(':')) : name);
   });
   require(driver != kDrivers.end(), "there is no device '{}': `sluice devices` lists them", name);
   return *driver;
 }
 
-std::shared_ptr<Device> open_driver(const Driver& driver) {
-  static std::mutex mutex;
-  static std::array<std::shared_ptr<Device>, kDrivers.size()> opened;
-  require(driver.open != nullptr, "this release has no driver for it");
-  const std::lock_guard lock(mutex);
-  std::shared_ptr<Device>& device = opened.at(&driver - kDrivers.data());
-  if (!device) device = driver.open();
-  return device;
+const Devices& devices_of(const Driver& driver) {
+  // Never destroyed: at exit, a driver's own state may be gone before its handles could be released.
+  static auto& found = *new std::array<Devices, kDrivers.size()>;
+  require(driver.find != nullptr, "this release has no driver for it");
+  Devices& devices = found.at(&driver - kDrivers.data());
+  if (devices.empty()) devices = driver.find();
+  return devices;
+}
+
+std::shared_ptr<Device> open_named(const std::string& name) {
+  const Driver& driver = find_driver(name);
+  const Devices& devices = devices_of(driver);
+  if (name == driver.name || name == fmt::format("{}:0", driver.name)) return devices.front();
+  const auto found = std::ranges::find(devices, name, &Device::name);
+  require(found != devices.end(), "its driver has {} device{}: `sluice devices` lists them", devices.size(),
+          devices.size() == 1 ? "" : "s");
+  return *found;
+}
+
+/// The best accelerator, if there is one, and then the CPU.
+std::vector<std::string> automatic_choice() {
+  try {
+    if (opencl::is_accelerator(*open_named("opencl"))) return {"opencl", "cpu"};
+  } catch (const Error&) {  // `sluice devices` says why
+  }
+  return {"cpu"};
 }
 
 /// All of the list is checked first, so that a misspelt name is never passed over.
-std::vector<const Driver*> parse_list(std::string_view names) {
-  std::vector<const Driver*> drivers;
-  std::istringstream list{std::string(names)};
+std::vector<std::string> parse_list(std::string_view text) {
+  std::vector<std::string> names;
+  std::istringstream list{std::string(text)};
   for (std::string name; std::getline(list >> std::ws, name, ',');) {
+    name.erase(name.find_last_not_of(" \t") + 1);
     if (name == "auto") {
-      for (const Driver& driver : kDrivers) drivers.push_back(&driver);
+      std::ranges::move(automatic_choice(), std::back_inserter(names));
     } else {
-      drivers.push_back(&find_driver(name));
+      find_driver(name);
+      names.push_back(name);
     }
   }
-  require(!drivers.empty(), "no device was named: `sluice devices` lists them");
-  return drivers;
+  require(!names.empty(), "no device was named: `sluice devices` lists them");
+  return names;
 }
 
 }  // namespace
 
 std::shared_ptr<Device> open_device(std::string_view names) {
+  const std::lock_guard lock(mutex);
+  Devices present;
   std::string reasons;
-  for (const Driver* driver : parse_list(names)) {
+  for (const std::string& name : parse_list(names)) {
     try {
-      return open_driver(*driver);
+      const std::shared_ptr<Device> device = open_named(name);
+      if (std::ranges::count(present, device) == 0) present.push_back(device);
     } catch (const Error& error) {
-      reasons +=
-          fmt::format("{}device {} is absent: {}", reasons.empty() ? "" : "; ", driver->name, error.what());
+      reasons += fmt::format("{}device {} is absent: {}", reasons.empty() ? "" : "; ", name, error.what());
     }
   }
-  throw Error(reasons);
+  if (present.empty()) throw Error(reasons);
+  if (present.size() == 1) return present.front();
+  static std::map<Devices, std::shared_ptr<Device>> lists;
+  std::shared_ptr<Device>& list = lists[present];
+  if (!list) list = std::make_shared<DeviceList>(present);
+  return list;
 }
 
 std::vector<DeviceStatus> list_devices() {
+  const std::lock_guard lock(mutex);
   std::vector<DeviceStatus> devices;
   for (const Driver& driver : kDrivers) {
     try {
-      devices.push_back({std::string(driver.name), true, open_driver(driver)->summary()});
+      for (const auto& device : devices_of(driver))
+        devices.push_back({device->name(), true, device->summary()});
     } catch (const Error& error) {
       devices.push_back({std::string(driver.name), false, error.what()});
     }

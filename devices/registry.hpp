@@ -9,8 +9,8 @@
 
 namespace sluice {
 
-/// Opens a device by name, `auto`, or the first present in a list such as "usb,cpu". The same name gives
-/// the same object. Fails with the reason why each one is absent.
+/// Opens a device by name, `auto`, or a list such as "opencl,cpu", of which those that are present become a
+/// DeviceList. The same name gives the same object. Fails, with the reason for each, if all are absent.
 std::shared_ptr<Device> open_device(std::string_view names);
 
 struct DeviceStatus {

@@ -25,13 +25,14 @@ install_product_packages() {
   install_packages g++ meson ninja-build pkgconf ca-certificates \
     libfmt-dev nlohmann-json3-dev libtomlplusplus-dev libcli11-dev libxxhash-dev libtbb-dev libhwy-dev \
     libprotobuf-dev protobuf-compiler libonnx-dev libpugixml-dev libcurl4-openssl-dev libssl-dev \
+    ocl-icd-opencl-dev opencl-clhpp-headers \
     libopencv-core-dev libopencv-imgproc-dev libgstreamer1.0-dev libgstreamer-plugins-base1.0-dev \
     gstreamer1.0-tools gstreamer1.0-plugins-base gstreamer1.0-plugins-good gstreamer1.0-plugins-bad \
     gstreamer1.0-plugins-ugly gstreamer1.0-libav python3-numpy python3-onnx
 }
 
 install_test_packages() {
-  install_packages libgtest-dev libgmock-dev librapidcheck-dev python3-venv \
+  install_packages libgtest-dev libgmock-dev librapidcheck-dev pocl-opencl-icd oclgrind python3-venv \
     python3-gi gir1.2-gst-rtsp-server-1.0
 }
 

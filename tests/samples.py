@@ -1,13 +1,14 @@
 """Small generated models, and ways to compare results, for the Python tests."""
 
 import json
+import os
 
 import numpy as np
 import onnx
 import onnxruntime
 from onnx import helper, numpy_helper
 
-DEVICES = ["cpu", "reference"]
+DEVICES = os.environ.get("SLUICE_TEST_DEVICES", "cpu reference").split()
 
 
 def save_model(path, nodes, inputs, outputs, constants, **options):

@@ -113,6 +113,17 @@ struct Analyser::State {
       if (type.rank() == 0 || type.shape[0] != recipe.input.batch()) return nullptr;
       type.shape[0] = options.batch_size;
     }
+    // A device off the host pays for each launch, so there the compiler first tries to widen the model
+    // itself.
+    if (executable->device()->helper() && recipe.input.batch() == 1) {
+      Specialisation widened = recipe.input.specialisation(1);
+      widened.widening = options.batch_size;
+      try {
+        auto candidate = model.compile(widened, executable->device(), options.compile);
+        if (are_as_described(candidate->output_types(), expected)) return candidate;
+      } catch (const Error&) {  // an op that the compiler cannot widen may still take a batch
+      }
+    }
     const Specialisation inputs = recipe.input.specialisation(options.batch_size);
     try {
       if (infer_outputs(model, inputs) != expected) return nullptr;

@@ -128,7 +128,8 @@ CompiledModel compile(Graph graph, const Target& target, const CompileOptions& o
   if (inputs.frames) {
     graph = passes::attach_frames(graph, *inputs.frames);
     model.inputs[inputs.frames->input].fixed = true;
-    model.frame_capacity = static_cast<int32_t>(inputs.frames->sample.batch);
+    if (inputs.widening > 1) graph = passes::widen_batch(graph, inputs.widening);
+    model.frame_capacity = static_cast<int32_t>(inputs.frames->sample.batch * inputs.widening);
   }
 
   graph = optimise(std::move(graph), target, options);

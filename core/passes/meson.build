@@ -29,5 +29,6 @@ core_sources += files(
   'simplify.cpp',
   'use_bf16.cpp',
   'use_integers.cpp',
+  'widen_batch.cpp',
   'widen_halves.cpp',
 )

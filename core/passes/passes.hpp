@@ -11,6 +11,9 @@ namespace sluice::passes {
 
 /// Feeds an input from a Sample node. The input stays, unused.
 Graph attach_frames(const Graph& graph, const FrameInput& frames);
+/// Makes a graph that samples frames take `pictures` times as many, with its outputs joined on axis 0. Fails
+/// at an op that would mix them up.
+Graph widen_batch(const Graph& graph, int64_t pictures);
 
 /// Turns quantised constants that no integer kernel has claimed into floats.
 Graph fold_dequantize(const Graph& graph, const Target& target);

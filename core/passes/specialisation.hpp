@@ -19,6 +19,8 @@ struct FrameInput {
 struct Specialisation {
   std::vector<InputBinding> inputs;  ///< one per model input
   std::optional<FrameInput> frames;
+  /// Over 1, the compiler itself makes a model that is fed frames take this many times its own batch.
+  int64_t widening = 1;
 };
 
 }  // namespace sluice

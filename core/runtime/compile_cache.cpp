@@ -16,52 +16,26 @@ namespace fs = std::filesystem;
 
 constexpr uint64_t kMaxCacheBytes = uint64_t{2} << 30U;
 constexpr size_t kMaxCacheFiles = 256;
+constexpr std::string_view kCompiled = "compiled";
 
-/// Removes the least recently used files that are over the limits.
-void trim(const fs::path& folder) {
-  std::vector<std::pair<fs::file_time_type, fs::directory_entry>> files;
-  for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
-    if (entry.is_regular_file()) files.emplace_back(entry.last_write_time(), entry);
-  }
-  std::sort(files.begin(), files.end(), [](const auto& a, const auto& b) { return a.first > b.first; });
-  uint64_t bytes = 0;
-  for (size_t i = 0; i < files.size(); ++i) {
-    bytes += files[i].second.file_size();
-    if (i >= kMaxCacheFiles || bytes > kMaxCacheBytes) fs::remove(files[i].second);
-  }
-}
-
-std::shared_ptr<const Executable> try_load(const fs::path& file, const std::shared_ptr<Device>& device) {
-  try {
-    auto executable = std::make_shared<const Executable>(read_file(file, kMaxCacheBytes), device);
-    std::error_code ignored;
-    fs::last_write_time(file, fs::file_time_type::clock::now(), ignored);
-    return executable;
-  } catch (const Error&) {
-    return nullptr;
-  }
-}
-
-void try_store(const fs::path& file, std::string_view blob) {
-  try {
-    fs::create_directories(file.parent_path());
-    write_file(file, blob);
-    trim(file.parent_path());
-  } catch (const std::runtime_error&) {
-    return;  // a read-only or full disk, or another process trimming
-  }
+/// Empty if there is no cache.
+fs::path cache_folder(std::string_view folder) {
+  const std::string root = cache_directory();
+  return root.empty() ? fs::path() : fs::path(root) / folder;
 }
 
 std::shared_ptr<const Executable> load_or_build(const std::string& key, const std::shared_ptr<Device>& device,
                                                 const std::function<std::string()>& build) {
-  const std::string root = cache_directory();
-  if (root.empty()) return std::make_shared<const Executable>(build(), device);
-  const fs::path file = fs::path(root) / "compiled" / (key + ".blob");
-  if (auto executable = try_load(file, device)) return executable;
-  const std::string blob = build();
-  auto executable = std::make_shared<const Executable>(blob, device);
-  try_store(file, blob);
-  return executable;
+  const std::string name = key + ".blob";
+  try {
+    return std::make_shared<const Executable>(read_cache_file(kCompiled, name), device);
+  } catch (const Error&) {
+    const std::string blob = build();
+    auto executable = std::make_shared<const Executable>(blob, device);
+    write_cache_file(kCompiled, name, blob);
+    trim_cache(kCompiled, kMaxCacheFiles);
+    return executable;
+  }
 }
 
 /// Held while one key is being built, so that elements starting together compile it once.
@@ -85,6 +59,43 @@ std::shared_ptr<Shared> shared_entry(const std::string& key, const Device* devic
 }
 
 }  // namespace
+
+std::string read_cache_file(std::string_view folder, const std::string& name) {
+  const fs::path path = cache_folder(folder);
+  require(!path.empty(), "there is no cache");
+  std::string bytes = read_file(path / name, kMaxCacheBytes);
+  std::error_code ignored;
+  fs::last_write_time(path / name, fs::file_time_type::clock::now(), ignored);
+  return bytes;
+}
+
+void write_cache_file(std::string_view folder, const std::string& name, std::string_view bytes) {
+  const fs::path path = cache_folder(folder);
+  if (path.empty()) return;
+  try {
+    fs::create_directories(path);
+    write_file(path / name, bytes);
+  } catch (const std::runtime_error&) {
+    return;  // a read-only or full disk
+  }
+}
+
+void trim_cache(std::string_view folder, size_t most_files) {
+  try {
+    std::vector<std::pair<fs::file_time_type, fs::directory_entry>> files;
+    for (const fs::directory_entry& entry : fs::directory_iterator(cache_folder(folder))) {
+      if (entry.is_regular_file()) files.emplace_back(entry.last_write_time(), entry);
+    }
+    std::sort(files.begin(), files.end(), [](const auto& a, const auto& b) { return a.first > b.first; });
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < files.size(); ++i) {
+      bytes += files[i].second.file_size();
+      if (i >= most_files || bytes > kMaxCacheBytes) fs::remove(files[i].second);
+    }
+  } catch (const fs::filesystem_error&) {
+    return;  // no such folder, or another process trimming
+  }
+}
 
 std::string_view build_fingerprint() { return SLUICE_FINGERPRINT; }
 

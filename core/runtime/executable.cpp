@@ -15,8 +15,12 @@ Executable::Executable(std::string_view blob, std::shared_ptr<Device> device)
   }
 }
 
-Executable::Executable(const Executable& preferred, std::unique_ptr<LoadedProgram> dispatcher)
-    : device_(preferred.device_), model_(preferred.model_), dispatcher_(std::move(dispatcher)) {}
+Executable::Executable(const Executable& preferred, std::shared_ptr<Device> list,
+                       std::unique_ptr<LoadedProgram> dispatcher)
+    : device_(std::move(list)),
+      preferred_device_(preferred.preferred_device_),
+      model_(preferred.model_),
+      dispatcher_(std::move(dispatcher)) {}
 
 Executable::~Executable() = default;
 

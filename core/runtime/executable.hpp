@@ -19,12 +19,16 @@ class Executable : public std::enable_shared_from_this<Executable> {
  public:
   /// Everything runs from a blob. Fails if it is damaged or was made for another target.
   Executable(std::string_view blob, std::shared_ptr<Device> device);
-  /// Looks like `preferred`, and hands each whole request to an instance of `dispatcher`.
-  Executable(const Executable& preferred, std::unique_ptr<LoadedProgram> dispatcher);
+  /// For a list of devices: looks like `preferred`, and hands each whole request to an instance of
+  /// `dispatcher`.
+  Executable(const Executable& preferred, std::shared_ptr<Device> list,
+             std::unique_ptr<LoadedProgram> dispatcher);
   ~Executable();
 
   [[nodiscard]] const CompiledModel& model() const { return *model_; }
   [[nodiscard]] const std::shared_ptr<Device>& device() const { return device_; }
+  /// The one that `model()` was compiled for: the device itself, or a member of it if it is a list.
+  [[nodiscard]] const Device& preferred_device() const { return *preferred_device_; }
   /// Sizes that depend on the data are kDynamic.
   [[nodiscard]] const Types& output_types() const;
   /// The most frames one run takes; 0 if the model is fed tensors only.
@@ -36,6 +40,7 @@ class Executable : public std::enable_shared_from_this<Executable> {
  private:
   friend class Request;
   std::shared_ptr<Device> device_;
+  const Device* preferred_device_ = device_.get();
   std::shared_ptr<const CompiledModel> model_;
   std::vector<std::unique_ptr<LoadedProgram>> programs_;  // null for a host partition
   std::unique_ptr<LoadedProgram> dispatcher_;

@@ -47,6 +47,17 @@ class Route {
     return results;
   }
 
+  /// Learns how long a run takes, so that a hang at the very first frame is noticed in time. The first run
+  /// does not tell, since a driver may compile during it. A model that needs tensors has to learn from real
+  /// requests.
+  void rehearse() {
+    try {
+      const std::unique_ptr<Request> request = executable()->create_request();
+      for (int turn = 0; turn < 2; ++turn) run(*request, {}, {}, {});
+    } catch (const Error&) {  // if the device is at fault, the first real request will show it
+    }
+  }
+
   void go_down(const std::string& reason, const std::string& successor) {
     const std::lock_guard lock(mutex_);
     if (!up()) return;
@@ -148,24 +159,28 @@ struct Failover final : LoadedProgram {
 };
 
 /// Users of the same executables get the same one, so that their streams share requests and batches.
-std::shared_ptr<const Executable> share(const DeviceList* list, std::unique_ptr<Failover> failover) {
+std::shared_ptr<const Executable> share(const std::shared_ptr<DeviceList>& list,
+                                        std::unique_ptr<Failover> failover) {
   static std::mutex mutex;
   static std::map<std::vector<const void*>, std::weak_ptr<const Executable>> known;
-  std::vector<const void*> key{list};
+  std::vector<const void*> key{list.get()};
   for (const auto& route : failover->routes) key.push_back(route->executable().get());
-  const std::lock_guard lock(mutex);
+  std::unique_lock lock(mutex);
   std::erase_if(known, [](const auto& entry) { return entry.second.expired(); });
   std::shared_ptr<const Executable> executable = known[key].lock();
-  if (!executable) {
-    const Executable& preferred = *failover->routes.front()->executable();
-    known[key] = executable = std::make_shared<const Executable>(preferred, std::move(failover));
-  }
+  if (executable) return executable;
+  const Routes& routes = failover->routes;
+  const Executable& preferred = *routes.front()->executable();
+  known[key] = executable = std::make_shared<const Executable>(preferred, list, std::move(failover));
+  lock.unlock();
+  for (size_t index = 0; index + 1 < routes.size() && preferred.frame_capacity() > 0; ++index)
+    routes[index]->rehearse();
   return executable;
 }
 
 }  // namespace
 
-std::shared_ptr<const Executable> with_failover(const std::shared_ptr<const DeviceList>& list,
+std::shared_ptr<const Executable> with_failover(const std::shared_ptr<DeviceList>& list,
                                                 const CompileFor& compile) {
   auto failover = std::make_unique<Failover>();
   std::vector<std::pair<size_t, std::string>> refusals;
@@ -182,7 +197,7 @@ std::shared_ptr<const Executable> with_failover(const std::shared_ptr<const Devi
                  fmt::format("device {} cannot take the model, which runs on {}: {}",
                              list->members()[member]->name(), failover->routes.front()->name(), reason));
   }
-  return share(list.get(), std::move(failover));
+  return share(list, std::move(failover));
 }
 
 }  // namespace sluice

@@ -14,7 +14,7 @@ using CompileFor = std::function<std::shared_ptr<const Executable>(const std::sh
 /// A member is down once it has failed a request, or overstayed its time, that a later member then ran: an
 /// error that all of them give is the request's own. While down it is tried now and then, off the callers'
 /// threads, and it is back once it has run an inference.
-std::shared_ptr<const Executable> with_failover(const std::shared_ptr<const DeviceList>& list,
+std::shared_ptr<const Executable> with_failover(const std::shared_ptr<DeviceList>& list,
                                                 const CompileFor& compile);
 
 }  // namespace sluice

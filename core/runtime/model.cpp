@@ -100,7 +100,7 @@ std::string Model::build(const Specialisation& inputs, const Target& target,
 std::shared_ptr<const Executable> Model::compile(const Specialisation& inputs,
                                                  const std::shared_ptr<Device>& device,
                                                  const CompileOptions& options) const {
-  if (const auto list = std::dynamic_pointer_cast<const DeviceList>(device)) {
+  if (const auto list = std::dynamic_pointer_cast<DeviceList>(device)) {
     return with_failover(list, [&](const std::shared_ptr<Device>& member) {
       return compile(inputs, member,
                      member == list->members().front() ? options : for_standby(*member, options));

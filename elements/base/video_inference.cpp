@@ -2,6 +2,7 @@
 
 #include "core/base/error.hpp"
 #include "core/media/analyser.hpp"
+#include "core/runtime/device_list.hpp"
 #include "devices/registry.hpp"
 #include "elements/base/regions.hpp"
 #include "elements/meta/results_meta.hpp"
@@ -52,14 +53,18 @@ AsyncElement::Loaded VideoInference::load() {
   require(!options.model.empty(),
           "no model: set the model property to a model file or a name from `sluice models list`");
   const std::shared_ptr<Device> device = open_device(text("device"));
+  const std::shared_ptr<void> watch = watch_device(device, [this](const DeviceEvent& event) {
+    event.up ? post_info(event.text) : post_warning(event.text);
+  });
   const auto analyser = std::make_shared<const Analyser>(options, device);
 
   std::string report = fmt::format("{} runs on {}.", options.model, device->name());
   for (const std::string& assumption : analyser->assumptions()) report += "\n" + assumption;
   post_info(report);
   return {Scheduler::of(*device), workload_of(analyser->executable(), analyser->batched(), batch_timeout()),
-          [this, analyser, subjects, interval = count("inference-interval")] {
+          [this, analyser, subjects, watch, interval = count("inference-interval")] {
             planner_.emplace(analyser, subjects);
+            watch_ = watch;
             interval_ = interval;
             position_ = 0;
           }};
@@ -67,6 +72,7 @@ AsyncElement::Loaded VideoInference::load() {
 
 void VideoInference::unload() {
   planner_.reset();
+  watch_.reset();
   video_ = {};
 }
 

@@ -41,6 +41,7 @@ class VideoInference : public AsyncElement {
 
   VideoStream video_;
   std::optional<FramePlanner> planner_;
+  std::shared_ptr<void> watch_;  ///< turns the failovers of a list of devices into bus messages
   uint64_t interval_ = 1;
   uint64_t position_ = 0;  ///< frames since the start, the last flush or the last change of model
 };

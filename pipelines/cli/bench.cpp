@@ -104,12 +104,18 @@ void bench(const ModelArguments& arguments, const BenchArguments& bench, Format 
       bench.threads > 0 ? std::min(bench.threads, job.device->concurrency()) : job.device->concurrency();
 
   std::vector<double> times;
+  std::vector<double> resident;
   std::vector<Timed> timed;
   in_context(job.model.path(), [&] {
     const Progress progress("timing " + job.model.path());
     const auto run = [&] { request->run(job.inputs, {}, {threads}); };
     repeat(bench.seconds / 10, kMostRuns, run);
     times = repeat(bench.seconds, kMostRuns, run);
+    // A device with a helper has memory of its own.
+    if (job.device->helper()) {
+      resident = repeat(bench.seconds, kMostRuns,
+                        [&] { request->run(job.inputs, {}, {.threads = threads, .same_inputs = true}); });
+    }
     if (bench.profile) timed = profile(*executable, *request, job.inputs, bench);
   });
 
@@ -120,6 +126,8 @@ void bench(const ModelArguments& arguments, const BenchArguments& bench, Format 
         "thread{}\n",
         percentile(times, 0.5), percentile(times, 0), percentile(times, 0.9), times.size(),
         job.device->name(), threads, threads == 1 ? "" : "s");
+    if (!resident.empty())
+      fmt::print("{:.3f} ms median with the inputs already on the device\n", percentile(resident, 0.5));
     return;
   }
   nlohmann::ordered_json report{{"model", job.model.path()},
@@ -131,6 +139,7 @@ void bench(const ModelArguments& arguments, const BenchArguments& bench, Format 
                                 {"p90_ms", percentile(times, 0.9)},
                                 {"compile_ms", compile_ms},
                                 {"gflop", nominal_gflop(job.model.import(job.specialisation))}};
+  if (!resident.empty()) report["resident_median_ms"] = percentile(resident, 0.5);
   for (const auto& [command, milliseconds, least, joins] : timed) {
     report["profile"].push_back({{"kernel", command->kernel},
                                  {"op", command->op.name()},

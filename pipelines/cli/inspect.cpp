@@ -58,9 +58,9 @@ Summary summarise(const Executable& executable) {
   Summary summary;
   for (const Partition& partition : executable.model().partitions) {
     if (partition.program) {
-      const std::shared_ptr<Device> device =
-          partition.on_helper ? executable.device()->helper() : executable.device();
-      for (Step& step : steps_of(*partition.program, device->name(), summary))
+      const Device& preferred = executable.preferred_device();
+      const std::string device = partition.on_helper ? preferred.helper()->name() : preferred.name();
+      for (Step& step : steps_of(*partition.program, device, summary))
         summary.steps.push_back(std::move(step));
     } else if (partition.host) {
       const Graph& graph = **partition.host;

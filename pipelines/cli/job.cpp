@@ -6,6 +6,7 @@
 #include "core/base/error.hpp"
 #include "core/graph/interpret.hpp"
 #include "core/media/catalogue.hpp"
+#include "core/runtime/device_list.hpp"
 #include "devices/registry.hpp"
 #include "pipelines/cli/npy.hpp"
 #include "pipelines/cli/progress.hpp"
@@ -72,6 +73,8 @@ Tensor read_input(const Declared& declared, const std::string& path,
 Job::Job(const ModelArguments& arguments, Missing missing)
     : model(resolve_model(arguments.model)),
       device(open_device(arguments.device)),
+      failover_messages(watch_device(
+          device, [](const DeviceEvent& event) { fmt::print(stderr, "sluice: {}\n", event.text); })),
       options(arguments.options) {
   options.precision = parse_precision(arguments.precision);
   if (missing == Missing::invent) {

@@ -22,6 +22,7 @@ class Job {
 
   Model model;
   std::shared_ptr<Device> device;
+  std::shared_ptr<void> failover_messages;
   CompileOptions options;
   std::optional<DescribedModel> described;  ///< sought only if inputs are invented
   std::string why_not_described;

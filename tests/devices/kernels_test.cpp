@@ -9,16 +9,6 @@
 namespace sluice::test {
 namespace {
 
-void conv_case(Net& net) {
-  const int64_t groups = net.one_in(4) ? net.pick(2, 3) : 1;
-  const bool wide = net.one_in(6);
-  Shape shape{net.pick(1, 2), groups * net.pick(2, wide ? 5 : 11)};
-  const ops::Window window = random_window(net, shape, wide ? 130 : 8, false);
-  const ValueId result =
-      net.conv(strided_input(net, shape), groups * net.pick(1, wide || groups > 1 ? 18 : 90), window, groups);
-  guarded_output(net, random_epilogue(net, result), 1);
-}
-
 void winograd_case(Net& net) {
   const bool large = net.one_in(3);
   const Shape shape{large ? 1 : net.pick(1, 2), net.pick(32, 37), large ? net.pick(14, 16) : 8,
@@ -39,95 +29,6 @@ void interleave_case(Net& net) {
   const Tensor planes = net.noise({net.pick(1, 3), net.pick(2, 3), net.pick(2, 80)}, 100);
   net.output(net.transpose(net.input(planes.cast(net.one_of({Element::i8, Element::i16, Element::f32}))),
                            {0, 2, 1}));
-}
-
-void depthwise_case(Net& net) {
-  Shape shape{net.pick(1, 2), net.pick(1, 37)};
-  ops::Window window = random_window(net, shape, 40, false);
-  if (shape.size() == 4 && net.one_in(4)) {
-    const int64_t apart = net.pick(2, 4);
-    window = {{3, 3}, {1, 1}, {apart, apart}, {apart, apart}, {apart, apart}};
-  }
-  guarded_output(net, random_epilogue(net, net.conv(strided_input(net, shape), shape[1], window, shape[1])),
-                 1);
-}
-
-void matmul_case(Net& net) {
-  Shape left;
-  for (int64_t axes = net.pick(0, 2); axes > 0; --axes) left.push_back(net.pick(1, 3));
-  Shape right = net.one_in(2) ? Shape{} : with_unit_axes(net, left);
-  left = with_unit_axes(net, left);
-  const int64_t depth = net.pick(1, 20);
-  left.insert(left.end(), {net.one_in(3) ? 1 : net.pick(2, 55), depth});
-  right.insert(right.end(), {depth, net.pick(1, left.size() > 2 ? 40 : 150)});
-  const ValueId product =
-      net.add(ops::MatMul{},
-              {strided_input(net, left), net.one_in(2) ? net.weights(right) : strided_input(net, right)});
-  guarded_output(net, random_epilogue(net, product), left.size() - 1);
-}
-
-ops::ResampledAxis random_table(Net& net, int64_t axis, int64_t size) {
-  ops::ResampledAxis table{axis, net.pick(1, 4)};
-  for (int64_t i = net.pick(1, 9) * table.taps; i > 0; --i) {
-    table.sources.push_back(static_cast<int32_t>(net.pick(0, size - 1)));
-    table.weights.push_back(table.taps == 1 ? 1 : static_cast<float>(net.pick(0, 8)) / 8);
-  }
-  return table;
-}
-
-void separable_case(Net& net) {
-  using ops::PoolKind;
-  using ops::ReduceKind;
-  Shape shape{net.pick(1, 2), net.pick(1, 75)};
-  const ops::Window window = random_window(net, shape, 6, true);
-  Op op = ops::Pool{net.one_of({PoolKind::max, PoolKind::average, PoolKind::average_padded}), window,
-                    Ints(window.size.size(), 0)};
-  if (net.one_in(2)) {
-    ops::Resize resize;
-    for (int64_t axis = net.pick(2, std::ssize(shape) - 1); axis < std::ssize(shape); ++axis) {
-      resize.axes.push_back(random_table(net, axis, shape[axis]));
-    }
-    op = resize;
-  } else if (shape.size() == 4 && net.one_in(3)) {
-    op = ops::Reduce{net.one_of({ReduceKind::sum, ReduceKind::mean, ReduceKind::max}), {2, 3}};
-  }
-  guarded_output(net, net.add(op, {strided_input(net, shape)}), 1);
-}
-
-Shape random_shape(Net& net, int64_t rank) {
-  Shape shape(rank);
-  for (int64_t& size : shape) size = net.pick(2, 5);
-  shape[net.pick(0, rank - 1)] = net.pick(2, 70);
-  return shape;
-}
-
-void rows_case(Net& net) {
-  using ops::ReduceKind;
-  const Shape shape = random_shape(net, 3);
-  const ValueId x = strided_input(net, shape);
-  const int64_t axis = net.pick(0, 2);
-  ValueId result{};
-  if (net.one_in(3)) {
-    result = net.add(ops::Softmax{axis, net.one_in(3)}, {x});
-  } else if (net.one_in(2)) {
-    result = net.add(ops::Normalize{axis, 1e-3F}, {x});
-    result = net.binary(BinaryKind::mul, result, net.weights(Shape(shape.begin() + axis, shape.end())));
-    result = random_epilogue(net, result);
-  } else {
-    const ReduceKind kind = net.one_of({ReduceKind::sum, ReduceKind::mean, ReduceKind::max, ReduceKind::min});
-    result = net.add(ops::Reduce{kind, axis < 2 && net.one_in(2) ? Ints{axis, 2} : Ints{axis}}, {x});
-  }
-  guarded_output(net, result, net.pick(0, 2));
-}
-
-void elementwise_case(Net& net) {
-  using enum BinaryKind;
-  const Shape shape = random_shape(net, net.pick(1, 4));
-  const ValueId a = strided_input(net, with_unit_axes(net, shape));
-  const ValueId b = net.one_in(2) ? strided_input(net, shape) : net.weights(with_unit_axes(net, shape));
-  const ValueId result = net.binary(net.one_of({add, sub, mul, div, min, max, prelu}), a, b);
-  guarded_output(net, net.one_in(2) ? result : net.unary(UnaryKind::abs, result),
-                 net.pick(0, std::ssize(shape) - 1));
 }
 
 TEST_P(CpuKernels, Convolution) { check_random_cases("conv", conv_case); }

@@ -1,4 +1,6 @@
+cases_lib = static_library('cases', 'cases.cpp', dependencies: net_dep, kwargs: test_program)
 kernels_test = executable('kernels-test', 'bands_test.cpp', 'kernels_test.cpp', 'narrow_test.cpp',
+  link_with: cases_lib,
   dependencies: [net_dep, hwy_dep], kwargs: test_program)
 test('kernels', kernels_test, args: '--gtest_filter=-CpuThreads.*', suite: 'quick', timeout: 120)
 test('kernel threads', kernels_test, args: '--gtest_filter=CpuThreads.*', suite: ['quick', 'threaded'])
@@ -7,3 +9,15 @@ test('sampler',
   executable('sampler-test', 'sampler_test.cpp', link_with: simd_lib,
     dependencies: [core_dep, hwy_dep, gtest_dep], kwargs: test_program),
   suite: 'quick')
+
+devices_test = executable('devices-test', 'devices_test.cpp', 'failover_test.cpp', link_with: cases_lib,
+  dependencies: net_dep, kwargs: test_program)
+test('devices', devices_test, args: '--gtest_filter=-*opencl*:OpenCl*:Failover*', suite: 'quick', timeout: 120)
+test('failover', devices_test, args: '--gtest_filter=Failover*', suite: ['quick', 'threaded'])
+
+if opencl_dep.found()
+  test('opencl', devices_test, args: '--gtest_filter=*opencl*:OpenCl*', timeout: 900,
+    env: {'POCL_CACHE_DIR': meson.project_build_root() / 'pocl-cache'})
+  shared_module('faulty-opencl', 'faulty_opencl.cpp', dependencies: [opencl_dep, dependency('dl')],
+    override_options: ['optimization=0'])
+endif

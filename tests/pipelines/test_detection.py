@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 import pytest
 
+from agreement import agreement, overlap
 from samples import assert_six_visits, box, read_records
 
 

@@ -1,0 +1,12 @@
+#include "core/base/error.hpp"
+#include "devices/opencl/opencl_device.hpp"
+
+namespace sluice::opencl {
+
+std::vector<std::shared_ptr<Device>> find_devices(const std::shared_ptr<Device>& /*helper*/) {
+  fail("this build has no OpenCL: configure it with -Dopencl=enabled");
+}
+
+bool is_accelerator(const Device& /*device*/) { return false; }
+
+}  // namespace sluice::opencl

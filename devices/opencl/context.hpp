@@ -1,0 +1,78 @@
+#pragma once
+
+#include <CL/opencl.hpp>
+#include <atomic>
+#include <map>
+#include <mutex>
+
+#include "core/base/error.hpp"
+#include "devices/opencl/source.hpp"
+
+namespace sluice::opencl {
+
+[[noreturn]] void fail_with(const cl::Error& error);
+
+/// Runs `action`; an OpenCL error that leaves it becomes an Error.
+template <class Action>
+decltype(auto) guarded(Action&& action) {
+  try {
+    return action();
+  } catch (const cl::Error& error) {
+    fail_with(error);
+  }
+}
+
+/// A device, and what does not change when it is lost.
+struct Adapter {
+  cl::Device device;
+  Hardware hardware;
+  std::string identity;  ///< of the device and its driver
+  uint64_t largest_buffer = 0;
+  bool exact_division = false;
+};
+
+/// An OpenCL context with the programs built in it. Thread-safe.
+class Context {
+ public:
+  explicit Context(const Adapter& of);
+
+  /// One for each launch: from memory, else from a binary in the cache, else from source.
+  /// With `lenient`, a launch that cannot be built gets a null program instead of failing.
+  std::vector<cl::Program> build(const std::vector<const Launch*>& launches, bool lenient = false);
+  [[nodiscard]] cl::Buffer allocate(uint64_t bytes, std::string_view purpose,
+                                    cl_mem_flags flags = CL_MEM_READ_WRITE) const;
+
+  const Adapter adapter;
+  const cl::Context handle;
+  /// Set after an error or a hang, which may have ruined the context.
+  std::atomic<bool> lost = false;
+  /// Held while a request's kernels are queued. Drivers take launches one at a time anyway, and more slowly
+  /// from threads that compete.
+  std::mutex launching;
+
+ private:
+  [[nodiscard]] cl::Program build_one(const Launch& launch, const std::string& key);
+
+  std::mutex mutex_;
+  std::map<std::string, cl::Program> programs_;
+  bool stored_ = false;  // the cache has grown since it was last trimmed
+};
+
+/// Hands out a device's context, and a new one after that is lost. Thread-safe.
+class Connection {
+ public:
+  explicit Connection(Adapter to) : adapter(std::move(to)) {}
+  std::shared_ptr<Context> context();
+
+  const Adapter adapter;
+
+ private:
+  std::mutex mutex_;
+  std::shared_ptr<Context> context_;
+};
+
+/// Entries of the cache on disk. One that is missing, damaged or cannot be written only costs time.
+std::optional<std::string> read_cached(const std::string& key);
+void write_cached(const std::string& key, std::string_view bytes);
+
+}  // namespace sluice::opencl

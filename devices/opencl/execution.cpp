@@ -1,0 +1,306 @@
+#include "devices/opencl/execution.hpp"
+
+#include <algorithm>
+#include <cstring>
+#include <utility>
+
+#include "core/runtime/worker.hpp"
+#include "devices/opencl/frames.hpp"
+#include "devices/opencl/plan.hpp"
+
+// Each request has a queue, an arena and pinned staging memory of its own, so one request's upload, another's
+// kernels and a third's download overlap. It calls the driver only on its worker, which it can leave behind.
+
+namespace sluice::opencl {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+using namespace std::chrono_literals;
+
+/// A plan's kernels and constants in one context.
+struct Resident {
+  Resident(const Plan& plan, std::shared_ptr<Context> in)
+      : context(std::move(in)),
+        constants(context->allocate(plan.constant_bytes, "its weights", CL_MEM_READ_ONLY)) {
+    static_cast<void>(context->allocate(plan.arena_bytes, "a request"));  // refuses now what could never run
+    std::vector<const Launch*> launches;
+    for (const Step& step : plan.steps) launches.push_back(&step.launch);
+    programs = context->build(launches);
+    const cl::CommandQueue queue(context->handle, context->adapter.device);
+    for (const auto& [tensor, offset] : plan.constants) {
+      if (tensor.count() != 0)
+        queue.enqueueWriteBuffer(constants, CL_TRUE, offset, tensor.type().bytes(), tensor.data());
+    }
+    queue.finish();
+  }
+
+  std::shared_ptr<Context> context;
+  cl::Buffer constants;
+  std::vector<cl::Program> programs;
+};
+
+/// What the requests of one program share.
+class Shared {
+ public:
+  Shared(Plan made, std::shared_ptr<Connection> connection)
+      : plan(std::move(made)), connection_(std::move(connection)) {}
+
+  std::shared_ptr<const Resident> resident() {
+    const std::lock_guard lock(mutex_);
+    if (!resident_ || resident_->context->lost) {
+      resident_.reset();
+      const std::shared_ptr<Context> context = connection_->context();
+      try {
+        resident_ = std::make_shared<const Resident>(plan, context);
+      } catch (const cl::Error&) {
+        context->lost = true;
+        throw;
+      }
+    }
+    return resident_;
+  }
+
+  const Plan plan;
+
+ private:
+  std::shared_ptr<Connection> connection_;
+  std::mutex mutex_;
+  std::shared_ptr<const Resident> resident_;
+};
+
+/// Host memory that the device reads and writes directly.
+class Pinned {
+ public:
+  Pinned(const Context& context, const cl::CommandQueue& queue, uint64_t size)
+      : bytes(std::max<uint64_t>(size, 1)),
+        queue_(queue),
+        buffer_(context.allocate(bytes, "transfers", CL_MEM_ALLOC_HOST_PTR)),
+        data_(static_cast<std::byte*>(
+            queue.enqueueMapBuffer(buffer_, CL_TRUE, CL_MAP_READ | CL_MAP_WRITE, 0, bytes))) {}
+  Pinned(const Pinned&) = delete;
+  Pinned& operator=(const Pinned&) = delete;
+  ~Pinned() { clEnqueueUnmapMemObject(queue_(), buffer_(), data_, 0, nullptr, nullptr); }
+
+  [[nodiscard]] std::byte* data() const { return data_; }
+
+  const uint64_t bytes;
+
+ private:
+  cl::CommandQueue queue_;
+  cl::Buffer buffer_;
+  std::byte* data_;
+};
+
+/// One request's share of the device.
+class Session {
+ public:
+  explicit Session(std::shared_ptr<Shared> shared) : shared_(std::move(shared)), plan_(shared_->plan) {}
+  Session(const Session&) = delete;
+  Session& operator=(const Session&) = delete;
+  ~Session() {
+    // Transfers that a failed run left in the queue still use the staging memory.
+    if (queue_() != nullptr) clFinish(queue_());
+  }
+
+  [[nodiscard]] bool ready_for(uint64_t frame_bytes) const {
+    return frames_ && frames_->bytes >= frame_bytes;
+  }
+
+  /// Allocates, and sets the kernels' arguments. Only larger frames make that necessary again.
+  void prepare(uint64_t frame_bytes) {
+    if (!resident_) open();
+    const Context& context = *resident_->context;
+    const uint64_t room = frame_bytes + frame_bytes / 4;
+    buffers_[static_cast<size_t>(Address::Buffer::frames)] =
+        context.allocate(room, "its frames", CL_MEM_READ_ONLY);
+    for (size_t i = 0; i < kernels_.size(); ++i) kernels_[i].bind(plan_.steps[i].arguments, buffers_);
+    frames_.emplace(context, queue_, room);
+  }
+
+  [[nodiscard]] std::byte* input(size_t index) const {
+    return staging_->data() + (plan_.inputs[index].offset - plan_.inputs_offset);
+  }
+  [[nodiscard]] std::byte* frames() const { return frames_->data(); }
+  [[nodiscard]] const std::byte* faults() const {
+    return staging_->data() + (plan_.faults_offset - plan_.inputs_offset);
+  }
+  [[nodiscard]] Tensors outputs() const { return outputs_; }
+  [[nodiscard]] const std::vector<double>& seconds() const { return seconds_; }
+
+  void run(bool upload_inputs, uint64_t frame_bytes, bool profile) {
+    const Context& context = *resident_->context;
+    if (profile && seconds_.empty())
+      queue_ = cl::CommandQueue(context.handle, context.adapter.device, CL_QUEUE_PROFILING_ENABLE);
+    const cl::Buffer& arena = buffers_[static_cast<size_t>(Address::Buffer::arena)];
+    const uint64_t input_bytes = plan_.faults_offset - plan_.inputs_offset;
+    if (upload_inputs && input_bytes != 0)
+      queue_.enqueueWriteBuffer(arena, CL_FALSE, plan_.inputs_offset, input_bytes, staging_->data());
+    if (frame_bytes != 0)
+      queue_.enqueueWriteBuffer(buffers_[static_cast<size_t>(Address::Buffer::frames)], CL_FALSE, 0,
+                                frame_bytes, frames());
+    if (plan_.can_fault) queue_.enqueueFillBuffer(arena, cl_uchar{0}, plan_.faults_offset, kernels_.size());
+
+    std::vector<cl::Event> events(profile ? kernels_.size() : 0);
+    {
+      const std::lock_guard lock(resident_->context->launching);
+      for (size_t i = 0; i < kernels_.size(); ++i)
+        kernels_[i].enqueue(queue_, profile ? &events[i] : nullptr);
+    }
+
+    for (size_t i = 0; i < outputs_.size(); ++i) {
+      const Tensor& output = outputs_[i];
+      if (!plan_.outputs[i].tensor && output.count() != 0)
+        queue_.enqueueReadBuffer(arena, CL_FALSE, plan_.outputs[i].offset, output.type().bytes(),
+                                 output.data());
+    }
+    if (plan_.can_fault)
+      queue_.enqueueReadBuffer(arena, CL_FALSE, plan_.faults_offset, kernels_.size(),
+                               staging_->data() + input_bytes);
+    queue_.finish();
+    seconds_.resize(std::max(seconds_.size(), events.size()));
+    std::ranges::transform(events, seconds_.begin(), seconds_of);
+  }
+
+  /// Safe while the worker is inside another member.
+  void mark_lost() {
+    const std::lock_guard lock(mutex_);
+    if (context_) context_->lost = true;
+  }
+
+ private:
+  void open() {
+    const std::shared_ptr<const Resident> resident = shared_->resident();
+    const Context& context = *resident->context;
+    {
+      const std::lock_guard lock(mutex_);
+      context_ = resident->context;
+    }
+    queue_ = cl::CommandQueue(context.handle, context.adapter.device);
+    buffers_ = {context.allocate(plan_.arena_bytes, "a request"), resident->constants};
+    for (size_t i = 0; i < plan_.steps.size(); ++i)
+      kernels_.emplace_back(context, resident->programs[i], plan_.steps[i].launch);
+
+    // Staging mirrors the end of the arena, and then holds the outputs.
+    uint64_t bytes = aligned_up(plan_.arena_bytes - plan_.inputs_offset);
+    std::vector<uint64_t> offsets;
+    for (const Plan::Placed& output : plan_.outputs)
+      offsets.push_back(std::exchange(bytes, bytes + aligned_up(output.tensor.type().bytes())));
+    staging_.emplace(context, queue_, bytes);
+    for (size_t i = 0; i < offsets.size(); ++i) {
+      const Tensor& output = plan_.outputs[i].tensor;
+      outputs_.push_back(output ? output : Tensor::borrow(output.type(), staging_->data() + offsets[i]));
+    }
+    resident_ = resident;
+  }
+
+  std::shared_ptr<Shared> shared_;
+  const Plan& plan_;
+  std::mutex mutex_;
+  std::shared_ptr<Context> context_;  // under the mutex
+  std::shared_ptr<const Resident> resident_;
+  cl::CommandQueue queue_;
+  std::array<cl::Buffer, 3> buffers_;
+  std::vector<Bound> kernels_;
+  std::optional<Pinned> staging_;
+  std::optional<Pinned> frames_;
+  std::vector<Tensor> outputs_;
+  std::vector<double> seconds_;
+};
+
+class Instance final : public ProgramInstance {
+ public:
+  explicit Instance(std::shared_ptr<Shared> shared) : shared_(std::move(shared)) {}
+  Instance(const Instance&) = delete;
+  Instance& operator=(const Instance&) = delete;
+  ~Instance() override { close(2s); }
+
+  Tensors run(Tensors inputs, std::span<const Sampling> frames, const RunOptions& options) override {
+    const Plan& plan = shared_->plan;
+    const Clock::time_point start = Clock::now();
+    const Clock::duration limit = options.timeout != 0s ? options.timeout : own_limit();
+    const bool upload = !options.same_inputs || !session_;
+    if (!session_) {
+      session_ = std::make_shared<Session>(shared_);
+      worker_ = std::make_unique<Worker>();
+    }
+    const uint64_t frame_bytes = plan.sample ? pack_frames(*plan.sample, frames, nullptr) : 0;
+    if (!session_->ready_for(frame_bytes))
+      call(limit, [=](Session& session) { session.prepare(frame_bytes); });
+    if (plan.sample) pack_frames(*plan.sample, frames, session_->frames());
+    for (size_t i = 0; upload && i < inputs.size(); ++i) {
+      if (inputs[i].count() != 0) std::memcpy(session_->input(i), inputs[i].data(), inputs[i].type().bytes());
+    }
+    const bool profile = options.command_seconds != nullptr;
+    call(limit, [=](Session& session) { session.run(upload, frame_bytes, profile); });
+    last_run_ = Clock::now() - start;
+
+    if (profile)
+      options.command_seconds->insert(options.command_seconds->end(), session_->seconds().begin(),
+                                      session_->seconds().end());
+    for (size_t i = 0; plan.can_fault && i < plan.steps.size(); ++i)
+      require(session_->faults()[i] == std::byte{0}, "{}: an index is outside its axis", plan.steps[i].label);
+    return session_->outputs();
+  }
+
+ private:
+  /// With no other device to turn to, a false alarm costs more than a long wait. A driver may compile kernels
+  /// when they first run.
+  [[nodiscard]] Clock::duration own_limit() const {
+    return last_run_ == 0s ? 15min : std::max<Clock::duration>(1min, 10 * last_run_);
+  }
+
+  void call(Clock::duration limit, const std::function<void(Session&)>& action) {
+    worker_->start([session = session_, action] { guarded([&] { action(*session); }); });
+    try {
+      require(worker_->wait(limit), "OpenCL: the device did not answer within {:.1f} s",
+              std::chrono::duration<double>(limit).count());
+    } catch (const Error&) {
+      session_->mark_lost();
+      close(100ms);
+      throw;
+    }
+  }
+
+  /// Releasing is a call into the driver like any other.
+  void close(Clock::duration patience) {
+    if (!worker_) return;
+    try {
+      if (worker_->wait(0s)) {
+        worker_->start([session = std::move(session_)] {});
+        worker_->wait(patience);
+      }
+    } catch (const std::exception&) {  // of a call that was already given up
+    }
+    session_.reset();
+    worker_.reset();
+  }
+
+  std::shared_ptr<Shared> shared_;
+  std::shared_ptr<Session> session_;
+  std::unique_ptr<Worker> worker_;
+  Clock::duration last_run_{};
+};
+
+struct Loaded final : LoadedProgram {
+  [[nodiscard]] std::unique_ptr<ProgramInstance> instantiate() const override {
+    return std::make_unique<Instance>(shared);
+  }
+
+  std::shared_ptr<Shared> shared;
+};
+
+}  // namespace
+
+std::unique_ptr<LoadedProgram> load_program(const Program& program,
+                                            const std::shared_ptr<Connection>& connection) {
+  return guarded([&] {
+    Plan plan(program, connection->adapter.hardware);
+    apply_tuning(plan, program, *connection);
+    auto loaded = std::make_unique<Loaded>();
+    loaded->shared = std::make_shared<Shared>(std::move(plan), connection);
+    loaded->shared->resident();
+    return loaded;
+  });
+}
+
+}  // namespace sluice::opencl

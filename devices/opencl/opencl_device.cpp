@@ -1,0 +1,120 @@
+#include "devices/opencl/opencl_device.hpp"
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "devices/opencl/execution.hpp"
+#include "devices/opencl/target.hpp"
+
+namespace sluice::opencl {
+namespace {
+
+class OpenClDevice final : public Device {
+ public:
+  OpenClDevice(size_t index, Adapter adapter, std::string summary, std::shared_ptr<Device> helper)
+      : name_(index == 0 ? "opencl" : fmt::format("opencl:{}", index)),
+        summary_(std::move(summary)),
+        connection_(std::make_shared<Connection>(std::move(adapter))),
+        helper_(std::move(helper)),
+        target_(helper_->target()) {}
+
+  [[nodiscard]] std::string name() const override { return name_; }
+  [[nodiscard]] std::string summary() const override { return summary_; }
+  [[nodiscard]] const Target& target() const override { return target_; }
+  [[nodiscard]] int concurrency() const override { return connection_->adapter.hardware.traits.requests; }
+  [[nodiscard]] std::shared_ptr<Device> helper() const override { return helper_; }
+  [[nodiscard]] std::unique_ptr<LoadedProgram> load(const Program& program) const override {
+    return load_program(program, connection_);
+  }
+  [[nodiscard]] const cl::Device& handle() const { return connection_->adapter.device; }
+
+ private:
+  std::string name_;
+  std::string summary_;
+  std::shared_ptr<Connection> connection_;
+  std::shared_ptr<Device> helper_;
+  OpenClTarget target_;
+};
+
+bool is_cpu(const cl::Device& device) { return (device.getInfo<CL_DEVICE_TYPE>() & CL_DEVICE_TYPE_CPU) != 0; }
+
+/// Kernels need OpenCL C 1.2, 64-bit integers, and the host's byte order.
+bool is_usable(const cl::Device& device) {
+  const bool has_longs = device.getInfo<CL_DEVICE_PROFILE>() == "FULL_PROFILE" ||
+                         device.getInfo<CL_DEVICE_EXTENSIONS>().find("cles_khr_int64") != std::string::npos;
+  return device.getInfo<CL_DEVICE_AVAILABLE>() != CL_FALSE &&
+         device.getInfo<CL_DEVICE_COMPILER_AVAILABLE>() != CL_FALSE &&
+         device.getInfo<CL_DEVICE_ENDIAN_LITTLE>() != CL_FALSE && has_longs &&
+         device.getInfo<CL_DEVICE_OPENCL_C_VERSION>() >= "OpenCL C 1.2";
+}
+
+std::vector<cl::Device> usable_devices() {
+  cl_uint count = 0;
+  require(clGetPlatformIDs(0, nullptr, &count) == CL_SUCCESS && count > 0,
+          "no OpenCL driver is installed (drivers are listed in /etc/OpenCL/vendors)");
+  std::vector<cl::Platform> platforms;
+  cl::Platform::get(&platforms);
+  std::vector<cl::Device> usable;
+  std::string drivers;
+  for (const cl::Platform& platform : platforms) {
+    drivers += (drivers.empty() ? "" : ", ") + platform.getInfo<CL_PLATFORM_NAME>();
+    try {
+      std::vector<cl::Device> devices;
+      platform.getDevices(CL_DEVICE_TYPE_ALL, &devices);
+      std::ranges::copy_if(devices, std::back_inserter(usable), is_usable);
+    } catch (const cl::Error&) {  // one broken driver must not hide the others
+    }
+  }
+  require(!usable.empty(), "no OpenCL driver ({}) has a working device with OpenCL C 1.2", drivers);
+  // Cards with memory of their own, then integrated ones, then drivers for the CPU; the larger first.
+  std::ranges::stable_sort(usable, std::greater(), [](const cl::Device& device) {
+    return std::tuple(!is_cpu(device), device.getInfo<CL_DEVICE_HOST_UNIFIED_MEMORY>() == CL_FALSE,
+                      uint64_t{device.getInfo<CL_DEVICE_MAX_COMPUTE_UNITS>()} *
+                          device.getInfo<CL_DEVICE_MAX_CLOCK_FREQUENCY>());
+  });
+  return usable;
+}
+
+const Traits& traits_of(const cl::Device& device) {
+  if (const char* forced = std::getenv("SLUICE_OPENCL_TRAITS"); forced != nullptr && *forced != 0)
+    return traits_named(forced);
+  cl_uint generation = 0;
+  if (device.getInfo<CL_DEVICE_EXTENSIONS>().find("cl_nv_device_attribute_query") != std::string::npos)
+    device.getInfo(CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV, &generation);
+  return traits_for(is_cpu(device), generation);
+}
+
+Adapter adapter_of(const cl::Device& device) {
+  return {device,
+          {traits_of(device), device.getInfo<CL_DEVICE_MAX_COMPUTE_UNITS>(),
+           static_cast<int64_t>(device.getInfo<CL_DEVICE_LOCAL_MEM_SIZE>()),
+           static_cast<int64_t>(device.getInfo<CL_DEVICE_MAX_WORK_GROUP_SIZE>())},
+          fmt::format("{}\n{}\n{}\n", device.getInfo<CL_DEVICE_NAME>(), device.getInfo<CL_DEVICE_VERSION>(),
+                      device.getInfo<CL_DRIVER_VERSION>()),
+          device.getInfo<CL_DEVICE_MAX_MEM_ALLOC_SIZE>(),
+          (device.getInfo<CL_DEVICE_SINGLE_FP_CONFIG>() & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT) != 0};
+}
+
+}  // namespace
+
+std::vector<std::shared_ptr<Device>> find_devices(const std::shared_ptr<Device>& helper) {
+  return guarded([&] {
+    std::vector<std::shared_ptr<Device>> found;
+    for (const cl::Device& device : usable_devices()) {
+      Adapter adapter = adapter_of(device);
+      std::string summary =
+          fmt::format("{}, {} compute units, {} MB, driver {}, {} kernels", device.getInfo<CL_DEVICE_NAME>(),
+                      adapter.hardware.compute_units, device.getInfo<CL_DEVICE_GLOBAL_MEM_SIZE>() >> 20U,
+                      device.getInfo<CL_DRIVER_VERSION>(), adapter.hardware.traits.name);
+      found.push_back(
+          std::make_shared<OpenClDevice>(found.size(), std::move(adapter), std::move(summary), helper));
+    }
+    return found;
+  });
+}
+
+bool is_accelerator(const Device& device) {
+  return guarded([&] { return !is_cpu(dynamic_cast<const OpenClDevice&>(device).handle()); });
+}
+
+}  // namespace sluice::opencl

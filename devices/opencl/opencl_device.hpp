@@ -1,0 +1,14 @@
+#pragma once
+
+#include "core/runtime/device.hpp"
+
+namespace sluice::opencl {
+
+/// Every usable device of every driver, best first: `opencl`, `opencl:1`... What they lack runs on `helper`.
+/// Fails, with the reason, if there is none.
+std::vector<std::shared_ptr<Device>> find_devices(const std::shared_ptr<Device>& helper);
+
+/// Whether one of those is more than a driver for the host's own cores.
+bool is_accelerator(const Device& device);
+
+}  // namespace sluice::opencl

@@ -1,0 +1,88 @@
+#include "devices/opencl/plan.hpp"
+
+#include "devices/opencl/kernels.hpp"
+
+namespace sluice::opencl {
+
+Plan::Plan(const Program& program, const Hardware& hardware)
+    : inputs_offset(aligned_up(program.arena_bytes)) {
+  faults_offset = inputs_offset;
+  for (const Type& type : program.inputs) {
+    inputs.push_back({Tensor(type, nullptr), faults_offset});
+    faults_offset += aligned_up(type.bytes());
+  }
+  arena_bytes = faults_offset + program.commands.size();
+
+  std::vector<Address> homes;
+  for (const Storage& storage : program.storages) {
+    if (storage.space == Space::constant) {
+      homes.push_back({Address::Buffer::constants, constant_bytes});
+      constants.push_back({storage.data, constant_bytes});
+      constant_bytes += aligned_up(storage.bytes);
+    } else {
+      homes.push_back({Address::Buffer::arena,
+                       storage.space == Space::arena ? storage.position : inputs[storage.position].offset});
+    }
+  }
+  const auto address_of = [&](const View& view) {
+    const Storage& storage = program.storages[view.storage];
+    const size_t size = size_of(storage.halved ? Element::f16 : view.type.element);
+    require(storage.bytes / size <= INT32_MAX, "OpenCL kernels take tensors of under 2^31 elements");
+    return Address{homes[view.storage].buffer, homes[view.storage].offset + view.place.offset * size};
+  };
+
+  for (const Command& command : program.commands) {
+    Step step{{}, {}, command.label.empty() ? std::string(command.op.name()) : command.label};
+    in_context(step.label, [&] {
+      for (const View& view : command.inputs) step.arguments.push_back(address_of(view));
+      for (const View& view : command.outputs) step.arguments.push_back(address_of(view));
+      step.launch = generate(command, program, hardware);
+    });
+    if (step.launch.extra == Extra::frames) {
+      require(!sample, "a program samples frames twice");
+      sample = *command.op.as<ops::Sample>();
+      step.arguments.push_back({Address::Buffer::frames});
+    } else if (step.launch.extra == Extra::fault) {
+      can_fault = true;
+      step.arguments.push_back({Address::Buffer::arena, faults_offset + steps.size()});
+    }
+    steps.push_back(std::move(step));
+  }
+
+  for (const View& view : program.outputs) {
+    const Tensor& constant = program.storages[view.storage].data;
+    const uint64_t offset = address_of(view).offset;
+    outputs.push_back(
+        {constant ? Tensor::copy_of(view.type, constant.data() + (offset - homes[view.storage].offset))
+                  : Tensor(view.type, nullptr),
+         offset});
+  }
+}
+
+Bound::Bound(const Context& context, const cl::Program& program, const Launch& launch)
+    : kernel(program, "run"), groups(launch.groups), threads(launch.threads) {
+  if (launch.numbers.empty()) return;
+  std::vector<int32_t> copy = launch.numbers;
+  numbers = cl::Buffer(context.handle, CL_MEM_READ_ONLY | CL_MEM_COPY_HOST_PTR, copy.size() * sizeof(int32_t),
+                       copy.data());
+}
+
+void Bound::bind(const std::vector<Address>& arguments, const std::array<cl::Buffer, 3>& buffers) {
+  cl_uint index = 0;
+  for (const Address& address : arguments) {
+    kernel.setArg(index++, buffers.at(static_cast<size_t>(address.buffer)));
+    kernel.setArg(index++, cl_ulong{address.offset});
+  }
+  kernel.setArg(index, numbers);
+}
+
+void Bound::enqueue(const cl::CommandQueue& queue, cl::Event* event) const {
+  queue.enqueueNDRangeKernel(kernel, cl::NullRange, groups * threads, threads, nullptr, event);
+}
+
+double seconds_of(const cl::Event& event) {
+  return 1e-9 * static_cast<double>(event.getProfilingInfo<CL_PROFILING_COMMAND_END>() -
+                                    event.getProfilingInfo<CL_PROFILING_COMMAND_START>());
+}
+
+}  // namespace sluice::opencl

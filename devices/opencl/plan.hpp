@@ -1,0 +1,68 @@
+#pragma once
+
+#include "core/graph/ops/sample.hpp"
+#include "devices/opencl/context.hpp"
+
+namespace sluice::opencl {
+
+/// A place in one of a request's buffers.
+struct Address {
+  enum class Buffer : uint8_t { arena, constants, frames };
+  Buffer buffer = Buffer::arena;
+  uint64_t offset = 0;
+};
+
+struct Step {
+  Launch launch;
+  std::vector<Address> arguments;
+  std::string label;
+};
+
+/// All that running a program takes, without a handle into the driver or a reference to the program: it
+/// outlives a lost context, and a call that hangs may outlive the program.
+///
+/// A request's arena holds the program's own, then the inputs, then a fault byte for each step.
+struct Plan {
+  Plan(const Program& program, const Hardware& hardware);
+
+  struct Placed {
+    Tensor tensor;  ///< without data unless it is a constant
+    uint64_t offset = 0;
+  };
+
+  std::vector<Step> steps;
+  std::vector<Placed> constants;
+  std::vector<Placed> inputs;
+  std::vector<Placed> outputs;
+  std::optional<ops::Sample> sample;
+  uint64_t constant_bytes = 0;
+  uint64_t inputs_offset = 0;
+  uint64_t faults_offset = 0;
+  uint64_t arena_bytes = 0;
+  bool can_fault = false;
+};
+
+constexpr uint64_t aligned_up(uint64_t bytes) { return (bytes + kAlignment - 1) / kAlignment * kAlignment; }
+
+/// A step's kernel with its arguments set.
+struct Bound {
+  Bound(const Context& context, const cl::Program& program, const Launch& launch);
+  /// `buffers` are in the order of Address::Buffer.
+  void bind(const std::vector<Address>& arguments, const std::array<cl::Buffer, 3>& buffers);
+  void enqueue(const cl::CommandQueue& queue, cl::Event* event = nullptr) const;
+
+  cl::Kernel kernel;
+  cl::Buffer numbers;
+  size_t groups;
+  size_t threads;
+};
+
+/// The time between the start and the end of a finished command of a profiling queue.
+double seconds_of(const cl::Event& event);
+
+/// Gives each step the variant that timing has found best on this device, if the cache knows one. With
+/// SLUICE_OPENCL_TUNE=N, first times the N likeliest variants of the steps that it does not know.
+/// SLUICE_OPENCL_VARIANT=N takes each step's Nth instead, for tests.
+void apply_tuning(Plan& plan, const Program& program, Connection& connection);
+
+}  // namespace sluice::opencl

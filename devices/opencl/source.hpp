@@ -1,0 +1,116 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "core/graph/ops/spatial.hpp"
+#include "core/program/program.hpp"
+#include "devices/opencl/traits.hpp"
+
+// A kernel is a .cl file under a generated header, whose macros say where each operand's elements lie and
+// what is done to a result before it is stored.
+
+namespace sluice::opencl {
+
+/// What a kernel gets as `extra`.
+enum class Extra : uint8_t {
+  nothing,
+  frames,  ///< the request's packed frames
+  fault,   ///< a byte that it sets if an index is out of range
+};
+
+/// One way to run a command. The kernel `run` takes a buffer and a byte offset for each input, each output
+/// and `extra`, and then `numbers`.
+struct Launch {
+  std::string source;
+  std::vector<int32_t> numbers;
+  int64_t groups = 1;
+  int64_t threads = 1;
+  Extra extra = Extra::nothing;
+  bool exact_division = false;
+  std::string variant;  ///< for people
+  size_t variants = 1;  ///< how many ways there are, the likeliest best first
+};
+
+/// A variable of the kernel that counts through some axes of a shape, the last fastest.
+struct Counter {
+  std::string name;
+  Ints axes;
+};
+
+/// How a kernel goes over a shape.
+struct Walk {
+  Shape shape;
+  std::vector<Counter> counters;
+  /// If set, values are float4 along this axis, of which the variable `lanes` says how many exist.
+  std::optional<int64_t> lane_axis;
+  bool whole = false;  ///< all four always do, from a multiple of four
+
+  [[nodiscard]] std::string_view real() const { return lane_axis ? "float4" : "float"; }
+};
+
+class KernelSource {
+ public:
+  KernelSource(const Command& of, const Program& program, const Hardware& on);
+
+  /// Expressions for values that may differ between commands that share a program.
+  std::string number(int64_t value);
+  std::string real(float value);
+  std::string table(std::span<const int32_t> values);
+
+  void define(std::string_view name, std::string_view text);
+  /// A constant of the program.
+  void fix(std::string_view name, int64_t value);
+  /// A `number`.
+  void set(std::string_view name, int64_t value) { define(name, number(value)); }
+
+  /// The type of a view's elements in memory.
+  [[nodiscard]] Element stored(const View& view) const;
+  /// Whether every run of `count` elements from a multiple of `count` on `axis` is contiguous and aligned.
+  [[nodiscard]] static bool aligned(const View& view, int64_t axis, int64_t count);
+
+  /// The offset, under `strides`, of where the walk stands.
+  std::string offset(const Walk& walk, const Ints& strides);
+  std::string coordinate(const Walk& walk, int64_t axis);
+  /// An input's element at an offset: a float, or a long if it is an integer.
+  [[nodiscard]] std::string load(size_t input, std::string_view at) const;
+  [[nodiscard]] std::string load4(size_t input, std::string_view at) const;
+  /// An input where the walk stands, broadcast to its shape or, with `strides`, seen under those and `beyond`
+  /// further on.
+  std::string read(size_t input, const Walk& walk);
+  std::string read(size_t input, const Walk& walk, const Ints& strides, std::string_view beyond = "0");
+  /// A statement that stores `value` where the walk stands.
+  std::string write(const Walk& walk, std::string_view value);
+  [[nodiscard]] std::string store(size_t output, std::string_view at, std::string_view value) const;
+
+  /// Defines EPILOGUE: `before`, then the steps on `v`, whose operands are the inputs from `first` on, then
+  /// the store.
+  void define_epilogue(const Walk& walk, const ops::Epilogue& epilogue = {}, size_t first = 0,
+                       std::string before = {});
+
+  /// Work-items in a group, for kernels that have no preference.
+  [[nodiscard]] int64_t usual_threads() const;
+  Launch finish(std::string_view kernel, int64_t groups, int64_t threads, Extra extra = Extra::nothing);
+
+  const Command& command;
+  const Hardware& hardware;
+
+ private:
+  [[nodiscard]] static bool in_fours(const View& view, const Walk& walk, const Ints& strides);
+
+  const Program& program_;
+  std::string header_;
+  std::vector<int32_t> numbers_;
+  std::vector<int32_t> tables_;
+};
+
+constexpr int64_t divide_up(int64_t a, int64_t b) { return (a + b - 1) / b; }
+
+/// Statements on the variable `v` of type `real`, or of `long` for integers. A binary op's other operand is
+/// `u`.
+std::string unary_formula(KernelSource& source, const ops::Unary& op, std::string_view real);
+std::string binary_formula(ops::BinaryKind kind, std::string_view real);
+std::string integer_formula(ops::UnaryKind kind, bool boolean);
+std::string integer_formula(ops::BinaryKind kind);
+
+}  // namespace sluice::opencl

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+namespace sluice::opencl {
+
+/// All that depends on who made the device.
+struct Traits {
+  std::string_view name;
+  /// Many work-items share each piece of work, and shapes are compiled into the kernels. Without it they are
+  /// read at run time, so that a driver that compiles slowly has few programs to build.
+  bool gpu = false;
+  /// Inline PTX of compute capability 8.0: tensor cores, and copies straight into local memory.
+  bool ptx = false;
+  int requests = 1;  ///< worth running at once
+};
+
+/// What kernels are generated for.
+struct Hardware {
+  Traits traits;
+  int64_t compute_units = 1;
+  int64_t local_bytes = 0;
+  int64_t most_threads = 1;  ///< in a work-group
+};
+
+/// Fails if there is no such row.
+const Traits& traits_named(std::string_view name);
+/// `nvidia_generation` is the major compute capability, or 0.
+const Traits& traits_for(bool is_cpu, uint32_t nvidia_generation);
+
+}  // namespace sluice::opencl

@@ -1,0 +1,138 @@
+#include <algorithm>
+#include <charconv>
+#include <cmath>
+#include <cstdlib>
+
+#include "core/base/hash.hpp"
+#include "devices/opencl/kernels.hpp"
+#include "devices/opencl/plan.hpp"
+
+namespace sluice::opencl {
+namespace {
+
+/// Nothing if the variable is not set.
+std::optional<size_t> number_from(const char* variable) {
+  const char* value = std::getenv(variable);
+  const std::string_view text = value != nullptr ? value : "";
+  if (text.empty()) return std::nullopt;
+  size_t number = 0;
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
+  require(end == text.end() && error == std::errc(), "{} is '{}': it must be a whole number", variable, text);
+  return number;
+}
+
+/// Times variants on scratch buffers of the plan's sizes.
+class Bench {
+ public:
+  Bench(const Plan& plan, Context& context)
+      : context_(context),
+        queue_(context.handle, context.adapter.device, CL_QUEUE_PROFILING_ENABLE),
+        buffers_{context.allocate(plan.arena_bytes, "a request"),
+                 context.allocate(plan.constant_bytes, "its weights")} {
+    // An ordinary number as f16 and as f32: leftovers could be NaN or subnormal, which some devices take
+    // slowly.
+    constexpr cl_uchar kFiller = 0x2D;
+    queue_.enqueueFillBuffer(buffers_[0], kFiller, 0, plan.arena_bytes);
+    if (plan.constant_bytes != 0) queue_.enqueueFillBuffer(buffers_[1], kFiller, 0, plan.constant_bytes);
+  }
+
+  /// Infinity for a variant that the device refuses.
+  double seconds(const Step& step, const Launch& launch, const cl::Program& program) {
+    try {
+      Bound bound(context_, program, launch);
+      bound.bind(step.arguments, buffers_);
+      std::array<cl::Event, 7> events;
+      for (cl::Event& event : events) bound.enqueue(queue_, &event);
+      queue_.finish();
+      std::array<double, events.size()> times{};
+      std::ranges::transform(events, times.begin(), seconds_of);
+      std::ranges::sort(times);
+      return times[times.size() / 2];
+    } catch (const cl::Error&) {
+      return INFINITY;
+    }
+  }
+
+ private:
+  const Context& context_;
+  cl::CommandQueue queue_;
+  std::array<cl::Buffer, 3> buffers_;
+};
+
+/// The variants of one step, and of all that are like it.
+struct Contest {
+  size_t step = 0;
+  std::vector<Launch> launches;
+};
+
+void run_contests(const std::map<std::string, Contest>& contests, const Plan& plan, const Program& program,
+                  Context& context, std::map<std::string, std::string>& winners) {
+  std::vector<const Launch*> all;
+  for (const auto& [key, contest] : contests) {
+    for (const Launch& launch : contest.launches) all.push_back(&launch);
+  }
+  const std::vector<cl::Program> programs = context.build(all, true);
+  auto built = programs.begin();
+  Bench bench(plan, context);
+  for (const auto& [key, contest] : contests) {
+    const Command& command = program.commands[contest.step];
+    std::string report = fmt::format("{} {} {} to {}:", command.kernel, to_string(command.inputs[0].type),
+                                     command.inputs.size() > 1 ? to_string(command.inputs[1].shape()) : "",
+                                     to_string(command.outputs[0].shape()));
+    double least = INFINITY;
+    for (const Launch& launch : contest.launches) {
+      const double seconds = bench.seconds(plan.steps[contest.step], launch, *built++);
+      report += fmt::format(" {} {:.1f} us,", launch.variant, 1e6 * seconds);
+      if (seconds >= least) continue;
+      least = seconds;
+      winners[key] = launch.variant;
+    }
+    report.pop_back();
+    fmt::print(stderr, "sluice: tuned {}\n", report);
+    if (winners.contains(key)) write_cached(key, winners[key]);
+  }
+}
+
+}  // namespace
+
+void apply_tuning(Plan& plan, const Program& program, Connection& connection) {
+  const Hardware& hardware = connection.adapter.hardware;
+  if (const std::optional<size_t> forced = number_from("SLUICE_OPENCL_VARIANT")) {
+    for (size_t step = 0; step < plan.steps.size(); ++step) {
+      Launch& launch = plan.steps[step].launch;
+      launch = generate(program.commands[step], program, hardware, *forced % launch.variants);
+    }
+    return;
+  }
+  const size_t tries = number_from("SLUICE_OPENCL_TUNE").value_or(0);
+  std::vector<std::string> keys(plan.steps.size());
+  std::map<std::string, std::string> winners;
+  std::map<std::string, Contest> contests;
+  for (size_t step = 0; step < plan.steps.size(); ++step) {
+    const Launch& first = plan.steps[step].launch;
+    if (first.variants == 1) continue;
+    const std::string& key = keys[step] = "tuned-" + digest(connection.adapter.identity + first.source);
+    if (winners.contains(key) || contests.contains(key)) continue;
+    if (std::optional<std::string> winner = read_cached(key)) {
+      winners[key] = std::move(*winner);
+    } else if (tries > 1) {
+      Contest& contest = contests[key] = {step};
+      for (size_t variant = 0; variant < std::min(tries, first.variants); ++variant)
+        contest.launches.push_back(generate(program.commands[step], program, hardware, variant));
+    }
+  }
+  if (!contests.empty()) run_contests(contests, plan, program, *connection.context(), winners);
+
+  for (size_t step = 0; step < plan.steps.size(); ++step) {
+    const auto winner = winners.find(keys[step]);
+    Launch& launch = plan.steps[step].launch;
+    for (size_t variant = 1;
+         winner != winners.end() && launch.variant != winner->second && variant < launch.variants;
+         ++variant) {
+      Launch other = generate(program.commands[step], program, hardware, variant);
+      if (other.variant == winner->second) launch = std::move(other);
+    }
+  }
+}
+
+}  // namespace sluice::opencl

@@ -1,0 +1,231 @@
+// One suite for every device, and what only OpenCL has. SLUICE_TEST_SEEDS sets how many random graphs of each
+// kind are tried; the default is what a driver that compiles slowly can do.
+
+#include <gmock/gmock.h>
+
+#include <cstdlib>
+
+#include "core/base/error.hpp"
+#include "core/graph/ops/indexing.hpp"
+#include "core/graph/ops/ordering.hpp"
+#include "core/media/geometry.hpp"
+#include "core/passes/compile.hpp"
+#include "core/program/blob.hpp"
+#include "core/runtime/verify.hpp"
+#include "devices/opencl/opencl_device.hpp"
+#include "devices/registry.hpp"
+#include "tests/core/media/test_frame.hpp"
+#include "tests/devices/cases.hpp"
+
+namespace sluice::test {
+namespace {
+
+using ops::BinaryKind;
+using ops::UnaryKind;
+using testing::HasSubstr;
+using testing::ThrowsMessage;
+
+unsigned seeds(unsigned otherwise) {
+  const char* count = std::getenv("SLUICE_TEST_SEEDS");
+  return count != nullptr ? std::stoi(count) : otherwise;
+}
+
+std::shared_ptr<const Executable> load(const Graph& graph, const std::shared_ptr<Device>& device,
+                                       const Specialisation& inputs = {}) {
+  return std::make_shared<const Executable>(write_blob(compile(graph, device->target(), {}, inputs)), device);
+}
+
+class EveryDevice : public testing::TestWithParam<std::string> {
+ protected:
+  void check(void (*build)(Net&), unsigned count) {
+    for (unsigned seed = 0; seed < seeds(GetParam() == "opencl" ? count : 30); ++seed) {
+      Net net(seed);
+      build(net);
+      ASSERT_TRUE(compile(net, device_->target()).refusals.empty()) << "seed " << seed;
+      ASSERT_TRUE(matches_reference(net, device_)) << "seed " << seed;
+    }
+  }
+
+  std::shared_ptr<Device> device_ = open_device(GetParam());
+};
+
+TEST_P(EveryDevice, Convolution) { check(conv_case, 4); }
+TEST_P(EveryDevice, Depthwise) { check(depthwise_case, 3); }
+TEST_P(EveryDevice, MatMul) { check(matmul_case, 3); }
+TEST_P(EveryDevice, PoolsAndResizes) { check(separable_case, 6); }
+TEST_P(EveryDevice, Rows) { check(rows_case, 5); }
+TEST_P(EveryDevice, Elementwise) { check(elementwise_case, 2); }
+TEST_P(EveryDevice, Pad) { check(pad_case, 3); }
+TEST_P(EveryDevice, Gather) { check(gather_case, 1); }
+TEST_P(EveryDevice, GridSample) { check(grid_case, 2); }
+TEST_P(EveryDevice, Ranking) { check(ranking_case, 2); }
+TEST_P(EveryDevice, Integers) { check(integer_case, 2); }
+TEST_P(EveryDevice, Quantisation) { check(quantised_case, 2); }
+
+TEST_P(EveryDevice, NaNCrossesClipsAndPools) {
+  Net net;
+  const ValueId x = net.input({1, 4, 2, 2});
+  net.data[0].as<float>()[5] = NAN;
+  const ValueId clipped = net.unary(UnaryKind::clip, x, 0, 6);
+  net.output(net.add(ops::Pool{ops::PoolKind::average, {{2, 2}, {2, 2}, {1, 1}, {0, 0}, {0, 0}}, {0, 0}},
+                     {clipped}));
+  const std::vector<float> pooled = run_once(net, net.data, device_)[0].to_floats();
+  EXPECT_FALSE(std::isnan(pooled[0]));
+  EXPECT_TRUE(std::isnan(pooled[1]));
+}
+
+TEST_P(EveryDevice, AnIndexOutOfRangeIsAnErrorAndTheNextRunIsGood) {
+  Net net;
+  net.set_label("pick");
+  net.output(net.add(ops::Gather{}, {net.input({3}), net.input(Tensor::ints({0, 3}))}));
+  const auto request = load(net, device_)->create_request();
+  EXPECT_THAT([&] { request->run(net.data); },
+              ThrowsMessage<Error>(testing::ContainsRegex("pick: .* outside")));
+  net.data[1] = Tensor::ints({0, -1});
+  EXPECT_EQ(request->run(net.data)[0].to_floats()[1], net.data[0].to_floats()[2]);
+}
+
+TEST_P(EveryDevice, SamplesAnyFormatAndGeometryIntoABatch) {
+  Net net;
+  for (const auto order : {ops::ChannelOrder::rgb, ops::ChannelOrder::bgr, ops::ChannelOrder::grey}) {
+    const ops::Sample sample{3, 14, 19, order, {10, 20, 30}, {1, 0.5F, 0.25F}, {114, 0, 255}};
+    const Shape shape{3, 14, 19, sample.channels()};
+    Graph graph;
+    graph.add_output("pixels", graph.add_input("frames", {Element::f32, shape}));
+    const auto request = load(graph, device_, {{{shape}}, FrameInput{0, sample, true}})->create_request();
+    const auto pick = [&](int64_t low, int64_t high) { return static_cast<int>(net.pick(low, high)); };
+    for (size_t turn = 0; turn < 3 * pixel_formats().size(); ++turn) {
+      const PixelFormat& format = pixel_formats()[turn % pixel_formats().size()];
+      const int largest = net.one_in(4) ? 3 : 90;
+      TestFrame image(format, pick(1, largest), pick(1, largest), pick(0, 1) * pick(1, 9));
+      image.fill_with_noise(turn);
+      image.frame.orientation = static_cast<Orientation>(pick(0, 7));
+      image.frame.full_range = net.one_in(2);
+      const Rect part{pick(-3, image.frame.width), pick(-3, image.frame.height), pick(0, 40), pick(0, 40)};
+      std::vector<Sampling> pictures;
+      for (const Rect& region : {image.whole(), part})
+        pictures.push_back(fit_region(image.frame, region, static_cast<Resize>(pick(0, 3)), 19, 14));
+      const Tensor pixels = request->run({}, pictures)[0];
+      pictures.emplace_back();  // a row without a frame is padding
+      for (int64_t row = 0; row < sample.batch; ++row) {
+        ASSERT_THAT(pixels.row(row).to_floats(),
+                    testing::Pointwise(testing::FloatNear(0.05), sampled(sample, pictures[row])))
+            << format.name << ", turn " << turn << ", row " << row;
+      }
+    }
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(, EveryDevice, testing::Values("reference", "cpu", "opencl"),
+                         [](const auto& device) { return device.param; });
+
+/// A head that hard-codes a batch of 1, as most exports do.
+Net fixed_batch_net(int64_t softmax_axis) {
+  Net net;
+  const ValueId cells =
+      net.transpose(net.reshape(net.conv(net.input({1, 3, 4, 4}), 6, 3), {1, 6, 16}), {0, 2, 1});
+  const ValueId heads =
+      net.add(ops::MatMul{}, {net.reshape(cells, {2, 8, 6}), net.reshape(cells, {2, 6, 8})});
+  const ValueId scores = net.reshape(net.add(ops::Softmax{softmax_axis}, {heads}), {1, 16, 8});
+  const ValueId shifted = net.binary(BinaryKind::add, net.slice(cells, 2, 1, 4), net.weights({16, 4}));
+  net.output(net.concat({scores, shifted, net.weights({1, 16, 2})}, 2));
+  return net;
+}
+
+TEST(WidenedBatch, GivesEachPictureItsOwnResultOrIsRefused) {
+  const std::shared_ptr<Device> cpu = open_device("cpu");
+  Specialisation inputs{{{{1, 3, 4, 4}}},
+                        FrameInput{0, {.height = 4, .width = 4, .scale = {0.01F, 0.01F, 0.01F}}}};
+  const auto single = load(fixed_batch_net(2), cpu, inputs)->create_request();
+  inputs.widening = 3;
+  const auto batch = load(fixed_batch_net(2), cpu, inputs)->create_request();
+  TestFrame image(pixel_format("RGB"), 12, 4);
+  image.fill_with_noise(1);
+  std::vector<Sampling> pictures;
+  for (const int x : {0, 4, 8}) pictures.push_back({image.frame, {x, 0, 4, 4}, {0, 0, 4, 4}});
+  const Tensor together = batch->run({}, pictures)[0];
+  for (int64_t row = 0; row < 3; ++row)
+    EXPECT_LT(relative_error(together.row(row), single->run({}, {&pictures[row], 1})[0]), 1e-5);
+  EXPECT_THAT([&] { load(fixed_batch_net(0), cpu, inputs); }, ThrowsMessage<Error>(HasSubstr("Softmax")));
+}
+
+TEST(OpenCl, RefusedOpsRunOnTheCpuInAsFewPartsAsPossible) {
+  const std::shared_ptr<Device> device = open_device("opencl");
+  const auto sums = [](Net& net, ValueId x) { return net.add(ops::Cumulate{1}, {x}); };
+  const auto negated = [](Net& net, ValueId x) { return net.unary(UnaryKind::neg, x); };
+  const auto places = [&](const Net& net) {
+    EXPECT_TRUE(matches_reference(net, device));
+    std::string text;
+    for (const Partition& part : compile(net, device->target()).partitions)
+      text += part.on_helper ? 'C' : 'D';
+    return text;
+  };
+  Net branches;
+  const ValueId x = negated(branches, branches.input({3, 8}));
+  for (int branch = 0; branch < 3; ++branch)
+    branches.output(negated(branches, sums(branches, branches.slice(x, 0, branch, 1))));
+  EXPECT_EQ(places(branches), "DCD");
+  EXPECT_EQ(compile(branches, device->target()).refusals.size(), 3);
+
+  Net early;
+  early.output(negated(early, early.input({1, 8})));
+  early.output(negated(early, sums(early, early.input({1, 8}))));
+  early.output(early.input({1, 8}));
+  EXPECT_EQ(places(early), "CD");
+}
+
+TEST(OpenCl, HalvesStoreOnlyWhatCannotOverflow) {
+  // The squares of the activations are past the largest half.
+  Net net;
+  const ValueId x = net.conv(net.conv(net.input(net.noise({1, 8, 5, 5}, 2000)), 8), 8);
+  const ValueId squares =
+      net.add(ops::Reduce{ops::ReduceKind::mean, {1}}, {net.binary(BinaryKind::mul, x, x)});
+  net.output(net.binary(BinaryKind::div, x, net.unary(UnaryKind::sqrt, squares)));
+  const std::shared_ptr<Device> device = open_device("opencl");
+  EXPECT_TRUE(matches_reference(net, device, {Precision::f16}, 3e-3));
+  EXPECT_FALSE(matches_reference(net, device, {Precision::f16}, 1e-5));
+}
+
+/// The kernels that GPUs get, even on a driver for the CPU.
+class OpenClForGpus : public testing::Test {
+ protected:
+  void SetUp() override {
+    if (opencl::is_accelerator(*device_)) return;
+    setenv("SLUICE_OPENCL_TRAITS", "gpu", 1);
+    device_ = opencl::find_devices(open_device("cpu")).front();
+    unsetenv("SLUICE_OPENCL_TRAITS");
+  }
+  void TearDown() override { unsetenv("SLUICE_OPENCL_VARIANT"); }
+
+  std::shared_ptr<Device> device_ = open_device("opencl");
+};
+
+TEST_F(OpenClForGpus, VariantsAgreeInBothPrecisions) {
+  for (unsigned seed = 0; seed < seeds(2); ++seed) {
+    setenv("SLUICE_OPENCL_VARIANT", std::to_string(seed / 2 + 7 * (seed % 2)).c_str(), 1);
+    Net net(seed);
+    aligned_case(net);
+    const bool half = seed % 2 == 1;
+    ASSERT_TRUE(matches_reference(net, device_, {half ? Precision::f16 : Precision::f32}, half ? 3e-3 : 2e-5))
+        << "seed " << seed;
+  }
+}
+
+TEST_F(OpenClForGpus, OddProductsInHalves) {
+  for (unsigned seed = 0; seed < seeds(1); ++seed) {
+    Net net(100 + seed);
+    (seed % 2 == 0 ? matmul_case : conv_case)(net);
+    ASSERT_TRUE(matches_reference(net, device_, {Precision::f16}, 5e-3)) << "seed " << seed;
+  }
+}
+
+TEST_F(OpenClForGpus, WorkItemsShareLines) {
+  Net net;
+  const ValueId x = net.input({3, 70, 5});
+  net.output(net.add(ops::Softmax{1}, {x}));
+  net.output(net.add(ops::Normalize{1, 1e-3F}, {x}));
+  EXPECT_TRUE(matches_reference(net, device_));
+}
+
+}  // namespace
+}  // namespace sluice::test
