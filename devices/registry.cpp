@@ -66,7 +66,7 @@ std::shared_ptr<Device> open_named(const std::string& name) {
 std::vector<std::string> automatic_choice() {
   try {
     if (opencl::is_accelerator(*open_named("opencl"))) return {"opencl", "cpu"};
-  } catch (const Error&) {  // `sluice devices` says why
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): `sluice devices` says why
   }
   return {"cpu"};
 }

@@ -121,7 +121,7 @@ struct Analyser::State {
       try {
         auto candidate = model.compile(widened, executable->device(), options.compile);
         if (are_as_described(candidate->output_types(), expected)) return candidate;
-      } catch (const Error&) {  // an op that the compiler cannot widen may still take a batch
+      } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the model itself may still take a batch
       }
     }
     const Specialisation inputs = recipe.input.specialisation(options.batch_size);

@@ -54,7 +54,7 @@ class Route {
     try {
       const std::unique_ptr<Request> request = executable()->create_request();
       for (int turn = 0; turn < 2; ++turn) run(*request, {}, {}, {});
-    } catch (const Error&) {  // if the device is at fault, the first real request will show it
+    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the first real request will tell
     }
   }
 

@@ -68,7 +68,7 @@ cl::Program Context::build_one(const Launch& launch, const std::string& key) {
       cl::Program program(handle, {adapter.device}, {{binary->begin(), binary->end()}});
       program.build(adapter.device, options);
       return program;
-    } catch (const cl::Error&) {  // the source is still there
+    } catch (const cl::Error&) {  // NOLINT(bugprone-empty-catch): the source is still there
     }
   }
   cl::Program program(handle, launch.source);

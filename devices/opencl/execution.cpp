@@ -269,7 +269,7 @@ class Instance final : public ProgramInstance {
         worker_->start([session = std::move(session_)] {});
         worker_->wait(patience);
       }
-    } catch (const std::exception&) {  // of a call that was already given up
+    } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): that call was given up
     }
     session_.reset();
     worker_.reset();

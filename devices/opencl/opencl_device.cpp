@@ -62,7 +62,7 @@ std::vector<cl::Device> usable_devices() {
       std::vector<cl::Device> devices;
       platform.getDevices(CL_DEVICE_TYPE_ALL, &devices);
       std::ranges::copy_if(devices, std::back_inserter(usable), is_usable);
-    } catch (const cl::Error&) {  // one broken driver must not hide the others
+    } catch (const cl::Error&) {  // NOLINT(bugprone-empty-catch): the other drivers may work
     }
   }
   require(!usable.empty(), "no OpenCL driver ({}) has a working device with OpenCL C 1.2", drivers);

@@ -102,8 +102,8 @@ def models(options: argparse.Namespace) -> None:
                 theirs = pytorch_ms(name, precision, batch, options.seconds)
                 resident = ours["resident_median_ms"]
                 rows.append(
-                    f"| {name} | {precision} | {batch} | {resident:.3f} | {theirs:.3f} | {theirs / resident:.2f} "
-                    f"| {ours['median_ms']:.3f} |"
+                    f"| {name} | {precision} | {batch} | {resident:.3f} | {theirs:.3f} "
+                    f"| {theirs / resident:.2f} | {ours['median_ms']:.3f} |"
                 )
     print("| Model | Precision | Batch | Sluice, ms | PyTorch, ms | Ratio | Sluice with upload, ms |")
     print("|---|---|---|---|---|---|---|", *rows, sep="\n")
@@ -124,12 +124,15 @@ def accuracy(options: argparse.Namespace) -> None:
         output_of(options.sluice, "infer", path, *settings, *files)
         return [np.load(file) for file in sorted(folder.iterdir())]
 
+    original = cv2.imread(str(options.picture))
+    if original is None:
+        raise SystemExit(f"cannot read {options.picture}")
     print("| Model | f32 | f16 |\n|---|---|---|")
     for path in options.models:
         (port,) = json.loads(output_of(options.sluice, "inspect", path, "--json"))["inputs"]
         planar = port["shape"][1] == 3
         height, width = port["shape"][2:] if planar else port["shape"][1:3]
-        picture = cv2.resize(cv2.imread(str(options.picture)), (width, height)).astype(np.float32)[None]
+        picture = cv2.resize(original, (width, height)).astype(np.float32)[None]
         picture = picture.transpose(0, 3, 1, 2) if planar else picture
         np.save(options.work / "input.npy", np.ascontiguousarray(picture * options.scale))
         expected = outputs(path, "--device", "reference")
@@ -179,10 +182,8 @@ def pipeline(options: argparse.Namespace) -> None:
         for batch in options.batch or [1, 8, 16]:
             share = agreement(records("opencl", precision, batch), in_f32)
             timed = json.loads(output_of(*command("opencl", precision, batch, 16, min(batch, 4) * 500)))
-            print(
-                f"| {precision} | {batch} | {timed['frames_a_second']:.0f} | {timed['first_result_seconds']:.2f} | {share:.3f} |",
-                flush=True,
-            )
+            rate, start = timed["frames_a_second"], timed["first_result_seconds"]
+            print(f"| {precision} | {batch} | {rate:.0f} | {start:.2f} | {share:.3f} |", flush=True)
 
     if options.requests:
         samples = []
@@ -192,9 +193,7 @@ def pipeline(options: argparse.Namespace) -> None:
             while run.poll() is None:
                 samples.append(device_megabytes())
                 time.sleep(2)
-        print(
-            f"Device memory over {options.requests} requests, MB every 2 s: {samples}, exit status {run.returncode}"
-        )
+        print(f"Device memory in MB, every 2 s: {samples}. The run's exit status: {run.returncode}")
 
 
 def main() -> None:

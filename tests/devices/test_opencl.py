@@ -1,4 +1,4 @@
-"""The OpenCL device as users meet it, on the machine's best driver. faulty_opencl.cpp makes that misbehave."""
+"""The OpenCL device as users meet it, on the best driver here. faulty_opencl.cpp makes that misbehave."""
 
 import json
 import os
@@ -144,7 +144,8 @@ def test_markers_land_where_the_cpu_finds_them(gst_launch, tmp_path):
         gst_launch(
             f"filesrc location={tmp_path}/clip.raw ! rawvideoparse format=rgbx width=97 height=61",
             "! videoconvert ! video/x-raw,format=NV12 ! taginject tags=image-orientation=rotate-90",
-            f"! sluicedetect device={device} model={model} ! sluicepublish uri={tmp_path}/{device} ! fakesink",
+            f"! sluicedetect device={device} model={model}",
+            f"! sluicepublish uri={tmp_path}/{device} ! fakesink",
         )
         boxes[device] = [box(*record["objects"]) for record in read_records(tmp_path / device)]
     assert np.array(boxes["opencl"]) == pytest.approx(np.array(boxes["cpu"]), abs=0.01)
