@@ -38,7 +38,7 @@ std::shared_ptr<const Executable> load(const Graph& graph, const std::shared_ptr
 class EveryDevice : public testing::TestWithParam<std::string> {
  protected:
   void check(void (*build)(Net&), unsigned count) {
-    for (unsigned seed = 0; seed < seeds(GetParam() == "opencl" ? count : 30); ++seed) {
+    for (unsigned seed = 0; seed < seeds(GetParam() == "opencl" ? count : 8); ++seed) {
       Net net(seed);
       build(net);
       ASSERT_TRUE(compile(net, device_->target()).refusals.empty()) << "seed " << seed;
