@@ -39,8 +39,10 @@ const Driver& find_driver(std::string_view name) {
   const auto* driver = std::find_if(kDrivers.begin(), kDrivers.end(), [&](const Driver& candidate) {
     return candidate.name == (candidate.several ? name.substr(0, name.find(':')) : name);
   });
-  require(driver != kDrivers.end(), "there is no device '{}': `sluice devices` lists them", name);
-  return *driver;
+  if (driver != kDrivers.end()) return *driver;
+  std::string names;
+  for (const Driver& known : kDrivers) names += known.find != nullptr ? fmt::format("{}, ", known.name) : "";
+  fail("there is no device '{}': use {}or auto (`sluice devices` lists them)", name, names);
 }
 
 const Devices& devices_of(const Driver& driver) {

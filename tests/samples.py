@@ -106,22 +106,3 @@ def assert_six_visits(records):
         dwell = ["zone-dwell"] if last - first > 170 else []
         assert [e["type"] for e in events if e["zone"] == "table"] == ["zone-enter", *dwell, "zone-leave"]
     assert records[-1]["counts"] == {"table": {"in": 6, "out": 6, "inside": 0}, "exit": {"in": 6, "out": 0}}
-
-
-def overlap(first, second):
-    """Intersection over union."""
-    a, b = np.array(box(first)), np.array(box(second))
-    shared = np.prod(np.maximum(np.minimum(a[:2] + a[2:], b[:2] + b[2:]) - np.maximum(a[:2], b[:2]), 0))
-    return shared / (np.prod(a[2:]) + np.prod(b[2:]) - shared)
-
-
-def agreement(records, expected):
-    """The share of confident detections, on either side, that the other side also has."""
-    matches = [
-        any(other["label"] == found["label"] and overlap(found, other) > 0.7 for other in theirs["objects"])
-        for record, wanted in zip(records, expected, strict=True)
-        for ours, theirs in ((record, wanted), (wanted, record))
-        for found in ours["objects"]
-        if found["confidence"] >= 0.5
-    ]
-    return sum(matches) / len(matches)
