@@ -8,6 +8,8 @@ import onnx
 import onnxruntime
 from onnx import helper, numpy_helper
 
+from agreement import agreement as agreement
+
 DEVICES = os.environ.get("SLUICE_TEST_DEVICES", "cpu reference").split()
 
 
