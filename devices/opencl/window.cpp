@@ -15,7 +15,10 @@ int64_t along_y(const Ints& values, int64_t otherwise) { return values.size() ==
 int64_t height_of(const Shape& shape) { return shape.size() == 4 ? shape[2] : 1; }
 
 std::optional<Ports> channels_last(const Site& site) {
-  if (!all_float(site) || site.results[0].rank() > 4) return std::nullopt;
+  const Element element = site.results[0].element;
+  const bool pools_bytes =
+      site.op.as<ops::Pool>() != nullptr && (element == Element::u8 || element == Element::i8);
+  if (!(all_float(site) || pools_bytes) || site.results[0].rank() > 4) return std::nullopt;
   Ports ports = free_ports(site);
   ports.outputs[0] = {{1}};
   return ports;

@@ -246,7 +246,8 @@ void quantised_case(Net& net) {
   const ValueId zero = integers(net, net.one_of({Element::i8, Element::u8}), each, 0, 20);
   const ValueId quantised =
       net.add(ops::Quantize{1}, {integers(net, Element::f32, shape, -900, 900), scale, zero});
-  net.output(net.add(ops::Dequantize{1}, {quantised, scale, zero}));
+  const ValueId pooled = net.add(ops::Pool{ops::PoolKind::max, {{2}, {1}, {1}, {1}, {0}}, {0}}, {quantised});
+  net.output(net.add(ops::Dequantize{1}, {pooled, scale, zero}));
 }
 
 }  // namespace sluice::test

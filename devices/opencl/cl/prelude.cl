@@ -45,6 +45,15 @@ static inline float4 load4_f16(global const half* p) { return vloada_half4(0, p)
 static inline void store4_f16(global half* p, float4 v) { vstorea_half4(v, 0, p); }
 #endif
 
+// Bytes are exact as floats, which lets max pooling take them.
+#define BYTES(name, type)                                                                                \
+  static inline float load_##name(global const type* p) { return *p; }                                   \
+  static inline void store_##name(global type* p, float v) { *p = convert_##type##_sat(v); }             \
+  static inline float4 load4_##name(global const type* p) { return convert_float4(vload4(0, p)); }       \
+  static inline void store4_##name(global type* p, float4 v) { vstore4(convert_##type##4_sat(v), 0, p); }
+BYTES(u8, uchar)
+BYTES(i8, char)
+
 // The first `lanes` of four elements at any step and alignment.
 #define STRIDED(name, type)                                                                  \
   static inline float4 gather_##name(global const type* p, int step, int lanes) {            \
@@ -60,6 +69,8 @@ static inline void store4_f16(global half* p, float4 v) { vstorea_half4(v, 0, p)
   }
 STRIDED(f32, float)
 STRIDED(f16, half)
+STRIDED(u8, uchar)
+STRIDED(i8, char)
 
 // Unlike fmin and fmax, these keep NaN.
 #define LEAST(a, b) (((b) < (a)) | isnan(b) ? (b) : (a))
