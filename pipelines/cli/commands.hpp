@@ -28,6 +28,11 @@ struct BenchArguments {
   bool profile = false;
 };
 
+struct QuantizeArguments {
+  std::vector<std::string> files;
+  int frames = 200;
+};
+
 enum class Format : uint8_t { text, json, dot };
 
 void infer(const ModelArguments& arguments, const std::string& output_directory);
@@ -35,6 +40,8 @@ void bench(const ModelArguments& arguments, const BenchArguments& bench, Format 
 void compile(const ModelArguments& arguments, const std::string& output);
 void inspect(const ModelArguments& arguments, Format format);
 void verify(const ModelArguments& arguments, double tolerance);
+/// Only in a build with GStreamer, which decodes the footage.
+void quantize(const ModelArguments& arguments, const QuantizeArguments& footage, const std::string& output);
 void devices(Format format);
 /// As Markdown: docs/ops.md is this text.
 void list_ops();

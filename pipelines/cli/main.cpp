@@ -23,6 +23,7 @@ class CommandLine {
     add_compile();
     add_inspect();
     add_verify();
+    add_quantize();
     add_listings();
   }
 
@@ -120,6 +121,26 @@ class CommandLine {
     command->callback([this] { verify(model_, tolerance_); });
   }
 
+  void add_quantize() {
+    CLI::App* command =
+        add_model_command("quantize", "Make an int8 model from your footage, and report what that costs");
+    command
+        ->add_option("--calibrate", footage_.files, "Videos or pictures like those that the model will see")
+        ->type_name("MEDIA")
+        ->check(CLI::ExistingFile)
+        ->required();
+    command->add_option("--frames", footage_.frames, "How many frames to use, over all the files")
+        ->check(CLI::Range(1, 1'000'000))
+        ->capture_default_str();
+    command->add_option("-o,--output", output_, "The file to write")->type_name("FILE.slb")->required();
+    add_description(command);
+#if SLUICE_HAS_GSTREAMER
+    command->callback([this] { quantize(model_, footage_, output_); });
+#else
+    command->callback([] { fail("this build has no GStreamer to decode footage with"); });
+#endif
+  }
+
   void add_listings() {
     CLI::App* command = app_.add_subcommand("devices", "List the devices, and say why any is absent");
     add_json(command);
@@ -139,6 +160,7 @@ class CommandLine {
   CLI::App app_{"Sluice compiles and runs neural networks for streaming media.", "sluice"};
   ModelArguments model_;
   BenchArguments bench_;
+  QuantizeArguments footage_;
   Format format_ = Format::text;
   std::string output_;
   double tolerance_ = 1e-4;

@@ -1,8 +1,15 @@
 # The command line parser is large and runs once, so it is not worth optimising.
 cli_main = static_library('sluice-main', 'main.cpp', override_options: ['optimization=0'],
-  cpp_args: '-DSLUICE_VERSION="@0@"'.format(meson.project_version()),
+  cpp_args: ['-DSLUICE_VERSION="@0@"'.format(meson.project_version()),
+    '-DSLUICE_HAS_GSTREAMER=@0@'.format(gstreamer_dep.found().to_int())],
   dependencies: [devices_dep, dependency('CLI11')])
+
+quantize_dep = []
+if gstreamer_dep.found()
+  quantize_dep = declare_dependency(sources: files('footage.cpp', 'quantize.cpp'),
+    dependencies: [element_base_dep, dependency('gstreamer-app-1.0', include_type: 'system')])
+endif
 
 sluice_cli = executable('sluice',
   files('bench.cpp', 'commands.cpp', 'inspect.cpp', 'job.cpp', 'npy.cpp', 'ops.cpp', 'progress.cpp'),
-  link_whole: cli_main, dependencies: [devices_dep, json_dep, models_dep], install: true)
+  link_whole: cli_main, dependencies: [devices_dep, json_dep, models_dep, quantize_dep], install: true)
