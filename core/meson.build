@@ -10,7 +10,8 @@ foreach part : ['base', 'graph', 'import', 'passes', 'program', 'runtime', 'medi
   subdir(part)
 endforeach
 
-core_lib = static_library('sluice-core', core_sources,
+standard_headers = meson.current_source_dir() / 'pch/standard.hpp'
+core_lib = static_library('sluice-core', core_sources, cpp_pch: standard_headers,
   include_directories: root_include, dependencies: [fmt_dep, core_private_deps], pic: true)
 core_dep = declare_dependency(link_with: core_lib, include_directories: root_include,
   dependencies: [fmt_dep, dependency('threads')])

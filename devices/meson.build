@@ -4,6 +4,6 @@ foreach device : ['host', 'reference', 'cpu', 'opencl']
   subdir(device)
 endforeach
 
-devices_lib = static_library('sluice-devices', device_sources,
+devices_lib = static_library('sluice-devices', device_sources, cpp_pch: standard_headers,
   dependencies: [core_dep, device_private_deps], pic: true)
 devices_dep = declare_dependency(link_with: devices_lib, dependencies: core_dep)
