@@ -35,19 +35,6 @@ std::vector<std::optional<std::string>> by_input(const Signature& signature,
   return values;
 }
 
-Shape parse_shape(const std::string& text) {
-  Shape shape;
-  const char* end = text.data() + text.size();
-  for (const char* next = text.data(); next != end;) {
-    int64_t size = -1;
-    next = std::from_chars(next, end, size).ptr;
-    require(size >= 0 && (next == end || (*next++ == 'x' && next != end)),
-            "the shape '{}' is not like 1x3x320x320", text);
-    shape.push_back(size);
-  }
-  return shape;
-}
-
 /// Floats and bytes are noise. Other integers are sizes, indices or flags, for which 1 is the safest guess.
 Tensor invent(const Type& type, std::mt19937& random) {
   const Tensor values({Element::f32, type.shape});
@@ -69,6 +56,19 @@ Tensor read_input(const Declared& declared, const std::string& path,
 }
 
 }  // namespace
+
+Shape parse_shape(const std::string& text) {
+  Shape shape;
+  const char* end = text.data() + text.size();
+  for (const char* next = text.data(); next != end;) {
+    int64_t size = -1;
+    next = std::from_chars(next, end, size).ptr;
+    require(size >= 0 && (next == end || (*next++ == 'x' && next != end)),
+            "the shape '{}' is not like 1x3x320x320", text);
+    shape.push_back(size);
+  }
+  return shape;
+}
 
 Job::Job(const ModelArguments& arguments, Missing missing)
     : model(resolve_model(arguments.model)),

@@ -8,6 +8,9 @@
 
 namespace sluice::cli {
 
+/// From "1x3x320x320".
+Shape parse_shape(const std::string& text);
+
 /// A model, its device and its inputs, as the command line gave them.
 class Job {
  public:

@@ -4,7 +4,7 @@
 
 #include "core/base/error.hpp"
 #include "core/passes/compile.hpp"
-#include "pipelines/cli/commands.hpp"
+#include "pipelines/cli/job.hpp"
 #include "pipelines/cli/models.hpp"
 
 namespace sluice::cli {
@@ -12,6 +12,16 @@ namespace {
 
 constexpr int kFailure = 1;
 constexpr int kWrongUsage = 2;
+
+/// An empty string if the setting is well formed, as CLI11 wants.
+std::string check_shape(const std::string& setting) {
+  try {
+    parse_shape(setting.substr(setting.rfind('=') + 1));
+    return {};
+  } catch (const Error& error) {
+    return error.what();
+  }
+}
 
 class CommandLine {
  public:
@@ -51,7 +61,7 @@ class CommandLine {
         ->capture_default_str();
     command->add_option("--precision", model_.precision, "The default computes what the file says")
         ->check(CLI::IsMember({"f32", "bf16", "f16", "int8"}));
-    repeatable("--shape", model_.shapes, "NAME=1x3x320x320", "The sizes of an input");
+    repeatable("--shape", model_.shapes, "NAME=1x3x320x320", "The sizes of an input")->check(check_shape);
     repeatable("--input", model_.inputs, "NAME=FILE.npy", "The data of an input");
     repeatable("--disable-pass", model_.options.disabled_passes, "NAME", "Leave a compiler pass out")
         ->check(CLI::IsMember(pass_names()));
