@@ -25,7 +25,9 @@ class Findings:
     def show(self) -> None:
         print(f"Found in {self.frames} frames:" + ("" if self.frames_with else " nothing"))
         for label, frames in self.frames_with.most_common():
-            print(f"  {label}: in {frames} frames, up to {self.most_at_once[label]} at once")
+            print(
+                f"  {label}: in {frames} frame{'s' * (frames > 1)}, up to {self.most_at_once[label]} at once"
+            )
 
 
 def main(path: str) -> int:

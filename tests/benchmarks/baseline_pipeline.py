@@ -1,7 +1,7 @@
 """A YOLOX pipeline as one would write it without Sluice, which prints a JSON line a frame.
 
-GStreamer decodes into appsinks, OpenCV or OpenVINO prepares the frames, OpenVINO runs them in its asynchronous
-throughput mode in f32, and NumPy and OpenCV decode the boxes.
+GStreamer decodes into appsinks, OpenCV or OpenVINO prepares the frames, OpenVINO runs them in its
+asynchronous throughput mode in f32, and NumPy and OpenCV decode the boxes.
 
 Usage: baseline_pipeline.py MODEL "SOURCE ELEMENTS !" STREAMS opencv|openvino
 """
@@ -50,14 +50,17 @@ class Detector:
         self.queue.set_callback(self.publish)
         self.canvas = (rows, columns, 3)
         self.cells = np.array(
-            [(x, y, s) for s in (8, 16, 32) for y in range(rows // s) for x in range(columns // s)], np.float32
+            [(x, y, s) for s in (8, 16, 32) for y in range(rows // s) for x in range(columns // s)],
+            np.float32,
         )
 
     def prepare(self, planes: Any) -> Any:
         if not self.with_opencv:
             return planes[None, :, :, None]
         canvas = np.full(self.canvas, PAD_LEVEL, np.uint8)
-        canvas[: self.size[1], : self.size[0]] = cv2.resize(cv2.cvtColor(planes, cv2.COLOR_YUV2BGR_I420), self.size)
+        canvas[: self.size[1], : self.size[0]] = cv2.resize(
+            cv2.cvtColor(planes, cv2.COLOR_YUV2BGR_I420), self.size
+        )
         return canvas[None]
 
     def publish(self, request: Any, stream: int) -> None:
@@ -67,7 +70,9 @@ class Detector:
         labels, scores = rows[:, 5:].argmax(1), rows[:, 4] * rows[:, 5:].max(1)
         sizes = np.exp(rows[:, 2:4]) * cells[:, 2:]
         boxes = np.hstack([(rows[:, :2] + cells[:, :2]) * cells[:, 2:] - sizes / 2, sizes]) / self.ratio
-        kept = cv2.dnn.NMSBoxesBatched(boxes.tolist(), scores.tolist(), labels.tolist(), THRESHOLD, IOU_THRESHOLD)
+        kept = cv2.dnn.NMSBoxesBatched(
+            boxes.tolist(), scores.tolist(), labels.tolist(), THRESHOLD, IOU_THRESHOLD
+        )
         objects = [[int(labels[i]), float(scores[i]), *boxes[i].tolist()] for i in kept]
         sys.stdout.write(json.dumps({"stream": stream, "objects": objects}) + "\n")
         sys.stdout.flush()
@@ -95,7 +100,9 @@ def main(model: str, source: str, streams: str, library: str) -> None:
     for stream in range(int(streams)):
         pipeline.get_by_name(f"sink{stream}").connect("new-sample", on_frame, stream)
     pipeline.set_state(Gst.State.PLAYING)
-    end = pipeline.get_bus().timed_pop_filtered(Gst.CLOCK_TIME_NONE, Gst.MessageType.EOS | Gst.MessageType.ERROR)
+    end = pipeline.get_bus().timed_pop_filtered(
+        Gst.CLOCK_TIME_NONE, Gst.MessageType.EOS | Gst.MessageType.ERROR
+    )
     detector.queue.wait_all()
     pipeline.set_state(Gst.State.NULL)
     if end.type == Gst.MessageType.ERROR:

@@ -18,7 +18,9 @@ PEER = [sys.executable, str(Path(__file__).with_name("peer.py"))]
 
 def report_of(command: list[str], environment: dict[str, str]) -> dict[str, float]:
     """A peer that cannot run a model takes for ever."""
-    result = subprocess.run(command, capture_output=True, text=True, check=False, env=os.environ | environment)
+    result = subprocess.run(
+        command, capture_output=True, text=True, check=False, env=os.environ | environment
+    )
     if result.returncode != 0:
         print(f"{' '.join(command)} failed:\n{result.stderr}", file=sys.stderr)
         return {"median_ms": math.inf} if command[: len(PEER)] == PEER else sys.exit(1)
@@ -56,7 +58,8 @@ def write_plot(path: Path, ratios: dict[str, float]) -> None:
         f'<path d="M{left + unit:.0f} 4V{height - 28}" stroke="black"/>',
         f'<text x="{left + unit:.0f}" y="{height - 12}" text-anchor="middle">the faster peer</text>',
     ]
-    opening = f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 720 {height}" font-family="sans-serif" font-size="13">'
+    font = 'font-family="sans-serif" font-size="13"'
+    opening = f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 720 {height}" {font}>'
     path.write_text("\n".join([opening, *shapes, "</svg>\n"]))
 
 
@@ -64,8 +67,8 @@ def compare_models(arguments: argparse.Namespace) -> None:
     engines = engines_for(arguments)
     environment = {"SLUICE_CPU_ISA": "avx2", "ONEDNN_MAX_CPU_ISA": "AVX2"} if arguments.avx2 else {}
     print_heading(
-        f"{arguments.precision}{' on AVX2' if arguments.avx2 else ''}, in ms: the median of {arguments.rounds} "
-        f"interleaved rounds of {arguments.seconds:g} s. "
+        f"{arguments.precision}{' on AVX2' if arguments.avx2 else ''}, in ms: "
+        f"the median of {arguments.rounds} interleaved rounds of {arguments.seconds:g} s. "
         "The ratio is the faster peer's time over Sluice's: above 1, Sluice is faster.",
         ["Model", "Threads", *engines, "Ratio", "Ratio by round", "Sluice, GFLOP/s a thread"],
     )
@@ -86,7 +89,10 @@ def compare_models(arguments: argparse.Namespace) -> None:
             ratio = ratios[f"{model.stem}, {threads} thread{'s' * (threads > 1)}"] = min(peers) / ours
             rate = 1000 * reports["Sluice"][0]["gflop"] / ours / threads
             figures = [f"{figure:.2f}" if figure < math.inf else "fails" for figure in (*medians, ratio)]
-            print_row([model.stem, threads, *figures, f"{min(spread):.2f} to {max(spread):.2f}", f"{rate:.0f}"])
-    print(f"\nGeometric mean {statistics.geometric_mean(ratios.values()):.2f}, least {min(ratios.values()):.2f}.")
+            print_row(
+                [model.stem, threads, *figures, f"{min(spread):.2f} to {max(spread):.2f}", f"{rate:.0f}"]
+            )
+    mean = statistics.geometric_mean(ratios.values())
+    print(f"\nGeometric mean {mean:.2f}, least {min(ratios.values()):.2f}.")
     if arguments.plot:
         write_plot(arguments.plot, ratios)

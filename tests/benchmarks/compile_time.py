@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 import onnx
-from tables import print_heading, print_row
 from onnx import helper, numpy_helper
+from tables import print_heading, print_row
 
 SIZES = (2000, 20000)
 CHANNELS = 8

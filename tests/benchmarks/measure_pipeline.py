@@ -35,7 +35,11 @@ def run(command: list[str], environment: dict[str, str]) -> tuple[int, float, fl
 
 def commands_for(arguments: argparse.Namespace, video: Path, streams: int) -> dict[str, list[str]]:
     source = ["filesrc", f"location={quoted(video)}", "!", "decodebin", "!"]
-    source += ["queue", "max-size-buffers=2", "!", "identity", f"eos-after={arguments.frames + 1}", "!"] if arguments.frames else []
+    source += (
+        ["queue", "max-size-buffers=2", "!", "identity", f"eos-after={arguments.frames + 1}", "!"]
+        if arguments.frames
+        else []
+    )
     branch = [*source, "sluicedetect", f"model={quoted(arguments.model)}", "!", "sluicepublish", "uri=-", "!"]
     branch += ["fakesink"] if arguments.baseline else ["sluiceoverlay", "!", "videoconvert", "!", "fakesink"]
     commands = {"Sluice": ["gst-launch-1.0", "-q", *branch * streams]}
@@ -48,16 +52,25 @@ def commands_for(arguments: argparse.Namespace, video: Path, streams: int) -> di
 def measure_pipeline(arguments: argparse.Namespace) -> None:
     environment = os.environ | {"GST_PLUGIN_PATH": str(arguments.build / "elements")}
     # GStreamer scans its plugins once after they change, which is no part of what is measured.
-    subprocess.run(["gst-inspect-1.0", "sluicedetect"], env=environment, check=True, stdout=subprocess.DEVNULL)
+    subprocess.run(
+        ["gst-inspect-1.0", "sluicedetect"], env=environment, check=True, stdout=subprocess.DEVNULL
+    )
     stages = "Decode, detect and publish" if arguments.baseline else "Decode, detect, publish and draw"
     print_heading(
-        f"{stages}, with {arguments.model.stem} from a cold cache: the median of {arguments.rounds} interleaved runs.",
+        f"{stages}, with {arguments.model.stem} from a cold cache: "
+        f"the median of {arguments.rounds} interleaved runs.",
         ["Pipeline", "Video", "Streams", "Frames", "Frames a second", "Peak memory, MB", "First record, s"],
     )
     for video in arguments.videos:
         for streams in arguments.streams or [1]:
             commands = commands_for(arguments, video, streams)
-            rounds = [[run(command, environment) for command in commands.values()] for _ in range(arguments.rounds)]
+            rounds = [
+                [run(command, environment) for command in commands.values()] for _ in range(arguments.rounds)
+            ]
             for name, runs in zip(commands, zip(*rounds, strict=True), strict=True):
-                frames, rate, memory, first = (statistics.median(column) for column in zip(*runs, strict=True))
-                print_row([name, video.name, streams, int(frames), f"{rate:.1f}", f"{memory:.0f}", f"{first:.2f}"])
+                frames, rate, memory, first = (
+                    statistics.median(column) for column in zip(*runs, strict=True)
+                )
+                print_row(
+                    [name, video.name, streams, int(frames), f"{rate:.1f}", f"{memory:.0f}", f"{first:.2f}"]
+                )

@@ -53,7 +53,9 @@ def load_openvino(path: str, threads: int, shapes: Shapes, hint: str) -> Inferen
     model = core.read_model(path)
     for port in model.inputs:
         shape = [size.get_length() if size.is_static else None for size in port.partial_shape]
-        shapes[port.any_name] = list(random_input(port.any_name, shapes.get(port.any_name, shape), "u1").shape)
+        shapes[port.any_name] = list(
+            random_input(port.any_name, shapes.get(port.any_name, shape), "u1").shape
+        )
     model.reshape(shapes)
     settings = {
         "PERFORMANCE_HINT": "LATENCY",

@@ -11,7 +11,6 @@ from typing import Any
 import onnx
 from onnxruntime import quantization
 from onnxruntime.quantization.shape_inference import quant_pre_process
-
 from peer import random_input
 
 PER_CHANNEL_OPSET = 13

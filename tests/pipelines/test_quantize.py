@@ -15,10 +15,16 @@ FRAMES = 300
 
 def detect(gst_launch, data, path, *properties):
     gst_launch(
-        *("filesrc", f"location={data}/media/people.mp4", f"! decodebin ! queue ! identity eos-after={FRAMES + 1}"),
+        *(
+            "filesrc",
+            f"location={data}/media/people.mp4",
+            f"! decodebin ! queue ! identity eos-after={FRAMES + 1}",
+        ),
         *("! sluicedetect threshold=0.2", *properties, "! sluicepublish", f"uri={path}", "! fakesink"),
     )
-    return agreement(read_records(path), read_records(data / "expected/people_yolox_nano.jsonl")[:FRAMES])
+    return agreement(
+        read_records(path)[:FRAMES], read_records(data / "expected/people_yolox_nano.jsonl")[:FRAMES]
+    )
 
 
 def test_a_quantised_detector_agrees_and_says_so(sluice, gst_launch, data, tmp_path):
