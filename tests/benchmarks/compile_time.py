@@ -126,9 +126,8 @@ def main() -> None:
             small, large = (measure(write_model(shape, size, folder / "model.onnx")) for size in SIZES)
             print_row([shape.__name__, f"{small:.0f}", f"{large:.0f}", f"{large / small:.1f}"])
         for model in arguments.models:
-            print(
-                f"\n{model.name}: {measure(model, 5 * arguments.rounds):.0f} ms, the least of {5 * arguments.rounds} runs"
-            )
+            runs = 5 * arguments.rounds
+            print(f"\n{model.name}: {measure(model, runs):.0f} ms, the least of {runs} runs")
 
 
 if __name__ == "__main__":
