@@ -3,7 +3,6 @@
 #include <array>
 #include <bit>
 #include <cstdint>
-#include <cstring>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -158,7 +157,7 @@ class Reader {
       require(number <= static_cast<Number>(last_value(T{})), "a stored choice is out of range");
       value = static_cast<T>(number);
     } else if constexpr (std::is_arithmetic_v<T>) {
-      std::memcpy(&value, raw(sizeof value).data(), sizeof value);
+      raw(sizeof value).copy(reinterpret_cast<char*>(&value), sizeof value);
     } else if constexpr (std::is_same_v<T, std::string> || std::is_same_v<T, std::string_view>) {
       value = raw(get<uint64_t>());
     } else if constexpr (archive_detail::Optional<T>) {

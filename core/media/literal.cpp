@@ -84,7 +84,7 @@ class LiteralParser {
   char32_t hexadecimal(size_t digits) {
     const std::string_view text = take(digits);
     uint32_t value = 0;
-    const auto [end, error] = std::from_chars(text.data(), text.data() + digits, value, 16);
+    const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value, 16);
     expect(error == std::errc{} && end == text.data() + digits, "hexadecimal digits");
     return value;
   }

@@ -12,8 +12,6 @@
 namespace sluice::passes {
 namespace {
 
-using ops::Expr;
-
 constexpr int kMaxDepth = 6;  // of the ops that one Quantize looks back through
 constexpr int64_t kLevels = 256;
 

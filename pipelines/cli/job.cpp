@@ -63,8 +63,9 @@ Shape parse_shape(const std::string& text) {
   for (const char* next = text.data(); next != end;) {
     int64_t size = -1;
     next = std::from_chars(next, end, size).ptr;
-    require(size >= 0 && (next == end || (*next++ == 'x' && next != end)),
+    require(size >= 0 && (next == end || (*next == 'x' && next + 1 != end)),
             "the shape '{}' is not like 1x3x320x320", text);
+    if (next != end) ++next;
     shape.push_back(size);
   }
   return shape;
@@ -89,7 +90,7 @@ Job::Job(const ModelArguments& arguments, Missing missing)
   const Signature& signature = model.signature();
   const auto files = by_input(signature, arguments.inputs);
   const auto shapes = by_input(signature, arguments.shapes);
-  std::mt19937 random;  // NOLINT(cert-msc32-c,cert-msc51-cpp): the same data on every run
+  std::mt19937 random;  // NOLINT(bugprone-random-generator-seed): the same data on every run
   for (size_t i = 0; i < signature.inputs.size(); ++i) {
     const Declared& declared = signature.inputs[i];
     const std::optional<std::string>& file = files[i];

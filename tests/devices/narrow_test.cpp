@@ -38,9 +38,9 @@ Expr round_trip(Net& net, Expr x, Element element = Element::u8) {
 
 Expr integer_weights(Net& net, const Shape& shape, int64_t axis) {
   std::vector<float> scales(net.one_in(2) ? shape[axis] : 1);
+  const int64_t depth = element_count(shape) / shape[axis];
   for (float& scale : scales)
-    scale = static_cast<float>(net.pick(50, 150)) * 1e-4F /
-            std::sqrt(static_cast<float>(element_count(shape) / shape[axis]));
+    scale = static_cast<float>(net.pick(50, 150)) * 1e-4F / std::sqrt(static_cast<float>(depth));
   const Expr integers(net, net.add_constant(levels(net, shape, Element::i8)));
   return ops::dequantize(integers, integers.with(Tensor::floats({std::ssize(scales)}, scales)), {}, axis);
 }

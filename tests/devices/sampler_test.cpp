@@ -48,7 +48,7 @@ class CpuSampler : public testing::TestWithParam<int64_t> {
     ASSERT_TRUE(banded == whole);
   }
 
-  std::mt19937 random_{5};
+  std::mt19937 random_{5};  // NOLINT(bugprone-random-generator-seed)
 };
 
 TEST_P(CpuSampler, MatchesThePlainSamplerOnRandomFormatsAndGeometry) {

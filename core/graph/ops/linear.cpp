@@ -103,7 +103,8 @@ void Reduce::evaluate(Tensors inputs, Tensors outputs) const {
       }
     }
     if (kind != ReduceKind::mean || totals.empty()) return;
-    const auto count = static_cast<T>(data.count() / result.count());
+    const int64_t each = data.count() / result.count();
+    const auto count = static_cast<T>(each);
     if (count == 0 && std::is_integral_v<T>) return;
     for (T& total : totals) total /= count;
   });

@@ -60,7 +60,7 @@ TEST(Scheduler, ResultsKeepTheirOrderWhenALaterJobEndsFirst) {
 TEST(Scheduler, AFlushCancelsAnEndlessLoop) {
   FakeDevice device;
   device.answer = [](int stamp) {
-    while (stamp == 0) Cancellable::check();
+    while (stamp == 0) Cancellable::check();  // NOLINT(bugprone-infinite-loop): it ends by throwing
     return static_cast<float>(stamp);
   };
   Stream stream(std::make_shared<Scheduler>(1), device.workload());
