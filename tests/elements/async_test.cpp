@@ -340,11 +340,19 @@ TEST_F(Async, SeeksWhilePausedPlayingAndEndedGiveNoStaleResult) {
   play_three_from(7);
 }
 
+/// A sink that takes tiny frames at that rate. A capsfilter will not do where states change at random: it
+/// fails an event that arrives between the stopping of its two pads, and the source then posts an error.
+std::string tiny_sink(int rate) {
+  return fmt::format(
+      "appsink caps=video/x-raw,width=8,height=8,framerate={}/1 sync=false drop=true max-buffers=1 "
+      "wait-on-eos=false",
+      rate);
+}
+
 TEST_F(Async, RandomStateChangesAndSeeksWithWorkInFlightNeverHang) {
   slow_down(100us);
   for (const char* source : {"videotestsrc", "videotestsrc is-live=true", "videotestsrc num-buffers=3"}) {
-    const Pipeline pipeline(fmt::format(
-        "{} ! video/x-raw,width=8,height=8,framerate=2000/1 ! echo batch-size=2 ! fakesink", source));
+    const Pipeline pipeline(fmt::format("{} ! echo batch-size=2 ! {}", source, tiny_sink(2000)));
     std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed)
     for (int turn = 0; turn < 300; ++turn) {
       const auto state = static_cast<GstState>(GST_STATE_NULL + random() % 4);
@@ -359,8 +367,7 @@ TEST_F(Async, RandomStateChangesAndSeeksWithWorkInFlightNeverHang) {
 
 TEST_F(Async, ModelsMayBeSwappedDuringStateChangesAndSeeks) {
   slow_down(100us);
-  const Pipeline pipeline(
-      "videotestsrc ! video/x-raw,width=8,height=8 ! echo name=echo batch-size=2 ! fakesink sync=false");
+  const Pipeline pipeline("videotestsrc ! echo name=echo batch-size=2 ! " + tiny_sink(30));
   std::jthread swapper([echo = pipeline.named("echo")](const std::stop_token& stop) {
     for (; !stop.stop_requested(); g_usleep(300)) g_object_set(echo, "model", "next", nullptr);
   });
@@ -379,9 +386,8 @@ TEST_F(Async, ModelsMayBeSwappedDuringStateChangesAndSeeks) {
 
 TEST_F(Async, AThousandStreamsComeGoAndRestartBesideOneThatStays) {
   slow_down(100us);
-  const std::string camera =
-      "videotestsrc is-live=true ! video/x-raw,width=8,height=8,framerate=1000/1 ! echo "
-      "batch-size=2 batch-timeout=1 name=echo ! fakesink sync=false async=false";
+  const std::string camera = "videotestsrc is-live=true ! echo batch-size=2 batch-timeout=1 name=echo ! " +
+                             tiny_sink(1000) + " async=false";
   const Pipeline pipeline(camera);
   GstElement* const steady = pipeline.named("echo");
   ASSERT_TRUE(pipeline.set_state(GST_STATE_PLAYING));
