@@ -4,6 +4,8 @@ if not (opencl_dep.found() and cpp.has_header('CL/opencl.hpp', dependencies: ope
   opencl_dep = disabler()
   subdir_done()
 endif
+# Never built in this case, but declared so that the linter knows its flags.
+static_library('sluice-no-opencl', 'absent.cpp', dependencies: core_dep, build_by_default: false)
 opencl_dep = declare_dependency(dependencies: opencl_dep, compile_args: [
   '-DCL_HPP_ENABLE_EXCEPTIONS', '-DCL_HPP_TARGET_OPENCL_VERSION=120', '-DCL_HPP_MINIMUM_OPENCL_VERSION=120'])
 

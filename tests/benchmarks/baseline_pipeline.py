@@ -43,6 +43,7 @@ class Detector:
             tensor.set_spatial_static_shape(height, width)
             stages = steps.input().preprocess().convert_color(preprocess.ColorFormat.BGR)
             stages.resize(preprocess.ResizeAlgorithm.RESIZE_LINEAR, self.size[1], self.size[0])
+            stages.convert_element_type(ov.Type.f32)
             after = [0, rows - self.size[1], columns - self.size[0], 0]
             stages.pad([0, 0, 0, 0], after, PAD_LEVEL, preprocess.PaddingMode.CONSTANT)
         settings = {"PERFORMANCE_HINT": "THROUGHPUT", "INFERENCE_PRECISION_HINT": "f32"}
