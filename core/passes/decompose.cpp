@@ -1,5 +1,4 @@
-#include <algorithm>
-
+#include "core/passes/choice.hpp"
 #include "core/passes/passes.hpp"
 #include "core/passes/rewrite.hpp"
 
@@ -10,11 +9,8 @@ namespace {
 constexpr size_t kMaxNodes = 200'000;
 
 bool runs_slowly(const Graph& graph, const Op& op, const Values& inputs, const Target& target) {
-  const std::vector<Operand> operands = graph.operands(inputs);
-  const Types results = op.infer(operands);
-  return std::all_of(operands.begin(), operands.end(), [](const Operand& o) { return o.type.is_static(); }) &&
-         std::all_of(results.begin(), results.end(), [](const Type& type) { return type.is_static(); }) &&
-         target.choose({op, operands, results}).fallback;
+  const std::optional<KernelChoice> choice = choice_for(graph, op, inputs, target);
+  return choice && choice->fallback;
 }
 
 }  // namespace

@@ -1,17 +1,15 @@
 #include "core/passes/narrowing.hpp"
 
-#include <algorithm>
 #include <cmath>
 
 #include "core/graph/ops/quantize.hpp"
+#include "core/passes/choice.hpp"
 
 namespace sluice::passes {
 
 bool runs_well(const Graph& graph, const Op& op, const Values& inputs, const Target& target) {
-  const std::vector<Operand> operands = graph.operands(inputs);
-  const Types results = op.infer(operands);
-  return std::ranges::all_of(operands, &Type::is_static, &Operand::type) &&
-         std::ranges::all_of(results, &Type::is_static) && !target.choose({op, operands, results}).fallback;
+  const std::optional<KernelChoice> choice = choice_for(graph, op, inputs, target);
+  return choice && !choice->fallback;
 }
 
 std::optional<Quantised> quantisation(const Rewriter& g, const Values& inputs) {
