@@ -6,11 +6,11 @@ text_literal = files('base/text_literal.in')
 
 core_sources = []
 core_private_deps = []
-foreach part : ['base', 'graph', 'import', 'passes', 'program', 'runtime', 'media']
+foreach part : ['base', 'graph', 'frame', 'import', 'program', 'compiler', 'runtime', 'media']
   subdir(part)
 endforeach
 
-standard_headers = meson.current_source_dir() / 'pch/standard.hpp'
+standard_headers = meson.current_source_dir() / 'base/pch/standard.hpp'
 core_lib = static_library('sluice-core', core_sources, cpp_pch: standard_headers,
   include_directories: root_include, dependencies: [fmt_dep, core_private_deps], pic: true)
 core_dep = declare_dependency(link_with: core_lib, include_directories: root_include,

@@ -7,7 +7,7 @@
 #include <sstream>
 
 #include "core/base/error.hpp"
-#include "core/runtime/device_list.hpp"
+#include "core/runtime/failover/device_list.hpp"
 #include "core/runtime/remote_device.hpp"
 #include "devices/cpu/cpu_device.hpp"
 #include "devices/lowpower/lowpower_device.hpp"

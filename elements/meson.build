@@ -14,7 +14,7 @@ opencv_dep = declare_dependency(
 
 subdir('meta')
 subdir('base')
-subdir('brokers')
+subdir('publish/brokers')
 
 element_sources = []
 element_deps = [element_base_dep, brokers_dep, devices_dep, opencv_dep]

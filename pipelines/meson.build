@@ -1,6 +1,5 @@
 subdir('exporters')
 subdir('library')
-subdir('stick')
 
 # `sluice models`: the only part of Sluice that uses the network.
 models_dep = declare_dependency(sources: files('cli/models.cpp'),

@@ -1,2 +1,2 @@
-core_sources += files('cancel.cpp', 'cores.cpp', 'error.cpp', 'file.cpp', 'half.cpp', 'hash.cpp')
+core_sources += files('cancel.cpp', 'cores.cpp', 'error.cpp', 'file.cpp', 'half.cpp', 'hash.cpp', 'text.cpp')
 core_private_deps += dependency('libxxhash')

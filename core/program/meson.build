@@ -1,1 +1,2 @@
-core_sources += files('band.cpp', 'blob.cpp', 'check.cpp', 'check_band.cpp', 'layout.cpp', 'memory_plan.cpp')
+core_sources += files('band.cpp', 'blob.cpp', 'check.cpp', 'check_band.cpp', 'layout.cpp', 'memory_plan.cpp',
+  'options.cpp')

@@ -2,8 +2,8 @@
 
 #include <string>
 
-#include "core/passes/options.hpp"
 #include "core/program/layout.hpp"
+#include "core/program/options.hpp"
 
 namespace sluice {
 

@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "core/frame/frame.hpp"
 #include "core/graph/op.hpp"
-#include "core/media/frame.hpp"
 
 namespace sluice {
 

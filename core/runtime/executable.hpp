@@ -4,9 +4,9 @@
 #include <string>
 #include <vector>
 
+#include "core/frame/frame.hpp"
 #include "core/graph/op.hpp"
-#include "core/media/frame.hpp"
-#include "core/passes/options.hpp"
+#include "core/program/options.hpp"
 #include "core/runtime/device.hpp"
 
 namespace sluice {

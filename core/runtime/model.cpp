@@ -7,10 +7,10 @@
 #include "core/base/archive.hpp"
 #include "core/base/file.hpp"
 #include "core/base/hash.hpp"
-#include "core/passes/compile.hpp"
+#include "core/compiler/compile.hpp"
 #include "core/program/blob.hpp"
 #include "core/runtime/compile_cache.hpp"
-#include "core/runtime/failover.hpp"
+#include "core/runtime/failover/failover.hpp"
 
 namespace sluice {
 namespace {

@@ -4,9 +4,9 @@
 #include <string>
 #include <vector>
 
+#include "core/compiler/quantise/calibration.hpp"
+#include "core/compiler/specialisation.hpp"
 #include "core/import/source.hpp"
-#include "core/passes/calibration.hpp"
-#include "core/passes/specialisation.hpp"
 #include "core/runtime/executable.hpp"
 
 namespace sluice {

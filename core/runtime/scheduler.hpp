@@ -8,8 +8,8 @@
 #include <string>
 #include <vector>
 
+#include "core/frame/frame.hpp"
 #include "core/graph/op.hpp"
-#include "core/media/frame.hpp"
 #include "core/runtime/stream_state.hpp"
 
 namespace sluice {

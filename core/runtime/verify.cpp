@@ -4,9 +4,9 @@
 #include <cmath>
 
 #include "core/base/error.hpp"
+#include "core/compiler/compile.hpp"
+#include "core/compiler/print.hpp"
 #include "core/graph/interpret.hpp"
-#include "core/passes/compile.hpp"
-#include "core/passes/print.hpp"
 #include "core/program/blob.hpp"
 
 namespace sluice {

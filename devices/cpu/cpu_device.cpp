@@ -7,8 +7,8 @@
 #include "core/base/cores.hpp"
 #include "core/base/error.hpp"
 #include "devices/cpu/changes/program.hpp"
-#include "devices/cpu/kernels.hpp"
-#include "devices/cpu/sampler.hpp"
+#include "devices/cpu/kernels/kernels.hpp"
+#include "devices/cpu/kernels/sampler.hpp"
 #include "devices/host/host_device.hpp"
 #include "devices/host/plain_kernels.hpp"
 

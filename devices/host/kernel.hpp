@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "core/media/frame.hpp"
+#include "core/frame/frame.hpp"
 #include "core/program/program.hpp"
 #include "core/program/target.hpp"
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/media/sample.hpp"
+#include "core/frame/sample.hpp"
 #include "devices/host/kernel.hpp"
 
 namespace sluice::host {

@@ -4,13 +4,13 @@
 #include <utility>
 
 #include "core/base/error.hpp"
-#include "core/passes/compile.hpp"
-#include "devices/cpu/kernels.hpp"
+#include "core/compiler/compile.hpp"
+#include "devices/cpu/kernels/kernels.hpp"
 #include "devices/host/host_program.hpp"
 #include "devices/host/plain_kernels.hpp"
-#include "devices/lowpower/kernels.hpp"
-#include "devices/lowpower/layers.hpp"
-#include "devices/lowpower/plan.hpp"
+#include "devices/lowpower/kernels/kernels.hpp"
+#include "devices/lowpower/passes/layers.hpp"
+#include "devices/lowpower/passes/plan.hpp"
 
 namespace sluice::lowpower {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "core/passes/options.hpp"
-#include "core/passes/specialisation.hpp"
+#include "core/compiler/specialisation.hpp"
+#include "core/program/options.hpp"
 #include "core/program/program.hpp"
 #include "core/runtime/device.hpp"
 

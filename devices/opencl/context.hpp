@@ -6,7 +6,7 @@
 #include <mutex>
 
 #include "core/base/error.hpp"
-#include "devices/opencl/source.hpp"
+#include "devices/opencl/kernels/source.hpp"
 
 namespace sluice::opencl {
 

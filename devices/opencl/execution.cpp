@@ -7,7 +7,7 @@
 
 #include "core/runtime/worker.hpp"
 #include "devices/opencl/events.hpp"
-#include "devices/opencl/frames.hpp"
+#include "devices/opencl/kernels/frames.hpp"
 #include "devices/opencl/plan.hpp"
 
 // Each request has a queue, an arena and pinned staging memory of its own, so one request's upload, another's

@@ -9,28 +9,9 @@ static_library('sluice-no-opencl', 'absent.cpp', dependencies: core_dep, build_b
 opencl_dep = declare_dependency(dependencies: opencl_dep, compile_args: [
   '-DCL_HPP_ENABLE_EXCEPTIONS', '-DCL_HPP_TARGET_OPENCL_VERSION=120', '-DCL_HPP_MINIMUM_OPENCL_VERSION=120'])
 
-foreach kernel : ['gemm', 'map', 'prelude', 'rows', 'sample', 'window']
-  configure_file(input: text_literal, output: kernel + '.cl.inc',
-    configuration: {'TEXT': import('fs').read('cl' / kernel + '.cl')})
-endforeach
+opencl_sources = files('context.cpp', 'events.cpp', 'execution.cpp', 'opencl_device.cpp',
+  'plan.cpp', 'target.cpp', 'traits.cpp', 'tuning.cpp')
+subdir('kernels')
 
-opencl_lib = static_library('sluice-opencl', files(
-    'context.cpp',
-    'elementwise.cpp',
-    'events.cpp',
-    'execution.cpp',
-    'formulas.cpp',
-    'frames.cpp',
-    'gemm.cpp',
-    'indexed.cpp',
-    'opencl_device.cpp',
-    'plan.cpp',
-    'rows.cpp',
-    'source.cpp',
-    'target.cpp',
-    'tiles.cpp',
-    'traits.cpp',
-    'tuning.cpp',
-    'window.cpp',
-  ), dependencies: [core_dep, opencl_dep], pic: true)
+opencl_lib = static_library('sluice-opencl', opencl_sources, dependencies: [core_dep, opencl_dep], pic: true)
 device_private_deps += declare_dependency(link_with: opencl_lib)

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "devices/opencl/kernels.hpp"
+#include "devices/opencl/kernels/kernels.hpp"
 
 namespace sluice::opencl {
 

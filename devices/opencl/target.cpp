@@ -8,7 +8,7 @@
 #include "core/graph/ops/composite.hpp"
 #include "core/graph/ops/linear.hpp"
 #include "core/graph/ops/movement.hpp"
-#include "devices/opencl/kernels.hpp"
+#include "devices/opencl/kernels/kernels.hpp"
 
 namespace sluice::opencl {
 namespace {

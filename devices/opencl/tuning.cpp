@@ -3,7 +3,7 @@
 
 #include "core/base/hash.hpp"
 #include "devices/opencl/events.hpp"
-#include "devices/opencl/kernels.hpp"
+#include "devices/opencl/kernels/kernels.hpp"
 #include "devices/opencl/plan.hpp"
 
 namespace sluice::opencl {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "devices/cpu/sampler.hpp"
+#include "devices/cpu/kernels/sampler.hpp"
 #include "devices/cpu/simd/simd.hpp"
 
 namespace sluice::usb {

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "core/frame/frame.hpp"
 #include "core/graph/ops/sample.hpp"
-#include "core/media/frame.hpp"
 #include "core/program/program.hpp"
 #include "devices/usb/protocol.hpp"
 

@@ -5,8 +5,8 @@
 #include "elements/base/closing_event.hpp"
 #include "elements/base/event_message.hpp"
 #include "elements/base/outage_event.hpp"
-#include "elements/base/regions.hpp"
 #include "elements/base/surroundings.hpp"
+#include "elements/meta/regions.hpp"
 #include "elements/meta/results_meta.hpp"
 
 namespace sluice::gst {

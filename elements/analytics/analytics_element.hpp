@@ -3,7 +3,7 @@
 #include <optional>
 #include <span>
 
-#include "core/media/results.hpp"
+#include "core/media/results/results.hpp"
 #include "core/media/tracking/moment.hpp"
 #include "core/media/tracking/stream_clock.hpp"
 #include "elements/base/element.hpp"

@@ -9,7 +9,7 @@
 #include <tuple>
 #include <vector>
 
-#include "core/media/geometry.hpp"
+#include "core/media/results/geometry.hpp"
 
 namespace sluice::gst {
 namespace {

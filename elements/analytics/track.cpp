@@ -5,7 +5,7 @@
 #include "core/media/tracking/tracker.hpp"
 #include "elements/analytics/analytics_element.hpp"
 #include "elements/analytics/merged_regions.hpp"
-#include "elements/base/regions.hpp"
+#include "elements/meta/regions.hpp"
 #include "elements/plugin/elements.hpp"
 
 namespace sluice::gst {

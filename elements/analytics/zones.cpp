@@ -1,10 +1,10 @@
-#include "core/media/tracking/zones.hpp"
+#include "core/media/tracking/zones/zones.hpp"
 
 #include <utility>
 
 #include "core/base/error.hpp"
-#include "core/media/stages.hpp"
-#include "core/media/text.hpp"
+#include "core/base/text.hpp"
+#include "core/media/results/stages.hpp"
 #include "elements/analytics/analytics_element.hpp"
 #include "elements/plugin/elements.hpp"
 

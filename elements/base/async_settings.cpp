@@ -3,7 +3,7 @@
 #include <string_view>
 
 #include "core/base/error.hpp"
-#include "core/runtime/device_list.hpp"
+#include "core/runtime/failover/device_list.hpp"
 #include "devices/registry.hpp"
 #include "elements/base/async_element.hpp"
 

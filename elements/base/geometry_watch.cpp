@@ -8,9 +8,9 @@
 
 #include "core/media/video/reframing.hpp"
 #include "elements/base/probe.hpp"
-#include "elements/base/regions.hpp"
 #include "elements/base/stock_video.hpp"
 #include "elements/base/video.hpp"
+#include "elements/meta/regions.hpp"
 #include "elements/meta/results_meta.hpp"
 
 namespace sluice::gst {

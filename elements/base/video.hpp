@@ -4,7 +4,7 @@
 
 #include <memory>
 
-#include "core/media/frame.hpp"
+#include "core/frame/frame.hpp"
 #include "elements/base/handles.hpp"
 
 namespace sluice::gst {

@@ -1,12 +1,12 @@
 #include "elements/base/video_inference.hpp"
 
 #include "core/base/error.hpp"
-#include "core/media/analyser.hpp"
-#include "core/media/stages.hpp"
+#include "core/media/results/stages.hpp"
+#include "core/media/video/analyser.hpp"
 #include "core/program/target.hpp"
 #include "devices/registry.hpp"
 #include "elements/base/geometry_watch.hpp"
-#include "elements/base/regions.hpp"
+#include "elements/meta/regions.hpp"
 #include "elements/meta/results_meta.hpp"
 
 namespace sluice::gst {

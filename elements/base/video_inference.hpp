@@ -2,8 +2,8 @@
 
 #include <optional>
 
-#include "core/media/change_watch.hpp"
-#include "core/media/frame_job.hpp"
+#include "core/media/changes/change_watch.hpp"
+#include "core/media/video/frame_job.hpp"
 #include "core/media/video/object_filter.hpp"
 #include "elements/base/async_element.hpp"
 #include "elements/base/video.hpp"

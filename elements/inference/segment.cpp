@@ -1,6 +1,6 @@
-#include "core/media/alpha.hpp"
-#include "core/media/geometry.hpp"
-#include "core/media/transform.hpp"
+#include "core/media/results/geometry.hpp"
+#include "core/media/results/transform.hpp"
+#include "core/media/video/alpha.hpp"
 #include "elements/base/video_inference.hpp"
 #include "elements/plugin/elements.hpp"
 

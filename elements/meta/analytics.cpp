@@ -12,7 +12,7 @@
 #include <optional>
 #include <utility>
 
-#include "core/media/class_mask.hpp"
+#include "core/media/results/class_mask.hpp"
 
 namespace sluice {
 namespace {

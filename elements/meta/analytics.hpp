@@ -4,7 +4,7 @@
 
 #include <vector>
 
-#include "core/media/results.hpp"
+#include "core/media/results/results.hpp"
 
 namespace sluice {
 

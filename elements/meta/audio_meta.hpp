@@ -2,7 +2,7 @@
 
 #include <gst/gst.h>
 
-#include "core/media/audio/results.hpp"
+#include "core/media/results/audio_results.hpp"
 
 #pragma GCC visibility push(default)
 

@@ -6,9 +6,9 @@
 
 #include "core/base/error.hpp"
 #include "core/graph/type.hpp"
-#include "elements/base/regions.hpp"
 #include "elements/meta/audio_meta.hpp"
 #include "elements/meta/events.hpp"
+#include "elements/meta/regions.hpp"
 #include "elements/meta/results_meta.hpp"
 #include "sluice/meta.h"
 

@@ -2,8 +2,8 @@
 
 #include <gst/gst.h>
 
-#include "core/media/audio/results.hpp"
-#include "core/media/results.hpp"
+#include "core/media/results/audio_results.hpp"
+#include "core/media/results/results.hpp"
 
 // Events as the C API gives them and the bus carries them. Inline, since the elements and the metadata
 // library both make them.

@@ -5,7 +5,7 @@ analytics_dep = declare_dependency(dependencies: gst_analytics,
 # It takes only a few stateless helpers from the core, so that reading results loads no inference engine.
 meta_include = include_directories('include')
 meta_lib = shared_library('sluice-meta', 'results_meta.cpp', 'analytics.cpp', 'audio_meta.cpp',
-  'c_api.cpp', '../base/regions.cpp',
+  'c_api.cpp', 'regions.cpp',
   include_directories: meta_include, dependencies: [core_dep, gstreamer_dep, analytics_dep],
   link_args: ['-Wl,--version-script=' + meson.current_source_dir() / 'exports.map', '-Wl,-z,nodelete'],
   link_depends: 'exports.map', soversion: 0, install: true)

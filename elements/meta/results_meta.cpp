@@ -5,9 +5,9 @@
 #include <array>
 #include <memory>
 
-#include "core/media/transform.hpp"
-#include "elements/base/regions.hpp"
+#include "core/media/results/transform.hpp"
 #include "elements/meta/analytics.hpp"
+#include "elements/meta/regions.hpp"
 
 namespace sluice {
 namespace {

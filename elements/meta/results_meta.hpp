@@ -2,7 +2,7 @@
 
 #include <gst/gst.h>
 
-#include "core/media/results.hpp"
+#include "core/media/results/results.hpp"
 
 // A GstMeta type can be registered only once in a process, so it lives in a shared library that both the
 // plugin and a host program can link.

@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <ranges>
 
-#include "core/media/class_mask.hpp"
-#include "core/media/transform.hpp"
+#include "core/media/results/class_mask.hpp"
+#include "core/media/results/transform.hpp"
 
 namespace sluice::gst {
 namespace {

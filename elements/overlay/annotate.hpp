@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "core/media/results.hpp"
+#include "core/media/results/results.hpp"
 #include "elements/overlay/pen.hpp"
 
 namespace sluice::gst {

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <opencv2/imgproc.hpp>
 
-#include "core/media/sample.hpp"
+#include "core/frame/sample.hpp"
 
 namespace sluice::gst {
 namespace {

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <span>
 
-#include "core/media/frame.hpp"
+#include "core/frame/frame.hpp"
 
 namespace sluice::gst {
 

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <opencv2/imgproc.hpp>
 
-#include "core/media/geometry.hpp"
-#include "core/media/sample.hpp"
-#include "core/media/transform.hpp"
+#include "core/frame/sample.hpp"
+#include "core/media/results/geometry.hpp"
+#include "core/media/results/transform.hpp"
 
 namespace sluice::gst {
 namespace {

@@ -3,8 +3,8 @@
 #include <opencv2/core.hpp>
 #include <vector>
 
-#include "core/media/frame.hpp"
-#include "core/media/results.hpp"
+#include "core/frame/frame.hpp"
+#include "core/media/results/results.hpp"
 
 namespace sluice::gst {
 

@@ -4,9 +4,9 @@
 
 #include "core/base/cores.hpp"
 #include "core/base/error.hpp"
-#include "core/media/stages.hpp"
-#include "elements/base/regions.hpp"
+#include "core/media/results/stages.hpp"
 #include "elements/base/video.hpp"
+#include "elements/meta/regions.hpp"
 #include "elements/meta/results_meta.hpp"
 #include "elements/overlay/annotate.hpp"
 #include "elements/overlay/redactor.hpp"

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <opencv2/imgproc.hpp>
 
-#include "elements/base/regions.hpp"
+#include "elements/meta/regions.hpp"
 
 namespace sluice::gst {
 namespace {

@@ -4,7 +4,7 @@
 #include <span>
 #include <string>
 
-#include "core/media/results.hpp"
+#include "core/media/results/results.hpp"
 #include "elements/overlay/canvas.hpp"
 
 namespace sluice::gst {

@@ -1,9 +1,9 @@
 #include "elements/overlay/redactor.hpp"
 
-#include "core/media/class_mask.hpp"
-#include "core/media/geometry.hpp"
-#include "core/media/stages.hpp"
-#include "core/media/transform.hpp"
+#include "core/media/results/class_mask.hpp"
+#include "core/media/results/geometry.hpp"
+#include "core/media/results/stages.hpp"
+#include "core/media/results/transform.hpp"
 #include "elements/overlay/changes.hpp"
 
 namespace sluice::gst {

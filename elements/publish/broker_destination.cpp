@@ -4,7 +4,7 @@
 #include <condition_variable>
 #include <list>
 
-#include "elements/brokers/outbox.hpp"
+#include "elements/publish/brokers/outbox.hpp"
 
 namespace sluice::gst {
 namespace {

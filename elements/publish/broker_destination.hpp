@@ -2,8 +2,8 @@
 
 #include <memory>
 
-#include "elements/brokers/broker.hpp"
-#include "elements/brokers/spool_keeper.hpp"
+#include "elements/publish/brokers/broker.hpp"
+#include "elements/publish/brokers/spool_keeper.hpp"
 #include "elements/publish/destination.hpp"
 
 namespace sluice::gst {

@@ -5,8 +5,8 @@
 #include <cerrno>
 
 #include "elements/base/handles.hpp"
-#include "elements/brokers/background.hpp"
-#include "elements/brokers/spool_files.hpp"
+#include "elements/publish/brokers/background.hpp"
+#include "elements/publish/brokers/spool_files.hpp"
 #include "elements/publish/line_queue.hpp"
 
 namespace sluice::gst {

@@ -4,7 +4,7 @@
 #include <cerrno>
 #include <list>
 
-#include "elements/brokers/background.hpp"
+#include "elements/publish/brokers/background.hpp"
 
 namespace sluice::gst {
 namespace {

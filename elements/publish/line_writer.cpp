@@ -8,7 +8,7 @@
 #include <algorithm>
 #include <cerrno>
 
-#include "elements/brokers/spool_files.hpp"
+#include "elements/publish/brokers/spool_files.hpp"
 
 namespace sluice::gst {
 namespace {

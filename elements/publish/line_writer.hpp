@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "core/base/error.hpp"
-#include "elements/brokers/descriptor.hpp"
+#include "elements/publish/brokers/descriptor.hpp"
 
 namespace sluice::gst {
 

@@ -1,7 +1,7 @@
 #include <cmath>
 
-#include "core/media/record.hpp"
-#include "core/media/record_order.hpp"
+#include "core/media/records/record.hpp"
+#include "core/media/records/record_order.hpp"
 #include "elements/base/capture_time.hpp"
 #include "elements/base/closing_event.hpp"
 #include "elements/base/stream_name.hpp"

@@ -1,7 +1,7 @@
 #include "elements/publish/publisher.hpp"
 
-#include "elements/brokers/spool_folder.hpp"
 #include "elements/publish/broker_destination.hpp"
+#include "elements/publish/brokers/spool_folder.hpp"
 #include "elements/publish/file_destination.hpp"
 #include "elements/source/address.hpp"
 

@@ -2,8 +2,8 @@
 #include <nlohmann/json.hpp>
 
 #include "core/base/error.hpp"
-#include "core/media/analyser.hpp"
-#include "core/media/change_watch.hpp"
+#include "core/media/changes/change_watch.hpp"
+#include "core/media/video/analyser.hpp"
 #include "devices/registry.hpp"
 #include "pipelines/cli/commands.hpp"
 #include "pipelines/cli/footage.hpp"

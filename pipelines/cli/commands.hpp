@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "core/passes/options.hpp"
+#include "core/program/options.hpp"
 
 // The subcommands of `sluice`. Each prints its result or throws.
 

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "core/media/frame.hpp"
+#include "core/frame/frame.hpp"
 
 namespace sluice::cli {
 

@@ -2,8 +2,8 @@
 #include <nlohmann/json.hpp>
 
 #include "core/base/error.hpp"
-#include "core/passes/compile.hpp"
-#include "core/passes/print.hpp"
+#include "core/compiler/compile.hpp"
+#include "core/compiler/print.hpp"
 #include "devices/registry.hpp"
 #include "pipelines/cli/job.hpp"
 

@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "core/media/describe.hpp"
+#include "core/media/video/describe.hpp"
 #include "core/runtime/model.hpp"
 #include "pipelines/cli/commands.hpp"
 

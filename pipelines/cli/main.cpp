@@ -3,7 +3,7 @@
 #include <cstdio>
 
 #include "core/base/error.hpp"
-#include "core/passes/compile.hpp"
+#include "core/compiler/compile.hpp"
 #include "pipelines/cli/job.hpp"
 #include "pipelines/cli/models.hpp"
 #include "pipelines/cli/npy.hpp"

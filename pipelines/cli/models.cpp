@@ -15,7 +15,7 @@
 
 #include "core/base/error.hpp"
 #include "core/base/file.hpp"
-#include "core/media/catalogue.hpp"
+#include "core/media/descriptions/catalogue.hpp"
 
 namespace sluice {
 namespace {

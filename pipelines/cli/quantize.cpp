@@ -1,9 +1,9 @@
 #include <algorithm>
 
 #include "core/base/error.hpp"
-#include "core/media/agreement.hpp"
-#include "core/media/analyser.hpp"
-#include "core/passes/compile.hpp"
+#include "core/compiler/compile.hpp"
+#include "core/media/changes/agreement.hpp"
+#include "core/media/video/analyser.hpp"
 #include "core/program/blob.hpp"
 #include "core/runtime/verify.hpp"
 #include "pipelines/cli/footage.hpp"

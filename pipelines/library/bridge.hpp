@@ -5,10 +5,10 @@
 #include <array>
 
 #include "core/base/error.hpp"
+#include "core/frame/frame.hpp"
 #include "core/import/source.hpp"
-#include "core/media/audio/results.hpp"
-#include "core/media/frame.hpp"
-#include "core/media/record.hpp"
+#include "core/media/records/record.hpp"
+#include "core/media/results/audio_results.hpp"
 
 #define SLUICE_INTERNAL
 #include "sluice/results.hpp"

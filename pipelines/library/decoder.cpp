@@ -2,7 +2,7 @@
 
 #include <limits>
 
-#include "core/media/labels.hpp"
+#include "core/media/descriptions/labels/labels.hpp"
 #include "pipelines/library/bridge.hpp"
 #include "sluice/decoder.hpp"
 

@@ -1,4 +1,4 @@
-library_sources = files('base.cpp', 'courier.cpp', 'decoder.cpp', 'model.cpp', 'results.cpp')
+library_sources = files('base.cpp', 'callback_queue.cpp', 'decoder.cpp', 'model.cpp', 'results.cpp')
 library_deps = [devices_dep]
 if gstreamer_dep.found()
   library_sources += files('buffers.cpp', 'pipeline.cpp')

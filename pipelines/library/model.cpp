@@ -8,13 +8,13 @@
 #include <sstream>
 
 #include "core/graph/interpret.hpp"
-#include "core/media/analyser.hpp"
-#include "core/media/catalogue.hpp"
-#include "core/media/frame_job.hpp"
+#include "core/media/descriptions/catalogue.hpp"
+#include "core/media/video/analyser.hpp"
+#include "core/media/video/frame_job.hpp"
 #include "core/media/video/object_filter.hpp"
 #include "devices/registry.hpp"
 #include "pipelines/library/bridge.hpp"
-#include "pipelines/library/courier.hpp"
+#include "pipelines/library/callback_queue.hpp"
 #include "sluice/model.hpp"
 
 namespace sluice::library {

@@ -5,7 +5,7 @@
 
 #include "core/base/error.hpp"
 #include "core/base/hash.hpp"
-#include "core/media/text.hpp"
+#include "core/base/text.hpp"
 #include "pipelines/run/run.hpp"
 
 namespace sluice::run {

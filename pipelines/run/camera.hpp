@@ -5,7 +5,7 @@
 #include <condition_variable>
 #include <list>
 
-#include "core/media/audio/results.hpp"
+#include "core/media/results/audio_results.hpp"
 #include "pipelines/run/backlog.hpp"
 #include "pipelines/run/elements.hpp"
 #include "pipelines/run/recording/recorder.hpp"

@@ -7,9 +7,9 @@
 #include <sstream>
 
 #include "core/base/file.hpp"
-#include "core/media/tracking/zone_tables.hpp"
-#include "elements/brokers/broker.hpp"
-#include "elements/brokers/spool_folder.hpp"
+#include "core/media/tracking/zones/zone_tables.hpp"
+#include "elements/publish/brokers/broker.hpp"
+#include "elements/publish/brokers/spool_folder.hpp"
 #include "pipelines/run/elements.hpp"
 #include "pipelines/run/properties.hpp"
 #include "pipelines/run/secrets.hpp"

@@ -4,10 +4,10 @@
 #include <set>
 
 #include "core/base/error.hpp"
-#include "core/runtime/device_list.hpp"
+#include "core/runtime/failover/device_list.hpp"
 #include "devices/registry.hpp"
-#include "elements/brokers/broker.hpp"
-#include "elements/brokers/spool_folder.hpp"
+#include "elements/publish/brokers/broker.hpp"
+#include "elements/publish/brokers/spool_folder.hpp"
 #include "pipelines/run/secrets.hpp"
 #include "pipelines/run/trials.hpp"
 

@@ -7,7 +7,7 @@
 
 #include "core/base/error.hpp"
 #include "core/base/file.hpp"
-#include "core/media/text.hpp"
+#include "core/base/text.hpp"
 #include "elements/base/handles.hpp"
 
 namespace sluice::run {

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "core/media/results.hpp"
+#include "core/media/results/results.hpp"
 #include "pipelines/run/recording/archive.hpp"
 
 // What a worker knows of itself at one moment. None of it is secret from whoever has the token.

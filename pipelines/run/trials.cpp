@@ -1,7 +1,7 @@
 #include "pipelines/run/trials.hpp"
 
 #include "core/base/error.hpp"
-#include "core/media/stages.hpp"
+#include "core/media/results/stages.hpp"
 #include "elements/base/video_inference.hpp"
 #include "elements/publish/publisher.hpp"
 

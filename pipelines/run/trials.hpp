@@ -6,7 +6,7 @@
 #include <optional>
 #include <set>
 
-#include "core/media/results.hpp"
+#include "core/media/results/results.hpp"
 #include "pipelines/run/elements.hpp"
 
 namespace sluice::run {

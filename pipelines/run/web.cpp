@@ -6,7 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "core/base/error.hpp"
-#include "core/media/text.hpp"
+#include "core/base/text.hpp"
 
 namespace sluice::run {
 namespace {

@@ -7,8 +7,8 @@
 #include <functional>
 #include <opencv2/imgproc.hpp>
 
-#include "core/media/geometry.hpp"
-#include "devices/cpu/sampler.hpp"
+#include "core/media/results/geometry.hpp"
+#include "devices/cpu/kernels/sampler.hpp"
 #include "devices/cpu/simd/simd.hpp"
 
 namespace sluice {

@@ -9,7 +9,7 @@
 #include <future>
 #include <random>
 
-#include "core/media/analyser.hpp"
+#include "core/media/video/analyser.hpp"
 #include "core/program/program.hpp"
 #include "core/runtime/verify.hpp"
 #include "devices/registry.hpp"

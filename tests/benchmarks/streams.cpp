@@ -7,8 +7,8 @@
 
 #include "core/base/error.hpp"
 #include "core/base/file.hpp"
-#include "core/media/analyser.hpp"
-#include "core/media/record.hpp"
+#include "core/media/records/record.hpp"
+#include "core/media/video/analyser.hpp"
 #include "core/runtime/scheduler.hpp"
 #include "devices/registry.hpp"
 

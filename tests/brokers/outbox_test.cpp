@@ -1,4 +1,4 @@
-#include "elements/brokers/outbox.hpp"
+#include "elements/publish/brokers/outbox.hpp"
 
 #include <gtest/gtest.h>
 

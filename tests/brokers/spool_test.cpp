@@ -5,9 +5,9 @@
 #include <random>
 
 #include "core/base/file.hpp"
-#include "elements/brokers/salvage.hpp"
-#include "elements/brokers/spool_folder.hpp"
-#include "elements/brokers/spool_keeper.hpp"
+#include "elements/publish/brokers/salvage.hpp"
+#include "elements/publish/brokers/spool_folder.hpp"
+#include "elements/publish/brokers/spool_keeper.hpp"
 
 namespace sluice::brokers {
 namespace {

@@ -1,7 +1,7 @@
 #include <gmock/gmock.h>
 
 #include "core/base/error.hpp"
-#include "core/passes/compile.hpp"
+#include "core/compiler/compile.hpp"
 #include "core/program/blob.hpp"
 #include "core/program/check_band.hpp"
 #include "core/runtime/executable.hpp"

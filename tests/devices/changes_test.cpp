@@ -1,7 +1,7 @@
 #include "core/runtime/changes.hpp"
 
+#include "core/compiler/compile.hpp"
 #include "core/graph/ops/quantize.hpp"
-#include "core/passes/compile.hpp"
 #include "core/program/blob.hpp"
 #include "core/runtime/executable.hpp"
 #include "core/runtime/verify.hpp"

@@ -1,4 +1,4 @@
-#include "core/runtime/failover.hpp"
+#include "core/runtime/failover/failover.hpp"
 
 #include <gmock/gmock.h>
 
@@ -6,8 +6,8 @@
 #include <thread>
 
 #include "core/base/error.hpp"
+#include "core/compiler/compile.hpp"
 #include "core/graph/ops/indexing.hpp"
-#include "core/passes/compile.hpp"
 #include "core/program/blob.hpp"
 #include "core/runtime/worker.hpp"
 #include "devices/registry.hpp"

@@ -1,6 +1,6 @@
 #include <thread>
 
-#include "core/passes/compile.hpp"
+#include "core/compiler/compile.hpp"
 #include "core/program/blob.hpp"
 #include "core/runtime/executable.hpp"
 #include "core/runtime/verify.hpp"

@@ -1,13 +1,13 @@
 #include <gmock/gmock.h>
 #include <hwy/targets.h>
 
+#include "core/compiler/compile.hpp"
 #include "core/graph/interpret.hpp"
 #include "core/graph/ops/fixed.hpp"
-#include "core/passes/compile.hpp"
 #include "core/program/blob.hpp"
 #include "core/runtime/stream_state.hpp"
 #include "core/runtime/verify.hpp"
-#include "devices/lowpower/constants.hpp"
+#include "devices/lowpower/passes/constants.hpp"
 #include "devices/registry.hpp"
 #include "tests/devices/cases.hpp"
 

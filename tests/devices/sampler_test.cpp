@@ -1,4 +1,4 @@
-#include "devices/cpu/sampler.hpp"
+#include "devices/cpu/kernels/sampler.hpp"
 
 #include <gtest/gtest.h>
 #include <hwy/targets.h>
@@ -6,7 +6,7 @@
 #include <cmath>
 #include <random>
 
-#include "core/media/geometry.hpp"
+#include "core/media/results/geometry.hpp"
 #include "tests/core/media/test_frame.hpp"
 
 namespace sluice::test {

@@ -8,7 +8,7 @@
 #include <random>
 #include <thread>
 
-#include "core/media/record_order.hpp"
+#include "core/media/records/record_order.hpp"
 #include "elements/meta/audio_meta.hpp"
 #include "tests/elements/fixtures.hpp"
 

@@ -9,7 +9,7 @@
 #include <string>
 #include <vector>
 
-#include "core/media/frame.hpp"
+#include "core/frame/frame.hpp"
 #include "elements/base/handles.hpp"
 #include "elements/meta/results_meta.hpp"
 

@@ -1,7 +1,7 @@
 // Every kind of result follows stock flips and crops. GStreamer's own moving of the pixels is the oracle.
 
-#include "core/media/transform.hpp"
-#include "elements/base/regions.hpp"
+#include "core/media/results/transform.hpp"
+#include "elements/meta/regions.hpp"
 #include "tests/elements/fixtures.hpp"
 
 namespace sluice::gst {

@@ -6,7 +6,7 @@
 
 #include "core/base/cancel.hpp"
 #include "core/base/error.hpp"
-#include "core/passes/compile.hpp"
+#include "core/compiler/compile.hpp"
 #include "core/program/blob.hpp"
 #include "core/runtime/executable.hpp"
 #include "devices/registry.hpp"

@@ -6,12 +6,12 @@ import pytest
 
 from conftest import ROOT, run
 
-GADGET = ROOT / "pipelines/stick/sluice-stick-gadget.sh"
+GADGET = ROOT / "devices/usb/daemon/sluice-stick-gadget.sh"
 
 
 @pytest.fixture(scope="module")
 def stick(build_dir):
-    return build_dir / "pipelines/stick/sluice-stick"
+    return build_dir / "devices/usb/daemon/sluice-stick"
 
 
 @pytest.mark.parametrize(

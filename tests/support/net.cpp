@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "core/compiler/compile.hpp"
+#include "core/compiler/print.hpp"
 #include "core/graph/interpret.hpp"
-#include "core/passes/compile.hpp"
-#include "core/passes/print.hpp"
 #include "core/runtime/verify.hpp"
 
 namespace sluice::test {

@@ -7,7 +7,7 @@
 #include "core/graph/ops/linear.hpp"
 #include "core/graph/ops/movement.hpp"
 #include "core/graph/ops/spatial.hpp"
-#include "core/passes/options.hpp"
+#include "core/program/options.hpp"
 #include "core/program/program.hpp"
 #include "core/runtime/device.hpp"
 

@@ -3,7 +3,7 @@
 #include <deque>
 
 #include "core/media/audio/audio_recipe.hpp"
-#include "core/media/audio/results.hpp"
+#include "core/media/results/audio_results.hpp"
 #include "core/runtime/scheduler.hpp"
 
 // A run is audio without a break. Its jobs go to one stateful stream of a scheduler, and then, in order, to

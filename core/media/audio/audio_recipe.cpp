@@ -7,8 +7,8 @@
 #include "core/media/audio/chunk_check.hpp"
 #include "core/media/audio/ports.hpp"
 #include "core/media/decoders/decoder.hpp"
-#include "core/media/families.hpp"
-#include "core/media/heads/label_source.hpp"
+#include "core/media/descriptions/families.hpp"
+#include "core/media/descriptions/labels/label_source.hpp"
 
 namespace sluice {
 namespace {

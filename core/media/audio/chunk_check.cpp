@@ -4,9 +4,9 @@
 #include <cmath>
 #include <random>
 
+#include "core/compiler/passes/passes.hpp"
 #include "core/graph/interpret.hpp"
-#include "core/media/description.hpp"
-#include "core/passes/passes.hpp"
+#include "core/media/descriptions/description.hpp"
 
 namespace sluice {
 namespace {

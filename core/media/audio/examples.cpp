@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "core/passes/signals.hpp"
+#include "core/compiler/quantise/signals.hpp"
 
 namespace sluice {
 

@@ -7,7 +7,7 @@
 #include <numbers>
 #include <numeric>
 
-#include "core/media/description.hpp"
+#include "core/media/descriptions/description.hpp"
 
 namespace sluice {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "core/media/description.hpp"
-#include "core/passes/specialisation.hpp"
+#include "core/compiler/specialisation.hpp"
+#include "core/media/descriptions/description.hpp"
 
 // What an audio description says of a model's inputs and outputs.
 

@@ -5,7 +5,7 @@
 #include <span>
 #include <vector>
 
-#include "core/media/geometry.hpp"
+#include "core/media/results/geometry.hpp"
 
 namespace sluice {
 

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <numeric>
 
-#include "core/media/text.hpp"
+#include "core/base/text.hpp"
 
 namespace sluice {
 

@@ -11,7 +11,7 @@
 #include "core/graph/op.hpp"
 #include "core/import/source.hpp"
 #include "core/media/decoders/candidates.hpp"
-#include "core/media/description.hpp"
+#include "core/media/descriptions/description.hpp"
 
 // A decoder is one file in this folder that defines a DecoderKind, listed in decoder_list.cpp.
 

@@ -4,10 +4,10 @@
 #include <algorithm>
 #include <optional>
 
+#include "core/base/text.hpp"
 #include "core/media/decoders/decoder.hpp"
 #include "core/media/decoders/value_checks.hpp"
-#include "core/media/labels.hpp"
-#include "core/media/text.hpp"
+#include "core/media/descriptions/labels/labels.hpp"
 
 namespace sluice {
 namespace {

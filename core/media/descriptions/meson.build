@@ -1,12 +1,5 @@
-shipped_entries = ''
-families = [
-  'classifier', 'coco', 'deeplab', 'deepstream-yolo', 'detr', 'imagenet', 'landmarks-retail', 'nanodet',
-  'nanodet-plus', 'person-reidentification', 'ppocr', 'rt-detr', 'rt-detr-deployed', 'segmenter', 'ssd',
-  'ultraface', 'vehicle-attributes', 'yolo-classify', 'yolo-end-to-end', 'yolo-rt-detr', 'yolo-rt-detr-scores',
-  'yolo-semantic', 'yolov5', 'yolov8', 'yolox', 'yunet',
-  'gtcrn', 'silero-vad', 'silero-vad-8k',
-]
-foreach family : families
-  shipped_entries += 'Family{"' + family + '", R"toml(' + import('fs').read(family + '.toml') + ')toml"},\n'
-endforeach
-configure_file(input: 'shipped.inc.in', output: 'shipped.inc', configuration: {'entries': shipped_entries})
+core_sources += files('catalogue.cpp', 'description.cpp', 'families.cpp', 'hints.cpp')
+configure_file(input: text_literal, output: 'catalogue.json.inc',
+  configuration: {'TEXT': import('fs').read('catalogue.json')})
+subdir('families')
+subdir('labels')

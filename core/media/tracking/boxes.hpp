@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/media/geometry.hpp"
+#include "core/media/results/geometry.hpp"
 
 namespace sluice {
 

@@ -6,7 +6,7 @@
 #include <numeric>
 #include <utility>
 
-#include "core/media/sample.hpp"
+#include "core/frame/sample.hpp"
 #include "core/media/tracking/boxes.hpp"
 
 namespace sluice {

@@ -5,7 +5,7 @@
 #include <span>
 #include <vector>
 
-#include "core/media/results.hpp"
+#include "core/media/results/results.hpp"
 #include "core/media/tracking/moment.hpp"
 
 namespace sluice {

@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "core/media/results.hpp"
+#include "core/media/results/results.hpp"
 #include "core/media/tracking/moment.hpp"
 
 namespace sluice {

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "core/media/results.hpp"
+#include "core/media/results/results.hpp"
 #include "core/media/tracking/classes.hpp"
 
 namespace sluice {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/media/frame.hpp"
+#include "core/frame/frame.hpp"
 
 namespace sluice {
 

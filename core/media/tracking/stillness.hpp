@@ -3,7 +3,7 @@
 #include <array>
 #include <optional>
 
-#include "core/media/transform.hpp"
+#include "core/media/results/transform.hpp"
 
 namespace sluice {
 

@@ -5,7 +5,7 @@
 #include <optional>
 #include <vector>
 
-#include "core/media/results.hpp"
+#include "core/media/results/results.hpp"
 #include "core/media/tracking/label_vote.hpp"
 #include "core/media/tracking/motion.hpp"
 

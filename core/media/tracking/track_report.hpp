@@ -4,7 +4,7 @@
 #include <optional>
 #include <vector>
 
-#include "core/media/results.hpp"
+#include "core/media/results/results.hpp"
 #include "core/media/tracking/moment.hpp"
 
 namespace sluice {

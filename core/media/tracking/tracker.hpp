@@ -4,7 +4,7 @@
 #include <map>
 #include <vector>
 
-#include "core/media/results.hpp"
+#include "core/media/results/results.hpp"
 #include "core/media/tracking/fixtures.hpp"
 #include "core/media/tracking/moment.hpp"
 #include "core/media/tracking/track.hpp"

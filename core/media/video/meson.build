@@ -1,1 +1,3 @@
-core_sources += files('object_filter.cpp', 'reframing.cpp')
+core_sources += files('alpha.cpp', 'analyser.cpp', 'frame_job.cpp', 'line_widths.cpp', 'object_filter.cpp',
+  'reframing.cpp', 'tiles.cpp')
+subdir('recipe')

@@ -5,8 +5,8 @@
 #include <cmath>
 
 #include "core/base/error.hpp"
-#include "core/media/sample.hpp"
-#include "core/media/stages.hpp"
+#include "core/frame/sample.hpp"
+#include "core/media/results/stages.hpp"
 
 namespace sluice {
 namespace {

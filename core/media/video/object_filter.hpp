@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "core/media/analyser.hpp"
+#include "core/media/video/analyser.hpp"
 
 namespace sluice {
 

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "core/media/geometry.hpp"
-#include "core/media/sample.hpp"
-#include "core/media/transform.hpp"
+#include "core/frame/sample.hpp"
+#include "core/media/results/geometry.hpp"
+#include "core/media/results/transform.hpp"
 
 namespace sluice {
 namespace {

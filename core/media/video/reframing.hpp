@@ -2,8 +2,8 @@
 
 #include <optional>
 
-#include "core/media/frame.hpp"
-#include "core/media/results.hpp"
+#include "core/frame/frame.hpp"
+#include "core/media/results/results.hpp"
 
 namespace sluice {
 

@@ -6,7 +6,7 @@
 #include <numeric>
 
 #include "core/base/error.hpp"
-#include "devices/cpu/sampler.hpp"
+#include "devices/cpu/kernels/sampler.hpp"
 #include "devices/cpu/simd/compare.hpp"
 #include "devices/host/loop_nest.hpp"
 #include "devices/host/parallel.hpp"

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/media/sample.hpp"
+#include "core/frame/sample.hpp"
 #include "core/runtime/changes.hpp"
 #include "devices/cpu/changes/spans.hpp"
 

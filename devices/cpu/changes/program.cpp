@@ -7,7 +7,7 @@
 #include "core/base/error.hpp"
 #include "devices/cpu/changes/picture.hpp"
 #include "devices/cpu/changes/stages.hpp"
-#include "devices/cpu/kernels.hpp"
+#include "devices/cpu/kernels/kernels.hpp"
 #include "devices/host/host_program.hpp"
 #include "devices/host/parallel.hpp"
 

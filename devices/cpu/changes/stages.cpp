@@ -5,7 +5,7 @@
 #include <cstring>
 #include <deque>
 
-#include "devices/cpu/image.hpp"
+#include "devices/cpu/kernels/image.hpp"
 #include "devices/host/control_kernel.hpp"
 #include "devices/host/loop_nest.hpp"
 #include "devices/host/parallel.hpp"

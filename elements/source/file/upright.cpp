@@ -6,7 +6,7 @@
 #include <optional>
 
 #include "core/base/error.hpp"
-#include "core/media/sample.hpp"
+#include "core/frame/sample.hpp"
 #include "elements/base/probe.hpp"
 #include "elements/base/video.hpp"
 

@@ -2,10 +2,10 @@
 
 #include "core/base/cancel.hpp"
 #include "core/base/error.hpp"
+#include "core/compiler/compile.hpp"
 #include "core/graph/interpret.hpp"
 #include "core/graph/ops/indexing.hpp"
 #include "core/graph/ops/recurrent.hpp"
-#include "core/passes/compile.hpp"
 #include "core/program/check.hpp"
 #include "core/runtime/verify.hpp"
 #include "devices/registry.hpp"

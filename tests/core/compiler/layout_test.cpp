@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "core/passes/compile.hpp"
+#include "core/compiler/compile.hpp"
 #include "devices/registry.hpp"
 #include "tests/support/net.hpp"
 

@@ -1,9 +1,9 @@
 #include <numbers>
 
+#include "core/compiler/compile.hpp"
 #include "core/graph/interpret.hpp"
 #include "core/graph/ops/conv_transpose.hpp"
 #include "core/graph/ops/quantize.hpp"
-#include "core/passes/compile.hpp"
 #include "core/runtime/verify.hpp"
 #include "devices/registry.hpp"
 #include "tests/core/compiler/random_net.hpp"

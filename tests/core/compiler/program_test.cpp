@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "core/base/archive.hpp"
-#include "core/passes/compile.hpp"
-#include "core/passes/rewrite.hpp"
+#include "core/compiler/compile.hpp"
+#include "core/compiler/rewrite.hpp"
 #include "core/program/blob.hpp"
 #include "core/program/check.hpp"
 #include "core/runtime/verify.hpp"

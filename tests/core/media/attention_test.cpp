@@ -1,4 +1,4 @@
-#include "core/media/attention.hpp"
+#include "core/media/changes/tolerance_map.hpp"
 
 #include <gtest/gtest.h>
 

@@ -3,7 +3,7 @@
 #include <cmath>
 #include <random>
 
-#include "core/media/text.hpp"
+#include "core/base/text.hpp"
 #include "tests/core/media/recipe_fixture.hpp"
 
 namespace sluice::test {

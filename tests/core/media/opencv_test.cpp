@@ -4,7 +4,7 @@
 
 #include <opencv2/imgproc.hpp>
 
-#include "core/media/geometry.hpp"
+#include "core/media/results/geometry.hpp"
 #include "tests/core/media/test_frame.hpp"
 
 namespace sluice::test {

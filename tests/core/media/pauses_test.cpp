@@ -1,4 +1,4 @@
-#include "core/media/pauses.hpp"
+#include "core/media/changes/dense_fallback.hpp"
 
 #include <gtest/gtest.h>
 

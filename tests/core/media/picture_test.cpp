@@ -5,11 +5,11 @@
 #include <random>
 
 #include "core/base/error.hpp"
-#include "core/media/alpha.hpp"
-#include "core/media/geometry.hpp"
-#include "core/media/heads/planes.hpp"
-#include "core/media/tiles.hpp"
-#include "core/media/transform.hpp"
+#include "core/media/decoders/heads/planes.hpp"
+#include "core/media/results/geometry.hpp"
+#include "core/media/results/transform.hpp"
+#include "core/media/video/alpha.hpp"
+#include "core/media/video/tiles.hpp"
 #include "tests/core/media/test_frame.hpp"
 
 namespace sluice::test {

@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "core/base/file.hpp"
-#include "core/media/recipe.hpp"
+#include "core/media/video/recipe/recipe.hpp"
 
 namespace sluice::test {
 

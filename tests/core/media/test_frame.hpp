@@ -10,7 +10,7 @@
 #include <string_view>
 #include <vector>
 
-#include "core/media/sample.hpp"
+#include "core/frame/sample.hpp"
 
 namespace sluice::test {
 

@@ -4,8 +4,8 @@
 #include <cmath>
 
 #include "core/base/error.hpp"
-#include "core/media/labels.hpp"
-#include "core/media/record.hpp"
+#include "core/media/descriptions/labels/labels.hpp"
+#include "core/media/records/record.hpp"
 
 namespace sluice::test {
 namespace {

@@ -7,9 +7,9 @@
 #include <iomanip>
 #include <iostream>
 
-#include "core/media/record.hpp"
+#include "core/media/records/record.hpp"
 #include "core/media/tracking/tracker.hpp"
-#include "core/media/tracking/zones.hpp"
+#include "core/media/tracking/zones/zones.hpp"
 
 int main(int count, char** arguments) {
   using namespace sluice;

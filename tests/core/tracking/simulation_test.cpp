@@ -8,9 +8,9 @@
 #include <map>
 #include <random>
 
-#include "core/media/geometry.hpp"
+#include "core/media/results/geometry.hpp"
 #include "core/media/tracking/tracker.hpp"
-#include "core/media/tracking/zones.hpp"
+#include "core/media/tracking/zones/zones.hpp"
 
 namespace sluice::test {
 namespace {

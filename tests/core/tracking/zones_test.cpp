@@ -8,7 +8,7 @@
 
 #include "core/base/error.hpp"
 #include "core/media/tracking/tracker.hpp"
-#include "core/media/tracking/zones.hpp"
+#include "core/media/tracking/zones/zones.hpp"
 
 namespace sluice::test {
 namespace {

@@ -69,7 +69,7 @@ def make_root(root, sluice, stick, plugin):
         for path in paths:
             shutil.copy(path, root / folder)
     shutil.copy(HERE / "guest.sh", root / "init")
-    shutil.copy(HERE / "../../../pipelines/stick/sluice-stick-gadget.sh", root / "bin/sluice-stick-gadget")
+    shutil.copy(HERE / "../../../devices/usb/daemon/sluice-stick-gadget.sh", root / "bin/sluice-stick-gadget")
     for path in [root, *root.rglob("*")]:
         path.chmod(0o755)
 

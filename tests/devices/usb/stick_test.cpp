@@ -1,10 +1,10 @@
 #include <gmock/gmock.h>
 
 #include "core/base/hash.hpp"
+#include "core/compiler/compile.hpp"
 #include "core/graph/ops/indexing.hpp"
-#include "core/passes/compile.hpp"
 #include "core/program/blob.hpp"
-#include "core/runtime/failover.hpp"
+#include "core/runtime/failover/failover.hpp"
 #include "core/runtime/verify.hpp"
 #include "devices/registry.hpp"
 #include "devices/usb/pool.hpp"

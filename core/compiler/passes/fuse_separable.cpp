@@ -1,0 +1,34 @@
+#include "core/compiler/choice.hpp"
+#include "core/compiler/passes/passes.hpp"
+#include "core/compiler/rewrite.hpp"
+#include "core/graph/ops/composite.hpp"
+
+namespace sluice::passes {
+
+Graph fuse_separable(const Graph& graph, const Target& target) {
+  if (!target.counts_launches()) return graph;
+  return rewrite(graph, [&](Rewriter& g, const Op& op, const Values& inputs) -> Values {
+    const auto* second = op.as<ops::Conv>();
+    if (second == nullptr || second->groups != 1) return {};
+    const ops::Window& window = second->window;
+    const Ints ones{1, 1};
+    const Ints zeros{0, 0};
+    if (window.size != ones || window.strides != ones || window.pad_before != zeros ||
+        window.pad_after != zeros) {
+      return {};
+    }
+    const auto first = g.match_sole<ops::Conv>(inputs[0]);
+    if (!first || first.inputs.size() != 3 || first->groups != g.shape(inputs[0])[1] ||
+        first->groups != g.shape(first.inputs[0])[1]) {
+      return {};
+    }
+    const Op both = ops::Separable{*first.op, second->epilogue};
+    Values operands = inputs;
+    operands[0] = first.inputs[0];
+    operands.insert(operands.end(), first.inputs.begin() + 1, first.inputs.end());
+    const std::optional<KernelChoice> choice = choice_for(g, both, operands, target);
+    return choice && !choice->fallback ? Values{g.add(both, operands)} : Values{};
+  });
+}
+
+}  // namespace sluice::passes

@@ -1,0 +1,150 @@
+#include <algorithm>
+#include <map>
+#include <numeric>
+
+#include "core/compiler/passes/passes.hpp"
+#include "core/compiler/quantise/narrowing.hpp"
+#include "core/graph/ops/movement.hpp"
+#include "core/graph/ops/quantize.hpp"
+
+// Keeps values in u8 between layers: each Quantize goes into whatever produces its operand.
+
+namespace sluice::passes {
+namespace {
+
+constexpr int kMaxDepth = 6;  // of the ops that one Quantize looks back through
+constexpr int64_t kLevels = 256;
+
+/// A value as a function of one u8 value.
+struct Table {
+  ValueId source{};
+  Tensor results;  // one for each level
+};
+
+std::optional<Table> tabulate(const Rewriter& g, ValueId value, int depth) {
+  if (g.type(value).element == Element::u8) {
+    const auto lookup = g.match<ops::Lookup>(value);
+    if (lookup)
+      return Table{lookup.inputs[0], Tensor::copy_of({Element::u8, {kLevels}}, lookup->table.data())};
+    Table levels{value, Tensor({Element::u8, {kLevels}})};
+    std::iota(levels.results.as<uint8_t>().begin(), levels.results.as<uint8_t>().end(), 0);
+    return levels;
+  }
+  const Node* node = g.producer(value);
+  if (node == nullptr || depth == 0) return std::nullopt;
+  if (node->op.as<ops::Unary>() == nullptr && node->op.as<ops::Binary>() == nullptr && !dequantized(g, value))
+    return std::nullopt;
+  std::optional<ValueId> source;
+  std::vector<Tensor> operands;
+  for (const ValueId input : node->inputs) {
+    if (const Tensor& constant = g.constant(input); constant && constant.count() == 1) {
+      operands.push_back(constant.reshaped({}));
+      continue;
+    }
+    const std::optional<Table> table = tabulate(g, input, depth - 1);
+    if (!table || source.value_or(table->source) != table->source || g.shape(input) != g.shape(value))
+      return std::nullopt;
+    source = table->source;
+    operands.push_back(table->results);
+  }
+  return source ? std::optional(Table{*source, node->op.run(operands)[0]}) : std::nullopt;
+}
+
+class Fuser {
+ public:
+  /// `inputs` are the operands of a Quantize.
+  Fuser(Rewriter& g, Values inputs, const Quantised& to, const Target& target)
+      : g_(g), inputs_(std::move(inputs)), to_(to), target_(target) {}
+
+  ValueId quantized(ValueId value, int depth) {
+    if (const auto done = done_.find(value); done != done_.end()) return done->second;
+    std::optional<ValueId> fused = looked_up(value);
+    if (!fused) fused = convolved(value);
+    if (!fused && depth > 0) fused = moved(value, depth - 1);
+    return done_[value] = fused ? *fused : g_.add(ops::Quantize{}, {value, inputs_[1], inputs_[2]});
+  }
+
+ private:
+  std::optional<ValueId> looked_up(ValueId value) {
+    const std::optional<Table> table = tabulate(g_, value, kMaxDepth);
+    if (!table) return std::nullopt;
+    const Tensor levels =
+        Op(ops::Quantize{})
+            .run(std::array{table->results, g_.constant(inputs_[1]), g_.constant(inputs_[2])})[0];
+    ops::Lookup lookup;
+    std::ranges::copy(levels.as<uint8_t>(), lookup.table.begin());
+    int level = 0;
+    const bool same = std::ranges::all_of(lookup.table, [&](uint8_t result) { return result == level++; });
+    return same ? table->source : g_.add(lookup, {table->source});
+  }
+
+  std::optional<ValueId> convolved(ValueId value) {
+    ops::NarrowConv narrow;
+    ops::Exprs operands;
+    if (const auto integer = g_.match_sole<ops::NarrowConv>(value)) {
+      narrow = *integer.op;
+      operands = ops::exprs(g_, integer.inputs);
+    } else if (const auto real = g_.match_sole<ops::Conv>(value)) {
+      const std::optional<Quantised> data = dequantized(g_, real.inputs[0]);
+      if (!data || !g_.constant(real.inputs[1])) return std::nullopt;
+      narrow = {*real.op, data->zero};
+      operands = ops::exprs(g_, real.inputs);
+      operands[0] = {g_, data->value};
+      operands.insert(operands.begin() + 3,
+                      ops::broadcast(operands[2].scalar(data->scale), operands[2].shape()));
+    }
+    if (operands.size() != 4 || operands[0].element() != Element::u8) return std::nullopt;
+
+    // Clips and leaky ReLUs commute with a positive scale.
+    for (ops::EpilogueStep& step : narrow.conv.epilogue) {
+      if (step.unary.kind == ops::UnaryKind::leaky_relu) continue;
+      if (step.unary.kind != ops::UnaryKind::clip) return std::nullopt;
+      step.unary.alpha /= to_.scale;
+      step.unary.beta /= to_.scale;
+    }
+    narrow.result_zero = to_.zero;
+    operands[2] = operands[2] / to_.scale;
+    operands[3] = operands[3] / to_.scale;
+    if (!runs_well(g_, narrow, ops::ids(operands), target_)) return std::nullopt;
+    g_.set_label(g_.producer(value)->label);
+    return ops::emit(narrow, operands).id();
+  }
+
+  /// Rounding commutes with ops that only pick elements, and with a maximum.
+  std::optional<ValueId> moved(ValueId value, int depth) {
+    const auto pool = g_.match_sole<ops::Pool>(value);
+    const auto resize = g_.match_sole<ops::Resize>(value);
+    const bool picks = (pool && pool->kind == ops::PoolKind::max) ||
+                       (resize && ops::only_picks(*resize.op)) || g_.match_sole<ops::Concat>(value) ||
+                       g_.match_sole<ops::Reshape>(value) || g_.match_sole<ops::Transpose>(value);
+    const auto slice = g_.match<ops::Slice>(value);
+    // Every other pixel of a picture is not worth picking out before the whole is rounded.
+    const bool skips = slice && std::ranges::count(slice->steps, 2) > 0;
+    if (!picks && !skips && !(slice && dequantized(g_, slice.inputs[0]))) return std::nullopt;
+    Node node = *g_.producer(value);
+    for (ValueId& input : node.inputs) input = quantized(input, depth);
+    return g_.add(node.op, node.inputs);
+  }
+
+  Rewriter& g_;
+  Values inputs_;
+  Quantised to_;
+  const Target& target_;
+  std::map<ValueId, ValueId> done_;
+};
+
+}  // namespace
+
+Graph fuse_quantize(const Graph& graph, const Target& target) {
+  if (!target.multiplies(Element::u8)) return graph;
+  const Graph fused = rewrite(graph, [&](Rewriter& g, const Op& op, const Values& inputs) -> Values {
+    const bool fits = op.as<ops::Quantize>() != nullptr && g.type(inputs[0]).element == Element::f32 &&
+                      g.type(inputs[0]).is_static() && g.type(inputs[1]).rank() == 0;
+    const std::optional<Quantised> to = fits ? quantisation(g, inputs) : std::nullopt;
+    return to ? Values{Fuser(g, inputs, *to, target).quantized(inputs[0], kMaxDepth)} : Values{};
+  });
+  // Quantisation stood between the steps that this pass joins.
+  return fold_space_to_depth(simplify(fused, target), target);
+}
+
+}  // namespace sluice::passes

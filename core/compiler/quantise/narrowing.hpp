@@ -1,0 +1,37 @@
+#pragma once
+
+#include "core/compiler/rewrite.hpp"
+#include "core/graph/ops/expr.hpp"
+#include "core/graph/ops/narrow.hpp"
+#include "core/program/target.hpp"
+
+// What the passes to narrow types share.
+
+namespace sluice::passes {
+
+/// Whether the target has a tuned kernel for the op on these operands.
+bool runs_well(const Graph& graph, const Op& op, const Values& inputs, const Target& target);
+
+/// A u8 value that stands for `(value - zero) * scale`.
+struct Quantised {
+  ValueId value{};
+  float scale = 1;
+  uint8_t zero = 0;
+};
+
+/// What the operands of a Quantize or a Dequantize say, if they have one constant f32 scale and are of u8.
+std::optional<Quantised> quantisation(const Rewriter& g, const Values& inputs);
+/// The same for the Dequantize that produces `value`, if one does.
+std::optional<Quantised> dequantized(const Rewriter& g, ValueId value);
+
+// A product with a constant matrix is a pointwise convolution of an image that is one pixel wide.
+
+/// [..., columns] as [1, columns, rows, 1].
+ops::Expr as_image(ops::Expr matrix);
+/// The reverse, giving `shape`.
+ops::Expr as_matrix(ops::Expr image, const Shape& shape);
+/// [depth, columns] as [columns, depth, 1, 1].
+ops::Expr as_filters(ops::Expr matrix);
+ops::Window pointwise_window();
+
+}  // namespace sluice::passes

@@ -1,0 +1,150 @@
+#include "core/frame/sample.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+namespace sluice {
+namespace {
+
+using Levels = std::array<float, 3>;
+
+/// Turns a component's value into a level: `(value - zero) * gain`.
+struct Range {
+  float zero = 0;
+  float gain = 1;
+};
+
+Range range_of(const Component& component, bool full_range, bool is_chroma) {
+  const float step = std::ldexp(1.0F, component.depth - 8);
+  if (full_range) return {is_chroma ? 128 * step : 0, 255 / (256 * step - 1)};
+  return is_chroma ? Range{128 * step, 255 / (224 * step)} : Range{16 * step, 255 / (219 * step)};
+}
+
+float interpolate(const Component& component, const Taps& x, const Taps& y) {
+  const auto at = [&](int column, int row) {
+    const ptrdiff_t offset = (row >> component.shift_y) * component.row_stride +
+                             ptrdiff_t{column >> component.shift_x} * component.pixel_stride;
+    return static_cast<float>(read_sample(component, component.data + offset));
+  };
+  return std::lerp(std::lerp(at(x.first, y.first), at(x.second, y.first), x.weight),
+                   std::lerp(at(x.first, y.second), at(x.second, y.second), x.weight), y.weight);
+}
+
+Levels rgb_at(const Frame& frame, const ColourMatrix& matrix, const Taps& x, const Taps& y) {
+  Levels values{};
+  const size_t components = frame.model == ColourModel::grey ? 1 : 3;
+  for (size_t c = 0; c < components; ++c) values[c] = interpolate(frame.components[c], x, y);
+  Levels rgb{};
+  for (size_t c = 0; c < 3; ++c) {
+    const auto& row = matrix[c];
+    rgb[c] = std::clamp(row[0] * values[0] + row[1] * values[1] + row[2] * values[2] + row[3], 0.0F, 255.0F);
+  }
+  return rgb;
+}
+
+Levels in_order(const Levels& rgb, ops::ChannelOrder order) {
+  if (order == ops::ChannelOrder::rgb) return rgb;
+  if (order == ops::ChannelOrder::bgr) return {rgb[2], rgb[1], rgb[0]};
+  return {kGreyShares[0] * rgb[0] + kGreyShares[1] * rgb[1] + kGreyShares[2] * rgb[2]};
+}
+
+bool covers(const AxisMap& axis, int64_t pixel) {
+  const Interval part = axis.covered({pixel, pixel + 1});
+  return part.begin < part.end;
+}
+
+}  // namespace
+
+Turn turn_of(Orientation orientation) {
+  switch (orientation) {
+    case Orientation::upright: break;
+    case Orientation::rotate_90: return {.reverse_y = true, .swap_axes = true};
+    case Orientation::rotate_180: return {.reverse_x = true, .reverse_y = true};
+    case Orientation::rotate_270: return {.reverse_x = true, .swap_axes = true};
+    case Orientation::mirror: return {.reverse_x = true};
+    case Orientation::flip: return {.reverse_y = true};
+    case Orientation::transpose: return {.swap_axes = true};
+    case Orientation::transverse: return {.reverse_x = true, .reverse_y = true, .swap_axes = true};
+  }
+  return {};
+}
+
+Interval AxisMap::covered(Interval range) const {
+  if (source_size <= 0 || target_size <= 0) return {range.begin, range.begin};
+  return {std::clamp<int64_t>(target_begin, range.begin, range.end),
+          std::clamp(int64_t{target_begin} + target_size, range.begin, range.end)};
+}
+
+Taps AxisMap::taps(int64_t pixel) const {
+  const double centre = static_cast<double>(pixel - target_begin) + 0.5;
+  const double along = reversed ? target_size - centre : centre;
+  const double position = std::clamp(along * source_size / target_size - 0.5, 0.0, source_size - 1.0);
+  const int first = static_cast<int>(position);
+  return {source_begin + first, source_begin + std::min(first + 1, source_size - 1),
+          static_cast<float>(position - first)};
+}
+
+float AxisMap::to_stored(float coordinate) const {
+  const double share = std::clamp((double{coordinate} - target_begin) / std::max(target_size, 1), 0.0, 1.0);
+  return static_cast<float>(source_begin + (reversed ? 1 - share : share) * source_size);
+}
+
+PictureMap picture_map(const Sampling& sampling) {
+  const Turn turn = turn_of(sampling.frame.orientation);
+  const Rect& from = sampling.source;
+  const Rect& target = sampling.target;
+  const Rect to = turn.swap_axes ? Rect{target.y, target.x, target.height, target.width} : target;
+  return {{from.x, from.width, to.x, to.width, turn.reverse_x},
+          {from.y, from.height, to.y, to.height, turn.reverse_y},
+          turn.swap_axes};
+}
+
+int read_sample(const Component& component, const uint8_t* word) {
+  uint32_t bits = 0;
+  for (int i = 0; i < component.word_bytes; ++i) {
+    bits = bits << 8U | word[component.big_endian ? i : component.word_bytes - 1 - i];
+  }
+  return static_cast<int>(bits >> component.bit_shift & ((1U << component.depth) - 1));
+}
+
+ColourMatrix colour_matrix(const Frame& frame) {
+  ColourMatrix matrix{{{1, 0, 0, 0}, {0, 1, 0, 0}, {0, 0, 1, 0}}};
+  if (frame.model == ColourModel::grey) matrix.fill({1, 0, 0, 0});
+  if (frame.model == ColourModel::yuv) {
+    const float red = 2 * (1 - frame.kr);
+    const float blue = 2 * (1 - frame.kb);
+    const float kg = 1 - frame.kr - frame.kb;
+    matrix = {{{1, 0, red, 0}, {1, -blue * frame.kb / kg, -red * frame.kr / kg, 0}, {1, blue, 0, 0}}};
+  }
+  for (size_t c = 0; c < 3; ++c) {
+    const Range range =
+        range_of(frame.components[c], frame.full_range, frame.model == ColourModel::yuv && c > 0);
+    for (auto& row : matrix) {
+      row[c] *= range.gain;
+      row[3] -= row[c] * range.zero;
+    }
+  }
+  return matrix;
+}
+
+void sample_frame(const ops::Sample& sample, const Sampling& sampling, const SampleTarget& target,
+                  Interval rows) {
+  const PictureMap map = picture_map(sampling);
+  const ColourMatrix matrix = colour_matrix(sampling.frame);
+  for (int64_t row = rows.begin; row < rows.end; ++row) {
+    for (int64_t column = 0; column < sample.width; ++column) {
+      const int64_t x = map.swap_axes ? row : column;
+      const int64_t y = map.swap_axes ? column : row;
+      Levels levels = sample.pad_level;
+      if (covers(map.x, x) && covers(map.y, y)) {
+        levels = in_order(rgb_at(sampling.frame, matrix, map.x.taps(x), map.y.taps(y)), sample.order);
+      }
+      float* pixel = target.data + row * target.row_stride + column * target.pixel_stride;
+      for (int64_t c = 0; c < sample.channels(); ++c) {
+        pixel[c * target.channel_stride] = (levels[c] - sample.mean[c]) * sample.scale[c];
+      }
+    }
+  }
+}
+
+}  // namespace sluice

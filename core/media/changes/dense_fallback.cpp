@@ -1,0 +1,71 @@
+#include "core/media/changes/dense_fallback.hpp"
+
+#include <algorithm>
+#include <cstdlib>
+#include <utility>
+
+#include "core/frame/sample.hpp"
+
+namespace sluice {
+namespace {
+
+constexpr double kMostLoss = 2;
+constexpr int kShortest = 12;
+constexpr int kLongest = 256;
+constexpr int kGrowth = 4;
+
+constexpr int kGlanceSide = 24;  // pixels
+constexpr int kMovedLevels = 10;
+constexpr int kCalm = 8;  // times fewer pixels move than did at most
+
+/// The first component, out of 255, on a coarse grid.
+std::vector<int> glance_at(const Sampling& picture) {
+  const Component& component = picture.frame.components[0];
+  const Rect& area = picture.source;
+  const auto place = [](int index, int begin, int size) {
+    return begin + (2 * index + 1) * size / (2 * kGlanceSide);
+  };
+  std::vector<int> levels;
+  levels.reserve(size_t{kGlanceSide} * kGlanceSide);
+  for (int y = 0; y < kGlanceSide; ++y) {
+    const uint8_t* row =
+        component.data + (place(y, area.y, area.height) >> component.shift_y) * component.row_stride;
+    for (int x = 0; x < kGlanceSide; ++x) {
+      const ptrdiff_t column = place(x, area.x, area.width) >> component.shift_x;
+      levels.push_back(read_sample(component, row + column * component.pixel_stride) << 8 >> component.depth);
+    }
+  }
+  return levels;
+}
+
+}  // namespace
+
+bool Pauses::take(const Sampling& picture) {
+  if (left_ == 0) return false;
+  calm_ = is_calm(picture) ? calm_ + 1 : 0;
+  // Calm can mislead, so each further pause asks for more of it.
+  const bool goes_on = calm_ <= length_ / kShortest;
+  left_ = goes_on ? left_ - 1 : 0;
+  return goes_on;
+}
+
+bool Pauses::is_calm(const Sampling& picture) {
+  const std::vector<int> before = std::exchange(glance_, glance_at(picture));
+  int moved = 0;
+  for (size_t i = 0; i < before.size(); ++i) moved += std::abs(glance_[i] - before[i]) > kMovedLevels ? 1 : 0;
+  most_moved_ = std::max(most_moved_, moved);
+  return !before.empty() && moved <= most_moved_ / kCalm;
+}
+
+void Pauses::weigh(double cost) {
+  if (std::exchange(stale_, false)) return;
+  loss_ = std::max(loss_ + cost - 1, 0.0);
+  if (loss_ == 0) length_ = most_moved_ = 0;
+  if (loss_ <= kMostLoss) return;
+  loss_ = kMostLoss;
+  left_ = length_ = std::clamp(kGrowth * length_, kShortest, kLongest);
+  stale_ = true;
+  glance_.clear();
+}
+
+}  // namespace sluice

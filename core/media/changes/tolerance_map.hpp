@@ -1,0 +1,41 @@
+#pragma once
+
+#include "core/frame/frame.hpp"
+#include "core/media/results/results.hpp"
+#include "core/runtime/changes.hpp"
+
+namespace sluice {
+
+/// Decides where a change-aware detector must be strict: around objects that move, and most of all around
+/// those whose label or score wavers, since there a small error changes the result. A stream that has been
+/// cheap of late can afford that for every moving object that the model is not sure of.
+class Attention {
+ public:
+  /// It needs objects down to this score, to tell one that emerges from one that was always faintly there.
+  static constexpr float kLeastScore = 0.05F;
+
+  /// After a run that found `objects`, on a model with so many columns of cells. Sets the leniency for the
+  /// runs that follow. True if it also asks for some cells to be revisited, in this same picture.
+  bool update(const std::vector<Object>& objects, const Sampling& picture, int columns, Changes& changes);
+  /// With what the revisit found.
+  void correct(const std::vector<Object>& objects);
+  /// With what each picture took, as a share of dense inference's arithmetic.
+  void spend(double work);
+
+ private:
+  struct Seen {
+    Box box;
+    int label_id = 0;
+    float confidence = 0;
+  };
+
+  [[nodiscard]] bool is_steady(const Object& object) const;
+
+  std::vector<Seen> last_;
+  double savings_ = 0;  // in dense runs
+  // For each cell, how many more runs it counts as moving, and as near something doubtful.
+  std::vector<int> moving_;
+  std::vector<int> doubtful_;
+};
+
+}  // namespace sluice

@@ -1,0 +1,199 @@
+// From a decoder's candidates to objects: suppression, labels, keypoints, masks and the frame's pixels.
+
+#include <algorithm>
+#include <charconv>
+#include <numeric>
+
+#include "core/media/decoders/heads/head.hpp"
+#include "core/media/decoders/heads/planes.hpp"
+
+namespace sluice {
+namespace {
+
+std::unique_ptr<const Decoder> read_decoder(Description& description, const DecoderInputs& model) {
+  const std::vector<DecoderKind> kinds = decoder_kinds();
+  std::vector<std::string_view> names;
+  for (const DecoderKind& kind : kinds) names.push_back(kind.name);
+  const DecoderKind& kind = kinds[description.choice("detect.decoder", names, 0)];
+  std::vector<std::string_view> keys{"decoder", "threshold",   "iou-threshold", "max-objects",
+                                     "labels",  "labels-file", "first-class",   "value-checks"};
+  keys.insert(keys.end(), kind.keys.begin(), kind.keys.end());
+  description.allow_only("detect", keys);
+  return kind.make(description, model);
+}
+
+/// Without labels, and with no known number of classes, any number may be asked for.
+std::vector<bool> wanted_classes(const Labels& labels, const std::vector<std::string>& names) {
+  if (names.empty()) return {};
+  if (!labels.empty()) return select_classes(labels, names);
+  size_t highest = 0;
+  for (const std::string& name : names) {
+    size_t number = kMaxLabels;
+    std::from_chars(name.data(), name.data() + name.size(), number);
+    require(number < kMaxLabels,
+            "the model has no labels, so \"{}\" names no class: give a number or a labels-file", name);
+    highest = std::max(highest, number);
+  }
+  return select_classes(numbers_as_labels(highest + 1), names);
+}
+
+/// Whether a box, which may be rotated, has no part on the picture. One that only touches its edge has none.
+bool is_in_padding(const Candidate& found, const Rect& picture) {
+  const auto& [left, top, right, bottom] = found.edges;
+  Edges bounds = found.edges;
+  if (found.radians != 0) {
+    const float cosine = std::abs(std::cos(found.radians));
+    const float sine = std::abs(std::sin(found.radians));
+    bounds = Edges::around(std::midpoint(left, right), std::midpoint(top, bottom),
+                           (right - left) * cosine + (bottom - top) * sine,
+                           (right - left) * sine + (bottom - top) * cosine);
+  }
+  const auto misses = [](float low, float high, int begin, int size) {
+    const auto first = static_cast<float>(begin);
+    const auto last = static_cast<float>(begin + size);
+    return (low < first && high <= first) || (low >= last && high > last);
+  };
+  return misses(bounds.left, bounds.right, picture.x, picture.width) ||
+         misses(bounds.top, bounds.bottom, picture.y, picture.height);
+}
+
+class DetectHead final : public Head {
+ public:
+  explicit DetectHead(const HeadInputs& inputs)
+      : decoder_(read_decoder(inputs.description, inputs.model)),
+        extras_(decoder_->extras()),
+        width_(inputs.model.width),
+        height_(inputs.model.height),
+        threshold_(read_share(inputs.description, "detect.threshold", inputs.reading.threshold, 0.5)),
+        faint_below_(inputs.reading.faint_below),
+        iou_threshold_(
+            read_share(inputs.description, "detect.iou-threshold", inputs.reading.iou_threshold, 0.45)),
+        // A mask may have as many cells as the model's input.
+        most_(inputs.description.integer("detect.max-objects",
+                                         extras_.kind == Extras::Kind::mask ? 300 : Candidates::kLimit, 1,
+                                         Candidates::kLimit)),
+        labels_(inputs.labels.labels(inputs.description, "detect", static_cast<size_t>(decoder_->classes()),
+                                     decoder_->has_leading_background())),
+        wanted_(wanted_classes(labels_, inputs.reading.classes)),
+        checks_values_(!inputs.description.has("detect.value-checks") ||
+                       inputs.description.choice("detect.value-checks", {"on", "off"}, size_t{0}) == 0) {}
+
+  [[nodiscard]] bool check(Tensors outputs, int picture) const override {
+    return !checks_values_ || decoder_->check(outputs, picture);
+  }
+
+  void read(Tensors outputs, int picture, const Sampling& sampling, Findings& findings) const override {
+    using Kind = Extras::Kind;
+    Candidates candidates(threshold_, wanted_);
+    decoder_->find(outputs, picture, candidates);
+    candidates.thin_below(faint_below_);
+    std::vector<Candidate> kept = extras_.kind == Kind::angle ? candidates.suppress_rotated(iou_threshold_)
+                                                              : candidates.suppress(iou_threshold_);
+    std::erase_if(kept, [&](const Candidate& found) { return is_in_padding(found, sampling.target); });
+    kept.resize(std::min(kept.size(), static_cast<size_t>(most_)));
+    for (const Candidate& found : kept) {
+      Object object{.label = label_of(found.class_id),
+                    .label_id = found.class_id,
+                    .confidence = found.score,
+                    .box = to_stored(found.edges, sampling)};
+      for (const Keypoint& point : candidates.keypoints_of(found)) {
+        object.keypoints.push_back(to_stored(point, sampling));
+      }
+      if (extras_.kind == Kind::angle) {
+        object.rotated = to_stored(found.edges, found.radians, sampling);
+        const auto& [x, y, w, h, degrees] = *object.rotated;
+        if (!candidates.check(std::abs(x) + std::abs(y) + w + h)) continue;
+        object.box = bounds_within(*object.rotated, sampling.source);
+      } else if (extras_.kind != Kind::none && found.score >= faint_below_) {
+        const std::vector<float> values = decoder_->extra_values(outputs, picture, found.row);
+        const bool finite =
+            std::all_of(values.begin(), values.end(), [&](float v) { return candidates.check(v); });
+        if (finite && extras_.kind == Kind::keypoints) object.keypoints = keypoints(values, sampling);
+        if (finite && extras_.kind == Kind::mask) {
+          object.mask =
+              mask(values, outputs[extras_.prototypes].row(picture), object.box, sampling, candidates);
+        }
+      }
+      findings.objects.push_back(std::move(object));
+    }
+    findings.non_finite |= candidates.saw_non_finite();
+  }
+
+  [[nodiscard]] float least_confidence() const override { return threshold_; }
+
+  [[nodiscard]] SharedList<ClassName> classes() const override {
+    if (!labels_.empty()) return class_names(labels_, wanted_);
+    return wanted_.empty() ? nullptr : class_names(numbers_as_labels(wanted_.size()), wanted_);
+  }
+
+ private:
+  [[nodiscard]] std::string label_of(int id) const {
+    if (labels_.empty()) return std::to_string(id);
+    require(id < std::ssize(labels_),
+            "the model gave class {}, but there are only {} labels, which start at class 0", id,
+            labels_.size());
+    return labels_[static_cast<size_t>(id)];
+  }
+
+  [[nodiscard]] std::vector<Keypoint> keypoints(const std::vector<float>& values,
+                                                const Sampling& sampling) const {
+    std::vector<Keypoint> points;
+    const auto step = static_cast<size_t>(extras_.keypoint_values);
+    for (size_t i = 0; i < values.size(); i += step) {
+      points.push_back(
+          to_stored(Keypoint{values[i], values[i + 1], step == 3 ? values[i + 2] : 1}, sampling));
+    }
+    return points;
+  }
+
+  /// The prototypes, weighted, are logits. They are summed only under the box, and interpolated before they
+  /// become bytes, which keeps the outline where it would be at the size of the model's input.
+  [[nodiscard]] std::optional<Mask> mask(const std::vector<float>& weights, const Tensor& prototypes,
+                                         const Box& box, const Sampling& sampling,
+                                         Candidates& candidates) const {
+    constexpr float kLevelsALogit = 64;  // the slope of a sigmoid at 0
+    const PlaneSize plane{static_cast<int>(prototypes.shape()[3]), static_cast<int>(prototypes.shape()[2]),
+                          width_, height_};
+    const MaskGrid grid(box, sampling, plane, 1.0 * width_ / plane.columns);
+    const Rect part = grid.reach();
+    const OutputValues values(prototypes, 0);
+    std::vector<float> levels(static_cast<size_t>(part.width) * part.height, 128);
+    for (int64_t index = 0; index < std::ssize(weights); ++index) {
+      const float weight = weights[index] * kLevelsALogit;
+      float* level = levels.data();
+      for (int64_t row = part.y; row < part.y + part.height; ++row) {
+        const int64_t start = (index * plane.rows + row) * plane.columns + part.x;
+        for (int column = 0; column < part.width; ++column) *level++ += weight * values[start + column];
+      }
+    }
+    // Twice a level is checked, since interpolation takes differences.
+    if (!std::all_of(levels.begin(), levels.end(),
+                     [&](float level) { return candidates.check(2 * level); })) {
+      return std::nullopt;
+    }
+    return grid.bilinear(
+        [&](int column, int row) { return levels[(row - part.y) * part.width + column - part.x]; });
+  }
+
+  std::unique_ptr<const Decoder> decoder_;
+  Extras extras_;
+  int width_;
+  int height_;
+  float threshold_;
+  float faint_below_;
+  float iou_threshold_;
+  int most_;
+  Labels labels_;  ///< empty if neither they nor their number are known
+  std::vector<bool> wanted_;
+  bool checks_values_;
+};
+
+}  // namespace
+
+Heads detect_heads(const HeadInputs& inputs) {
+  Heads heads;
+  heads.push_back(std::make_unique<DetectHead>(inputs));
+  return heads;
+}
+
+}  // namespace sluice

@@ -1,0 +1,1 @@
+core_sources += files('classify.cpp', 'detect.cpp', 'planes.cpp', 'segment.cpp')

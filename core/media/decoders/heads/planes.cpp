@@ -1,0 +1,45 @@
+#include "core/media/decoders/heads/planes.hpp"
+
+#include <cmath>
+
+namespace sluice {
+namespace {
+
+/// Along one stored axis, from `begin` for `size` pixels, on a plane of `cells` over `input` model pixels.
+std::vector<Taps> taps_along(double begin, double size, const AxisMap& axis, int cells, int input,
+                             double fineness) {
+  const double cells_a_pixel = 1.0 * axis.target_size / axis.source_size * cells / input;
+  const double count = std::max(std::round(size * std::min(cells_a_pixel * fineness, 1.0)), 1.0);
+  std::vector<Taps> taps;
+  for (int cell = 0; cell < count; ++cell) {
+    const double share = (begin + (cell + 0.5) * size / count - axis.source_begin) / axis.source_size;
+    const double in_model = axis.target_begin + (axis.reversed ? 1 - share : share) * axis.target_size;
+    const double position = std::clamp(in_model * cells / input - 0.5, 0.0, cells - 1.0);
+    const int first = static_cast<int>(position);
+    taps.push_back({first, std::min(first + 1, cells - 1), static_cast<float>(position - first)});
+  }
+  return taps;
+}
+
+}  // namespace
+
+MaskGrid::MaskGrid(const Box& area, const Sampling& sampling, const PlaneSize& plane, double fineness)
+    : area_(area) {
+  const PictureMap map = picture_map(sampling);
+  swap_axes_ = map.swap_axes;
+  const PlaneSize stored =
+      swap_axes_ ? PlaneSize{plane.rows, plane.columns, plane.input_height, plane.input_width} : plane;
+  across_ = taps_along(area.x, area.w, map.x, stored.columns, stored.input_width, fineness);
+  down_ = taps_along(area.y, area.h, map.y, stored.rows, stored.input_height, fineness);
+}
+
+Rect MaskGrid::reach() const {
+  const std::vector<Taps>& x = swap_axes_ ? down_ : across_;
+  const std::vector<Taps>& y = swap_axes_ ? across_ : down_;
+  const int left = std::min(x.front().first, x.back().first);
+  const int top = std::min(y.front().first, y.back().first);
+  return {left, top, std::max(x.front().second, x.back().second) + 1 - left,
+          std::max(y.front().second, y.back().second) + 1 - top};
+}
+
+}  // namespace sluice

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "core/import/source.hpp"
+#include "core/media/descriptions/description.hpp"
+#include "core/media/descriptions/labels/label_source.hpp"
+
+namespace sluice {
+
+/// What a model's own metadata says about running it.
+struct Hints {
+  /// Shipped descriptions of which the first that fits is the model's; empty if it does not say.
+  std::vector<std::string> families;
+  bool needs_values = false;  ///< to tell those families apart
+  Description settings;       ///< as suggestions
+  /// Its origin is empty if the metadata has no labels.
+  std::function<LabelSource::Found()> labels;
+  std::vector<std::string> warnings;
+};
+
+/// Reads the keys that Ultralytics, OpenVINO's `model_info` and RapidOCR write, and the YAML file that
+/// Ultralytics saves beside an OpenVINO model. `path` is the model's.
+Hints read_hints(const Signature& signature, const std::string& path);
+
+}  // namespace sluice

@@ -1,1 +1,0 @@
-core_sources += files('classify.cpp', 'detect.cpp', 'label_source.cpp', 'planes.cpp', 'segment.cpp')

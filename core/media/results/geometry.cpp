@@ -1,0 +1,114 @@
+#include "core/media/results/geometry.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "core/frame/sample.hpp"
+#include "core/media/results/transform.hpp"
+
+namespace sluice {
+namespace {
+
+/// Models padded at the top left (YOLOX, YuNet) are trained with sizes rounded down; others, to nearest.
+int whole_pixels(double size, Resize resize) {
+  constexpr double kLargest = 1 << 30;
+  const double bias = resize == Resize::letterbox_top_left ? 1e-3 : 0.5;
+  return static_cast<int>(std::clamp(size + bias, 1.0, kLargest));
+}
+
+}  // namespace
+
+Rect clipped(const Rect& region, const Frame& frame) {
+  const auto inside = [](int64_t position, int size) {
+    return static_cast<int>(std::clamp<int64_t>(position, 0, size));
+  };
+  const int x = inside(region.x, frame.width);
+  const int y = inside(region.y, frame.height);
+  return {x, y, std::max(inside(int64_t{region.x} + region.width, frame.width) - x, 0),
+          std::max(inside(int64_t{region.y} + region.height, frame.height) - y, 0)};
+}
+
+Rect rounded(const Box& box) {
+  constexpr float kFar = 1 << 24;  // past any frame, and far from overflow
+  const auto edge = [](float position) {
+    return static_cast<int>(std::lround(std::fmin(std::fmax(position, -kFar), kFar)));
+  };
+  return {edge(box.x), edge(box.y), edge(box.x + box.w) - edge(box.x), edge(box.y + box.h) - edge(box.y)};
+}
+
+Sampling fit_region(const Frame& frame, Rect region, Resize resize, int width, int height,
+                    double crop_share) {
+  const Rect source = clipped(region, frame);
+  if (resize == Resize::stretch || source.width == 0 || source.height == 0) {
+    return {frame, source, {0, 0, width, height}};
+  }
+  double shown_width = source.width * (std::isnormal(frame.pixel_aspect) ? double{frame.pixel_aspect} : 1);
+  double shown_height = source.height;
+  if (turn_of(frame.orientation).swap_axes) std::swap(shown_width, shown_height);
+
+  const double across = width / shown_width;
+  const double down = height / shown_height;
+  if (resize == Resize::fit_height) {
+    return {
+        frame, source, {0, 0, std::min(whole_pixels(std::ceil(shown_width * down), resize), width), height}};
+  }
+  const double scale = resize == Resize::crop ? std::max(across, down) / crop_share : std::min(across, down);
+  Rect target{0, 0, whole_pixels(shown_width * scale, resize), whole_pixels(shown_height * scale, resize)};
+  if (resize != Resize::letterbox_top_left) {
+    target.x = (width - target.width) / 2;
+    target.y = (height - target.height) / 2;
+  }
+  return {frame, source, target};
+}
+
+Keypoint to_stored(const Keypoint& point, const Sampling& sampling) {
+  const PictureMap map = picture_map(sampling);
+  return {map.x.to_stored(map.swap_axes ? point.y : point.x),
+          map.y.to_stored(map.swap_axes ? point.x : point.y), point.confidence};
+}
+
+Box to_stored(const Edges& edges, const Sampling& sampling) {
+  const Keypoint a = to_stored(Keypoint{edges.left, edges.top}, sampling);
+  const Keypoint b = to_stored(Keypoint{edges.right, edges.bottom}, sampling);
+  return {std::min(a.x, b.x), std::min(a.y, b.y), std::abs(a.x - b.x), std::abs(a.y - b.y)};
+}
+
+RotatedBox to_stored(const Edges& edges, float radians, const Sampling& sampling) {
+  const PictureMap map = picture_map(sampling);
+  const auto scale = [](const AxisMap& axis) {
+    return (axis.reversed ? -1.0F : 1.0F) * static_cast<float>(axis.source_size) /
+           static_cast<float>(std::max(axis.target_size, 1));
+  };
+  const auto place = [&](const AxisMap& axis, float coordinate) {
+    const auto begin = static_cast<float>(axis.target_begin);
+    return axis.to_stored(begin) + (coordinate - begin) * scale(axis);
+  };
+  Keypoint centre{std::midpoint(edges.left, edges.right), std::midpoint(edges.top, edges.bottom)};
+  Keypoint along{std::cos(radians), std::sin(radians)};
+  if (map.swap_axes) {
+    std::swap(centre.x, centre.y);
+    std::swap(along.x, along.y);
+  }
+  along = {along.x * scale(map.x), along.y * scale(map.y)};
+  const float growth = std::hypot(along.x, along.y);
+  // Half a turn gives the same box, so the angle is kept from -90 to 90 degrees.
+  const float degrees =
+      std::remainder(std::atan2(along.y, along.x) * 180 / std::numbers::pi_v<float>, 180.0F);
+  return {place(map.x, centre.x), place(map.y, centre.y), (edges.right - edges.left) * growth,
+          (edges.bottom - edges.top) * std::abs(scale(map.x) * scale(map.y)) / growth, degrees};
+}
+
+Box bounds_within(const RotatedBox& box, const Rect& region) {
+  const auto [a, b, c, d] = corners_of(box);
+  const auto inside = [](float position, int begin, int size) {
+    return std::clamp(position, static_cast<float>(begin), static_cast<float>(begin + size));
+  };
+  const auto [left, right] = std::minmax({a.x, b.x, c.x, d.x});
+  const auto [top, bottom] = std::minmax({a.y, b.y, c.y, d.y});
+  const float x = inside(left, region.x, region.width);
+  const float y = inside(top, region.y, region.height);
+  return {x, y, inside(right, region.x, region.width) - x, inside(bottom, region.y, region.height) - y};
+}
+
+}  // namespace sluice

@@ -1,0 +1,66 @@
+#pragma once
+
+#include "core/frame/frame.hpp"
+#include "core/media/results/results.hpp"
+
+namespace sluice {
+
+/// How a picture is fitted to a model's input. All but `stretch`, and `fit_height` when it squeezes,
+/// keep its proportions.
+enum class Resize : uint8_t {
+  stretch,
+  crop,                ///< fills the input; the middle is kept
+  letterbox,           ///< all of it, centred between padding
+  letterbox_top_left,  ///< all of it, with padding to the right or below
+  fit_height,          ///< fills the height, with padding to the right; what is too wide is squeezed
+};
+
+/// A box by its edges, in the pixels of a model's input.
+struct Edges {
+  float left = 0;
+  float top = 0;
+  float right = 0;
+  float bottom = 0;
+
+  static Edges around(float x, float y, float width, float height) {
+    return {x - width / 2, y - height / 2, x + width / 2, y + height / 2};
+  }
+};
+
+/// Shows `region`, clipped to the frame, upright to a model whose input is `width` by `height`. A
+/// crop keeps `crop_share` of the side that it would otherwise keep whole.
+Sampling fit_region(const Frame& frame, Rect region, Resize resize, int width, int height,
+                    double crop_share = 1);
+
+/// The part of `region` that is in the frame; it may be empty.
+Rect clipped(const Rect& region, const Frame& frame);
+/// The box with its edges at the nearest whole pixels.
+Rect rounded(const Box& box);
+inline Box box_of(const Rect& rect) {
+  return {static_cast<float>(rect.x), static_cast<float>(rect.y), static_cast<float>(rect.width),
+          static_cast<float>(rect.height)};
+}
+
+/// From the model's input back to the frame's stored pixels, clipped to the sampled region.
+Box to_stored(const Edges& edges, const Sampling& sampling);
+Keypoint to_stored(const Keypoint& point, const Sampling& sampling);
+/// `edges`, turned clockwise about its centre. Not clipped.
+RotatedBox to_stored(const Edges& edges, float radians, const Sampling& sampling);
+/// The bounds of a rotated box, clipped to `region`.
+Box bounds_within(const RotatedBox& box, const Rect& region);
+
+inline Box intersection(const Box& a, const Box& b) {
+  const float x = std::max(a.x, b.x);
+  const float y = std::max(a.y, b.y);
+  return {x, y, std::max(std::min(a.x + a.w, b.x + b.w) - x, 0.0F),
+          std::max(std::min(a.y + a.h, b.y + b.h) - y, 0.0F)};
+}
+
+/// Intersection over union.
+inline float overlap(const Box& a, const Box& b) {
+  const Box both = intersection(a, b);
+  const float shared = both.w * both.h;
+  return shared > 0 ? shared / (a.w * a.h + b.w * b.h - shared) : 0;
+}
+
+}  // namespace sluice

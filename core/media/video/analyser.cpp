@@ -1,0 +1,304 @@
+#include "core/media/video/analyser.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/media/audio/audio_recipe.hpp"
+#include "core/media/changes/tolerance_map.hpp"
+#include "core/media/descriptions/catalogue.hpp"
+#include "core/media/video/describe.hpp"
+#include "core/media/video/line_widths.hpp"
+#include "core/media/video/recipe/recipe.hpp"
+
+namespace sluice {
+namespace {
+
+Types infer_outputs(const Model& model, const Specialisation& inputs) {
+  try {
+    return model.output_types(inputs);
+  } catch (const NeedsValues&) {
+    fail("{}: the shapes in this model depend on the values of its picture", model.path());
+  }
+}
+
+/// A grey picture of stripes, which differs with `number` and lies in `pixels`.
+Frame test_card(int number, std::vector<uint8_t>& pixels) {
+  constexpr int kSide = 32;
+  pixels.resize(kSide * kSide);
+  for (int i = 0; i < kSide * kSide; ++i)
+    pixels[i] = static_cast<uint8_t>((i * (7 + 2 * number)) % (255 - 40 * (number % 5)));
+  return {.width = kSide,
+          .height = kSide,
+          .model = ColourModel::grey,
+          .components = {{{pixels.data(), kSide}}},
+          .full_range = true};
+}
+
+/// Compiles a model for one device, and keeps each executable alive, so that asking again costs nothing.
+class Compiler {
+ public:
+  Compiler(const Model& model, std::shared_ptr<Device> device, CompileOptions options)
+      : model_(model), device_(std::move(device)), options_(std::move(options)) {}
+
+  std::shared_ptr<const Executable> compile(const PictureInput& input) {
+    return kept_.emplace_back(model_.compile(input.specialisation(input.batch()), device_, options_));
+  }
+
+  std::vector<Tensor> run_on_test_card(const PictureInput& input) {
+    std::vector<uint8_t> pixels;
+    const Frame frame = test_card(0, pixels);
+    const Sampling picture{frame, {0, 0, frame.width, frame.height}, {0, 0, input.width(), input.height()}};
+    const auto request = compile(input)->create_request();
+    std::vector<Tensor> outputs;
+    for (const Tensor& output : request->run({}, {&picture, 1}))
+      outputs.push_back(Tensor::copy_of(output.type(), output.data()));
+    return outputs;
+  }
+
+ private:
+  const Model& model_;
+  std::shared_ptr<Device> device_;
+  CompileOptions options_;
+  std::vector<std::shared_ptr<const Executable>> kept_;
+};
+
+Recipe recipe_for(const Model& model, const Reading& reading, Compiler& compiler) {
+  ModelOutline outline{model.path(), model.signature(),
+                       [&](const Specialisation& inputs) { return infer_outputs(model, inputs); }};
+  outline.run = [&](const PictureInput& input) { return compiler.run_on_test_card(input); };
+  const std::string& source = model.source_name();
+  if (source.ends_with(".xml") || source.ends_with(".XML")) outline.format = "openvino";
+  for (size_t i = 0; i < model.saved_shapes().size(); ++i) {
+    Declared& input = outline.signature.inputs.at(i);
+    input.type.shape = model.saved_shapes()[i];
+    input.has_shape = true;
+  }
+  return find_recipe(outline, reading);
+}
+
+/// Compiling may settle a size that importing left open.
+bool are_as_described(const Types& compiled, const Types& described) {
+  const auto same_size = [](int64_t size, int64_t expected) {
+    return size == expected || expected == kDynamic;
+  };
+  return std::ranges::equal(compiled, described, [&](const Type& type, const Type& expected) {
+    return type.element == expected.element && std::ranges::equal(type.shape, expected.shape, same_size);
+  });
+}
+
+/// Allows for the rounding of other kernels, in a low precision too.
+bool are_alike(const Tensor& one, const Tensor& other) {
+  const std::vector<float> a = one.to_floats();
+  const std::vector<float> b = other.to_floats();
+  double difference = 0;
+  double size = 0;
+  for (size_t i = 0; i < std::min(a.size(), b.size()); ++i) {
+    if (!std::isfinite(a[i]) && !std::isfinite(b[i])) continue;
+    difference += std::pow(double{a[i]} - b[i], 2);
+    size += std::pow(double{a[i]}, 2);
+  }
+  return a.size() == b.size() && difference <= 1e-5 * size;
+}
+
+}  // namespace
+
+DescribedModel describe_model(const Model& model, const std::string& description_path,
+                              const std::string& labels_file, const std::shared_ptr<Device>& device) {
+  if (is_for_audio(model, description_path)) {
+    AudioRecipe audio =
+        find_audio_recipe(model, {.description = description_path, .labels_file = labels_file});
+    return {std::move(audio.inputs), std::move(audio.toml), std::move(audio.assumptions), true};
+  }
+  Compiler compiler(model, device, {});
+  Recipe recipe = recipe_for(model, {.description = description_path, .labels_file = labels_file}, compiler);
+  return {recipe.input.specialisation(recipe.input.batch()), std::move(recipe.toml),
+          std::move(recipe.assumptions), false, std::move(recipe.warnings)};
+}
+
+struct Analyser::State {
+  Recipe recipe;
+  bool makes_alpha = false;
+  std::shared_ptr<const Executable> executable;
+  std::shared_ptr<const Executable> batched;
+  std::shared_ptr<const Executable> change_aware;
+  std::optional<Recipe> survey;             // of a detector
+  std::shared_ptr<LineWidths> line_widths;  // of a text reader whose width is open
+
+  /// A file may leave its width open and then hard-code one, so the model is tried.
+  [[nodiscard]] bool reads_wider_lines(const Model& model) const {
+    const std::vector<Declared>& inputs = model.signature().inputs;
+    if (recipe.input.resize != Resize::fit_height || inputs.size() != 1 || !open_sides(inputs).width ||
+        !std::ranges::all_of(recipe.heads, &Head::takes_any_width))
+      return false;
+    PictureInput wider = recipe.input;
+    wider.frames.sample.width *= 2;
+    const auto differs_in_steps = [](const Type& wide, const Type& usual) {
+      return wide.rank() == usual.rank() && wide.rank() >= 3 && wide.is_static() &&
+             wide.shape[0] == usual.shape[0] && wide.shape.back() == usual.shape.back();
+    };
+    try {
+      return std::ranges::equal(infer_outputs(model, wider.specialisation(wider.batch())),
+                                recipe.output_types, differs_in_steps);
+    } catch (const Error&) {
+      return false;
+    }
+  }
+
+  void prepare_for_changes(const Model& model, const AnalyserOptions& options, Compiler& compiler) {
+    if (recipe.input.batch() != 1 || line_widths) return;
+    change_aware = model.compile(recipe.input.specialisation(1), options.change_aware, options.compile);
+    if (recipe.task != Task::detect) return;
+    Reading reading = options.reading;
+    reading.faint_below = recipe.heads.front()->least_confidence();
+    reading.threshold = std::min(reading.faint_below, Attention::kLeastScore);
+    survey = recipe_for(model, reading, compiler);
+  }
+
+  [[nodiscard]] Sampling plan(const Frame& frame, Rect region) const {
+    const PictureInput& input = recipe.input;
+    return fit_region(frame, region, input.resize, input.width(), input.height(), input.crop_share);
+  }
+
+  /// Whether the last picture of a batch gives what it gives alone.
+  [[nodiscard]] bool keeps_pictures_apart(const Executable& candidate) const {
+    std::vector<std::vector<uint8_t>> pixels(static_cast<size_t>(candidate.frame_capacity()));
+    std::vector<Sampling> pictures;
+    for (auto& memory : pixels) {
+      const Frame frame = test_card(static_cast<int>(pictures.size()), memory);
+      pictures.push_back(plan(frame, {0, 0, frame.width, frame.height}));
+    }
+    const auto one = executable->create_request();
+    const auto many = candidate.create_request();
+    return std::ranges::equal(one->run({}, std::span(pictures).last(1)), many->run({}, pictures),
+                              [&](const Tensor& alone, const Tensor& together) {
+                                return are_alike(alone.row(0), together.row(std::ssize(pictures) - 1));
+                              });
+  }
+
+  /// What a file declares is no guide: many fix a batch of 1 and take any, and many leave it open and then
+  /// hard-code 1 in a reshape. So the model is tried. Null if it fails.
+  [[nodiscard]] std::shared_ptr<const Executable> try_batch(const Model& model,
+                                                            const AnalyserOptions& options) const {
+    Types expected = recipe.output_types;
+    for (Type& type : expected) {
+      if (type.rank() == 0 || type.shape[0] != recipe.input.batch()) return nullptr;
+      type.shape[0] = options.batch_size;
+    }
+    // A device off the host pays for each launch, so there the compiler first tries to widen the model
+    // itself.
+    if (executable->device()->helper() && recipe.input.batch() == 1) {
+      Specialisation widened = recipe.input.specialisation(1);
+      widened.widening = options.batch_size;
+      try {
+        auto candidate = model.compile(widened, executable->device(), options.compile);
+        if (are_as_described(candidate->output_types(), expected)) return candidate;
+      } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the model itself may still take a batch
+      }
+    }
+    const Specialisation inputs = recipe.input.specialisation(options.batch_size);
+    try {
+      if (infer_outputs(model, inputs) != expected) return nullptr;
+    } catch (const Error&) {
+      return nullptr;
+    }
+    auto candidate = model.compile(inputs, executable->device(), options.compile);
+    const bool works =
+        are_as_described(candidate->output_types(), expected) && keeps_pictures_apart(*candidate);
+    return works ? candidate : nullptr;
+  }
+};
+
+Analyser::Analyser(const AnalyserOptions& options, const std::shared_ptr<Device>& device)
+    : state_(std::make_unique<State>()) {
+  const Model model(resolve_model(options.model));
+  Compiler compiler(model, device, options.compile);
+  Recipe& recipe = state_->recipe = recipe_for(model, options.reading, compiler);
+  for (const std::string& warning : model.signature().warnings)
+    recipe.warnings.push_back(fmt::format("{}: {}", model.path(), warning));
+  state_->makes_alpha = !options.reading.opaque.empty();
+  state_->executable = compiler.compile(recipe.input);
+  // The heads read the outputs unchecked.
+  require(are_as_described(state_->executable->output_types(), recipe.output_types),
+          "{}: the compiled model's outputs are not of the types that were described", model.path());
+  if (state_->reads_wider_lines(model)) {
+    state_->line_widths = LineWidths::of(state_->executable, model, recipe.input, options.compile);
+    recipe.assumptions.push_back(
+        fmt::format("longer lines run at up to {} pixels wide", state_->line_widths->widest()));
+  }
+  if (options.change_aware) state_->prepare_for_changes(model, options, compiler);
+  if (options.batch_size <= 1 || state_->change_aware) return;
+  state_->batched =
+      options.batch_size == recipe.input.batch() ? state_->executable : state_->try_batch(model, options);
+  if (!state_->batched) {
+    recipe.assumptions.push_back(fmt::format("the model cannot take a batch of {}, so it takes {} at a time",
+                                             options.batch_size, recipe.input.batch()));
+  }
+}
+
+Analyser::~Analyser() = default;
+
+const std::shared_ptr<const Executable>& Analyser::executable() const { return state_->executable; }
+
+const std::shared_ptr<const Executable>& Analyser::batched() const { return state_->batched; }
+
+Workload Analyser::workload(std::chrono::nanoseconds batch_timeout) const {
+  Workload workload = workload_of(state_->executable, state_->batched, batch_timeout);
+  if (!state_->line_widths) return workload;
+  workload.single = state_->line_widths->engine(state_->executable);
+  if (workload.batched) workload.batched = state_->line_widths->engine(state_->batched);
+  return workload;
+}
+
+const std::shared_ptr<const Executable>& Analyser::change_aware() const { return state_->change_aware; }
+
+bool Analyser::detects() const { return state_->recipe.task == Task::detect; }
+
+SharedList<ClassName> Analyser::classes() const {
+  std::vector<ClassName> all;
+  for (const auto& head : state_->recipe.heads) {
+    const SharedList<ClassName> given = head->classes();
+    if (!given) return nullptr;
+    all.insert(all.end(), given->begin(), given->end());
+  }
+  return share(std::move(all));
+}
+
+float Analyser::threshold() const { return state_->recipe.heads.front()->least_confidence(); }
+
+int Analyser::width() const { return state_->recipe.input.width(); }
+
+int Analyser::height() const { return state_->recipe.input.height(); }
+
+bool Analyser::makes_alpha() const { return state_->makes_alpha; }
+
+Sampling Analyser::plan(const Frame& frame, Rect region) const {
+  if (!state_->line_widths) return state_->plan(frame, region);
+  const Sampling line =
+      fit_region(frame, region, Resize::fit_height, state_->line_widths->widest(), height());
+  return line.source.width > 0 && line.source.height > 0 ? line : state_->plan(frame, region);
+}
+
+Findings Analyser::decode(Tensors outputs, int index, const Sampling& sampling) const {
+  const size_t count = state_->recipe.output_types.size();
+  const bool ran_alone = state_->line_widths && outputs.size() > count;
+  if (ran_alone)
+    return state_->recipe.decode(outputs.subspan(static_cast<size_t>(index) * count, count), 0, sampling);
+  return state_->recipe.decode(outputs, index, sampling);
+}
+
+Findings Analyser::survey(Tensors outputs, const Sampling& sampling) const {
+  return (state_->survey ? *state_->survey : state_->recipe).decode(outputs, 0, sampling);
+}
+
+Findings Analyser::sift(Findings surveyed) const {
+  // A weaker object never suppresses or crowds out a stronger one.
+  const float least = threshold();
+  std::erase_if(surveyed.objects, [&](const Object& object) { return object.confidence < least; });
+  return surveyed;
+}
+
+const std::vector<std::string>& Analyser::assumptions() const { return state_->recipe.assumptions; }
+
+const std::vector<std::string>& Analyser::warnings() const { return state_->recipe.warnings; }
+
+}  // namespace sluice

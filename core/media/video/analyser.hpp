@@ -1,0 +1,74 @@
+#pragma once
+
+#include <chrono>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "core/frame/frame.hpp"
+#include "core/media/results/findings.hpp"
+#include "core/runtime/executable.hpp"
+#include "core/runtime/scheduler.hpp"
+
+namespace sluice {
+
+struct AnalyserOptions {
+  std::string model;  ///< a file, or a name from the catalogue
+  Reading reading;
+  CompileOptions compile;
+  int batch_size = 1;
+  std::shared_ptr<Device> change_aware;  ///< if set, the model is compiled for this device too
+};
+
+/// A model with its description: everything between a frame and its results but the running. Its const
+/// members are thread-safe.
+class Analyser {
+ public:
+  /// Loads, describes and compiles the model, or fails.
+  Analyser(const AnalyserOptions& options, const std::shared_ptr<Device>& device);
+  ~Analyser();
+
+  /// Takes `frame_capacity()` frames a run, usually 1, and no other input.
+  [[nodiscard]] const std::shared_ptr<const Executable>& executable() const;
+  /// Takes `batch_size` frames a run; null if that is 1 or the model cannot batch, so callers loop.
+  [[nodiscard]] const std::shared_ptr<const Executable>& batched() const;
+
+  /// What a stream runs. Unlike the executables above, it reads a line of text at the line's own width.
+  [[nodiscard]] Workload workload(std::chrono::nanoseconds batch_timeout) const;
+
+  /// For the device `change_aware`; null if there is none, or if the model takes several frames a run or
+  /// pictures of several widths.
+  [[nodiscard]] const std::shared_ptr<const Executable>& change_aware() const;
+
+  [[nodiscard]] bool detects() const;
+  /// The classes of the objects and masks that it can find; null if they are not known.
+  [[nodiscard]] SharedList<ClassName> classes() const;
+  /// The least confidence of the objects that it finds.
+  [[nodiscard]] float threshold() const;
+  /// The size of the model's input.
+  [[nodiscard]] int width() const;
+  [[nodiscard]] int height() const;
+  /// Whether its findings include an alpha mask.
+  [[nodiscard]] bool makes_alpha() const;
+
+  /// How to show the model a region of a frame. The region is clipped to the frame and may end up empty.
+  [[nodiscard]] Sampling plan(const Frame& frame, Rect region) const;
+  /// What the model says of picture `index` of a run. Does not read the frame's pixels.
+  [[nodiscard]] Findings decode(Tensors outputs, int index, const Sampling& sampling) const;
+
+  /// The same with a change-aware executable, but with weak detections too.
+  [[nodiscard]] Findings survey(Tensors outputs, const Sampling& sampling) const;
+  /// What `decode` would give, from a survey of the same outputs.
+  [[nodiscard]] Findings sift(Findings surveyed) const;
+
+  /// Sentences that say where the description came from and what was assumed.
+  [[nodiscard]] const std::vector<std::string>& assumptions() const;
+  /// Why its results may be wrong. Each must reach the user as a warning.
+  [[nodiscard]] const std::vector<std::string>& warnings() const;
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace sluice

@@ -1,0 +1,184 @@
+#include "core/media/video/frame_job.hpp"
+
+#include <iterator>
+
+#include "core/media/changes/change_watch.hpp"
+#include "core/media/results/geometry.hpp"
+#include "core/media/results/stages.hpp"
+#include "core/media/results/transform.hpp"
+#include "core/media/video/analyser.hpp"
+#include "core/media/video/object_filter.hpp"
+
+namespace sluice {
+namespace {
+
+/// The frames after which a track that is no longer seen is forgotten. If it comes back, it is run anew.
+constexpr uint64_t kTrackPatience = 256;
+
+Findings moved(Findings findings, const Stretch& stretch) {
+  for (Object& object : findings.objects) stretch.apply(object);
+  for (Keypoint& point : findings.keypoints) stretch.apply(point);
+  for (ClassMask& classes : findings.class_masks) stretch.apply(classes.mask.area);
+  if (findings.alpha) stretch.apply(findings.alpha->area);
+  findings.non_finite = false;
+  return findings;
+}
+
+/// An owner is an Object or FrameResults.
+template <class Owner>
+void add_named(Owner& owner, Findings& findings) {
+  for (Attribute& attribute : findings.attributes) set_named(owner.attributes, std::move(attribute));
+  for (ClassMask& classes : findings.class_masks) set_named(owner.class_masks, std::move(classes));
+  for (RawTensor& tensor : findings.tensors) set_named(owner.tensors, std::move(tensor));
+}
+
+}  // namespace
+
+bool FrameJob::runs_apart(size_t picture, StreamState& state) {
+  if (!watch_ || !watch_->goes_dense(state, picture, pictures[picture])) return false;
+  results_.recomputed.push_back({box_of(pictures[picture].source), 1, 1, share(std::vector<uint8_t>{255})});
+  return true;
+}
+
+Tensors FrameJob::run(const Engine::Run& request, size_t picture, StreamState& state) {
+  if (!watch_) return Job::run(request, picture, state);
+  auto [outputs, findings] =
+      watch_->run(request, state, picture, pictures[picture], results_.recomputed.emplace_back());
+  found_[picture] = std::move(findings);
+  return outputs;
+}
+
+void FrameJob::decode(size_t picture, Tensors outputs, int row) {
+  if (!found_[picture]) found_[picture] = analyser_->decode(outputs, row, pictures[picture]);
+}
+
+Findings FrameJob::findings_for(const Subject& subject) {
+  if (subject.pictures == 0) {
+    return moved(subject.memory->findings, Stretch::between(subject.memory->box, subject.object->box));
+  }
+  Findings findings;
+  if (subject.pictures == 1) {
+    findings = std::move(found_[subject.first_picture]).value();
+  } else {
+    std::vector<TileView> views;
+    for (size_t picture = subject.first_picture; views.size() < subject.pictures; ++picture) {
+      Findings& found = found_[picture].value();
+      views.push_back({pictures[picture].source, std::move(found.objects)});
+      findings.non_finite |= found.non_finite;
+    }
+    findings.objects = merge_views(views);
+  }
+  if (filter_) filter_->apply(findings.objects, pictures[subject.first_picture].frame, first_frame_);
+  if (subject.memory) *subject.memory = {findings, subject.object->box};
+  return findings;
+}
+
+FrameJob::Outcome FrameJob::finish(const OnObjects& on_objects) {
+  Outcome outcome;
+  if (analyser_->makes_alpha()) outcome.alphas.emplace();
+  std::vector<Findings> all;
+  for (const Subject& subject : subjects_) all.push_back(findings_for(subject));
+  // Backwards, since giving an object more children moves those it has, which may be subjects too.
+  for (size_t index = all.size(); index-- > 0;) {
+    Findings& findings = all[index];
+    Object* object = subjects_[index].object;
+    for (ClassMask& classes : findings.class_masks) classes.stage = stage_;
+    if (object != nullptr) {
+      add_named(*object, findings);
+      if (!findings.keypoints.empty()) object->keypoints = std::move(findings.keypoints);
+    } else {
+      add_named(results_, findings);
+      if (!findings.keypoints.empty()) {
+        findings.objects.push_back({.label = kLandmarks,
+                                    .confidence = 1,
+                                    .box = box_of(pictures[0].source),
+                                    .keypoints = std::move(findings.keypoints)});
+      }
+    }
+    for (Object& found : findings.objects) found.stage = stage_;
+    on_objects(findings.objects, object);
+    std::move(findings.objects.begin(), findings.objects.end(),
+              std::back_inserter(object != nullptr ? object->children : results_.objects));
+    if (findings.alpha) outcome.alphas->push_back(std::move(*findings.alpha));
+    outcome.non_finite |= findings.non_finite;
+  }
+  outcome.results = std::move(results_);
+  return outcome;
+}
+
+FramePlanner::FramePlanner(std::shared_ptr<const Analyser> analyser, Subjects subjects,
+                           std::shared_ptr<ChangeWatch> watch, std::string name)
+    : analyser_(std::move(analyser)),
+      subjects_(std::move(subjects)),
+      watch_(std::move(watch)),
+      stage_{.name = std::move(name), .classes = analyser_->classes()} {}
+
+void FramePlanner::plan(FrameJob& job, FrameResults earlier, const Frame* frame) {
+  job.analyser_ = analyser_;
+  job.watch_ = watch_;
+  job.results_ = std::move(earlier);
+  job.stage_ = job.results_.add_stage({stage_.name, frame != nullptr, stage_.classes});
+  if (frame != nullptr && first_frame_.width == 0) first_frame_ = {0, 0, frame->width, frame->height};
+  job.filter_ = subjects_.filter;
+  job.first_frame_ = first_frame_;
+  if (runs_on_objects()) {
+    choose(job, job.results_.objects, frame);
+    if (!has_all_subjects(job)) job.results_.stages.back().ran = false;
+  } else if (frame != nullptr) {
+    const Rect whole{0, 0, frame->width, frame->height};
+    show(job, {}, *frame, whole);
+  }
+  job.found_.resize(job.pictures.size());
+  if (++frames_ % kTrackPatience == 0) {
+    std::erase_if(tracks_, [&](const auto& entry) { return frames_ - entry.second.seen > kTrackPatience; });
+  }
+}
+
+/// Whether the model is shown every object that it is for: none is left to its track's memory, and none can
+/// have been missed by an earlier stage that skipped the frame.
+bool FramePlanner::has_all_subjects(const FrameJob& job) const {
+  const auto may_have_missed = [&](const Stage& stage) {
+    return !stage.ran && can_give(stage, subjects_.classes);
+  };
+  return std::ranges::none_of(job.results_.stages, may_have_missed) &&
+         std::ranges::none_of(job.subjects_,
+                              [](const FrameJob::Subject& subject) { return subject.pictures == 0; });
+}
+
+void FramePlanner::choose(FrameJob& job, std::vector<Object>& objects, const Frame* frame) {
+  for (Object& object : objects) {
+    const auto is_wanted = [&](const Detection& own) {
+      return is_among(own.label, own.label_id, subjects_.classes);
+    };
+    if (is_among(object, subjects_.classes) || std::ranges::any_of(object.detections, is_wanted)) {
+      const auto known = tracks_.find(object.track);
+      const Rect region = frame != nullptr ? clipped(rounded(object.box), *frame) : Rect{};
+      const bool is_due = known == tracks_.end() ||
+                          (subjects_.interval > 0 && frames_ - known->second.run >= subjects_.interval);
+      if (is_due && region.width > 0 && region.height > 0) {
+        std::shared_ptr<TrackMemory> memory;
+        if (object.track != 0) {
+          memory = std::make_shared<TrackMemory>();
+          tracks_[object.track] = {memory, frames_, frames_};
+        }
+        show(job, {.object = &object, .memory = memory}, *frame, region);
+      } else if (known != tracks_.end()) {
+        known->second.seen = frames_;
+        job.subjects_.push_back({.object = &object, .memory = known->second.memory});
+      }
+    }
+    choose(job, object.children, frame);
+  }
+}
+
+void FramePlanner::show(FrameJob& job, FrameJob::Subject subject, const Frame& frame,
+                        const Rect& region) const {
+  subject.first_picture = job.pictures.size();
+  for (const Rect& view : subjects_.tiling.views(frame, region, analyser_->width(), analyser_->height())) {
+    job.pictures.push_back(analyser_->plan(frame, view));
+  }
+  subject.pictures = job.pictures.size() - subject.first_picture;
+  job.subjects_.push_back(std::move(subject));
+}
+
+}  // namespace sluice

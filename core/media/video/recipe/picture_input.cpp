@@ -1,0 +1,201 @@
+#include "core/media/video/recipe/picture_input.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+namespace sluice {
+namespace {
+
+constexpr int kMaxSide = 16384;
+
+enum class Layout : uint8_t { nchw, nhwc, nhw };
+
+using PerChannel = std::array<double, 3>;
+
+bool could_be_channels(int64_t size) { return size == 1 || size == 3; }
+
+bool looks_nhwc(const Shape& shape) {
+  return shape.size() == 4 && !could_be_channels(shape[1]) && could_be_channels(shape[3]);
+}
+
+int64_t read_side(Description& description, std::string_view key, int64_t declared) {
+  if (declared != kDynamic) {
+    if (description.states(key) && description.integer(key, 1, 1, kMaxSide) != declared) {
+      description.refuse(key, fmt::format("differs from the model's, which is fixed at {}", declared));
+    }
+    if (declared < 1 || declared > kMaxSide) {
+      throw Misfit(fmt::format("{} is {}; it must be from 1 to {}", key, declared, kMaxSide));
+    }
+    description.settle(key, static_cast<double>(declared));
+    return declared;
+  }
+  if (!description.has(key))
+    throw Misfit(fmt::format("the model leaves its size open, so {} is needed", key));
+  return description.integer(key, 1, 1, kMaxSide);
+}
+
+PerChannel read_per_channel(Description& description, std::string_view key, double fallback,
+                            int64_t channels) {
+  const Description::Numbers values = description.numbers(key, {fallback});
+  if (values.size() == 1) return {values[0], values[0], values[0]};
+  if (std::ssize(values) != channels) {
+    const std::string problem =
+        fmt::format("has {} numbers for {} channel{}", values.size(), channels, channels == 1 ? "" : "s");
+    if (description.states(key)) description.refuse(key, problem);
+    throw Misfit(fmt::format("{} of {} {}", key, description.origin(key), problem));
+  }
+  return {values[0], values[1], values[2]};
+}
+
+bool all_within(const PerChannel& values, double least, double most) {
+  return std::all_of(values.begin(), values.end(), [&](double v) { return v >= least && v <= most; });
+}
+
+void read_levels(Description& description, ops::Sample& sample) {
+  constexpr double kHuge = 1e9;
+  const PerChannel pad = read_per_channel(description, "input.pad", 0, sample.channels());
+  if (!all_within(pad, 0, 255)) description.refuse("input.pad", "must be from 0 to 255");
+  const Description::Numbers range = description.numbers("input.range", {0, 255});
+  if (range.size() != 2 || range[1] - range[0] < 1 / kHuge || range[0] < -kHuge || range[1] > kHuge) {
+    description.refuse("input.range", "must be the values of black and of white, such as [0, 1]");
+  }
+  const PerChannel mean = read_per_channel(description, "input.mean", 0, sample.channels());
+  if (!all_within(mean, -kHuge, kHuge)) description.refuse("input.mean", "must be from -1e9 to 1e9");
+  const PerChannel deviation = read_per_channel(description, "input.std", 1, sample.channels());
+  if (!all_within(deviation, 1 / kHuge, kHuge)) description.refuse("input.std", "must be from 1e-9 to 1e9");
+  if (!description.has("input.range") && all_within(deviation, 0, 0.999)) {
+    description.refuse("input.std",
+                       "is under 1, as for pixels from 0 to 1: add range = [0, 1] or range = [0, 255]");
+  }
+
+  const double step = (range[1] - range[0]) / 255;
+  for (size_t c = 0; c < 3; ++c) {
+    sample.pad_level[c] = static_cast<float>(pad[c]);
+    sample.mean[c] = static_cast<float>((mean[c] - range[0]) / step);
+    sample.scale[c] = static_cast<float>(step / deviation[c]);
+  }
+}
+
+/// An input such as the picture's size, which some exports take in order to scale their boxes.
+Tensor read_constant(Description& description, const Declared& input, const PictureInput& picture) {
+  const std::string key = "constants." + input.name;
+  if (!description.has(key)) {
+    throw Misfit(fmt::format("the model's input \"{}\" needs a value under [constants]", input.name));
+  }
+  std::vector<float> values{static_cast<float>(picture.width()), static_cast<float>(picture.height())};
+  if (!description.is_text(key)) {
+    const Description::Numbers numbers = description.numbers(key, {});
+    values.assign(numbers.begin(), numbers.end());
+  } else if (description.choice(key, {"width-height", "height-width"}, size_t{0}) == 1) {
+    std::swap(values[0], values[1]);
+  }
+  Shape shape = input.has_shape ? input.type.shape : Shape{1, kDynamic};
+  if (shape.size() > 1) shape[0] = 1;
+  if (!shape.empty() && shape.back() == kDynamic) shape.back() = std::ssize(values);
+  if (!is_static(shape) || element_count(shape) != std::ssize(values)) {
+    throw Misfit(
+        fmt::format("{} has {} numbers, but that input is {}", key, values.size(), to_string(input.type)));
+  }
+  return Tensor::floats(shape, values).cast(input.type.element);
+}
+
+/// One of more than one axis starts with a batch axis.
+Tensor repeated(const Tensor& constant, int64_t pictures) {
+  Type type = constant.type();
+  if (type.rank() < 2) return constant;
+  type.shape[0] = pictures;
+  std::string bytes;
+  for (int64_t picture = 0; picture < pictures; ++picture) bytes += constant.bytes();
+  return Tensor::copy_of(type, bytes.data());
+}
+
+}  // namespace
+
+Specialisation PictureInput::specialisation(int64_t pictures) const {
+  FrameInput batched = frames;
+  batched.sample.batch = pictures;
+  const int64_t channels = frames.sample.channels();
+  Shape shape = frames.channels_last ? Shape{pictures, height(), width(), channels}
+                                     : Shape{pictures, channels, height(), width()};
+  if (!has_channel_axis) shape.erase(shape.begin() + 1);
+  Specialisation result{{}, batched};
+  for (const Tensor& constant : constants) {
+    const Tensor value = constant ? repeated(constant, pictures) : Tensor{};
+    result.inputs.push_back({value ? value.shape() : shape, value});
+  }
+  return result;
+}
+
+size_t picture_input_of(std::span<const Declared> inputs) {
+  const auto found = std::find_if(inputs.begin(), inputs.end(),
+                                  [](const Declared& input) { return input.type.rank() == 4; });
+  return found == inputs.end() ? 0 : static_cast<size_t>(found - inputs.begin());
+}
+
+OpenSides open_sides(std::span<const Declared> inputs) {
+  const Declared& input = inputs[picture_input_of(inputs)];
+  const Shape& shape = input.type.shape;
+  if (!input.has_shape) return {true, true};
+  if (shape.size() != 3 && shape.size() != 4) return {};
+  const size_t height = shape.size() == 3 || looks_nhwc(shape) ? 1 : 2;
+  return {shape[height + 1] == kDynamic, shape[height] == kDynamic};
+}
+
+PictureInput read_picture_input(Description& description, std::span<const Declared> inputs) {
+  const size_t position = picture_input_of(inputs);
+  const Declared& input = inputs[position];
+  Shape shape = input.has_shape ? input.type.shape : Shape(4, kDynamic);
+  description.suggest("input.layout", looks_nhwc(shape) ? "nhwc" : "nchw", "the model's input");
+  const Layout layout = description.choice("input.layout", {"nchw", "nhwc", "nhw"}, Layout::nchw);
+  const bool is_nhwc = layout == Layout::nhwc;
+  if (layout == Layout::nhw && !input.has_shape) shape.pop_back();
+  if (shape.size() != (layout == Layout::nhw ? 3 : 4) || shape[0] == 0) {
+    throw Misfit(fmt::format(
+        "the model's input is not a batch of pictures with {} axes{}", layout == Layout::nhw ? 3 : 4,
+        shape.size() == 3 && layout != Layout::nhw
+            ? R"(; if it is [batch,height,width] in grey, set layout = "nhw" under [input])"
+            : ""));
+  }
+  if (layout == Layout::nhw) shape.insert(shape.begin() + 1, 1);
+
+  PictureInput picture{{.input = static_cast<uint32_t>(position), .channels_last = is_nhwc}};
+  picture.has_channel_axis = layout != Layout::nhw;
+  ops::Sample& sample = picture.frames.sample;
+  const int64_t channels = shape[is_nhwc ? 3 : 1];
+  sample.order = description.choice("input.channels", {"rgb", "bgr", "gray"},
+                                    channels == 1 ? ops::ChannelOrder::grey : ops::ChannelOrder::rgb);
+  // A family's order of colours, or the metadata's, says nothing of a model that was trained on grey.
+  if (channels == 1 && !description.states("input.channels")) {
+    sample.order = ops::ChannelOrder::grey;
+    description.settle("input.channels", "gray");
+  }
+  if (channels != kDynamic && !could_be_channels(channels))
+    throw Misfit(fmt::format("the model's input {} has {} channels, and a picture has 1 or 3",
+                             to_string(shape), channels));
+  if (channels != kDynamic && channels != sample.channels()) {
+    throw Misfit(fmt::format("the description gives {} channels but the model's input {} has {}",
+                             sample.channels(), to_string(shape), channels));
+  }
+  sample.batch = shape[0] == kDynamic ? 1 : shape[0];
+  sample.width = read_side(description, "input.width", shape[is_nhwc ? 2 : 3]);
+  sample.height = read_side(description, "input.height", shape[is_nhwc ? 1 : 2]);
+  picture.resize = description.choice(
+      "input.resize", {"stretch", "crop", "letterbox", "letterbox-top-left", "fit-height"}, Resize::stretch);
+  if (picture.resize == Resize::crop) picture.crop_share = description.number("input.crop-share", 1, 0.1, 1);
+  read_levels(description, sample);
+
+  std::vector<std::string_view> others;
+  for (const Declared& other : inputs) {
+    picture.constants.push_back(&other == &input ? Tensor{} : read_constant(description, other, picture));
+    if (&other != &input) others.push_back(other.name);
+  }
+  for (const std::string& name : description.names_in("constants")) {
+    if (description.states("constants." + name) &&
+        std::find(others.begin(), others.end(), name) == others.end()) {
+      description.refuse("constants." + name, "is not an input of the model beside the picture");
+    }
+  }
+  return picture;
+}
+
+}  // namespace sluice

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <array>
+#include <string_view>
+
+#include "core/compiler/specialisation.hpp"
+#include "core/media/descriptions/description.hpp"
+#include "core/media/results/geometry.hpp"
+
+namespace sluice {
+
+/// How a model wants its pictures: the [input] and [constants] tables of its description.
+struct PictureInput {
+  FrameInput frames;
+  Resize resize = Resize::stretch;
+  double crop_share = 1;
+  /// One for each input of the model: its value for one picture. The picture's own is empty.
+  std::vector<Tensor> constants;
+  bool has_channel_axis = true;  ///< a grey input may lack it
+
+  [[nodiscard]] int width() const { return static_cast<int>(frames.sample.width); }
+  [[nodiscard]] int height() const { return static_cast<int>(frames.sample.height); }
+  [[nodiscard]] int64_t batch() const { return frames.sample.batch; }
+  [[nodiscard]] Specialisation specialisation(int64_t pictures) const;
+};
+
+inline constexpr std::array<std::string_view, 10> kPictureInputKeys{
+    "layout", "width", "height", "channels", "resize", "crop-share", "pad", "range", "mean", "std"};
+
+/// The position of the input that takes the picture: the first with 4 axes, or else the first.
+size_t picture_input_of(std::span<const Declared> inputs);
+
+struct OpenSides {
+  bool width = false;
+  bool height = false;
+};
+/// The sides of the picture that the model's file does not fix.
+OpenSides open_sides(std::span<const Declared> inputs);
+
+/// Sizes that the model fixes are kept, and an open batch axis is 1. Throws Misfit if it takes no picture, or
+/// has another input that the description gives no value.
+PictureInput read_picture_input(Description& description, std::span<const Declared> inputs);
+
+}  // namespace sluice

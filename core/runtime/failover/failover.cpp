@@ -1,0 +1,258 @@
+#include "core/runtime/failover/failover.hpp"
+
+#include <algorithm>
+#include <atomic>
+#include <map>
+#include <utility>
+
+#include "core/base/error.hpp"
+#include "core/runtime/remote_device.hpp"
+#include "core/runtime/worker.hpp"
+
+namespace sluice {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+using namespace std::chrono_literals;
+
+// A member hangs when it takes both this long and this many times as long as its last run.
+constexpr Clock::duration kLeastTimeout = 1500ms;
+constexpr int kSlowdown = 10;
+constexpr Clock::duration kFirstRetry = 500ms;
+constexpr Clock::duration kLongestRetry = 16s;
+
+/// The model on one member.
+class Route {
+ public:
+  Route(std::shared_ptr<const DeviceList> list, std::shared_ptr<Device> member)
+      : shared_(std::make_shared<Shared>(std::move(list), std::move(member))), arrivals_(arrivals()) {}
+
+  ~Route() {
+    // A trial that outlived the process's drivers would crash it.
+    if (trials_) trials_->wait(5s);
+  }
+
+  void load(const CompileFor& compile) {
+    shared_->executable = compile(shared_->member);
+    shared_->up = true;
+  }
+
+  /// Leaves that to a trial, once something new is plugged in.
+  void load_later(const CompileFor& compile) { shared_->compile = compile; }
+
+  /// Null until the route has been up.
+  [[nodiscard]] const std::shared_ptr<const Executable>& executable() const { return shared_->executable; }
+  [[nodiscard]] std::string name() const { return shared_->member->name(); }
+  [[nodiscard]] bool up() const { return shared_->up; }
+  /// Requests made before the last outage hold memory that the device may have lost.
+  [[nodiscard]] uint64_t outages() const { return outages_; }
+
+  Tensors run(Request& request, Tensors inputs, std::span<const Sampling> frames, RunOptions options) {
+    if (const Clock::duration last = last_run_; last != Clock::duration::zero()) {
+      options.timeout = std::max(kLeastTimeout, kSlowdown * last);
+    }
+    const Clock::time_point start = Clock::now();
+    const Tensors results = request.run(inputs, frames, options);
+    last_run_ = Clock::now() - start;
+    pause_ = kFirstRetry;
+    return results;
+  }
+
+  /// Learns how long a run takes, so that a hang at the very first frame is noticed in time. The first run
+  /// does not tell, since a driver may compile during it. A model that needs tensors has to learn from real
+  /// requests.
+  void rehearse() {
+    try {
+      const std::unique_ptr<Request> request = executable()->create_request();
+      for (int turn = 0; turn < 2; ++turn) run(*request, {}, {}, {});
+    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the first real request will tell
+    }
+  }
+
+  void go_down(const std::string& reason, const std::string& successor) {
+    const std::lock_guard lock(mutex_);
+    if (!up()) return;
+    ++outages_;
+    next_trial_ = Clock::now() + pause_.load();
+    shared_->up = false;
+    shared_->list->events().report(
+        {name(), false, fmt::format("device {} is down, and {} takes over: {}", name(), successor, reason)});
+  }
+
+  /// If it is time, or something was plugged in, starts an inference on a copy of `inputs` and on blank
+  /// frames.
+  void try_again(Tensors inputs) {
+    const std::lock_guard lock(mutex_);
+    if ((trials_ && !trials_->wait(0s)) || up()) return;
+    const uint64_t arrived = arrivals();
+    if (std::exchange(arrivals_, arrived) == arrived && (!executable() || Clock::now() < next_trial_)) return;
+    pause_ = std::min(2 * pause_.load(), kLongestRetry);
+    next_trial_ = Clock::now() + pause_.load();
+    std::vector<Tensor> copies;
+    for (const Tensor& input : inputs)
+      copies.push_back(input ? Tensor::copy_of(input.type(), input.data()) : input);
+    if (!trials_) trials_ = std::make_unique<Worker>();
+    trials_->start([shared = shared_, copies = std::move(copies)] { shared->run_trial(copies); });
+  }
+
+ private:
+  /// What a trial needs, which may outlast the route.
+  struct Shared {
+    std::shared_ptr<const DeviceList> list;
+    std::shared_ptr<Device> member;
+    std::shared_ptr<const Executable> executable;
+    CompileFor compile;  ///< while there is no executable
+    std::atomic<bool> up = false;
+
+    Shared(std::shared_ptr<const DeviceList> of, std::shared_ptr<Device> device)
+        : list(std::move(of)), member(std::move(device)) {}
+
+    void run_trial(Tensors inputs) {
+      const std::string name = member->name();
+      const bool is_new = !executable;
+      try {
+        if (is_new) executable = compile(member);
+        compile = nullptr;
+        executable->create_request()->run(inputs);
+      } catch (const std::exception& error) {
+        if (!executable && absence_of(*member).empty())
+          list->events().report_refusal(
+              name, fmt::format("device {} cannot take the model: {}", name, error.what()));
+        return;
+      }
+      list->events().report({name, true, fmt::format("device {} is {}", name, is_new ? "up" : "back")});
+      up = true;
+    }
+  };
+
+  [[nodiscard]] uint64_t arrivals() const {
+    const RemoteDevice* remote = as_remote(*shared_->member);
+    return remote != nullptr ? remote->arrivals() : 0;
+  }
+
+  std::shared_ptr<Shared> shared_;
+  uint64_t arrivals_;  // as of the last trial
+  std::atomic<uint64_t> outages_ = 0;
+  std::atomic<Clock::duration> last_run_{};
+  std::atomic<Clock::duration> pause_ = kFirstRetry;
+  std::mutex mutex_;
+  Clock::time_point next_trial_;
+  std::unique_ptr<Worker> trials_;
+};
+
+using Routes = std::vector<std::unique_ptr<Route>>;
+
+const Route& first_up(const Routes& routes) { return **std::ranges::find_if(routes, &Route::up); }
+
+class Attempts final : public ProgramInstance {
+ public:
+  explicit Attempts(const Routes& routes) : routes_(routes), held_(routes.size()) {}
+
+  Tensors run(Tensors inputs, std::span<const Sampling> frames, const RunOptions& options) override {
+    for (const auto& route : routes_) {
+      if (!route->up()) route->try_again(inputs);
+    }
+    std::vector<std::pair<Route*, std::string>> failures;
+    for (size_t index = 0; index < routes_.size(); ++index) {
+      Route& route = *routes_[index];
+      Held& held = held_[index];
+      if (held.outages != route.outages()) held = {nullptr, route.outages()};
+      if (!route.up()) continue;
+      try {
+        if (!held.request) held.request = route.executable()->create_request();
+        const Tensors results = route.run(*held.request, inputs, frames, options);
+        for (const auto& [failed, reason] : failures) failed->go_down(reason, route.name());
+        return results;
+      } catch (const Error& error) {
+        held.request.reset();
+        failures.emplace_back(&route, error.what());
+      }
+    }
+    // A route goes down only when a later one is up, so one was tried.
+    throw Error(failures.back().second);
+  }
+
+ private:
+  struct Held {
+    std::unique_ptr<Request> request;
+    uint64_t outages = 0;
+  };
+
+  const Routes& routes_;
+  std::vector<Held> held_;
+};
+
+struct Failover final : LoadedProgram {
+  [[nodiscard]] std::unique_ptr<ProgramInstance> instantiate() const override {
+    return std::make_unique<Attempts>(routes);
+  }
+
+  Routes routes;
+};
+
+/// Users of the same executables get the same one, so that their streams share requests and batches.
+std::shared_ptr<const Executable> share(const std::shared_ptr<DeviceList>& list,
+                                        std::unique_ptr<Failover> failover) {
+  static std::mutex mutex;
+  static std::map<std::vector<const void*>, std::weak_ptr<const Executable>> known;
+  std::vector<const void*> key{list.get()};
+  for (const auto& route : failover->routes) key.push_back(route->executable().get());
+  std::unique_lock lock(mutex);
+  std::erase_if(known, [](const auto& entry) { return entry.second.expired(); });
+  std::shared_ptr<const Executable> executable = known[key].lock();
+  if (executable) return executable;
+  const Routes& routes = failover->routes;
+  const Executable& preferred = *first_up(routes).executable();
+  known[key] = executable = std::make_shared<const Executable>(preferred, list, std::move(failover));
+  lock.unlock();
+  for (size_t index = 0; index + 1 < routes.size() && preferred.frame_capacity() > 0; ++index) {
+    if (routes[index]->up()) routes[index]->rehearse();
+  }
+  return executable;
+}
+
+}  // namespace
+
+std::shared_ptr<const Executable> with_failover(const std::shared_ptr<DeviceList>& list,
+                                                const CompileFor& compile) {
+  struct Miss {
+    std::string member;
+    std::string reason;
+    bool absent;
+  };
+  auto failover = std::make_unique<Failover>();
+  std::vector<Miss> misses;
+  for (const std::shared_ptr<Device>& member : list->members()) {
+    auto route = std::make_unique<Route>(list, member);
+    const std::string absence = absence_of(*member);
+    try {
+      require(absence.empty(), "{}", absence);
+      route->load(compile);
+    } catch (const Error& error) {
+      misses.push_back({member->name(), error.what(), !absence.empty()});
+      if (as_remote(*member) == nullptr) continue;
+      route->load_later(compile);
+    }
+    failover->routes.push_back(std::move(route));
+  }
+  if (misses.size() == list->members().size()) {
+    const auto refusal =
+        std::find_if(misses.rbegin(), misses.rend(), [](const Miss& miss) { return !miss.absent; });
+    throw Error(refusal != misses.rend() ? refusal->reason : misses.front().reason);
+  }
+  const std::string runner = first_up(failover->routes).name();
+  for (const auto& [member, reason, absent] : misses) {
+    if (absent) {
+      list->events().report(
+          {member, false,
+           fmt::format("device {} is absent, so the model runs on {}: {}", member, runner, reason)});
+    } else {
+      list->events().report_refusal(
+          member,
+          fmt::format("device {} cannot take the model, which runs on {}: {}", member, runner, reason));
+    }
+  }
+  return share(list, std::move(failover));
+}
+
+}  // namespace sluice

@@ -1,0 +1,1 @@
+core_sources += files('device_list.cpp', 'failover.cpp')

@@ -1,0 +1,47 @@
+#include "devices/cpu/kernels/kernels.hpp"
+#include "devices/host/loop_nest.hpp"
+#include "devices/host/parallel.hpp"
+#include "devices/host/plain_kernels.hpp"
+
+// The host's copy, with a vector form for dealing two or three runs into one: a channel shuffle, or planes
+// into pixels.
+
+namespace sluice::cpu {
+namespace {
+
+Runner bind(const Command& command) {
+  constexpr int64_t kBlockElements = 8192;
+  const View& to = command.outputs[0];
+  const Ints from = broadcast_strides(command.inputs[0].shape(), command.inputs[0].strides(), to.shape());
+  const size_t bytes = size_of(to.type.element);
+  Ints order = order_of(to.shape(), to.strides());
+  std::erase_if(order, [&](int64_t axis) { return to.shape()[axis] == 1; });
+  if (order.size() < 2 || bytes > 4 || to.type.count() == 0) return host::kCopyKernel.bind(command);
+  const int64_t inner = order.back();
+  const int64_t next = order[order.size() - 2];
+  const int64_t runs = to.shape()[inner];
+  if (runs > 3 || to.strides()[inner] != 1 || to.strides()[next] != runs || from[next] != 1)
+    return host::kCopyKernel.bind(command);
+
+  Shape outer = to.shape();
+  outer[inner] = 1;
+  return [nest = host::LoopNest(outer, {to.strides(), from}, kBlockElements), runs, bytes,
+          apart = from[inner], cycles = to.type.count() / 4](const Call& call) {
+    const auto size = static_cast<int64_t>(bytes);
+    host::parallel(call.threads_for(cycles), nest.blocks(), [&](int64_t begin, int64_t end) {
+      for (int64_t index = begin; index < end; ++index) {
+        const host::LoopNest::Block block = nest.block(index);
+        simd::interleave(runs, bytes, {call.outputs[0] + block.offsets[0] * size, nest.row_stride(0)},
+                         {call.inputs[0] + block.offsets[1] * size, nest.row_stride(1), apart},
+                         {block.rows, block.columns});
+      }
+    });
+  };
+}
+
+}  // namespace
+
+const Kernel kCopyKernel{"copy", [](const Site& site) { return host::kCopyKernel.accept(site); }, bind,
+                         nullptr, host::Rows::one_by_one};
+
+}  // namespace sluice::cpu

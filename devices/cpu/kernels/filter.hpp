@@ -1,0 +1,41 @@
+#pragma once
+
+#include "devices/cpu/kernels/image.hpp"
+#include "devices/cpu/kernels/packing.hpp"
+
+namespace sluice::cpu {
+
+/// A convolution's weights as a Gemm sees them. Each step of the depth is a word of four bytes: one f32, or
+/// neighbouring narrow elements. Where those do not come out even, the last word of a run is moved back to
+/// end with it, and has zero weights for what it repeats.
+struct Filter {
+  Filter(const Op& op, const Type& weights, Element data);
+
+  [[nodiscard]] bool padded() const { return y.padded() || x.padded(); }
+  /// So few narrow channels that a run is a whole row of taps, which needs pixels without gaps.
+  [[nodiscard]] bool joins_taps() const;
+  [[nodiscard]] bool fills_words() const { return run() * bytes >= 4; }
+  [[nodiscard]] int64_t depth() const;
+  [[nodiscard]] int64_t group_floats() const { return packed_floats(panels, depth() + (bytes == 1 ? 1 : 0)); }
+
+  /// Where each step reads, from a window's first element, in data with these strides.
+  [[nodiscard]] std::vector<int32_t> offsets(const Axes& strides) const;
+  /// `zero` is that of u8 data.
+  [[nodiscard]] Tensor pack(const Tensor& weights, int32_t zero) const;
+
+  Slide y;
+  Slide x;
+  int64_t groups;
+  int64_t channels;  ///< of one group
+  int64_t bytes;     ///< of an element of the data
+  simd::Panels panels;
+
+ private:
+  [[nodiscard]] int64_t run() const { return joins_taps() ? x.size * channels : channels; }
+  /// Calls `visit(row, element, repeated)` for each step: its first element within a row of taps, channels
+  /// last, and how many of its elements the step before also has.
+  template <class Visit>
+  void each_step(Visit visit) const;
+};
+
+}  // namespace sluice::cpu

@@ -1,0 +1,89 @@
+#pragma once
+
+#include "core/graph/ops/narrow.hpp"
+#include "devices/cpu/kernels/epilogue.hpp"
+
+// Spatial kernels see [batch, channel, height, width]; a signal with one spatial axis has height 1.
+
+namespace sluice::cpu {
+
+inline const Port kChannelsLast{{1}};
+
+inline bool is_image(const Type& type) { return type.rank() == 3 || type.rank() == 4; }
+
+/// The sizes, or the strides, of an image.
+struct Axes {
+  int64_t n = 0;
+  int64_t c = 0;
+  int64_t y = 0;
+  int64_t x = 0;
+
+  static Axes sizes(const Shape& shape) {
+    return {shape[0], shape[1], shape.size() == 4 ? shape[2] : 1, shape.back()};
+  }
+  static Axes strides(const Ints& of) { return {of[0], of[1], of.size() == 4 ? of[2] : 0, of.back()}; }
+  /// Of strides: the offset of an element.
+  [[nodiscard]] int64_t offset(const Axes& at) const { return at.n * n + at.c * c + at.y * y + at.x * x; }
+};
+
+/// A window along one axis.
+struct Slide {
+  int64_t size = 1;
+  int64_t stride = 1;
+  int64_t dilation = 1;
+  int64_t pad_before = 0;
+  int64_t pad_after = 0;
+
+  static Slide along_x(const ops::Window& window) { return along(window, window.size.size() - 1); }
+  static Slide along_y(const ops::Window& window) {
+    return window.size.size() == 2 ? along(window, 0) : Slide{};
+  }
+
+  [[nodiscard]] bool padded() const { return pad_before != 0 || pad_after != 0; }
+  /// The input position of an output's first tap.
+  [[nodiscard]] int64_t origin(int64_t output) const { return output * stride - pad_before; }
+  /// The input positions that `outputs` neighbouring windows span.
+  [[nodiscard]] int64_t span(int64_t outputs) const {
+    return (outputs - 1) * stride + (size - 1) * dilation + 1;
+  }
+  /// The taps of an output that fall on the input positions `within`.
+  [[nodiscard]] Interval taps(int64_t output, Interval within) const;
+
+ private:
+  static Slide along(const ops::Window& window, size_t axis);
+};
+
+/// A convolution's result, channels last, with its epilogue.
+class ImageResult {
+ public:
+  /// `adds`: the kernel can add an operand in registers, before its clamp.
+  ImageResult(const Command& command, bool adds);
+
+  /// Whether the kernel's addend and clamp are all of the epilogue.
+  [[nodiscard]] bool is_finished() const { return epilogue_.empty(); }
+  /// Applies the rest of it. Pixels count through an image row by row.
+  void finish(const Call& call, int64_t image, Interval channels, Interval pixels) const;
+  /// The same for the pixels of `call.spans`, of which there are `count`.
+  void finish_spans(const Call& call, int64_t count) const;
+
+  Axes size;
+  Axes strides;
+  simd::Formats formats;
+  std::optional<size_t> addend;  ///< the operand
+  Axes addend_strides;
+  simd::Clamp clamp;
+
+ private:
+  BoundEpilogue epilogue_;
+  std::vector<Axes> extra_strides_;
+  bool rows_join_;  // each row of the result, and of every extra operand, follows the last without a gap
+};
+
+/// The attributes of the Conv or NarrowConv at a site, if it has constant weights and the tuned kernels have
+/// its types and epilogue.
+const ops::Conv* tunable_conv(const Site& site);
+
+/// For a convolution whose weights are packed into that many floats and whose result is channels last.
+Ports conv_ports(const Site& site, Port data, int64_t packed_floats);
+
+}  // namespace sluice::cpu

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "core/frame/sample.hpp"
+
+namespace sluice::cpu {
+
+/// `sluice::sample_frame` in SIMD, to within 0.05 of a level. Fastest with a pixel stride of 1. Allocates
+/// nothing, and a row's values do not depend on which other rows are asked for.
+void sample_frame(const ops::Sample& sample, const Sampling& sampling, const SampleTarget& target,
+                  Interval rows);
+
+}  // namespace sluice::cpu

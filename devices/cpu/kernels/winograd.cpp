@@ -1,0 +1,222 @@
+#include <algorithm>
+
+#include "devices/cpu/kernels/blocking.hpp"
+#include "devices/cpu/kernels/image.hpp"
+#include "devices/cpu/kernels/packing.hpp"
+
+// Winograd's minimal filtering for dense 3x3 convolutions. A tile of 4x4 outputs takes 36 products a pair of
+// channels instead of 144, and one of 2x2 takes 16 instead of 36; the weights grow by as much as 4 times.
+
+namespace sluice::cpu {
+namespace {
+
+using host::divide_up;
+
+constexpr int64_t kMaxTiles = 54;  // in one block
+
+/// The side of a tile, or 0 where a direct convolution is cheaper. Costs are cycles for one image.
+int64_t tile_size(const Type& weights, const Axes& size) {
+  constexpr double kBytesACycle = 4;  // from beyond the core's own caches
+  constexpr double kLeastGain = 0.85;
+  const simd::InstructionSet isa = simd::instruction_set();
+  const int64_t in = weights.shape[1];
+  const int64_t out = weights.shape[0];
+  if (std::min(in, out) < isa.lanes) return 0;
+  const auto products = static_cast<double>(in * divide_up(out, isa.lanes) * isa.lanes) / 16;
+  double least = kLeastGain * static_cast<double>(9 * size.y * size.x) * products;
+  int64_t best = 0;
+  for (const int64_t side : {2, 4}) {
+    const auto positions = static_cast<double>((side + 2) * (side + 2));
+    const auto tiles = static_cast<double>(divide_up(size.y, side) * divide_up(size.x, side));
+    const double fetching = positions * static_cast<double>(in * out) * sizeof(float) / kBytesACycle;
+    const double cost = std::max(positions * tiles * products, fetching) +
+                        positions * tiles * static_cast<double>(in + out) / 2;
+    if (cost < least) std::tie(least, best) = std::pair(cost, side);
+  }
+  return best;
+}
+
+class Winograd {
+ public:
+  explicit Winograd(const Command& command)
+      : y_(Slide::along_y(command.op.as<ops::Conv>()->window)),
+        x_(Slide::along_x(command.op.as<ops::Conv>()->window)),
+        in_size_(Axes::sizes(command.inputs[0].shape())),
+        in_strides_(Axes::strides(command.inputs[0].strides())),
+        result_(command, false),
+        isa_(simd::instruction_set()),
+        panels_(result_.size.c, isa_),
+        side_(tile_size(command.inputs[1].type, result_.size)),
+        positions_((side_ + 2) * (side_ + 2)),
+        across_(divide_up(result_.size.x, side_)),
+        tiles_(across_ * divide_up(result_.size.y, side_)),
+        offsets_(even_offsets(in_size_.c, 1)) {
+    // Each block reads all the weights, so large ones are worth blocks that fill the cache.
+    constexpr int64_t kCachedFloats = 64 << 10;
+    const int64_t floats =
+        positions_ * in_size_.c * panels_.columns > 2 * kCachedFloats ? 3 * kCachedFloats : kCachedFloats;
+    block_ =
+        std::clamp<int64_t>(floats / (positions_ * (in_size_.c + 4 * isa_.lanes)) / 6 * 6, 18, kMaxTiles);
+  }
+
+  void operator()(const Call& call) const {
+    const int threads =
+        call.threads_for(result_.size.n * tiles_ * positions_ * panels_.vectors * in_size_.c / 2);
+    share_gemm(threads, panels_, result_.size.n, tiles_, [&](int64_t image, Interval panels, Interval tiles) {
+      while (tiles.begin < tiles.end) {
+        const int64_t left = tiles.end - tiles.begin;
+        const int64_t count = std::min(left, divide_up(left, 6 * divide_up(left, block_)) * 6);
+        compute(call, image, panels, {tiles.begin, tiles.begin + count});
+        tiles.begin += count;
+      }
+    });
+  }
+
+ private:
+  void compute(const Call& call, int64_t image, Interval panels, Interval tiles) const {
+    // Positions are an odd number of vectors apart, to fall in different sets of the cache.
+    const int64_t count = tiles.end - tiles.begin;
+    const int64_t depth = in_size_.c;
+    const int64_t in_step = (divide_up(count * depth, isa_.lanes) | 1) * isa_.lanes;
+    const int64_t out_step = (count * 4 + 1) * isa_.lanes;
+    float* inputs = host::scratch(positions_ * (in_step + out_step));
+    float* products = inputs + positions_ * in_step;
+    for (int64_t i = 0; i < count; ++i) transform(call, image, tiles.begin + i, inputs + i * depth, in_step);
+
+    std::array<const float*, kMaxTiles> in{};
+    std::array<float*, kMaxTiles> out{};
+    for (int64_t panel = panels.begin; panel < panels.end; ++panel) {
+      const int64_t first = panels_.first_vector(panel);
+      const int64_t columns = (panels_.first_vector(panel + 1) - first) * isa_.lanes;
+      simd::Gemm gemm{{columns, isa_}, offsets_, call.input(1) + first * isa_.lanes * positions_ * depth};
+      for (int64_t position = 0; position < positions_; ++position, gemm.weights += depth * columns) {
+        for (int64_t i = 0; i < count; ++i) {
+          in[i] = inputs + position * in_step + i * depth;
+          out[i] = products + position * out_step + i * columns;
+        }
+        simd::gemm(gemm, {0, 1}, in.data(), out.data(), count);
+      }
+      for (int64_t i = 0; i < count; ++i)
+        store(call, {image, panel, tiles.begin + i}, products + i * columns, out_step);
+      if (!result_.is_finished()) finish(call, image, panel, tiles);
+    }
+  }
+
+  void transform(const Call& call, int64_t image, int64_t tile, float* to, int64_t step) const {
+    const int64_t top = y_.origin(tile / across_ * side_);
+    const int64_t left = x_.origin(tile % across_ * side_);
+    const auto inside = [&](int64_t origin, int64_t size) {
+      return Interval{std::max<int64_t>(-origin, 0), std::min(side_ + 2, size - origin)};
+    };
+    const simd::WinogradTile where{
+        side_, step, in_strides_.y, in_strides_.x, inside(top, in_size_.y), inside(left, in_size_.x)};
+    simd::winograd_input(
+        where, in_size_.c,
+        call.input(0) + in_strides_.offset({image, 0, top + where.y.begin, left + where.x.begin}), to);
+  }
+
+  struct Part {
+    int64_t image;
+    int64_t panel;
+    int64_t tile;
+  };
+
+  void store(const Call& call, const Part& part, const float* from, int64_t step) const {
+    const Axes& size = result_.size;
+    const int64_t top = part.tile / across_ * side_;
+    const int64_t left = part.tile % across_ * side_;
+    const simd::WinogradTile where{side_,
+                                   step,
+                                   result_.strides.y,
+                                   result_.strides.x,
+                                   {0, std::min(side_, size.y - top)},
+                                   {0, std::min(side_, size.x - left)}};
+    simd::winograd_output(where, {panels_, {}, nullptr, call.input(2), result_.clamp}, part.panel, from,
+                          call.output() + result_.strides.offset({part.image, 0, top, left}));
+  }
+
+  /// Applies the rest of the epilogue to some tiles, one row of them at a time.
+  void finish(const Call& call, int64_t image, int64_t panel, Interval tiles) const {
+    const Axes& size = result_.size;
+    for (int64_t row = tiles.begin / across_; row * across_ < tiles.end; ++row) {
+      const int64_t left = std::max<int64_t>(tiles.begin - row * across_, 0) * side_;
+      const int64_t right = std::min((tiles.end - row * across_) * side_, size.x);
+      for (int64_t y = row * side_; y < std::min((row + 1) * side_, size.y); ++y) {
+        result_.finish(call, image, {panels_.first_column(panel), panels_.first_column(panel + 1)},
+                       {y * size.x + left, y * size.x + right});
+      }
+    }
+  }
+
+  Slide y_;
+  Slide x_;
+  Axes in_size_;
+  Axes in_strides_;
+  ImageResult result_;
+  simd::InstructionSet isa_;
+  simd::Panels panels_;
+  int64_t side_;
+  int64_t positions_;
+  int64_t across_;
+  int64_t tiles_;  // of one image
+  int64_t block_ = 0;
+  std::vector<int32_t> offsets_;
+};
+
+std::optional<Ports> accept(const Site& site) {
+  const ops::Conv* conv = site.op.as<ops::Conv>() != nullptr ? tunable_conv(site) : nullptr;
+  if (conv == nullptr || conv->groups != 1) return std::nullopt;
+  for (const Slide& slide : {Slide::along_y(conv->window), Slide::along_x(conv->window)}) {
+    if (slide.size != 3 || slide.stride != 1 || slide.dilation != 1 ||
+        std::max(slide.pad_before, slide.pad_after) > 2)
+      return std::nullopt;
+  }
+  const Type& weights = site.operands[1].type;
+  const int64_t side = tile_size(weights, Axes::sizes(site.results[0].shape));
+  if (side == 0 || weights.bytes() > kMaxTensorBytes / 8) return std::nullopt;
+  const simd::Panels panels(weights.shape[0], simd::instruction_set());
+  return conv_ports(site, kChannelsLast, packed_floats(panels, (side + 2) * (side + 2) * weights.shape[1]));
+}
+
+/// Three taps at each of the points that the transforms in simd/winograd.cpp use.
+std::array<float, 6> at_points(int64_t side, float a, float b, float c) {
+  if (side == 2) return {a, (a + c + b) / 2, (a + c - b) / 2, c};
+  const float far = (a + 4 * c) * (1.0F / 24);
+  return {a / 4,
+          (a + c + b) * (-1.0F / 6),
+          (a + c - b) * (-1.0F / 6),
+          far + b * (1.0F / 12),
+          far - b * (1.0F / 12),
+          c};
+}
+
+Tensor pack(const Site& site, size_t operand) {
+  const Tensor& weights = site.operands[operand].constant;
+  const int64_t side = tile_size(weights.type(), Axes::sizes(site.results[0].shape));
+  const int64_t points = side + 2;
+  const int64_t depth = weights.shape()[1];
+  std::vector<float> transformed(weights.shape()[0] * depth * points * points);  // [out][in][position]
+  float* next = transformed.data();
+  for (const float* w = weights.as<float>().data(); next != transformed.data() + transformed.size(); w += 9) {
+    const std::array columns{at_points(side, w[0], w[3], w[6]), at_points(side, w[1], w[4], w[7]),
+                             at_points(side, w[2], w[5], w[8])};
+    for (int64_t y = 0; y < points; ++y)
+      next = std::copy_n(at_points(side, columns[0][y], columns[1][y], columns[2][y]).begin(), points, next);
+  }
+  std::vector<int32_t> offsets;
+  for (int64_t position = 0; position < points * points; ++position) {
+    for (int64_t in = 0; in < depth; ++in)
+      offsets.push_back(static_cast<int32_t>(in * points * points + position));
+  }
+  const simd::Panels panels(weights.shape()[0], simd::instruction_set());
+  Tensor packed({Element::f32, {packed_floats(panels, std::ssize(offsets))}});
+  pack_columns(panels, offsets, transformed.data(), std::ssize(offsets), packed.as<float>().data());
+  return packed;
+}
+
+}  // namespace
+
+const Kernel kWinogradKernel{"winograd", accept,
+                             [](const Command& command) -> Runner { return Winograd(command); }, pack};
+
+}  // namespace sluice::cpu

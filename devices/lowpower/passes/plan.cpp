@@ -1,0 +1,229 @@
+#include "devices/lowpower/passes/plan.hpp"
+
+#include <algorithm>
+
+#include "core/base/error.hpp"
+#include "core/compiler/passes/passes.hpp"
+#include "core/compiler/rewrite.hpp"
+#include "core/graph/ops/fixed.hpp"
+#include "core/graph/ops/movement.hpp"
+#include "core/graph/ops/sample.hpp"
+#include "devices/lowpower/passes/convert.hpp"
+#include "devices/lowpower/passes/trials.hpp"
+
+namespace sluice::lowpower {
+namespace {
+
+constexpr double kMostError = 0.05;
+constexpr std::string_view kInputOp = "input";
+
+struct Named {
+  ValueId value;
+  ValueRange range;
+};
+
+/// Labels outlast a release better than ids do.
+std::vector<Named> name_values(const Graph& graph) {
+  std::vector<Named> names;
+  std::map<std::pair<std::string_view, std::string_view>, uint32_t> seen;
+  const auto add = [&](ValueId value, const std::string& label, std::string_view op) {
+    if (graph.type(value).element == Element::f32)
+      names.push_back({value, {label, std::string(op), seen[{label, op}]++}});
+  };
+  for (const Terminal& input : graph.inputs()) add(input.value, input.name, kInputOp);
+  for (const Node& node : graph.nodes()) {
+    for (const ValueId result : node.outputs) add(result, node.label, node.op.name());
+  }
+  return names;
+}
+
+/// Whether the function is so steep near zero that one step of 16 bits can change its result wholly.
+bool is_steep(const Layer& layer) {
+  if (layer.kind != Kind::unary) return false;
+  const ops::UnaryKind kind = layer.node->op.as<ops::Unary>()->kind;
+  return kind == ops::UnaryKind::log || kind == ops::UnaryKind::sqrt || kind == ops::UnaryKind::reciprocal;
+}
+
+class Planner {
+ public:
+  Planner(const Graph& graph, const CompileOptions& options, std::span<const StatePorts> state,
+          std::shared_ptr<Device> device)
+      : graph_(graph),
+        options_(options),
+        scaling_(options.scaling),
+        state_(state),
+        device_(std::move(device)),
+        peaks_(graph),
+        wide_(graph),
+        names_(name_values(graph)) {}
+
+  Converted run() {
+    if (contains<ops::Sample>(graph_)) return give_up("it does not take pictures");
+    const bool complete = read_given();
+    if (complete && scaling_.examples.empty()) return convert();
+    Trials trials(graph_, state_, scaling_.examples, peaks_);
+    try {
+      trials.observe(device_->helper(), peaks_);
+    } catch (const Error& error) {
+      return give_up(fmt::format("its ranges are unknown, since the model fails on {}: {}", trials.describe(),
+                                 error.what()));
+    }
+    Converted converted = convert();
+    // Generated signals say nothing of ranges that were made for other data.
+    if (calibrated_ && scaling_.examples.empty()) return converted;
+    double error = try_out(trials, converted);
+    if (error > kMostError && widen_steep_parts()) error = try_out(trials, converted = convert());
+    if (error > kMostError) {
+      return give_up(
+          fmt::format("in 16 bits the model's outputs are off by {:.0f}% on {}; the limit is {:.0f}%",
+                      100 * error, trials.describe(), 100 * kMostError));
+    }
+    if (converted.integer_multiplies > 0)
+      notes_.push_back(
+          fmt::format("On {}, the outputs are within {:.2g}% of f32's.", trials.describe(), 100 * error));
+    return converted;
+  }
+
+  [[nodiscard]] FixedPointReport report(const Converted& converted) const {
+    double multiplies = 0;
+    for (const Node& node : graph_.nodes()) multiplies += multiplies_of(graph_, node);
+    FixedPointReport report{multiplies > 0 ? converted.integer_multiplies / multiplies : 0,
+                            converted.factors};
+    for (size_t i = 0; i < report.factors.size(); ++i) {
+      if (report.factors[i] == 0) continue;
+      report.notes.push_back(fmt::format(
+          "Input '{}' has scale factor {:g} ({}), and holds values up to {:.3g}.", graph_.inputs()[i].name,
+          report.factors[i], origins_[i], kFullScale / report.factors[i]));
+    }
+    if (converted.table_error > 0)
+      report.notes.push_back(
+          fmt::format("Tables are within {:.2g}% of their results' range.", 100 * converted.table_error));
+    report.notes.insert(report.notes.end(), notes_.begin(), notes_.end());
+    return report;
+  }
+
+  [[nodiscard]] std::vector<ValueRange> ranges() const {
+    std::vector<ValueRange> ranges;
+    for (const auto& [value, range] : names_)
+      ranges.emplace_back(range).peak = wide_[value] ? -peaks_[value] : peaks_[value];
+    return ranges;
+  }
+
+ private:
+  /// Gives whether the options have a range for every value.
+  bool read_given() {
+    std::map<std::tuple<std::string_view, std::string_view, uint32_t>, float> given;
+    for (const ValueRange& range : scaling_.ranges) {
+      require(std::isfinite(range.peak), "the range of '{}' is damaged", range.label);
+      given[{range.label, range.op, range.occurrence}] = range.peak;
+    }
+    bool complete = true;
+    for (const auto& [value, name] : names_) {
+      const auto found = given.find({name.label, name.op, name.occurrence});
+      complete = complete && found != given.end();
+      if (found == given.end()) continue;
+      peaks_[value] = std::abs(found->second);
+      calibrated_ = calibrated_ || name.op != kInputOp;
+      wide_[value] = std::signbit(found->second);
+    }
+    for (size_t i = 0; i < graph_.inputs().size(); ++i) {
+      const auto& [name, value] = graph_.inputs()[i];
+      const float factor = i < scaling_.factors.size() ? scaling_.factors[i] : 0;
+      require(factor == 0 || (factor >= 1e-20F && factor <= 1e20F), "input '{}' cannot have scale factor {}",
+              name, factor);
+      const bool is_state = std::ranges::count(state_, i, &StatePorts::input) != 0;
+      const bool is_seen = peaks_[value] != 0 || !scaling_.examples.empty();
+      origins_.emplace_back(factor != 0 ? "given"
+                            : is_state  ? "that of its state"
+                            : is_seen   ? "from examples"
+                                        : "assumed");
+      if (factor != 0) {
+        peaks_[value] = static_cast<float>(kFullScale / factor);
+      } else if (!is_state && !is_seen) {
+        peaks_[value] = 1;
+      }
+    }
+    return complete;
+  }
+
+  [[nodiscard]] Converted convert() const {
+    const Layers layers(graph_, wide_, why_wide_);
+    return convert_layers(layers, choose_scales(layers, peaks_, scaling_.factors, state_), state_,
+                          options_.precision == Precision::int8 ? Element::i8 : Element::i16);
+  }
+
+  [[nodiscard]] double try_out(const Trials& trials, const Converted& converted) const {
+    try {
+      return trials.error_of(converted.graph, device_);
+    } catch (const Error&) {
+      // Such as an index, computed from rounded values, that is out of range.
+      return INFINITY;
+    }
+  }
+
+  /// Keeps in floats all that leads up to a steep function. False if there is none.
+  bool widen_steep_parts() {
+    const Layers layers(graph_, wide_, why_wide_);
+    ValueMap<bool> leads(graph_);
+    for (auto layer = layers.all.rbegin(); layer != layers.all.rend(); ++layer) {
+      const Node& node = *layer->node;
+      if (!is_steep(*layer) &&
+          std::ranges::none_of(node.outputs, [&](ValueId result) { return leads[result]; }))
+        continue;
+      for (const ValueId input : node.inputs) leads[input] = true;
+      keep_in_floats(node);
+    }
+    why_wide_ = "it leads to a logarithm, root or reciprocal that needs more than 16 bits";
+    return std::ranges::any_of(layers.all, is_steep);
+  }
+
+  void keep_in_floats(const Node& node) {
+    for (const ValueId result : node.outputs) wide_[result] = true;
+  }
+
+  Converted give_up(const std::string& reason) {
+    notes_.push_back(fmt::format("The device leaves the whole model to the CPU: {}.", reason));
+    why_wide_ = reason;
+    for (const Node& node : graph_.nodes()) keep_in_floats(node);
+    return convert();
+  }
+
+  const Graph& graph_;
+  const CompileOptions& options_;
+  const Scaling& scaling_;
+  std::span<const StatePorts> state_;
+  std::shared_ptr<Device> device_;
+  ValueMap<float> peaks_;
+  ValueMap<bool> wide_;      // to be computed in floats
+  bool calibrated_ = false;  // some given range is for this graph
+  std::vector<Named> names_;
+  std::vector<std::string_view> origins_;  // of each input's factor
+  std::vector<std::string> notes_;
+  std::string why_wide_ = "calibration found that it needs more than 16 bits";
+};
+
+}  // namespace
+
+std::vector<ValueRange> plan_fixed_point(Graph& graph, const CompileOptions& options, CompiledModel& model,
+                                         const std::shared_ptr<Device>& device) {
+  const Target& target = device->target();
+  Planner planner(graph, options, model.state, device);
+  const Converted converted = planner.run();
+  model.fixed_point = planner.report(converted);
+  std::vector<ValueRange> ranges = planner.ranges();
+
+  for (const Node& node : converted.graph.nodes()) {
+    const auto reason = converted.refusals.find({node.label, std::string(node.op.name())});
+    if (is_view_op(node.op) || node.op.as<ops::Concat>() != nullptr) continue;
+    if (reason != converted.refusals.end()) {
+      model.refusals.push_back({reason->first.second, node.label, reason->second});
+    } else if (converted.graph.type(node.outputs[0]).element == Element::f32 && only_moves(node.op)) {
+      model.refusals.push_back({std::string(node.op.name()), node.label, "it moves floats for the CPU"});
+    }
+  }
+  graph = passes::simplify(passes::merge_permutes(converted.graph, target), target);
+  graph = passes::fuse_epilogues(graph, *target.helper_target());
+  return ranges;
+}
+
+}  // namespace sluice::lowpower

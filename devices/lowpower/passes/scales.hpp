@@ -1,0 +1,25 @@
+#pragma once
+
+#include "devices/lowpower/passes/layers.hpp"
+
+namespace sluice::lowpower {
+
+/// What 16 bits reach, on either side of zero.
+inline constexpr double kFullScale = 32768;
+
+/// The finest scale that holds `peak`, rounded down to four bits so that a slightly different peak gives the
+/// same program.
+double scale_for(double peak);
+
+struct Scale {
+  double own = 1;       ///< at which the value is computed, or converted from floats
+  double shared = 1;    ///< on which it agrees with all that it is joined to, cut from or carried into
+  bool clamps = false;  ///< its one user gives the same for anything beyond its range
+};
+
+/// Propagates ranges from the inputs and the weights, and narrows them to `peaks` where those are much
+/// smaller. `factors` are the scales that inputs must have, or 0.
+ValueMap<Scale> choose_scales(const Layers& layers, const ValueMap<float>& peaks,
+                              std::span<const float> factors, std::span<const StatePorts> state);
+
+}  // namespace sluice::lowpower

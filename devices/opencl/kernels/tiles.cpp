@@ -1,0 +1,103 @@
+#include "devices/opencl/kernels/tiles.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "core/base/error.hpp"
+#include "devices/opencl/kernels/source.hpp"
+
+namespace sluice::opencl {
+namespace {
+
+constexpr int64_t kChunkBytes = 16;
+
+// For CPUs, and for a GPU that allows none of its own tiles. They have 16, 4 and 1 work-items.
+constexpr std::array kSmallTiles{Tile{32, 16, 4, 8, 1}, Tile{8, 8, 4, 4, 1}, Tile{4, 4, 1, 4, 1}};
+
+// Large tiles read the least; narrow ones suit few channels; sliced ones give a small, deep product enough
+// work-items.
+constexpr std::array kPlainTiles{
+    Tile{128, 128, 4, 8, 2},   Tile{128, 64, 4, 8, 2},    Tile{64, 128, 4, 8, 2},
+    Tile{64, 64, 4, 8, 1},     Tile{64, 64, 8, 8, 2, 2},  Tile{128, 32, 4, 8, 1},
+    Tile{128, 16, 4, 4, 1},    Tile{64, 32, 4, 4, 1},     Tile{64, 32, 8, 8, 1, 4},
+    Tile{32, 32, 4, 2, 1},     Tile{32, 16, 4, 2, 1},     Tile{32, 32, 8, 4, 1, 4},
+    Tile{32, 16, 8, 4, 1, 4},  Tile{16, 32, 16, 4, 1, 8}, Tile{16, 16, 16, 4, 1, 16},
+    Tile{8, 16, 16, 2, 1, 16},
+};
+
+constexpr std::array kTensorTiles{
+    Tile{128, 128, 4, 8, 4},   Tile{128, 128, 4, 8, 2},   Tile{128, 64, 4, 8, 2},
+    Tile{64, 128, 4, 8, 2},    Tile{64, 64, 4, 4, 2},     Tile{64, 64, 8, 4, 2},
+    Tile{128, 32, 4, 4, 2},    Tile{128, 16, 4, 4, 1},    Tile{64, 32, 4, 2, 2},
+    Tile{64, 32, 8, 4, 2, 2},  Tile{64, 16, 4, 2, 1},     Tile{32, 32, 4, 2, 1},
+    Tile{32, 32, 8, 2, 2, 2},  Tile{32, 16, 8, 2, 1, 2},  Tile{16, 32, 16, 2, 2, 4},
+    Tile{32, 16, 16, 4, 1, 4}, Tile{16, 16, 16, 2, 1, 4}, Tile{16, 16, 32, 2, 1, 8},
+    Tile{32, 32, 16, 2, 2, 4}, Tile{16, 32, 16, 2, 2, 8}, Tile{64, 32, 8, 2, 2, 2},
+    Tile{64, 64, 8, 4, 2, 2},
+};
+
+/// Cycles, roughly: a compute unit is held up either by the work of all its tiles or by each step's wait for
+/// memory.
+double estimate(const Tile& tile, const Product& product, const Hardware& hardware) {
+  const auto area = static_cast<double>(tile.tile_rows * tile.tile_columns);
+  const auto steps = static_cast<double>(tile.steps(product));
+  const auto chunks = static_cast<double>(tile.chunks);
+  const auto per_unit = static_cast<double>(divide_up(tile.groups(product), hardware.compute_units));
+  const double sharing =
+      static_cast<double>(tile.rows + 4 * tile.quads) / static_cast<double>(4 * tile.rows * tile.quads);
+  const double multiply =
+      area * chunks * (product.tensor_cores ? (1 + 4 * sharing) / 256 : (1 + 2 * sharing) / 32);
+  const double fetch =
+      static_cast<double>(tile.tile_rows * (1 + product.taps) + tile.tile_columns) * chunks / 2;
+  const double work = steps * (multiply + fetch) + area * static_cast<double>(tile.slices) / 8 + 100;
+  const double resident =
+      std::clamp(6144 / static_cast<double>(tile.threads() * (tile.rows * tile.quads + 8)) * 2, 1.0, 8.0);
+  // What is computed as it is fetched cannot be fetched ahead.
+  const auto turns = static_cast<double>(divide_up(tile.tile_rows * tile.chunks, tile.threads()));
+  const double wait =
+      steps * (product.taps != 0 ? 600 + 400 * turns : 600 / static_cast<double>(tile.stages - 1)) + 1500;
+  return per_unit * work + std::ceil(per_unit / resident) * wait;
+}
+
+Tile small_tile(const Product& product, const Hardware& hardware) {
+  const auto* tile = std::ranges::find_if(kSmallTiles, [&](const Tile& candidate) {
+    return candidate.threads() <= hardware.most_threads &&
+           candidate.local_chunks() * kChunkBytes <= hardware.local_bytes;
+  });
+  require(tile != kSmallTiles.end() && !product.tensor_cores,
+          "the device's work-groups or local memory are too small for a matrix product");
+  return *tile;
+}
+
+}  // namespace
+
+int64_t Tile::local_chunks() const {
+  return std::max(stages * (tile_rows + tile_columns) * chunks, slices > 1 ? threads() * rows * quads : 0);
+}
+
+int64_t Tile::groups(const Product& product) const {
+  return product.batches * divide_up(product.rows, tile_rows) * divide_up(product.columns, tile_columns);
+}
+
+int64_t Tile::steps(const Product& product) const {
+  return divide_up(product.depth, chunks * (product.tensor_cores ? 8 : 4));
+}
+
+std::vector<Tile> tiles_for(const Product& product, const Hardware& hardware) {
+  if (!hardware.traits.gpu) return {small_tile(product, hardware)};
+  constexpr int64_t kMostStages = 5;
+  std::vector<Tile> tiles;
+  for (Tile tile : product.tensor_cores ? std::span<const Tile>(kTensorTiles) : kPlainTiles) {
+    // More than two stages help only copies that go on in the background.
+    tile.stages =
+        hardware.traits.ptx && product.taps == 0 ? std::min(kMostStages, tile.steps(product) + 1) : 2;
+    while (tile.stages >= 2 && tile.local_chunks() * kChunkBytes > hardware.local_bytes) --tile.stages;
+    if (tile.stages >= 2 && tile.threads() <= hardware.most_threads) tiles.push_back(tile);
+  }
+  if (tiles.empty()) return {small_tile(product, hardware)};
+  std::ranges::stable_sort(tiles, {}, [&](const Tile& tile) { return estimate(tile, product, hardware); });
+  return tiles;
+}
+
+}  // namespace sluice::opencl

@@ -1,0 +1,172 @@
+#include "elements/publish/brokers/broker.hpp"
+
+#include <glib.h>
+
+#include <algorithm>
+#include <array>
+
+#include "core/base/error.hpp"
+#include "core/base/file.hpp"
+
+namespace sluice::brokers {
+namespace {
+
+constexpr uint64_t kLongestPassword = 65535;  // MQTT's limit
+constexpr uint64_t kLargestPem = 16 << 20;
+
+struct Scheme {
+  std::string_view name;
+  Broker::Protocol protocol;
+  bool tls;
+  int port;
+};
+
+constexpr std::array<Scheme, 4> kSchemes{{{"mqtt", Broker::Protocol::mqtt, false, 1883},
+                                          {"mqtts", Broker::Protocol::mqtt, true, 8883},
+                                          {"kafka", Broker::Protocol::kafka, false, 9092},
+                                          {"kafkas", Broker::Protocol::kafka, true, 9092}}};
+
+const Scheme* scheme_of(const std::string& uri) {
+  const char* name = g_uri_peek_scheme(uri.c_str());
+  for (const Scheme& scheme : kSchemes) {
+    if (name != nullptr && scheme.name == name && uri.compare(scheme.name.size(), 3, "://") == 0)
+      return &scheme;
+  }
+  return nullptr;
+}
+
+/// A stray percent sign stands for itself.
+std::string unescaped(const std::string& text) {
+  g_autofree gchar* plain = g_uri_unescape_string(text.c_str(), nullptr);
+  return plain != nullptr ? plain : text;
+}
+
+Broker::Host host_in(const std::string& text, int default_port) {
+  g_autofree gchar* name = nullptr;
+  int port = -1;
+  const bool parsed =
+      g_uri_split_network(("x://" + text).c_str(), G_URI_FLAGS_NONE, nullptr, &name, &port, nullptr) != FALSE;
+  require(parsed && *name != '\0' && port != 0 && text.find_first_of("# \t\r\n") == std::string::npos,
+          "the uri needs a HOST or HOST:PORT after its ://, with a port from 1 to 65535");
+  return {name, port < 0 ? default_port : port};
+}
+
+void take_login(const std::string& login, Access& access) {
+  const size_t colon = login.find(':');
+  require(access.username.empty(), "the user is given twice: in the uri and as username");
+  access.username = unescaped(login.substr(0, colon));
+  if (colon == std::string::npos) return;
+  require(access.password.empty(), "the password is given twice: in the uri and as password");
+  access.password = unescaped(login.substr(colon + 1));
+}
+
+void check(const Access& access, const Scheme& scheme) {
+  const auto passwords = std::ranges::count(
+      std::array{access.password.empty(), access.password_file.empty(), access.password_env.empty()}, false);
+  require(passwords <= 1, "give only one of a password, password-file and password-env");
+  require(passwords == 0 || !access.username.empty(), "a password needs a username");
+  require(access.cert_file.empty() == access.key_file.empty(),
+          "give both cert-file and key-file, or neither");
+  require(scheme.tls || (access.ca_file.empty() && access.cert_file.empty()),
+          "ca-file and cert-file are for TLS, which {0}:// does not use: write {0}s://", scheme.name);
+  for (const std::string& file : {access.ca_file, access.cert_file, access.key_file}) {
+    require(file.empty() || read_file(file, kLargestPem).find("-----BEGIN ") != std::string::npos,
+            "{} is not a PEM file", file);
+  }
+}
+
+}  // namespace
+
+std::string Broker::Host::text() const {
+  return name.find(':') == std::string::npos ? fmt::format("{}:{}", name, port)
+                                             : fmt::format("[{}]:{}", name, port);
+}
+
+bool Broker::named_by(const std::string& uri) { return scheme_of(uri) != nullptr; }
+
+std::string Broker::without_login(const std::string& uri) {
+  const size_t start = std::min(uri.find("://"), uri.size());
+  const size_t host = std::min(std::max(uri.rfind('@') + 1, start + 3), uri.size());
+  return uri.substr(0, start + 3) + uri.substr(host, uri.find('?', host) - host);
+}
+
+bool Broker::is_well_formed(const std::string& uri) {
+  try {
+    return !Broker(uri, {}).hosts.empty();
+  } catch (const Error&) {
+    return false;
+  }
+}
+
+Broker::Broker(const std::string& uri, Access given) : access(std::move(given)) {
+  const Scheme* scheme = scheme_of(uri);
+  if (scheme == nullptr) fail("the uri names no broker");
+  protocol = scheme->protocol;
+  tls = scheme->tls;
+
+  std::string rest = uri.substr(scheme->name.size() + 3);
+  if (const size_t at = rest.rfind('@'); at != std::string::npos) {
+    // Part of a password could be taken for the host, and be sent to a name server.
+    require(at < rest.find('/'),
+            "the uri is ambiguous: write / in a password as %2F, and @ in a topic as %40");
+    const bool in_query = g_regex_match_simple(R"(^[^:]*(:\d+)?\?[\w.-]+=)", rest.substr(0, at).c_str(),
+                                               G_REGEX_RAW, GRegexMatchFlags{}) != FALSE;
+    require(!in_query, "the uri is ambiguous: it takes no ?options, and ? in a password is written %3F");
+    take_login(rest.substr(0, at), access);
+    rest.erase(0, at + 1);
+  }
+  require(rest.find('?') == std::string::npos, "the uri takes no ?options: set the element's properties");
+  const size_t slash = std::min(rest.find('/'), rest.size());
+  if (slash < rest.size()) topic = unescaped(rest.substr(slash + 1));
+  shown = fmt::format("{}://", scheme->name);
+  for (size_t start = 0; start <= slash;) {
+    const size_t end = std::min(rest.find(',', start), slash);
+    hosts.push_back(host_in(rest.substr(start, end - start), scheme->port));
+    shown += (start == 0 ? "" : ",") + hosts.back().text();
+    start = end + 1;
+  }
+  check(access, *scheme);
+}
+
+std::string Broker::password() const {
+  if (!access.password_env.empty()) {
+    const char* value = g_getenv(access.password_env.c_str());
+    // The name is left out: a shell may have put the variable's value in its place.
+    if (value == nullptr || *value == '\0') fail("the variable that password-env names is empty or not set");
+    return value;
+  }
+  if (access.password_file.empty()) return access.password;
+  std::string text = read_file(access.password_file, kLongestPassword);
+  if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
+  text.erase(text.find_last_not_of("\r\n") + 1);
+  text.erase(0, text.find_first_not_of("\r\n"));
+  require(!text.empty() && text.find_first_of(std::string_view("\r\n\0", 3)) == std::string::npos,
+          "{} must hold the password alone, on one line of UTF-8", access.password_file);
+  return text;
+}
+
+std::string Broker::without_secrets(std::string text) const {
+  for (const std::string& secret : {access.username, topic}) {
+    for (size_t at = 0; !secret.empty() && (at = text.find(secret, at)) != std::string::npos;) {
+      // A short name is also part of many words.
+      const size_t end = at + secret.size();
+      const bool whole = (at == 0 || !g_ascii_isalnum(text[at - 1])) && !g_ascii_isalnum(text[end]);
+      if (whole) text.replace(at, secret.size(), "***");
+      at += whole ? 3 : 1;
+    }
+  }
+  return text;
+}
+
+Dialler Broker::dialler() const {
+#if SLUICE_WITH_MQTT
+  if (protocol == Protocol::mqtt) return mqtt_dialler(*this);
+#endif
+#if SLUICE_WITH_KAFKA
+  if (protocol == Protocol::kafka) return kafka_dialler(*this);
+#endif
+  fail("cannot publish to {}: Sluice was built without {}", shown,
+       protocol == Protocol::mqtt ? "libmosquitto (Meson option mqtt)" : "librdkafka (Meson option kafka)");
+}
+
+}  // namespace sluice::brokers

@@ -1,0 +1,295 @@
+#include "elements/publish/brokers/outbox.hpp"
+
+#include <glib.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+
+#include "core/base/error.hpp"
+#include "elements/publish/brokers/background.hpp"
+
+namespace sluice::brokers {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr auto kBusyTick = 20ms;
+constexpr auto kIdleTick = 250ms;
+
+std::string new_id_prefix() {
+  g_autofree gchar* id = g_uuid_string_random();
+  return id;
+}
+
+}  // namespace
+
+Bell::Bell() : descriptor_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {
+  if (descriptor_ < 0) fail("cannot make an eventfd: {}", g_strerror(errno));
+}
+
+Bell::~Bell() { ::close(descriptor_); }
+
+void Bell::ring() const { eventfd_write(descriptor_, 1); }
+
+void Bell::silence() const {
+  eventfd_t rings = 0;
+  eventfd_read(descriptor_, &rings);
+}
+
+Outbox::Outbox(std::string name, Dialler dial, const SpoolSettings& spool, Report report, Timing timing)
+    : name_(std::move(name)),
+      dial_(std::move(dial)),
+      report_(std::move(report)),
+      timing_(timing),
+      id_prefix_(new_id_prefix()),
+      settings_(spool),
+      keeper_(std::make_shared<SpoolKeeper>(spool)),
+      spool_name_(SpoolKeeper::name_of(spool.path)),
+      link_(dial_()),
+      heard_(Clock::now()),
+      thread_(writing_thread([this] { run(); })) {}
+
+Outbox::~Outbox() {
+  closing_ = true;
+  bell_->ring();
+  if (thread_.joinable()) thread_.join();
+}
+
+void Outbox::post(const std::string& stream, std::string_view line) {
+  {
+    const std::scoped_lock lock(mutex_);
+    Message message{.stream = stream,
+                    .payload = fmt::format(R"({},"id":"{}.{}"}})", line.substr(0, line.rfind('}')),
+                                           id_prefix_, ++posted_)};
+    if (message.size() > settings_.most_bytes / 2) {
+      count_drops(1, "a record is larger than half of spool-size");
+    } else if (held_bytes_ >= kMostHeld) {
+      count_drops(1, spool_name_ + " cannot be written, or not fast enough");
+    } else {
+      ++last_;
+      held_bytes_ += message.size();
+      held_.push_back({std::make_shared<const Message>(std::move(message)), Clock::now()});
+    }
+  }
+  bell_->ring();
+}
+
+void Outbox::wait_for_room(const std::function<bool()>& cancelled) {
+  // A broker that works must not be outrun until the spool overflows.
+  const auto has_room = [&] {
+    const bool outrun =
+        stats_.connected && done_ < last_ && saved_.bytes + held_bytes_ > settings_.most_bytes / 4;
+    return held_bytes_ < kMostHeld / 2 && !outrun;
+  };
+  std::unique_lock lock(mutex_);
+  while (!progress_.wait_for(lock, kBusyTick, has_room)) {
+    lock.unlock();
+    if (cancelled()) return;
+    lock.lock();
+  }
+}
+
+void Outbox::drain(Clock::duration limit, bool patient, const std::function<bool()>& cancelled) {
+  std::unique_lock lock(mutex_);
+  // Even with no time for the broker, what is said below depends on the spool.
+  progress_.wait_for(lock, kShortWait, [&] { return !opening_; });
+  uint64_t wanted = last_;
+  uint64_t renumberings = renumberings_;
+  const auto drained = [&] {
+    if (std::exchange(renumberings, renumberings_) != renumberings_) wanted = last_;
+    return done_ >= wanted;
+  };
+  const auto finished = [&] { return drained() && !opening_; };
+  uint64_t published = stats_.published;
+  for (auto deadline = Clock::now() + limit; !finished() && Clock::now() < deadline;) {
+    lock.unlock();
+    if (cancelled()) return;
+    lock.lock();
+    progress_.wait_for(lock, kBusyTick, finished);
+    if (patient && std::exchange(published, stats_.published) != stats_.published)
+      deadline = Clock::now() + limit;
+  }
+  const uint64_t waiting = last_ - done_;
+  const std::string spool = spool_name_;
+  // Streams that end together get one report.
+  const bool news = !drained() && Clock::now() >= next_drain_report_;
+  if (news) next_drain_report_ = Clock::now() + 5s;
+  lock.unlock();
+  report_drops(true);
+  if (!news) return;
+  std::string fate = fmt::format("They are in {}, for the next run if need be", spool);
+  if (settings_.path.empty()) fate = "They are lost when the pipeline stops: set spool to keep them";
+  if (disk_failing_) fate = fmt::format("Those that {} cannot take are lost when the pipeline stops", spool);
+  report_(News::bad, fmt::format("{} records have not reached {}. {}", waiting, name_, fate));
+}
+
+void Outbox::close() {
+  {
+    std::unique_lock lock(mutex_);
+    progress_.wait_for(lock, 1s, [&] { return done_ == last_ || !stats_.connected; });
+  }
+  closing_ = true;
+  bell_->ring();
+  thread_.join();
+  report_drops(true);
+}
+
+Outbox::Stats Outbox::stats() const {
+  const std::scoped_lock lock(mutex_);
+  Stats now = stats_;
+  now.spooled = last_ - done_;
+  return now;
+}
+
+void Outbox::run() {
+  while (!closing_) {
+    talk();
+    use_disk(false);
+    report_drops(false);
+    wait();
+  }
+  close_spool();
+  close_link();
+
+  const std::scoped_lock lock(mutex_);
+  stats_.connected = false;
+  const uint64_t lost = settings_.path.empty() ? last_ - done_ : held_.size();
+  if (lost > 0) count_drops(lost, "they were only in memory when the pipeline stopped");
+  last_ -= lost;
+}
+
+void Outbox::wait() const {
+  std::unique_lock lock(mutex_);
+  const bool busy =
+      (link_ ? !proven_ : next_dial_ < Clock::now() + kIdleTick) || unanswered_ > 0 || !held_.empty();
+  lock.unlock();
+  std::array<pollfd, 2> awaited{bell_->awaited(), link_ ? link_->awaited() : pollfd{.fd = -1}};
+  poll(awaited.data(), awaited.size(), static_cast<int>((busy ? kBusyTick : kIdleTick).count()));
+  bell_->silence();
+}
+
+void Outbox::talk() {
+  if (!link_ && Clock::now() < next_dial_) return;
+  try {
+    if (!link_) {
+      link_ = dial_();
+      heard_ = Clock::now();
+    }
+    link_->serve();
+    if (unanswered_ == 0 && link_->connected()) heard_ = Clock::now();
+    settle(link_->take_receipts());
+    send_more();
+    require(Clock::now() - heard_ < timing_.patience, "it does not answer");
+  } catch (const std::exception& error) {
+    hang_up(error.what());
+    return;
+  }
+  // To connect is not enough while records wait: the broker may hang up on each.
+  proven_ = proven_ || (link_->connected() && unanswered_ == 0 && !opening_ && sent_ >= saved_.last);
+  if (!proven_) return;
+  failures_ = 0;
+  std::unique_lock lock(mutex_);
+  stats_.connected = true;
+  const uint64_t waiting = last_ - done_;
+  lock.unlock();
+  if (std::exchange(down_, false))
+    report_(News::good, fmt::format("{} is up. {} records wait for it", name_, waiting));
+}
+
+void Outbox::send_more() {
+  sent_ = std::max(sent_, done_);
+  read_ahead_.erase(read_ahead_.begin(), read_ahead_.upper_bound(sent_));
+  while (!opening_ && std::max<uint64_t>(unanswered_, sent_ - done_) < link_->window()) {
+    Message next;
+    if (sent_ < saved_.last) {
+      auto read = read_ahead_.extract(sent_ + 1);
+      if (read.empty()) return;
+      next = std::move(read.mapped());
+    } else {
+      const std::scoped_lock lock(mutex_);
+      if (sent_ == last_) return;
+      next = *held_[held_.size() - (last_ - sent_)].message;
+    }
+    next.number = ++sent_;
+    ++unanswered_;
+    link_->send(next);
+  }
+}
+
+void Outbox::settle(const std::vector<Receipt>& receipts) {
+  for (const Receipt& receipt : receipts) {
+    --unanswered_;
+    heard_ = Clock::now();
+    proven_ = proven_ || link_->connected();
+    answers_[receipt.number] = receipt.refusal;
+  }
+  const std::scoped_lock lock(mutex_);
+  stats_.connected = proven_;
+  // A full spool may have dropped a record while it was on its way.
+  answers_.erase(answers_.begin(), answers_.upper_bound(done_));
+  while (auto answer = answers_.extract(done_ + 1)) {
+    ++done_;
+    if (answer.mapped().empty()) {
+      ++stats_.published;
+    } else {
+      count_drops(1, std::move(answer.mapped()));
+    }
+  }
+  release_held(done_);
+  progress_.notify_all();
+}
+
+void Outbox::close_link() {
+  {
+    const std::scoped_lock lock(mutex_);
+    stats_.connected = false;
+  }
+  // librdkafka waits for a name server that may never answer.
+  if (link_) wait_briefly_for([link = std::move(link_)]() mutable { link.reset(); });
+  sent_ = done_;
+  unanswered_ = 0;
+  answers_.clear();
+  proven_ = false;
+}
+
+void Outbox::hang_up(const std::string& cause) {
+  if (link_) settle(link_->take_receipts());
+  // A broker that hangs up to refuse a record is not down.
+  if (proven_) failures_ = 0;
+  // Closing a link may take a while.
+  if (attached_ && !disk_job_.valid()) use_disk(true);
+  close_link();
+  next_dial_ =
+      Clock::now() + std::min(timing_.first_retry * (1 << std::min(failures_, 16U)), timing_.longest_retry);
+  // One failure is no outage: brokers close idle connections.
+  if (++failures_ < 2 || std::exchange(down_, true)) return;
+  report_(News::bad, fmt::format("{} is down: {}. Records wait in {}", name_,
+                                 cause.substr(0, cause.find_last_not_of(". ") + 1), spool_name_));
+}
+
+void Outbox::report_drops(bool at_once) {
+  std::unique_lock lock(mutex_);
+  if (stats_.dropped == drops_reported_ || (!at_once && Clock::now() < next_drop_report_)) return;
+  drops_reported_ = stats_.dropped;
+  next_drop_report_ = Clock::now() + 1min;
+  const std::string text =
+      fmt::format("{} records for {} have been dropped so far: {}", stats_.dropped, name_, drop_cause_);
+  lock.unlock();
+  report_(News::bad, text);
+}
+
+void Outbox::count_drops(uint64_t count, std::string cause) {
+  stats_.dropped += count;
+  drop_cause_ = std::move(cause);
+}
+
+void Outbox::release_held(uint64_t through) {
+  for (; !held_.empty() && last_ - held_.size() < through; held_.pop_front()) {
+    held_bytes_ -= held_.front().message->size();
+  }
+}
+
+}  // namespace sluice::brokers
