@@ -38,7 +38,7 @@ constexpr std::array kDrivers{
     Driver{"usb", nullptr, true, usb::open_pool, usb::list_sticks},
 };
 
-/// Recursive, since a driver may open another as its helper.
+/// Recursive, since a driver may open another as its fallback device.
 std::recursive_mutex mutex;
 
 const Driver& find_driver(std::string_view name) {

@@ -7,7 +7,7 @@ import numpy as np
 Record = dict[str, Any]
 
 
-def overlap(first: Record, second: Record) -> float:
+def iou(first: Record, second: Record) -> float:
     """Intersection over union."""
     a, b = (np.array([found[key] for key in "xywh"]) for found in (first, second))
     shared = np.prod(np.maximum(np.minimum(a[:2] + a[2:], b[:2] + b[2:]) - np.maximum(a[:2], b[:2]), 0))
@@ -17,7 +17,7 @@ def overlap(first: Record, second: Record) -> float:
 def agreement(records: list[Record], expected: list[Record]) -> float:
     """The share of confident detections, on either side, that the other side also has."""
     matches = [
-        any(other["label"] == found["label"] and overlap(found, other) > 0.7 for other in theirs["objects"])
+        any(other["label"] == found["label"] and iou(found, other) > 0.7 for other in theirs["objects"])
         for record, wanted in zip(records, expected, strict=True)
         for ours, theirs in ((record, wanted), (wanted, record))
         for found in ours["objects"]

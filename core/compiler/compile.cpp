@@ -166,8 +166,9 @@ CompiledModel compile(Graph graph, const Target& target, const CompileOptions& o
     if (part.place == passes::Place::host) {
       partition.host = std::make_shared<const Graph>(std::move(part.graph));
     } else {
-      partition.on_helper = part.place == passes::Place::helper;
-      partition.program = lower(part.graph, partition.on_helper ? *target.helper_target() : target, options);
+      partition.on_fallback = part.place == passes::Place::fallback;
+      partition.program =
+          lower(part.graph, partition.on_fallback ? *target.fallback_target() : target, options);
     }
   }
   return model;

@@ -9,12 +9,12 @@
 namespace sluice::passes {
 namespace {
 
-/// Stages run in order: even ones on the device, odd ones on the helper, and last the host's.
+/// Stages run in order: even ones on the device, odd ones on the fallback device, and last the host's.
 using Stage = uint32_t;
 constexpr Stage kHostStage = UINT32_MAX;
 
 Place place_of(Stage stage) {
-  return stage == kHostStage ? Place::host : stage % 2 == 0 ? Place::device : Place::helper;
+  return stage == kHostStage ? Place::host : stage % 2 == 0 ? Place::device : Place::fallback;
 }
 
 class Partitioner {
@@ -23,7 +23,7 @@ class Partitioner {
     const std::vector<std::optional<Place>> places = find_places(target);
     stages_ = earliest_stages(places, 0);
     if (!result_.refusals.empty()) {
-      // Starting on the helper saves a part when the refused ops come first on the longest path.
+      // Starting on the fallback device saves a part when the refused ops come first on the longest path.
       ValueMap<Stage> other = earliest_stages(places, 1);
       if (members(other).size() < members(stages_).size()) stages_ = std::move(other);
     }
@@ -71,7 +71,7 @@ class Partitioner {
         places.emplace_back();
       } else {
         std::string reason = target.refusal({node.op, graph_.operands(node.inputs), results});
-        places.emplace_back(reason.empty() ? Place::device : Place::helper);
+        places.emplace_back(reason.empty() ? Place::device : Place::fallback);
         if (!reason.empty())
           result_.refusals.push_back({std::string(node.op.name()), node.label, std::move(reason)});
       }

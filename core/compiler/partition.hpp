@@ -8,8 +8,8 @@ namespace sluice::passes {
 
 enum class Place : uint8_t {
   device,
-  helper,  ///< the target that runs what the device refuses
-  host,    ///< the interpreter, which sizes its tensors as it runs
+  fallback,  ///< the target that runs what the device refuses
+  host,      ///< the interpreter, which sizes its tensors as it runs
 };
 
 struct Part {
@@ -24,9 +24,9 @@ struct Partitioning {
   std::vector<Refusal> refusals;
 };
 
-/// Splits a graph into as few parts as possible that alternate between the device and its helper, then a
-/// part for the host with every node that has a data-dependent size or follows one. No part takes an input
-/// that it does not use.
+/// Splits a graph into as few parts as possible that alternate between the device and its fallback device,
+/// then a part for the host with every node that has a data-dependent size or follows one. No part takes an
+/// input that it does not use.
 Partitioning partition(const Graph& graph, const Target& target);
 
 }  // namespace sluice::passes

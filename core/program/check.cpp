@@ -246,8 +246,8 @@ void check_model(const CompiledModel& model, const Target& target) {
     }
     const Types given = gather(slots, partition.inputs);
     if (partition.program) {
-      require(!partition.on_helper || target.helper_target() != nullptr, "the device has no helper");
-      check_program(*partition.program, partition.on_helper ? *target.helper_target() : target);
+      require(!partition.on_fallback || target.fallback_target() != nullptr, "the device has no fallback");
+      check_program(*partition.program, partition.on_fallback ? *target.fallback_target() : target);
       require(given == partition.program->inputs, "a partition's inputs have the wrong types");
       for (const View& view : partition.program->outputs) slots.push_back(view.type);
     } else {

@@ -81,10 +81,10 @@ struct Partition {
   std::optional<Program> program;
   std::optional<Subgraph> host;
   std::vector<uint32_t> inputs;
-  bool on_helper = false;  ///< the program is for the device's helper
+  bool on_fallback = false;  ///< the program is for the device's fallback
 };
 
-/// Why a node runs on the helper.
+/// Why a node runs on the fallback device.
 struct Refusal {
   std::string op;
   std::string label;

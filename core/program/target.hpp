@@ -45,10 +45,10 @@ class Target {
   /// An operand whose port has `packed_bytes`, in the chosen kernel's format.
   [[nodiscard]] virtual Tensor pack(const Site& site, size_t operand) const = 0;
 
-  /// Why the op must run on the helper instead, or nothing. `choose` calls such a site a fallback.
+  /// Why the op must run on the fallback device instead, or nothing. `choose` calls such a site a fallback.
   [[nodiscard]] virtual std::string refusal(const Site& /*site*/) const { return {}; }
   /// The target that runs what this one refuses; null if it refuses nothing.
-  [[nodiscard]] virtual const Target* helper_target() const { return nullptr; }
+  [[nodiscard]] virtual const Target* fallback_target() const { return nullptr; }
   /// May halve storages for that precision, before the memory is planned.
   virtual void narrow(Program& /*program*/, Precision /*precision*/) const {}
   [[nodiscard]] virtual bool reads_halved() const { return false; }

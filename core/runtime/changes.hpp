@@ -18,11 +18,11 @@ struct Changes final : StreamState::Part {
   /// A pixel of a layer is taken anew when its RMS change passes this share of the layer's deviation.
   float tolerance = 0;
   /// A factor on the tolerance for each cell; empty for 1 everywhere.
-  std::vector<float> leniency;
-  /// The most leniency near a cell of the picture whose `motion` is over 1.
-  float leniency_near_motion = 1;
-  /// At this leniency or less, a cell of the picture is followed even into its noise.
-  float leniency_into_noise = 0;
+  std::vector<float> tolerance_scale;
+  /// The highest tolerance scale near a cell of the picture whose `motion` is over 1.
+  float tolerance_scale_near_motion = 1;
+  /// At this tolerance scale or less, a cell of the picture is followed even into its noise.
+  float tolerance_scale_into_noise = 0;
   /// Cells over which the next run computes every layer again, for a closer look than the last; or empty.
   std::vector<bool> revisit;
   /// The next run keeps nothing from those before.
@@ -30,7 +30,7 @@ struct Changes final : StreamState::Part {
 
   // Of the last run.
 
-  /// For each cell, its change over the least that is taken without leniency.
+  /// For each cell, its change over the least that is taken at a tolerance scale of 1.
   std::vector<float> motion;
   /// The tolerance that hides the picture's noise.
   float noise = 0;

@@ -62,8 +62,8 @@ class Device {
   [[nodiscard]] virtual int concurrency() const = 0;
   /// The program was compiled for this target and checked, and outlives the result.
   [[nodiscard]] virtual std::unique_ptr<LoadedProgram> load(const Program& program) const = 0;
-  /// The device of the target's helper, if it has one.
-  [[nodiscard]] virtual std::shared_ptr<Device> helper() const { return nullptr; }
+  /// The device of the target's fallback device, if it has one.
+  [[nodiscard]] virtual std::shared_ptr<Device> fallback_device() const { return nullptr; }
 };
 
 }  // namespace sluice

@@ -30,7 +30,7 @@ Executable::Executable(std::string_view blob, std::shared_ptr<Device> device)
     return;
   }
   for (const Partition& partition : model_->partitions) {
-    const std::shared_ptr<Device> runner = partition.on_helper ? device_->helper() : device_;
+    const std::shared_ptr<Device> runner = partition.on_fallback ? device_->fallback_device() : device_;
     programs_.push_back(partition.program ? runner->load(*partition.program) : nullptr);
   }
 }

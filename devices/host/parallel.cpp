@@ -57,7 +57,7 @@ class Waiting {
 }  // namespace
 
 /// Layers last microseconds, less than it takes to start a task. So a helper is one task in the process's
-/// arena that goes on taking jobs until none has come for a while. No job waits for a helper to arrive:
+/// arena that goes on taking jobs until none has come for a while. No loop waits for a helper to arrive:
 /// whoever is there takes the shares of those who are not.
 class Team {
  public:
@@ -66,14 +66,14 @@ class Team {
     return team;
   }
 
-  /// False if another job has the team.
+  /// False if another loop has the team.
   bool run(int threads, int64_t count, int64_t grain, const void* work, void (*call)(const void*, Claims&)) {
     if (busy_.exchange(true, std::memory_order_acquire)) return false;
     const int shares = std::min(threads, available_cores());
     done_.store(0, std::memory_order_relaxed);
     for (int slot = shares - 1; slot >= 0; --slot) {
       Share& share = shares_[slot];
-      share.job = {work, call, shares};
+      share.loop = {work, call, shares};
       share.grain.store(grain, std::memory_order_relaxed);
       share.range.store(pack({count * slot / shares, count * (slot + 1) / shares}),
                         std::memory_order_release);
@@ -114,7 +114,7 @@ class Team {
   }
 
  private:
-  struct Job {
+  struct Loop {
     const void* work = nullptr;
     void (*call)(const void*, Claims&) = nullptr;
     int shares = 0;
@@ -125,7 +125,7 @@ class Team {
     std::atomic<uint64_t> range{0};
     std::atomic<int64_t> grain{1};
     std::atomic<bool> attended{false};
-    Job job;  // stays as it is while any task is claimed and not done
+    Loop loop;  // stays as it is while any task is claimed and not done
   };
 
   struct Helper {
@@ -136,15 +136,15 @@ class Team {
   static uint64_t pack(Interval range) { return uint64_t(range.begin) << 32U | uint64_t(range.end); }
   static Interval unpack(uint64_t bits) { return {int64_t(bits >> 32U), int64_t(bits & UINT32_MAX)}; }
 
-  void work_on(int slot, Interval first, Job job, int64_t grain) {
+  void work_on(int slot, Interval first, Loop loop, int64_t grain) {
     Claims claims;
     claims.held_ = first;
     claims.slot_ = slot;
-    claims.shares_ = job.shares;
+    claims.shares_ = loop.shares;
     claims.grain_ = grain;
     claims.taken_ = first.end - first.begin;
     try {
-      job.call(job.work, claims);
+      loop.call(loop.work, claims);
     } catch (...) {
       if (!failed_.exchange(true)) failure_ = std::current_exception();
       while (claims.next() != Interval{}) {
@@ -155,20 +155,20 @@ class Team {
 
   void help(int slot) {
     using Clock = std::chrono::steady_clock;
-    constexpr auto kPatience = std::chrono::microseconds(300);
+    constexpr auto kSpinTime = std::chrono::microseconds(300);
     const FlushDenormals flush;
     Share& share = shares_[slot];
     Waiting waiting;
     for (Clock::time_point idle_since;;) {
       const int64_t grain = share.grain.load(std::memory_order_relaxed);
       if (const Interval first = claim(slot, true, grain); first.begin != first.end) {
-        work_on(slot, first, share.job, grain);
+        work_on(slot, first, share.loop, grain);
         waiting = {};
         idle_since = {};
       } else if (!waiting.pause()) {
         const Clock::time_point now = Clock::now();
         if (idle_since == Clock::time_point()) idle_since = now;
-        if (now - idle_since > kPatience) break;
+        if (now - idle_since > kSpinTime) break;
       }
     }
     share.attended.store(false);

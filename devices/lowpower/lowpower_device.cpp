@@ -70,20 +70,20 @@ class Loaded final : public LoadedProgram {
 class LowPowerDevice final : public Device, public Target {
  public:
   /// Each compilation leaves its ranges in `ranges`, unless that is null.
-  explicit LowPowerDevice(std::shared_ptr<Device> helper, std::vector<ValueRange>* ranges = nullptr)
-      : helper_(std::move(helper)), ranges_(ranges) {}
+  explicit LowPowerDevice(std::shared_ptr<Device> fallback, std::vector<ValueRange>* ranges = nullptr)
+      : fallback_(std::move(fallback)), ranges_(ranges) {}
 
   [[nodiscard]] std::string name() const override { return "lowpower"; }
   [[nodiscard]] std::string summary() const override { return "16-bit integers on one core, in software"; }
   [[nodiscard]] const Target& target() const override { return *this; }
   [[nodiscard]] int concurrency() const override { return 1; }
-  [[nodiscard]] std::shared_ptr<Device> helper() const override { return helper_; }
+  [[nodiscard]] std::shared_ptr<Device> fallback_device() const override { return fallback_; }
   [[nodiscard]] std::unique_ptr<LoadedProgram> load(const Program& program) const override {
     return std::make_unique<Loaded>(host::load_program(program, *this, kernel_named));
   }
 
-  [[nodiscard]] std::string id() const override { return "lowpower+" + helper_->target().id(); }
-  [[nodiscard]] const Target* helper_target() const override { return &helper_->target(); }
+  [[nodiscard]] std::string id() const override { return "lowpower+" + fallback_->target().id(); }
+  [[nodiscard]] const Target* fallback_target() const override { return &fallback_->target(); }
   [[nodiscard]] bool is_fixed_point() const override { return true; }
 
   void check_precision(Precision precision) const override {
@@ -93,10 +93,11 @@ class LowPowerDevice final : public Device, public Target {
         name_of(precision));
   }
 
-  /// Of a float op, the passes learn what the helper thinks, and that only simple epilogues are worth fusing.
+  /// Of a float op, the passes learn what the fallback device thinks, and that only simple epilogues are
+  /// worth fusing.
   [[nodiscard]] KernelChoice choose(const Site& site) const override {
     if (std::optional<KernelChoice> choice = own_choice(site)) return std::move(*choice);
-    KernelChoice choice = helper_->target().choose(site);
+    KernelChoice choice = fallback_->target().choose(site);
     choice.fallback = choice.fallback || !has_simple_epilogue(site.op, site.operands);
     return choice;
   }
@@ -110,25 +111,25 @@ class LowPowerDevice final : public Device, public Target {
   }
 
   void to_fixed_point(Graph& graph, const CompileOptions& options, CompiledModel& model) const override {
-    std::vector<ValueRange> ranges = plan_fixed_point(graph, options, model, make_device(helper_));
+    std::vector<ValueRange> ranges = plan_fixed_point(graph, options, model, make_device(fallback_));
     if (ranges_ != nullptr) *ranges_ = std::move(ranges);
   }
 
  private:
-  std::shared_ptr<Device> helper_;
+  std::shared_ptr<Device> fallback_;
   std::vector<ValueRange>* ranges_;
 };
 
 }  // namespace
 
-std::shared_ptr<Device> make_device(std::shared_ptr<Device> helper) {
-  return std::make_shared<LowPowerDevice>(std::move(helper));
+std::shared_ptr<Device> make_device(std::shared_ptr<Device> fallback) {
+  return std::make_shared<LowPowerDevice>(std::move(fallback));
 }
 
 Calibrated calibrate(const Graph& imported, const Specialisation& inputs, const CompileOptions& options,
-                     std::shared_ptr<Device> helper) {
+                     std::shared_ptr<Device> fallback) {
   Calibrated result;
-  const LowPowerDevice device(std::move(helper), &result.ranges);
+  const LowPowerDevice device(std::move(fallback), &result.ranges);
   result.report = compile(imported, device, options, inputs).fixed_point.value_or(FixedPointReport());
   return result;
 }

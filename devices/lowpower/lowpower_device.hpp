@@ -7,8 +7,8 @@
 
 namespace sluice::lowpower {
 
-/// An executor in 16-bit integers, on one of the host's cores. `helper` runs what it cannot.
-std::shared_ptr<Device> make_device(std::shared_ptr<Device> helper);
+/// An executor in 16-bit integers, on one of the host's cores. `fallback` runs what it cannot.
+std::shared_ptr<Device> make_device(std::shared_ptr<Device> fallback);
 
 struct Calibrated {
   std::vector<ValueRange> ranges;  ///< compiling with these needs no examples
@@ -17,6 +17,6 @@ struct Calibrated {
 
 /// What the device makes of a model, given the examples in the options.
 Calibrated calibrate(const Graph& imported, const Specialisation& inputs, const CompileOptions& options,
-                     std::shared_ptr<Device> helper);
+                     std::shared_ptr<Device> fallback);
 
 }  // namespace sluice::lowpower

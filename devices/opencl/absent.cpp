@@ -3,7 +3,7 @@
 
 namespace sluice::opencl {
 
-std::vector<std::shared_ptr<Device>> find_devices(const std::shared_ptr<Device>& /*helper*/) {
+std::vector<std::shared_ptr<Device>> find_devices(const std::shared_ptr<Device>& /*fallback*/) {
   fail("this build has no OpenCL: configure it with -Dopencl=enabled");
 }
 

@@ -11,18 +11,18 @@ namespace {
 
 class OpenClDevice final : public Device {
  public:
-  OpenClDevice(size_t index, Adapter adapter, std::string summary, std::shared_ptr<Device> helper)
+  OpenClDevice(size_t index, Adapter adapter, std::string summary, std::shared_ptr<Device> fallback)
       : name_(index == 0 ? "opencl" : fmt::format("opencl:{}", index)),
         summary_(std::move(summary)),
         connection_(std::make_shared<Connection>(std::move(adapter))),
-        helper_(std::move(helper)),
-        target_(connection_->adapter.hardware.traits, helper_->target()) {}
+        fallback_(std::move(fallback)),
+        target_(connection_->adapter.hardware.traits, fallback_->target()) {}
 
   [[nodiscard]] std::string name() const override { return name_; }
   [[nodiscard]] std::string summary() const override { return summary_; }
   [[nodiscard]] const Target& target() const override { return target_; }
   [[nodiscard]] int concurrency() const override { return connection_->adapter.hardware.traits.requests; }
-  [[nodiscard]] std::shared_ptr<Device> helper() const override { return helper_; }
+  [[nodiscard]] std::shared_ptr<Device> fallback_device() const override { return fallback_; }
   [[nodiscard]] std::unique_ptr<LoadedProgram> load(const Program& program) const override {
     return load_program(program, connection_);
   }
@@ -32,7 +32,7 @@ class OpenClDevice final : public Device {
   std::string name_;
   std::string summary_;
   std::shared_ptr<Connection> connection_;
-  std::shared_ptr<Device> helper_;
+  std::shared_ptr<Device> fallback_;
   OpenClTarget target_;
 };
 
@@ -119,7 +119,7 @@ Adapter adapter_of(const cl::Device& device) {
 
 }  // namespace
 
-std::vector<std::shared_ptr<Device>> find_devices(const std::shared_ptr<Device>& helper) {
+std::vector<std::shared_ptr<Device>> find_devices(const std::shared_ptr<Device>& fallback) {
   return guarded([&] {
     std::vector<std::shared_ptr<Device>> found;
     for (const cl::Device& device : usable_devices()) {
@@ -129,7 +129,7 @@ std::vector<std::shared_ptr<Device>> find_devices(const std::shared_ptr<Device>&
                       adapter.hardware.compute_units, device.getInfo<CL_DEVICE_GLOBAL_MEM_SIZE>() >> 20U,
                       device.getInfo<CL_DRIVER_VERSION>(), adapter.hardware.traits.name);
       found.push_back(
-          std::make_shared<OpenClDevice>(found.size(), std::move(adapter), std::move(summary), helper));
+          std::make_shared<OpenClDevice>(found.size(), std::move(adapter), std::move(summary), fallback));
     }
     return found;
   });

@@ -4,9 +4,9 @@
 
 namespace sluice::opencl {
 
-/// Every usable device of every driver, best first: `opencl`, `opencl:1`... What they lack runs on `helper`.
-/// Fails, with the reason, if there is none.
-std::vector<std::shared_ptr<Device>> find_devices(const std::shared_ptr<Device>& helper);
+/// Every usable device of every driver, best first: `opencl`, `opencl:1`... What they lack runs on
+/// `fallback`. Fails, with the reason, if there is none.
+std::vector<std::shared_ptr<Device>> find_devices(const std::shared_ptr<Device>& fallback);
 
 /// Whether one of those is of type GPU.
 bool is_gpu(const Device& device);

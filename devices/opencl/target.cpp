@@ -94,7 +94,7 @@ bool fits_half(const Tensor& data) {
 std::string OpenClTarget::id() const {
   return fmt::format("opencl-{}{}+{}", traits_.name,
                      traits_.channel_block == 0 ? "" : fmt::format("-blocks-of-{}", traits_.channel_block),
-                     helper_.id());
+                     fallback_.id());
 }
 
 void OpenClTarget::check_precision(Precision precision) const {

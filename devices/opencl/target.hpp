@@ -9,14 +9,14 @@ namespace sluice::opencl {
 /// loaded.
 class OpenClTarget final : public Target {
  public:
-  OpenClTarget(const Traits& traits, const Target& helper) : traits_(traits), helper_(helper) {}
+  OpenClTarget(const Traits& traits, const Target& fallback) : traits_(traits), fallback_(fallback) {}
 
   [[nodiscard]] std::string id() const override;
   void check_precision(Precision precision) const override;
   [[nodiscard]] KernelChoice choose(const Site& site) const override;
   [[nodiscard]] Tensor pack(const Site& site, size_t operand) const override;
   [[nodiscard]] std::string refusal(const Site& site) const override;
-  [[nodiscard]] const Target* helper_target() const override { return &helper_; }
+  [[nodiscard]] const Target* fallback_target() const override { return &fallback_; }
   void narrow(Program& program, Precision precision) const override;
   [[nodiscard]] bool reads_halved() const override { return true; }
   [[nodiscard]] bool counts_launches() const override { return true; }
@@ -24,7 +24,7 @@ class OpenClTarget final : public Target {
 
  private:
   Traits traits_;
-  const Target& helper_;
+  const Target& fallback_;
 };
 
 }  // namespace sluice::opencl

@@ -8,7 +8,7 @@
 #include "core/graph/ops/spatial.hpp"
 #include "core/program/band.hpp"
 #include "core/runtime/stream_state.hpp"
-#include "pipelines/cli/job.hpp"
+#include "pipelines/cli/model_setup.hpp"
 #include "pipelines/cli/progress.hpp"
 
 namespace sluice::cli {
@@ -96,32 +96,32 @@ void print_profile(const std::vector<Timed>& timed) {
 
 void bench(const ModelArguments& arguments, const BenchArguments& bench, Format format) {
   constexpr size_t kMostRuns = 1'000'000;
-  Job job(arguments, Job::Missing::invent);
+  ModelSetup setup(arguments, ModelSetup::Missing::invent);
   const auto start = Clock::now();
-  const std::shared_ptr<const Executable> executable = job.compile();
+  const std::shared_ptr<const Executable> executable = setup.compile();
   const double compile_ms = milliseconds_since(start);
   const std::unique_ptr<Request> request = executable->create_request();
   const int threads =
-      bench.threads > 0 ? std::min(bench.threads, job.device->concurrency()) : job.device->concurrency();
+      bench.threads > 0 ? std::min(bench.threads, setup.device->concurrency()) : setup.device->concurrency();
 
   std::vector<double> times;
   std::vector<double> resident;
   std::vector<Timed> timed;
   const bool is_fixed_point = executable->model().fixed_point.has_value();
   StreamState counted;
-  in_context(job.model.path(), [&] {
-    const Progress progress("timing " + job.model.path());
-    const auto run = [&] { request->run(job.inputs, {}, {threads}); };
+  in_context(setup.model.path(), [&] {
+    const Progress progress("timing " + setup.model.path());
+    const auto run = [&] { request->run(setup.inputs, {}, {threads}); };
     repeat(bench.seconds / 10, kMostRuns, run);
     times = repeat(bench.seconds, kMostRuns, run);
     if (is_fixed_point) {
-      request->run(job.inputs, {}, {.state = &counted});
-    } else if (job.device->helper()) {
-      // A device with a helper has memory of its own.
+      request->run(setup.inputs, {}, {.state = &counted});
+    } else if (setup.device->fallback_device()) {
+      // A device with a fallback device has memory of its own.
       resident = repeat(bench.seconds, kMostRuns,
-                        [&] { request->run(job.inputs, {}, {.threads = threads, .same_inputs = true}); });
+                        [&] { request->run(setup.inputs, {}, {.threads = threads, .same_inputs = true}); });
     }
-    if (bench.profile) timed = profile(*executable, *request, job.inputs, bench);
+    if (bench.profile) timed = profile(*executable, *request, setup.inputs, bench);
   });
 
   if (format == Format::text) {
@@ -130,21 +130,21 @@ void bench(const ModelArguments& arguments, const BenchArguments& bench, Format 
         "{:.3f} ms median ({:.3f} least, {:.3f} at the 90th percentile) over {} runs on {} with {} "
         "thread{}\n",
         percentile(times, 0.5), percentile(times, 0), percentile(times, 0.9), times.size(),
-        job.device->name(), threads, threads == 1 ? "" : "s");
+        setup.device->name(), threads, threads == 1 ? "" : "s");
     if (!resident.empty())
       fmt::print("{:.3f} ms median with the inputs already on the device\n", percentile(resident, 0.5));
     if (is_fixed_point) fmt::print("{} values saturate in a run\n", counted.saturations.values);
     return;
   }
-  nlohmann::ordered_json report{{"model", job.model.path()},
-                                {"device", job.device->name()},
+  nlohmann::ordered_json report{{"model", setup.model.path()},
+                                {"device", setup.device->name()},
                                 {"threads", threads},
                                 {"runs", times.size()},
                                 {"median_ms", percentile(times, 0.5)},
                                 {"min_ms", percentile(times, 0)},
                                 {"p90_ms", percentile(times, 0.9)},
                                 {"compile_ms", compile_ms},
-                                {"gflop", nominal_gflop(job.model.import(job.specialisation))}};
+                                {"gflop", nominal_gflop(setup.model.import(setup.specialisation))}};
   if (!resident.empty()) report["resident_median_ms"] = percentile(resident, 0.5);
   if (is_fixed_point) {
     report["saturations"] = counted.saturations.values;

@@ -7,7 +7,7 @@
 #include "devices/registry.hpp"
 #include "pipelines/cli/commands.hpp"
 #include "pipelines/cli/footage.hpp"
-#include "pipelines/cli/job.hpp"
+#include "pipelines/cli/model_setup.hpp"
 #include "pipelines/cli/progress.hpp"
 
 namespace sluice::cli {

@@ -7,7 +7,7 @@
 #include "core/program/program.hpp"
 #include "core/runtime/stream_state.hpp"
 #include "core/runtime/verify.hpp"
-#include "pipelines/cli/job.hpp"
+#include "pipelines/cli/model_setup.hpp"
 #include "pipelines/cli/npy.hpp"
 #include "pipelines/cli/progress.hpp"
 
@@ -33,14 +33,14 @@ void judge(std::string_view what, const std::vector<Comparison>& comparisons, do
 }  // namespace
 
 void infer(const ModelArguments& arguments, const std::string& output_directory) {
-  Job job(arguments, Job::Missing::refuse);
-  job.fit_scales();
-  const std::shared_ptr<const Executable> executable = job.compile();
+  ModelSetup setup(arguments, ModelSetup::Missing::refuse);
+  setup.fit_scales();
+  const std::shared_ptr<const Executable> executable = setup.compile();
   const std::unique_ptr<Request> request = executable->create_request();
   StreamState state;
-  const Tensors outputs = in_context(job.model.path(), [&] {
-    const Progress progress("running " + job.model.path());
-    return request->run(job.inputs, {}, {.state = &state});
+  const Tensors outputs = in_context(setup.model.path(), [&] {
+    const Progress progress("running " + setup.model.path());
+    return request->run(setup.inputs, {}, {.state = &state});
   });
   if (const CompiledModel& model = executable->model(); model.fixed_point && !model.refusals.empty()) {
     const Refusal& first = model.refusals.front();
@@ -61,34 +61,35 @@ void infer(const ModelArguments& arguments, const std::string& output_directory)
   for (size_t i = 0; i < outputs.size(); ++i) {
     const std::string path = fmt::format("{}/{}.npy", output_directory, i);
     write_npy(path, outputs[i]);
-    fmt::print("{}: {} {}\n", path, job.model.signature().outputs[i].name, to_string(outputs[i].type()));
+    fmt::print("{}: {} {}\n", path, setup.model.signature().outputs[i].name, to_string(outputs[i].type()));
   }
 }
 
 void compile(const ModelArguments& arguments, const std::string& output) {
-  Job job(arguments, Job::Missing::invent);
-  const bool as_described = job.described && arguments.shapes.empty() && arguments.inputs.empty();
+  ModelSetup setup(arguments, ModelSetup::Missing::invent);
+  const bool as_described = setup.described && arguments.shapes.empty() && arguments.inputs.empty();
   if (as_described) {
-    job.specialisation = job.described->inputs;
-    print_warnings(job.described->warnings);
+    setup.specialisation = setup.described->inputs;
+    print_warnings(setup.described->warnings);
   }
   {
-    const Progress progress("compiling " + job.model.path());
-    job.with_needed_values([&] { job.model.save(output, job.specialisation, *job.device, job.options); });
+    const Progress progress("compiling " + setup.model.path());
+    setup.with_needed_values(
+        [&] { setup.model.save(output, setup.specialisation, *setup.device, setup.options); });
   }
-  const char* food = !as_described ? "tensors" : job.described->audio ? "audio" : "video frames";
-  fmt::print("{}: compiled for {} on device {}\n", output, food, job.device->name());
+  const char* food = !as_described ? "tensors" : setup.described->audio ? "audio" : "video frames";
+  fmt::print("{}: compiled for {} on device {}\n", output, food, setup.device->name());
 }
 
 void verify(const ModelArguments& arguments, double tolerance) {
-  Job job(arguments, Job::Missing::invent);
-  job.fit_scales();
+  ModelSetup setup(arguments, ModelSetup::Missing::invent);
+  setup.fit_scales();
   Graph graph;
-  job.with_needed_values([&] { graph = job.model.import(job.specialisation); });
-  in_context(job.model.path(), [&] {
+  setup.with_needed_values([&] { graph = setup.model.import(setup.specialisation); });
+  in_context(setup.model.path(), [&] {
     const Verification result = [&] {
-      const Progress progress("verifying " + job.model.path());
-      return sluice::verify(graph, job.inputs, job.device, job.options);
+      const Progress progress("verifying " + setup.model.path());
+      return sluice::verify(graph, setup.inputs, setup.device, setup.options);
     }();
     judge("layer", result.layers, tolerance);
     judge("output", result.outputs, tolerance);

@@ -5,7 +5,7 @@
 #include "core/compiler/compile.hpp"
 #include "core/compiler/print.hpp"
 #include "devices/registry.hpp"
-#include "pipelines/cli/job.hpp"
+#include "pipelines/cli/model_setup.hpp"
 
 namespace sluice::cli {
 namespace {
@@ -59,7 +59,8 @@ Summary summarise(const Executable& executable) {
   for (const Partition& partition : executable.model().partitions) {
     if (partition.program) {
       const Device& preferred = executable.preferred_device();
-      const std::string device = partition.on_helper ? preferred.helper()->name() : preferred.name();
+      const std::string device =
+          partition.on_fallback ? preferred.fallback_device()->name() : preferred.name();
       for (Step& step : steps_of(*partition.program, device, summary))
         summary.steps.push_back(std::move(step));
     } else if (partition.host) {
@@ -94,14 +95,14 @@ Json steps_json(const std::vector<Step>& steps) {
   return list;
 }
 
-void print_as_json(const Job& job, const CompiledModel& model, const Summary& summary) {
-  Json report{{"model", job.model.path()},
+void print_as_json(const ModelSetup& setup, const CompiledModel& model, const Summary& summary) {
+  Json report{{"model", setup.model.path()},
               {"target", model.target},
               {"inputs", Json::array()},
               {"outputs", Json::array()},
-              {"description", job.described ? Json(job.described->toml) : Json()},
-              {"assumptions", job.described ? job.described->assumptions : std::vector<std::string>()},
-              {"warnings", job.described ? job.described->warnings : std::vector<std::string>()},
+              {"description", setup.described ? Json(setup.described->toml) : Json()},
+              {"assumptions", setup.described ? setup.described->assumptions : std::vector<std::string>()},
+              {"warnings", setup.described ? setup.described->warnings : std::vector<std::string>()},
               {"arena_bytes", summary.arena_bytes},
               {"arena_lower_bound_bytes", summary.arena_lower_bound},
               {"constant_bytes", summary.constant_bytes},
@@ -124,9 +125,9 @@ void print_as_json(const Job& job, const CompiledModel& model, const Summary& su
   print_json(report);
 }
 
-void print_as_text(const Job& job, const CompiledModel& model, const Summary& summary) {
+void print_as_text(const ModelSetup& setup, const CompiledModel& model, const Summary& summary) {
   constexpr double kMegabyte = 1e6;
-  fmt::print("{}, compiled for {}\n", job.model.path(), model.target);
+  fmt::print("{}, compiled for {}\n", setup.model.path(), model.target);
   for (const ModelInput& input : model.inputs)
     fmt::print("  input   {} {}\n", input.name, to_string(input.type));
   for (size_t i = 0; i < model.output_types.size(); ++i) {
@@ -155,23 +156,24 @@ void print_as_text(const Job& job, const CompiledModel& model, const Summary& su
   for (const Refusal& refusal : model.refusals)
     fmt::print("  {} '{}': {}\n", refusal.op, refusal.label, refusal.reason);
 
-  if (!job.described) return fmt::print("\nOn video: {}\n", job.why_not_described);
-  fmt::print("\nOn {}:\n", job.described->audio ? "audio" : "video");
-  for (const std::string& assumption : job.described->assumptions) fmt::print("  {}\n", assumption);
-  fmt::print("\n{}\n", job.described->toml);
+  if (!setup.described) return fmt::print("\nOn video: {}\n", setup.why_not_described);
+  fmt::print("\nOn {}:\n", setup.described->audio ? "audio" : "video");
+  for (const std::string& assumption : setup.described->assumptions) fmt::print("  {}\n", assumption);
+  fmt::print("\n{}\n", setup.described->toml);
 }
 
 }  // namespace
 
 void inspect(const ModelArguments& arguments, Format format) {
-  Job job(arguments, Job::Missing::invent);
-  if (job.described) print_warnings(job.described->warnings);
-  const std::shared_ptr<const Executable> executable = job.compile();
+  ModelSetup setup(arguments, ModelSetup::Missing::invent);
+  if (setup.described) print_warnings(setup.described->warnings);
+  const std::shared_ptr<const Executable> executable = setup.compile();
   if (format == Format::dot) {
-    return fmt::print(
-        "{}", to_dot(optimise(job.model.import(job.specialisation), job.device->target(), job.options)));
+    return fmt::print("{}", to_dot(optimise(setup.model.import(setup.specialisation), setup.device->target(),
+                                            setup.options)));
   }
-  (format == Format::json ? print_as_json : print_as_text)(job, executable->model(), summarise(*executable));
+  (format == Format::json ? print_as_json : print_as_text)(setup, executable->model(),
+                                                           summarise(*executable));
 }
 
 void devices(Format format) {

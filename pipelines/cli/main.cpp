@@ -4,7 +4,7 @@
 
 #include "core/base/error.hpp"
 #include "core/compiler/compile.hpp"
-#include "pipelines/cli/job.hpp"
+#include "pipelines/cli/model_setup.hpp"
 #include "pipelines/cli/models.hpp"
 #include "pipelines/cli/npy.hpp"
 #include "pipelines/run/run.hpp"

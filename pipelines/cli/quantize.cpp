@@ -7,7 +7,7 @@
 #include "core/program/blob.hpp"
 #include "core/runtime/verify.hpp"
 #include "pipelines/cli/footage.hpp"
-#include "pipelines/cli/job.hpp"
+#include "pipelines/cli/model_setup.hpp"
 #include "pipelines/cli/npy.hpp"
 #include "pipelines/cli/progress.hpp"
 
@@ -62,17 +62,17 @@ class Cost {
 }  // namespace
 
 void quantize(const ModelArguments& arguments, const QuantizeArguments& footage, const std::string& output) {
-  Job job(arguments, Job::Missing::invent);
-  if (job.device->target().is_fixed_point() || (job.described && job.described->audio) ||
+  ModelSetup setup(arguments, ModelSetup::Missing::invent);
+  if (setup.device->target().is_fixed_point() || (setup.described && setup.described->audio) ||
       std::ranges::any_of(footage.files, is_npy))
     return quantize_fixed_point(arguments, footage.files, output);
-  require(job.described.has_value(), "{}", job.why_not_described);
-  print_warnings(job.described->warnings);
-  const Specialisation& inputs = job.described->inputs;
+  require(setup.described.has_value(), "{}", setup.why_not_described);
+  print_warnings(setup.described->warnings);
+  const Specialisation& inputs = setup.described->inputs;
   const int count = std::max(footage.frames / static_cast<int>(footage.files.size()), 1);
   const Analyser original(
       {arguments.model, {.description = arguments.description, .threshold = Agreement::kLeastScore}},
-      job.device);
+      setup.device);
   const auto each_picture = [&](const std::string& activity, double phase, const auto& visit) {
     for (const std::string& file : footage.files) {
       const Progress progress(activity + file);
@@ -82,22 +82,23 @@ void quantize(const ModelArguments& arguments, const QuantizeArguments& footage,
     }
   };
 
-  const Graph graph = job.model.import(inputs);
-  Calibrator calibrator = in_context(job.model.path(), [&] { return Calibrator(graph); });
-  const std::string blob = write_blob(sluice::compile(calibrator.probe(), job.device->target(), {}, inputs));
-  const auto probe = std::make_shared<const Executable>(blob, job.device)->create_request();
+  const Graph graph = setup.model.import(inputs);
+  Calibrator calibrator = in_context(setup.model.path(), [&] { return Calibrator(graph); });
+  const std::string blob =
+      write_blob(sluice::compile(calibrator.probe(), setup.device->target(), {}, inputs));
+  const auto probe = std::make_shared<const Executable>(blob, setup.device)->create_request();
   each_picture("calibrating on ", 0, [&](const Sampling& picture) {
     calibrator.observe(probe->run({}, {&picture, 1}));
   });
   const Calibration calibration = calibrator.finish();
-  job.model.calibrate(calibration);
-  job.model.save(output, inputs, *job.device, job.options);
+  setup.model.calibrate(calibration);
+  setup.model.save(output, inputs, *setup.device, setup.options);
   fmt::print("{}: {} layers in int8.\n", output, calibration.size());
 
   // On the frames half-way between those that it was calibrated on, where there are any.
   Cost cost;
   const auto exact = original.executable()->create_request();
-  const auto rounded = job.model.compile(inputs, job.device, job.options)->create_request();
+  const auto rounded = setup.model.compile(inputs, setup.device, setup.options)->create_request();
   each_picture("comparing on ", 0.5, [&](const Sampling& picture) {
     const Tensors expected = exact->run({}, {&picture, 1});
     const Tensors actual = rounded->run({}, {&picture, 1});

@@ -6,7 +6,7 @@
 #include "core/runtime/stream_state.hpp"
 #include "devices/lowpower/lowpower_device.hpp"
 #include "pipelines/cli/footage.hpp"
-#include "pipelines/cli/job.hpp"
+#include "pipelines/cli/model_setup.hpp"
 #include "pipelines/cli/npy.hpp"
 #include "pipelines/cli/progress.hpp"
 
@@ -35,19 +35,21 @@ std::vector<float> read_runs(const std::string& path, const std::string& name, c
 }
 
 /// The files together are one stream. An input that `--input` gave is the same in every run.
-Example read_tensors(const Job& job, const ModelArguments& arguments, const std::vector<std::string>& files) {
-  const Signature& signature = job.model.signature();
+Example read_tensors(const ModelSetup& setup, const ModelArguments& arguments,
+                     const std::vector<std::string>& files) {
+  const Signature& signature = setup.model.signature();
   const auto stacks = by_input(signature, files);
   const auto settings = by_input(signature, arguments.inputs);
   Example example(stacks.size());
   size_t runs = 0;
   for (size_t i = 0; i < stacks.size(); ++i) {
     const std::string& name = signature.inputs[i].name;
-    if (is_carried(job.specialisation, i) || job.specialisation.inputs[i].value) continue;
+    if (is_carried(setup.specialisation, i) || setup.specialisation.inputs[i].value) continue;
     require(stacks[i] || settings[i], "input '{0}' has no data: add --calibrate {0}=FILE.npy", name);
-    example[i] = stacks[i] ? read_runs(*stacks[i], name, job.inputs[i].shape()) : job.inputs[i].to_floats();
+    example[i] =
+        stacks[i] ? read_runs(*stacks[i], name, setup.inputs[i].shape()) : setup.inputs[i].to_floats();
     if (!stacks[i]) continue;
-    const size_t count = example[i].size() / std::max<int64_t>(job.inputs[i].count(), 1);
+    const size_t count = example[i].size() / std::max<int64_t>(setup.inputs[i].count(), 1);
     require(runs == 0 || runs == count, "{} holds {} runs, but another file holds {}", *stacks[i], count,
             runs);
     runs = count;
@@ -58,16 +60,16 @@ Example read_tensors(const Job& job, const ModelArguments& arguments, const std:
 /// How far the results in integers are from those in f32.
 class Cost {
  public:
-  Cost(const Job& job, const CompileOptions& calibrated, const AudioRecipe* recipe)
-      : job_(job),
+  Cost(const ModelSetup& setup, const CompileOptions& calibrated, const AudioRecipe* recipe)
+      : setup_(setup),
         recipe_(recipe),
-        exact_(job.model.compile(job.specialisation, job.device->helper())->create_request()),
-        rounded_(job.model.compile(job.specialisation, job.device, calibrated)->create_request()) {}
+        exact_(setup.model.compile(setup.specialisation, setup.device->fallback_device())->create_request()),
+        rounded_(setup.model.compile(setup.specialisation, setup.device, calibrated)->create_request()) {}
 
   void compare(const Example& example) {
     StreamState exact_state;
     StreamState rounded_state;
-    std::vector<Tensor> inputs = job_.inputs;
+    std::vector<Tensor> inputs = setup_.inputs;
     for (size_t run = 0, runs = 1; run < runs; ++run, ++runs_) {
       for (size_t i = 0; i < example.size(); ++i) {
         if (example[i].empty()) continue;
@@ -95,8 +97,8 @@ class Cost {
 
  private:
   void add(Tensors actual, Tensors expected) {
-    for (size_t i = 0; i < job_.model.signature().outputs.size(); ++i) {
-      if (std::ranges::count(job_.specialisation.state, i, &StatePorts::output) != 0 ||
+    for (size_t i = 0; i < setup_.model.signature().outputs.size(); ++i) {
+      if (std::ranges::count(setup_.specialisation.state, i, &StatePorts::output) != 0 ||
           actual[i].type() != expected[i].type())
         continue;
       const std::vector<float> got = actual[i].to_floats();
@@ -121,7 +123,7 @@ class Cost {
       agreed_ += decide(got.subspan(first, classes)) == decide(wanted.subspan(first, classes)) ? 1 : 0;
   }
 
-  const Job& job_;
+  const ModelSetup& setup_;
   const AudioRecipe* recipe_;
   std::unique_ptr<Request> exact_;
   std::unique_ptr<Request> rounded_;
@@ -138,21 +140,21 @@ class Cost {
 void quantize_fixed_point(ModelArguments arguments, const std::vector<std::string>& files,
                           const std::string& output) {
   arguments.device = "lowpower";
-  Job job(arguments, Job::Missing::invent);
-  CompileOptions options = job.options;
-  options.scaling = {job.options.scaling.factors};
+  ModelSetup setup(arguments, ModelSetup::Missing::invent);
+  CompileOptions options = setup.options;
+  options.scaling = {setup.options.scaling.factors};
   std::vector<Example>& examples = options.scaling.examples;
   std::optional<AudioRecipe> recipe;
   if (std::ranges::all_of(files, is_npy)) {
-    if (job.specialisation.state.empty()) job.specialisation.state = job.model.signature().state;
-    job.with_needed_values([&] { static_cast<void>(job.model.import(job.specialisation)); });
-    examples.push_back(read_tensors(job, arguments, files));
+    if (setup.specialisation.state.empty()) setup.specialisation.state = setup.model.signature().state;
+    setup.with_needed_values([&] { static_cast<void>(setup.model.import(setup.specialisation)); });
+    examples.push_back(read_tensors(setup, arguments, files));
   } else {
     require(std::ranges::none_of(files, is_npy), "calibrate on recordings or on .npy files, but not on both");
-    require(!job.described || job.described->audio, "device lowpower does not take pictures");
-    recipe = find_audio_recipe(job.model, {.description = arguments.description});
-    job.specialisation = recipe->inputs;
-    job.inputs[recipe->input] = Tensor(recipe->input_type);
+    require(!setup.described || setup.described->audio, "device lowpower does not take pictures");
+    recipe = find_audio_recipe(setup.model, {.description = arguments.description});
+    setup.specialisation = recipe->inputs;
+    setup.inputs[recipe->input] = Tensor(recipe->input_type);
     // However quiet the recordings are, samples may reach full scale.
     float& factor = options.scaling.factors[recipe->input];
     if (factor == 0 && !recipe->features.is_framed()) factor = 32768;
@@ -162,22 +164,22 @@ void quantize_fixed_point(ModelArguments arguments, const std::vector<std::strin
   }
 
   const lowpower::Calibrated calibrated = [&] {
-    const Progress progress("calibrating " + job.model.path());
-    const Graph graph = job.model.import(job.specialisation);
-    return in_context(job.model.path(), [&] {
-      return lowpower::calibrate(graph, job.specialisation, options, job.device->helper());
+    const Progress progress("calibrating " + setup.model.path());
+    const Graph graph = setup.model.import(setup.specialisation);
+    return in_context(setup.model.path(), [&] {
+      return lowpower::calibrate(graph, setup.specialisation, options, setup.device->fallback_device());
     });
   }();
   const FixedPointReport& report = calibrated.report;
-  require(report.integer_share > 0, "{}: none of its multiplies can run in integers. {}", job.model.path(),
+  require(report.integer_share > 0, "{}: none of its multiplies can run in integers. {}", setup.model.path(),
           report.notes.empty() ? "`sluice inspect --device lowpower` says why." : report.notes.back());
-  job.options.scaling = {options.scaling.factors, calibrated.ranges};
-  job.model.save(output, job.specialisation, *job.device, job.options);
+  setup.options.scaling = {options.scaling.factors, calibrated.ranges};
+  setup.model.save(output, setup.specialisation, *setup.device, setup.options);
   fmt::print("{}: for device lowpower, with {:.1f}% of its multiplies in integers.\n", output,
              100 * report.integer_share);
   for (const std::string& note : report.notes) fmt::print("{}\n", note);
 
-  Cost cost(job, job.options, recipe ? &*recipe : nullptr);
+  Cost cost(setup, setup.options, recipe ? &*recipe : nullptr);
   for (const Example& example : examples) cost.compare(example);
   cost.print();
 }

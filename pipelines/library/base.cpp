@@ -156,37 +156,37 @@ Tensor from_public(const v1::Tensor& tensor) {
 namespace sluice::v1 {
 
 using library::Picture;
-using library::publicly;
+using library::translate_exceptions;
 
 Error::~Error() = default;
 
 const char* version() noexcept { return SLUICE_VERSION; }
 
 std::string to_string(Element element) {
-  return publicly([&] { return std::string(name_of(library::own_element(element))); });
+  return translate_exceptions([&] { return std::string(name_of(library::own_element(element))); });
 }
 
 size_t Tensor::size() const {
-  return publicly([&] { return static_cast<size_t>(element_count(shape)); });
+  return translate_exceptions([&] { return static_cast<size_t>(element_count(shape)); });
 }
 
 Frame::Frame(PixelFormat format, int width, int height, const void* data, size_t stride,
              std::shared_ptr<const void> owner)
-    : Frame(format, width, height, publicly([&] {
+    : Frame(format, width, height, translate_exceptions([&] {
               return library::planes_in_a_row(format, width, height, {data, stride});
             }),
             std::move(owner)) {}
 
 Frame::Frame(PixelFormat format, int width, int height, const std::vector<Plane>& planes,
              std::shared_ptr<const void> owner) {
-  Picture picture = publicly([&] { return library::describe(format, width, height, planes); });
+  Picture picture = translate_exceptions([&] { return library::describe(format, width, height, planes); });
   picture.owner = std::move(owner);
   data_ = std::make_shared<const Picture>(std::move(picture));
 }
 
 Frame Frame::with_colours(ColourMatrix matrix, bool full_range) const {
   Picture picture = Access::open<Picture>(*this);
-  publicly([&] { library::set_colours(picture, matrix, full_range); });
+  translate_exceptions([&] { library::set_colours(picture, matrix, full_range); });
   Frame changed = *this;
   changed.data_ = std::make_shared<const Picture>(std::move(picture));
   return changed;

@@ -39,7 +39,7 @@ namespace sluice::library {
 
 /// Runs `action`, and throws only the public Error.
 template <class Action>
-decltype(auto) publicly(Action&& action) {
+decltype(auto) translate_exceptions(Action&& action) {
   try {
     return action();
   } catch (const std::bad_alloc&) {

@@ -11,10 +11,10 @@
 
 namespace sluice::library {
 
-Route::Route(const Device& device, Workload what)
+ModelRunner::ModelRunner(const Device& device, Workload what)
     : scheduler(Scheduler::of(device)), workload(std::move(what)), stream(scheduler, workload) {}
 
-std::unique_ptr<Job> Route::run(std::unique_ptr<Job> job) const {
+std::unique_ptr<Job> ModelRunner::run(std::unique_ptr<Job> job) const {
   Scheduler::Stream own(scheduler, workload);
   own.submit(std::move(job));
   JobResult result = own.next().value();
@@ -22,9 +22,9 @@ std::unique_ptr<Job> Route::run(std::unique_ptr<Job> job) const {
   return std::move(result.job);
 }
 
-struct Courier::Queue {
-  struct Parcel {
-    std::shared_ptr<Route> route;
+struct CallbackQueue::Queue {
+  struct Task {
+    std::shared_ptr<ModelRunner> runner;
     Delivery deliver;
   };
 
@@ -32,34 +32,34 @@ struct Courier::Queue {
     pthread_setname_np(pthread_self(), "sluice-callback");
     std::unique_lock lock(mutex);
     while (true) {
-      changed.wait(lock, [&] { return closed || !parcels.empty(); });
-      if (parcels.empty()) return;
-      Parcel parcel = std::move(parcels.front());
+      changed.wait(lock, [&] { return closed || !tasks.empty(); });
+      if (tasks.empty()) return;
+      Task task = std::move(tasks.front());
       lock.unlock();
       std::exception_ptr failure;
       try {
-        parcel.deliver(parcel.route->stream.next().value());
+        task.deliver(task.runner->stream.next().value());
       } catch (...) {
         failure = std::current_exception();
       }
-      parcel = {};  // runs the app's destructors
+      task = {};  // runs the app's destructors
       lock.lock();
       if (!thrown) thrown = std::move(failure);
-      parcels.pop_front();
+      tasks.pop_front();
       changed.notify_all();
     }
   }
 
   std::mutex mutex;
   std::condition_variable changed;
-  std::deque<Parcel> parcels;  ///< the first stays until it has been delivered
+  std::deque<Task> tasks;  ///< the first stays until it has been delivered
   std::exception_ptr thrown;
   bool closed = false;
 };
 
-Courier::Courier() : queue_(std::make_shared<Queue>()) {}
+CallbackQueue::CallbackQueue() : queue_(std::make_shared<Queue>()) {}
 
-Courier::~Courier() {
+CallbackQueue::~CallbackQueue() {
   {
     const std::scoped_lock lock(queue_->mutex);
     queue_->closed = true;
@@ -69,25 +69,25 @@ Courier::~Courier() {
   thread_.get_id() == std::this_thread::get_id() ? thread_.detach() : thread_.join();
 }
 
-void Courier::send(std::shared_ptr<Route> route, std::unique_ptr<Job> job, Delivery deliver) {
-  const Workload& workload = route->workload;
-  const size_t enough = 2 * static_cast<size_t>(route->scheduler->runners()) *
+void CallbackQueue::send(std::shared_ptr<ModelRunner> runner, std::unique_ptr<Job> job, Delivery deliver) {
+  const Workload& workload = runner->workload;
+  const size_t enough = 2 * static_cast<size_t>(runner->scheduler->runners()) *
                         static_cast<size_t>(workload.batched.value_or(workload.single).capacity);
   std::unique_lock lock(queue_->mutex);
   if (!thread_.joinable()) thread_ = std::thread([queue = queue_] { queue->serve(); });
   if (thread_.get_id() != std::this_thread::get_id()) {
-    queue_->changed.wait(lock, [&] { return queue_->parcels.size() < enough; });
+    queue_->changed.wait(lock, [&] { return queue_->tasks.size() < enough; });
   }
-  route->stream.submit(std::move(job));
-  queue_->parcels.push_back({std::move(route), std::move(deliver)});
+  runner->stream.submit(std::move(job));
+  queue_->tasks.push_back({std::move(runner), std::move(deliver)});
   queue_->changed.notify_all();
 }
 
-void Courier::wait() {
+void CallbackQueue::wait() {
   std::unique_lock lock(queue_->mutex);
   require(thread_.get_id() != std::this_thread::get_id(),
           "a callback cannot wait for its own model's callbacks");
-  queue_->changed.wait(lock, [&] { return queue_->parcels.empty(); });
+  queue_->changed.wait(lock, [&] { return queue_->tasks.empty(); });
   if (queue_->thrown) std::rethrow_exception(std::exchange(queue_->thrown, nullptr));
 }
 

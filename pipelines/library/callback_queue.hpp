@@ -9,29 +9,29 @@
 namespace sluice::library {
 
 /// One compiled model's way into its device's scheduler.
-struct Route {
-  Route(const Device& device, Workload what);
+struct ModelRunner {
+  ModelRunner(const Device& device, Workload what);
 
   /// Waits for the job, which is served in turn with other callers' and streams'. Fails if it does.
   [[nodiscard]] std::unique_ptr<Job> run(std::unique_ptr<Job> job) const;
 
   std::shared_ptr<Scheduler> scheduler;
   Workload workload;
-  Scheduler::Stream stream;  ///< for a courier; it also keeps the model's requests between runs
+  Scheduler::Stream stream;  ///< for a CallbackQueue; it also keeps the model's requests between runs
 };
 
 /// Queues jobs, and hands them back in order on a thread of its own, since the app's code may block and a
 /// runner must not. Thread-safe.
-class Courier {
+class CallbackQueue {
  public:
   using Delivery = std::function<void(JobResult)>;
 
-  Courier();
+  CallbackQueue();
   /// Makes the deliveries that are due. If one of them is the caller, the rest follow when it returns.
-  ~Courier();
+  ~CallbackQueue();
 
   /// Waits while there are enough jobs to keep the device busy, unless a delivery is the caller.
-  void send(std::shared_ptr<Route> route, std::unique_ptr<Job> job, Delivery deliver);
+  void send(std::shared_ptr<ModelRunner> runner, std::unique_ptr<Job> job, Delivery deliver);
   /// Until no delivery is due. Throws the first thing that one has thrown since the last call.
   void wait();
 

@@ -77,8 +77,8 @@ Setup& setup_in(void* state) { return *static_cast<Setup*>(state); }
 
 namespace sluice::v1 {
 
-using library::publicly;
 using library::setup_in;
+using library::translate_exceptions;
 
 std::vector<Port> DecoderSetup::outputs() const {
   const DecoderInputs& model = setup_in(state_).model;
@@ -97,12 +97,13 @@ int DecoderSetup::height() const { return setup_in(state_).model.height; }
 double DecoderSetup::number(const std::string& key, double fallback) const {
   constexpr double kMost = std::numeric_limits<double>::max();
   library::Setup& setup = setup_in(state_);
-  return publicly([&] { return setup.description.number(setup.full_key(key), fallback, -kMost, kMost); });
+  return translate_exceptions(
+      [&] { return setup.description.number(setup.full_key(key), fallback, -kMost, kMost); });
 }
 
 std::vector<double> DecoderSetup::numbers(const std::string& key, const std::vector<double>& fallback) const {
   library::Setup& setup = setup_in(state_);
-  return publicly([&] {
+  return translate_exceptions([&] {
     const std::string full = setup.full_key(key);
     return fallback.empty() && !setup.description.has(full) ? fallback
                                                             : setup.description.numbers(full, fallback);
@@ -111,7 +112,7 @@ std::vector<double> DecoderSetup::numbers(const std::string& key, const std::vec
 
 std::string DecoderSetup::text(const std::string& key, const std::string& fallback) const {
   library::Setup& setup = setup_in(state_);
-  return publicly([&] { return setup.description.text(setup.full_key(key), fallback); });
+  return translate_exceptions([&] { return setup.description.text(setup.full_key(key), fallback); });
 }
 
 void DecoderSetup::set_classes(int count) {
@@ -134,7 +135,7 @@ void Detections::add(const Box& box, float confidence, int label_id, const std::
 
 void register_decoder(const std::string& name, std::function<Decoder(DecoderSetup&)> make,
                       const std::vector<std::string>& keys) {
-  publicly([&] {
+  translate_exceptions([&] {
     require(make != nullptr, "decoder \"{}\" has an empty function to make it", name);
     const auto kept =
         std::make_shared<library::Registration>(library::Registration{name, keys, {}, std::move(make)});

@@ -63,16 +63,16 @@ class Settings {
 
 /// A job that knows what the app gets from it.
 template <class Value>
-struct Errand {
-  std::shared_ptr<Route> route;
+struct Call {
+  std::shared_ptr<ModelRunner> runner;
   std::unique_ptr<Job> job;
   Value (*collect)(Job& done);
 
-  Value run() { return collect(*route->run(std::move(job))); }
+  Value run() { return collect(*runner->run(std::move(job))); }
 
-  void send(Courier& courier, v1::Callback<Value> done) {
+  void send(CallbackQueue& callbacks, v1::Callback<Value> done) {
     require(done != nullptr, "the callback is empty");
-    courier.send(route, std::move(job), [take = collect, done = std::move(done)](JobResult result) {
+    callbacks.send(runner, std::move(job), [take = collect, done = std::move(done)](JobResult result) {
       v1::Outcome<Value> outcome{std::nullopt, result.error.value_or("")};
       if (!result.error) outcome.value = take(*result.job);
       result.job.reset();  // so the callback finds its inputs let go
@@ -106,13 +106,13 @@ class TensorModel {
 
   [[nodiscard]] const Signature& signature() const { return model_.signature(); }
 
-  Errand<std::vector<v1::Tensor>> errand(const std::vector<v1::Tensor>& given) {
+  Call<std::vector<v1::Tensor>> call(const std::vector<v1::Tensor>& given) {
     auto job = std::make_unique<TensorJob>();
     job->steps = 1;
     job->inputs = in_context(model_.path(), [&] { return in_order(given); });
     for (const Declared& output : signature().outputs) job->names.push_back(output.name);
-    std::shared_ptr<Route> route = route_for(job->inputs);
-    return {std::move(route), std::move(job),
+    std::shared_ptr<ModelRunner> runner = runner_for(job->inputs);
+    return {std::move(runner), std::move(job),
             [](Job& done) { return std::move(static_cast<TensorJob&>(done).outputs); }};
   }
 
@@ -121,7 +121,7 @@ class TensorModel {
 
   struct Compiled {
     std::vector<InputBinding> bindings;
-    std::shared_ptr<Route> route;
+    std::shared_ptr<ModelRunner> runner;
   };
 
   [[nodiscard]] std::vector<Tensor> in_order(const std::vector<v1::Tensor>& given) const {
@@ -151,7 +151,7 @@ class TensorModel {
     return inputs;
   }
 
-  std::shared_ptr<Route> route_for(const std::vector<Tensor>& inputs) {
+  std::shared_ptr<ModelRunner> runner_for(const std::vector<Tensor>& inputs) {
     const auto fits = [&](const Compiled& compiled) {
       return std::ranges::equal(
           compiled.bindings, inputs, [](const InputBinding& bound, const Tensor& input) {
@@ -169,7 +169,7 @@ class TensorModel {
     }
     programs_.splice(programs_.begin(), programs_, found);
     if (programs_.size() > kMaxPrograms) programs_.pop_back();
-    return found->route;
+    return found->runner;
   }
 
   [[nodiscard]] Compiled compile(const std::vector<Tensor>& inputs) const {
@@ -178,7 +178,7 @@ class TensorModel {
     while (true) {
       try {
         const auto executable = model_.compile(wanted, device_, options_);
-        return {wanted.inputs, std::make_shared<Route>(*device_, workload_of(executable, nullptr, {}))};
+        return {wanted.inputs, std::make_shared<ModelRunner>(*device_, workload_of(executable, nullptr, {}))};
       } catch (const NeedsValues& needs) {
         require(std::ranges::any_of(needs.inputs, [&](size_t i) { return !wanted.inputs.at(i).value; }),
                 "{}: a shape cannot be worked out even from the inputs' values", model_.path());
@@ -233,19 +233,19 @@ class FrameModel {
                                settings.text("max-size"), settings.text("ignore")});
     analyser_ = filter->load_model(options, device);
     subjects_.filter = filter;
-    route_ = std::make_shared<Route>(*device, analyser_->workload(timeout));
+    runner_ = std::make_shared<ModelRunner>(*device, analyser_->workload(timeout));
     for (const std::string& warning : analyser_->warnings()) fmt::print(stderr, "sluice: {}\n", warning);
   }
 
   [[nodiscard]] const Analyser& analyser() const { return *analyser_; }
 
-  Errand<v1::Results> errand(const v1::Frame& frame) {
+  Call<v1::Results> call(const v1::Frame& frame) {
     const auto& picture = v1::Access::open<Picture>(frame);
     auto job = std::make_unique<PictureJob>();
     job->owner = picture.owner;
     job->record = {.frame = runs_++, .width = picture.frame.width, .height = picture.frame.height};
     FramePlanner(analyser_, subjects_).plan(*job, {}, &picture.frame);
-    return {route_, std::move(job), [](Job& finished) {
+    return {runner_, std::move(job), [](Job& finished) {
               auto& done = static_cast<PictureJob&>(finished);
               FrameJob::Outcome outcome = done.finish([](std::span<const Object>, const Object*) {});
               return to_public(Report{.record = done.record,
@@ -259,7 +259,7 @@ class FrameModel {
 
   Subjects subjects_;
   std::shared_ptr<const Analyser> analyser_;
-  std::shared_ptr<Route> route_;
+  std::shared_ptr<ModelRunner> runner_;
   std::atomic<uint64_t> runs_ = 0;
 };
 
@@ -274,17 +274,17 @@ std::vector<v1::Port> public_ports(const std::vector<Declared>& ports) {
 
 namespace sluice::v1 {
 
-using library::publicly;
+using library::translate_exceptions;
 
-// A courier comes last, so that the callbacks it waits for as it goes can still run the model.
+// A callbacks comes last, so that the callbacks it waits for as it goes can still run the model.
 
 struct Model::State {
   library::TensorModel model;
-  library::Courier courier;
+  library::CallbackQueue callbacks;
 };
 
 Model::Model(const std::string& path, const Options& options)
-    : state_(publicly([&] {
+    : state_(translate_exceptions([&] {
         return new State{{path, {options, {"device", "precision"}}}, {}};
       })) {}
 
@@ -295,24 +295,24 @@ std::vector<Port> Model::inputs() const { return library::public_ports(state_->m
 std::vector<Port> Model::outputs() const { return library::public_ports(state_->model.signature().outputs); }
 
 std::vector<Tensor> Model::run(const std::vector<Tensor>& inputs) const {
-  return publicly([&] { return state_->model.errand(inputs).run(); });
+  return translate_exceptions([&] { return state_->model.call(inputs).run(); });
 }
 
 void Model::run(const std::vector<Tensor>& inputs, Callback<std::vector<Tensor>> done) const {
-  publicly([&] { state_->model.errand(inputs).send(state_->courier, std::move(done)); });
+  translate_exceptions([&] { state_->model.call(inputs).send(state_->callbacks, std::move(done)); });
 }
 
 void Model::wait() const {
-  publicly([&] { state_->courier.wait(); });
+  translate_exceptions([&] { state_->callbacks.wait(); });
 }
 
 struct Analyser::State {
   library::FrameModel model;
-  library::Courier courier;
+  library::CallbackQueue callbacks;
 };
 
 Analyser::Analyser(const std::string& path, const Options& options)
-    : state_(publicly([&] {
+    : state_(translate_exceptions([&] {
         const library::Settings settings(
             options, {"device", "precision", "task", "description", "labels-file", "threshold",
                       "iou-threshold", "classes", "tiles", "tile-overlap", "class-thresholds", "min-size",
@@ -325,15 +325,15 @@ Analyser::~Analyser() = default;
 std::vector<std::string> Analyser::assumptions() const { return state_->model.analyser().assumptions(); }
 
 Results Analyser::run(const Frame& frame) const {
-  return publicly([&] { return state_->model.errand(frame).run(); });
+  return translate_exceptions([&] { return state_->model.call(frame).run(); });
 }
 
 void Analyser::run(const Frame& frame, Callback<Results> done) const {
-  publicly([&] { state_->model.errand(frame).send(state_->courier, std::move(done)); });
+  translate_exceptions([&] { state_->model.call(frame).send(state_->callbacks, std::move(done)); });
 }
 
 void Analyser::wait() const {
-  publicly([&] { state_->courier.wait(); });
+  translate_exceptions([&] { state_->callbacks.wait(); });
 }
 
 }  // namespace sluice::v1

@@ -356,68 +356,68 @@ class Session : public std::enable_shared_from_this<Session> {
 
 namespace sluice::v1 {
 
-using library::publicly;
 using library::SampleClock;
 using library::Session;
+using library::translate_exceptions;
 
 struct Pipeline::State : Session {
   using Session::Session;
 };
 
 Pipeline::Pipeline(const std::string& launch)
-    : state_(publicly([&] { return std::make_shared<State>(launch); })) {}
+    : state_(translate_exceptions([&] { return std::make_shared<State>(launch); })) {}
 
 Pipeline::~Pipeline() { stop(); }
 
 void Pipeline::set(const std::string& element, const std::string& property, const std::string& value) {
-  publicly([&] { state_->set(element, property, value); });
+  translate_exceptions([&] { state_->set(element, property, value); });
 }
 
 void Pipeline::on_results(std::function<void(const Results&)> callback) {
-  publicly([&] { state_->set_callback(&Session::on_results, std::move(callback)); });
+  translate_exceptions([&] { state_->set_callback(&Session::on_results, std::move(callback)); });
 }
 
 void Pipeline::on_message(std::function<void(const Message&)> callback) {
-  publicly([&] { state_->set_callback(&Session::on_message, std::move(callback)); });
+  translate_exceptions([&] { state_->set_callback(&Session::on_message, std::move(callback)); });
 }
 
 void Pipeline::start() {
-  publicly([&] { state_->start(); });
+  translate_exceptions([&] { state_->start(); });
 }
 
 void Pipeline::push(const Frame& frame, double seconds, const std::string& input) {
-  publicly([&] {
+  translate_exceptions([&] {
     state_->push(input, [&](SampleClock& /*clock*/) { return library::wrap_frame(frame, seconds); });
   });
 }
 
 void Pipeline::push(const Tensor& samples, int rate, const std::string& input) {
-  publicly([&] {
+  translate_exceptions([&] {
     state_->push(input, [&](SampleClock& clock) { return library::copy_samples(samples, rate, clock); });
   });
 }
 
 void Pipeline::end() {
-  publicly([&] { state_->end(); });
+  translate_exceptions([&] { state_->end(); });
 }
 
 std::optional<Results> Pipeline::next() {
-  return publicly([&] { return state_->take(true); });
+  return translate_exceptions([&] { return state_->take(true); });
 }
 
 std::optional<Results> Pipeline::poll() {
-  return publicly([&] { return state_->take(false); });
+  return translate_exceptions([&] { return state_->take(false); });
 }
 
 void Pipeline::wait() {
-  publicly([&] { state_->wait(); });
+  translate_exceptions([&] { state_->wait(); });
 }
 
 void Pipeline::stop() noexcept { state_->stop(); }
 
 void register_elements() {
   static std::once_flag once;
-  publicly([] {
+  translate_exceptions([] {
     std::call_once(once, [] {
       GError* error = nullptr;
       gst_init_check(nullptr, nullptr, &error);

@@ -226,7 +226,7 @@ TEST(Changes, ACutOrAnotherPlacementStartsAfresh) {
   }
 }
 
-TEST(Changes, ARevisitUndoesWhatLeniencyLetPass) {
+TEST(Changes, ARevisitUndoesWhatALooserToleranceLetPass) {
   Net net = smooth_net();
   const auto request = request_for(net, cpu::change_aware_device());
   Picture picture(net);

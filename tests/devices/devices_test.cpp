@@ -162,7 +162,7 @@ TEST(OpenCl, RefusedOpsRunOnTheCpuInAsFewPartsAsPossible) {
     EXPECT_TRUE(matches_reference(net, device));
     std::string text;
     for (const Partition& part : compile(net, device->target()).partitions)
-      text += part.on_helper ? 'C' : 'D';
+      text += part.on_fallback ? 'C' : 'D';
     return text;
   };
   Net branches;

@@ -80,4 +80,4 @@ def test_ultraface_finds_the_face_that_yunet_does(gst_launch, data, tmp_path):
     [wanted] = json.loads((data / "expected/stills.json").read_text())["yunet_n_320"]["astronaut.png"]
     [found] = detect_in_picture(gst_launch, data, tmp_path, "ultraface_rfb_320", "astronaut.png")
     assert found["label"] == "face"
-    assert overlap(found, wanted) > 0.7
+    assert iou(found, wanted) > 0.7

@@ -21,7 +21,7 @@ constexpr int kMaxBands = 1024;
 constexpr int64_t kMaxFramedSamples = int64_t{1} << 26;
 constexpr double kHuge = 1e9;
 
-enum class Taper : uint8_t { hann, sqrt_hann, hamming, povey, rectangular };
+enum class WindowShape : uint8_t { hann, sqrt_hann, hamming, povey, rectangular };
 enum class MelScale : uint8_t { htk, slaney, kaldi };
 
 std::vector<std::string_view> keys_of(Kind kind) {
@@ -35,13 +35,13 @@ std::vector<std::string_view> keys_of(Kind kind) {
   return keys;
 }
 
-Doubles make_taper(Taper taper, int64_t size, bool symmetric) {
+Doubles window_function(WindowShape shape, int64_t size, bool symmetric) {
   Doubles weights(size, 1);
-  for (int64_t i = 0; i < size && taper != Taper::rectangular; ++i) {
+  for (int64_t i = 0; i < size && shape != WindowShape::rectangular; ++i) {
     const double wave = std::cos(2 * std::numbers::pi * static_cast<double>(i) /
                                  static_cast<double>(symmetric ? size - 1 : size));
-    const double power = taper == Taper::sqrt_hann ? 0.5 : taper == Taper::povey ? 0.85 : 1;
-    weights[i] = taper == Taper::hamming ? 0.54 - 0.46 * wave : std::pow(0.5 - 0.5 * wave, power);
+    const double power = shape == WindowShape::sqrt_hann ? 0.5 : shape == WindowShape::povey ? 0.85 : 1;
+    weights[i] = shape == WindowShape::hamming ? 0.54 - 0.46 * wave : std::pow(0.5 - 0.5 * wave, power);
   }
   return weights;
 }
@@ -132,7 +132,7 @@ struct Features::Plan {
 
   int64_t size = 0;  ///< of the transform
   kissfft<double> transform{1, false};
-  Doubles taper;
+  Doubles window;
   Doubles coverage;  ///< for each place in a step, the squared tapers that overlap there
 
   bool removes_mean = false;
@@ -156,10 +156,10 @@ struct Features::Plan {
 
   void read_spectrum(Description& description, int64_t span) {
     size = description.integer("features.fft", static_cast<int>(frame), static_cast<int>(frame), kMaxFrame);
-    const Taper shape = description.choice(
-        "features.taper", {"hann", "sqrt-hann", "hamming", "povey", "rectangular"}, Taper::hann);
-    taper = make_taper(shape, frame,
-                       description.choice("features.symmetry", {"periodic", "symmetric"}, size_t{0}) == 1);
+    const WindowShape shape = description.choice(
+        "features.taper", {"hann", "sqrt-hann", "hamming", "povey", "rectangular"}, WindowShape::hann);
+    window = window_function(
+        shape, frame, description.choice("features.symmetry", {"periodic", "symmetric"}, size_t{0}) == 1);
     const size_t centring = description.choice("features.centre", {"no", "zeros", "reflect"}, size_t{0});
     padding = centring == 0 ? 0 : frame / 2;
     reflects = centring == 2;
@@ -168,7 +168,7 @@ struct Features::Plan {
     transform = {static_cast<size_t>(size), false};
     width = size / 2 + 1;
     coverage.resize(step);
-    for (int64_t i = 0; i < frame; ++i) coverage[i % step] += taper[i] * taper[i];
+    for (int64_t i = 0; i < frame; ++i) coverage[i % step] += window[i] * window[i];
   }
 
   void read_mel(Description& description, int rate) {
@@ -282,7 +282,7 @@ void Features::compute(std::span<const float> samples, std::span<float> values) 
   const int64_t count = plan.frames(std::ssize(samples));
   Doubles cut(plan.frame);
   Doubles logs;
-  std::vector<Complex> tapered(plan.size);
+  std::vector<Complex> windowed(plan.size);
   std::vector<Complex> spectrum(plan.size);
   for (int64_t time = 0; time < count; ++time) {
     plan.cut_frame(samples, time, cut);
@@ -292,8 +292,8 @@ void Features::compute(std::span<const float> samples, std::span<float> values) 
       continue;
     }
     for (int64_t i = 0; i < plan.frame; ++i)
-      tapered[(plan.size - plan.frame) / 2 + i] = cut[i] * plan.taper[i];
-    transform.transform(tapered.data(), spectrum.data());
+      windowed[(plan.size - plan.frame) / 2 + i] = cut[i] * plan.window[i];
+    transform.transform(windowed.data(), spectrum.data());
     plan.add_log_bands(spectrum, logs);
     for (int64_t bin = 0; bin < plan.width && plan.kind == Kind::stft; ++bin) {
       values[2 * plan.place(time, bin, count)] = static_cast<float>(spectrum[bin].real());
@@ -348,7 +348,7 @@ void Features::add_inverse(std::span<const float> values, std::span<float> sampl
     transform.transform(spectrum.data(), cut.data());
     const double gain = static_cast<double>(plan.size) * plan.scale;
     for (int64_t i = 0; i < plan.frame; ++i) {
-      frame[i] += static_cast<float>(cut[(plan.size - plan.frame) / 2 + i].real() * plan.taper[i] /
+      frame[i] += static_cast<float>(cut[(plan.size - plan.frame) / 2 + i].real() * plan.window[i] /
                                      (plan.coverage[i % plan.step] * gain));
     }
   }

@@ -18,7 +18,7 @@ void seek_each(const std::vector<Object>& objects, const std::vector<Object>& am
     float gap = INFINITY;
     for (const Object& other : among) {
       if (other.label_id == object.label_id && other.confidence >= Agreement::kLeastScore &&
-          overlap(object.box, other.box) > kLeastOverlap)
+          iou(object.box, other.box) > kLeastOverlap)
         gap = std::min(gap, std::abs(object.confidence - other.confidence));
     }
     agreement.total += 1;

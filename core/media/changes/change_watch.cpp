@@ -19,7 +19,7 @@ namespace {
 // lenient.
 constexpr float kDetectorCeiling = 0.2F;
 constexpr float kCeiling = 0.05F;
-constexpr float kNearMotion = 0.25F;  // leniency; with 0.5, a person who fades in is found late
+constexpr float kNearMotion = 0.25F;  // a tolerance scale; with 0.5, a person who fades in is found late
 
 constexpr int kLongestInterval = 48;  // between checks, in frames
 constexpr int kShortestInterval = 6;
@@ -82,9 +82,9 @@ Workload change_workload(const Analyser& analyser, int threads) {
 /// The whole frame, or one tile of it.
 struct ChangeWatch::View {
   StreamState state;
-  Attention attention;
+  ToleranceMap tolerances;
   Drift drift;
-  Pauses pauses;
+  DenseFallback dense_fallback;
   int interval = kShortestInterval;
   int unchecked = 0;  // frames
 };
@@ -108,7 +108,7 @@ ChangeWatch::View& ChangeWatch::view_of(StreamState& state, size_t number) {
 }
 
 bool ChangeWatch::goes_dense(StreamState& state, size_t number, const Sampling& picture) {
-  if (!view_of(state, number).pauses.take(picture)) return false;
+  if (!view_of(state, number).dense_fallback.take(picture)) return false;
   account(1, nullptr);
   return true;
 }
@@ -120,7 +120,7 @@ ChangeWatch::Outcome ChangeWatch::run(const Engine::Run& request, StreamState& s
   view.state.enter(analyser_->change_aware());
   Changes& changes = Changes::of(view.state);
   changes.tolerance = tolerance_;
-  changes.leniency_near_motion = automatic_ && analyser_->detects() ? kNearMotion : 1;
+  changes.tolerance_scale_near_motion = automatic_ && analyser_->detects() ? kNearMotion : 1;
   Tensors outputs = request({}, pictures, &view.state);
   const PlaneSize plane{Changes::cells(analyser_->width()), Changes::cells(analyser_->height()),
                         analyser_->width(), analyser_->height()};
@@ -134,15 +134,15 @@ ChangeWatch::Outcome ChangeWatch::run(const Engine::Run& request, StreamState& s
       ++view.unchecked >= (view.drift.add(changes.motion) ? kShortestInterval : view.interval);
   const bool attends = automatic_ && analyser_->detects() && work > 0;
   Findings findings = checks || attends ? analyser_->survey(outputs, picture) : Findings{};
-  if (attends && view.attention.update(findings.objects, picture, plane.columns, changes)) {
+  if (attends && view.tolerances.update(findings.objects, picture, plane.columns, changes)) {
     outputs = request({}, pictures, &view.state);
     work += changes.work;
     cost += changes.cost;
     findings = analyser_->survey(outputs, picture);
-    view.attention.correct(findings.objects);
+    view.tolerances.correct(findings.objects);
   }
-  view.attention.spend(work);
-  view.pauses.weigh(cost);
+  view.tolerances.spend(work);
+  view.dense_fallback.weigh(cost);
 
   Agreement agreement;
   if (checks) {

@@ -14,23 +14,23 @@ constexpr int kShortest = 12;
 constexpr int kLongest = 256;
 constexpr int kGrowth = 4;
 
-constexpr int kGlanceSide = 24;  // pixels
+constexpr int kThumbnailSide = 24;  // pixels
 constexpr int kMovedLevels = 10;
 constexpr int kCalm = 8;  // times fewer pixels move than did at most
 
 /// The first component, out of 255, on a coarse grid.
-std::vector<int> glance_at(const Sampling& picture) {
+std::vector<int> thumbnail_of(const Sampling& picture) {
   const Component& component = picture.frame.components[0];
   const Rect& area = picture.source;
   const auto place = [](int index, int begin, int size) {
-    return begin + (2 * index + 1) * size / (2 * kGlanceSide);
+    return begin + (2 * index + 1) * size / (2 * kThumbnailSide);
   };
   std::vector<int> levels;
-  levels.reserve(size_t{kGlanceSide} * kGlanceSide);
-  for (int y = 0; y < kGlanceSide; ++y) {
+  levels.reserve(size_t{kThumbnailSide} * kThumbnailSide);
+  for (int y = 0; y < kThumbnailSide; ++y) {
     const uint8_t* row =
         component.data + (place(y, area.y, area.height) >> component.shift_y) * component.row_stride;
-    for (int x = 0; x < kGlanceSide; ++x) {
+    for (int x = 0; x < kThumbnailSide; ++x) {
       const ptrdiff_t column = place(x, area.x, area.width) >> component.shift_x;
       levels.push_back(read_sample(component, row + column * component.pixel_stride) << 8 >> component.depth);
     }
@@ -40,7 +40,7 @@ std::vector<int> glance_at(const Sampling& picture) {
 
 }  // namespace
 
-bool Pauses::take(const Sampling& picture) {
+bool DenseFallback::take(const Sampling& picture) {
   if (left_ == 0) return false;
   calm_ = is_calm(picture) ? calm_ + 1 : 0;
   // Calm can mislead, so each further pause asks for more of it.
@@ -49,15 +49,16 @@ bool Pauses::take(const Sampling& picture) {
   return goes_on;
 }
 
-bool Pauses::is_calm(const Sampling& picture) {
-  const std::vector<int> before = std::exchange(glance_, glance_at(picture));
+bool DenseFallback::is_calm(const Sampling& picture) {
+  const std::vector<int> before = std::exchange(thumbnail_, thumbnail_of(picture));
   int moved = 0;
-  for (size_t i = 0; i < before.size(); ++i) moved += std::abs(glance_[i] - before[i]) > kMovedLevels ? 1 : 0;
+  for (size_t i = 0; i < before.size(); ++i)
+    moved += std::abs(thumbnail_[i] - before[i]) > kMovedLevels ? 1 : 0;
   most_moved_ = std::max(most_moved_, moved);
   return !before.empty() && moved <= most_moved_ / kCalm;
 }
 
-void Pauses::weigh(double cost) {
+void DenseFallback::weigh(double cost) {
   if (std::exchange(stale_, false)) return;
   loss_ = std::max(loss_ + cost - 1, 0.0);
   if (loss_ == 0) length_ = most_moved_ = 0;
@@ -65,7 +66,7 @@ void Pauses::weigh(double cost) {
   loss_ = kMostLoss;
   left_ = length_ = std::clamp(kGrowth * length_, kShortest, kLongest);
   stale_ = true;
-  glance_.clear();
+  thumbnail_.clear();
 }
 
 }  // namespace sluice

@@ -7,8 +7,8 @@
 namespace sluice {
 
 /// Decides when a change-aware stream is better off with dense runs. Trying again costs a run that catches
-/// up, so pauses grow long, and a glance at a few pixels of each picture ends one early when the scene calms.
-class Pauses {
+/// up, so pauses grow long, and a thumbnail of each picture ends one early when the scene calms.
+class DenseFallback {
  public:
   /// Whether this picture falls in a pause.
   bool take(const Sampling& picture);
@@ -23,8 +23,8 @@ class Pauses {
   int length_ = 0;     // of the last pause, unless the loss has since been made good
   int left_ = 0;
 
-  std::vector<int> glance_;
-  int most_moved_ = 0;  // pixels of a glance, since the loss began
+  std::vector<int> thumbnail_;
+  int most_moved_ = 0;  // pixels of a thumbnail, since the loss began
   int calm_ = 0;        // pictures in a row
 };
 

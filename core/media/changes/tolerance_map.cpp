@@ -8,7 +8,7 @@
 namespace sluice {
 namespace {
 
-// Leniencies, and margins as a share of the object's size.
+// Tolerance scales, and margins as a share of the object's size.
 constexpr float kNearSteady = 0.35F;
 constexpr float kSteadyMargin = 0.1F;
 constexpr float kNearDoubtful = 0.05F;
@@ -57,25 +57,25 @@ void each_cell(const Rect& area, int columns, Visit visit) {
 
 }  // namespace
 
-bool Attention::is_steady(const Object& object) const {
+bool ToleranceMap::is_steady(const Object& object) const {
   return std::ranges::any_of(last_, [&](const Seen& seen) {
     return seen.label_id == object.label_id && 2 * seen.confidence > object.confidence &&
            std::abs(seen.confidence - object.confidence) <= kSteadyScore &&
-           overlap(seen.box, object.box) > kSameObject;
+           iou(seen.box, object.box) > kSameObject;
   });
 }
 
-bool Attention::update(const std::vector<Object>& objects, const Sampling& picture, int columns,
-                       Changes& changes) {
+bool ToleranceMap::update(const std::vector<Object>& objects, const Sampling& picture, int columns,
+                          Changes& changes) {
   const size_t cells = changes.motion.size();
   const int rows = static_cast<int>(cells) / columns;
   moving_.resize(cells);
   doubtful_.resize(cells);
-  std::vector<float>& leniency = changes.leniency;
-  leniency.resize(cells);
+  std::vector<float>& tolerance_scale = changes.tolerance_scale;
+  tolerance_scale.resize(cells);
   for (size_t cell = 0; cell < cells; ++cell) {
     moving_[cell] = changes.motion[cell] > 1 ? kMovingRuns : std::max(moving_[cell] - 1, 0);
-    leniency[cell] = doubtful_[cell] > 0 ? kNearDoubtful : 1;
+    tolerance_scale[cell] = doubtful_[cell] > 0 ? kNearDoubtful : 1;
     doubtful_[cell] = std::max(doubtful_[cell] - 1, 0);
   }
 
@@ -103,29 +103,30 @@ bool Attention::update(const std::vector<Object>& objects, const Sampling& pictu
     each_cell(near, columns, [&](int cell) {
       if (!steady) {
         doubtful_[cell] = kDoubtfulRuns;
-        revisit[cell] = revisit[cell] || leniency[cell] > kNearDoubtful;
-        lax += leniency[cell] > kNearDoubtful ? 1 : 0;
+        revisit[cell] = revisit[cell] || tolerance_scale[cell] > kNearDoubtful;
+        lax += tolerance_scale[cell] > kNearDoubtful ? 1 : 0;
       }
-      leniency[cell] = std::min(leniency[cell], steady ? kNearSteady : kNearDoubtful);
+      tolerance_scale[cell] = std::min(tolerance_scale[cell], steady ? kNearSteady : kNearDoubtful);
     });
     revisits |= static_cast<float>(lax) > kRevisit * static_cast<float>(near.width * near.height);
   }
   // Last, or they would pass for cells that need no revisit.
-  for (const Rect& near : unsure) each_cell(near, columns, [&](int cell) { leniency[cell] = kNearDoubtful; });
+  for (const Rect& near : unsure)
+    each_cell(near, columns, [&](int cell) { tolerance_scale[cell] = kNearDoubtful; });
   // A stream that spends its savings hovers around none; one that is deep in debt is busy.
-  changes.leniency_into_noise = savings_ > -kMostSavings / 2 ? kNearDoubtful : 0;
+  changes.tolerance_scale_into_noise = savings_ > -kMostSavings / 2 ? kNearDoubtful : 0;
   // If it is not worth a second run, the next picture's does it.
   changes.revisit = std::move(revisit);
   correct(objects);
   return revisits;
 }
 
-void Attention::correct(const std::vector<Object>& objects) {
+void ToleranceMap::correct(const std::vector<Object>& objects) {
   last_.clear();
   for (const Object& object : objects) last_.push_back({object.box, object.label_id, object.confidence});
 }
 
-void Attention::spend(double work) {
+void ToleranceMap::spend(double work) {
   savings_ = std::clamp(savings_ + kAllowance - work, -kMostSavings, kMostSavings);
 }
 

@@ -9,13 +9,13 @@ namespace sluice {
 /// Decides where a change-aware detector must be strict: around objects that move, and most of all around
 /// those whose label or score wavers, since there a small error changes the result. A stream that has been
 /// cheap of late can afford that for every moving object that the model is not sure of.
-class Attention {
+class ToleranceMap {
  public:
   /// It needs objects down to this score, to tell one that emerges from one that was always faintly there.
   static constexpr float kLeastScore = 0.05F;
 
-  /// After a run that found `objects`, on a model with so many columns of cells. Sets the leniency for the
-  /// runs that follow. True if it also asks for some cells to be revisited, in this same picture.
+  /// After a run that found `objects`, on a model with so many columns of cells. Sets the tolerance scale for
+  /// the runs that follow. True if it also asks for some cells to be revisited, in this same picture.
   bool update(const std::vector<Object>& objects, const Sampling& picture, int columns, Changes& changes);
   /// With what the revisit found.
   void correct(const std::vector<Object>& objects);

@@ -98,7 +98,7 @@ bool Family::is_second_choice() const {
   return own_settings(*this).text("match.choice", "first") == "second";
 }
 
-std::string Family::doubt(const ModelPorts& ports) const {
+std::string Family::ambiguity(const ModelPorts& ports) const {
   Description own = own_settings(*this);
   const bool is_confirmed = !own.names_in("confirm").empty() && meets(*this, "confirm", ports);
   return is_confirmed ? "" : own.text("match.doubt", "");

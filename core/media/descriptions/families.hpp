@@ -36,7 +36,7 @@ struct Family {
   [[nodiscard]] bool is_second_choice() const;
   /// What a model that matches might want instead of this family's input. Empty if the ports, by its
   /// [confirm] table, leave no doubt.
-  [[nodiscard]] std::string doubt(const ModelPorts& ports) const;
+  [[nodiscard]] std::string ambiguity(const ModelPorts& ports) const;
   /// Whether it is for audio, and matches the ports as the model declares them.
   [[nodiscard]] bool fits_audio(const Signature& signature) const;
 };

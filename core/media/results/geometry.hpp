@@ -57,7 +57,7 @@ inline Box intersection(const Box& a, const Box& b) {
 }
 
 /// Intersection over union.
-inline float overlap(const Box& a, const Box& b) {
+inline float iou(const Box& a, const Box& b) {
   const Box both = intersection(a, b);
   const float shared = both.w * both.h;
   return shared > 0 ? shared / (a.w * a.h + b.w * b.h - shared) : 0;

@@ -133,7 +133,7 @@ class Association {
     const auto area = [&](const Track& track) { return takes(track) ? track.expected : Box{}; };
     const auto gain = [&](const Track& track, const Sighting& sighting) {
       const Box& box = sighting.object->box;
-      const float shared = overlap(track.expected, box);
+      const float shared = iou(track.expected, box);
       if (shared <= least || backs_out(track, box)) return 0.0F;
       float cost = least;
       if (!track.looked_for || !may_have_label(track, sighting)) {
@@ -159,7 +159,7 @@ class Association {
   void match_fixtures() {
     const auto area = [](const Track& track) { return track.fixture ? track.expected : Box{}; };
     const auto gain = [](const Track& track, const Sighting& sighting) {
-      return has_label(track, sighting) ? overlap(track.expected, sighting.object->box) - kSamePlaceIou : 0;
+      return has_label(track, sighting) ? iou(track.expected, sighting.object->box) - kSamePlaceIou : 0;
     };
     match(false, Link::overlap, area, gain);
     fixtures_done_ = true;
@@ -247,7 +247,7 @@ class Association {
       if (track.misses > 0 && track.motion.still() && is_at_edge(box) && !is_at_edge(whole)) return 0.0F;
       // What should be on its way out has not turned about: this is another, coming in.
       if (containment(whole, picture_) < 0.5F &&
-          overlap(box, track.expected) + overlap(box, track.motion.last_place()) <= 0)
+          iou(box, track.expected) + iou(box, track.motion.last_place()) <= 0)
         return 0.0F;
       const Shift off = offset(track.expected, box);
       const float far =
@@ -273,7 +273,7 @@ class Association {
     const auto gain = [&](const Track& track, const Sighting& sighting) {
       if (!may_have_label(track, sighting) || is_too_weak(track, sighting)) return 0.0F;
       if (likeness_gain(track, sighting) < 0) return 0.0F;
-      return overlap(area(track), sighting.object->box) - least;
+      return iou(area(track), sighting.object->box) - least;
     };
     match(true, Link::restart, area, gain);
   }
@@ -288,8 +288,7 @@ class Association {
     const auto gain = [&](const Track& track, const Sighting& sighting) {
       const Box& box = sighting.object->box;
       const Box& last = track.motion.last_place();
-      if (!may_have_label(track, sighting) || !is_at_edge(box) || overlap(last, box) <= kFirstIou)
-        return 0.0F;
+      if (!may_have_label(track, sighting) || !is_at_edge(box) || iou(last, box) <= kFirstIou) return 0.0F;
       return containment(last, box) - kSamePlaceIou + likeness_gain(track, sighting);
     };
     match(true, Link::restart, area, gain);
@@ -333,7 +332,7 @@ class Association {
           same_object_iou(track.vote.winner().key, sighting.key) > 0.8F ||
           size_change(track.expected, box) > kMostSizeChange / 4)
         return 0.0F;
-      return overlap(track.expected, box) - kLastPlaceIou + likeness_gain(track, sighting);
+      return iou(track.expected, box) - kLastPlaceIou + likeness_gain(track, sighting);
     };
     match(false, Link::overlap, area, gain);
   }
@@ -377,7 +376,7 @@ class Association {
       const float error = std::hypot(step.x - leap.x * ratio, step.y - leap.y * ratio);
       if (error <= 0.6F * ratio * std::hypot(leap.x, leap.y)) continue;
       take_back_leap(track);
-      track.link = overlap(track.last.box, box) > kFirstIou ? Link::swerve : Link::leap;
+      track.link = iou(track.last.box, box) > kFirstIou ? Link::swerve : Link::leap;
     }
   }
 
@@ -422,7 +421,7 @@ class Association {
       const bool alike = size_change(track.expected, box) < 0.6F;
       const bool plausible = lone && alike && track.sighting->confident && track.confident_hits > 0 &&
                              low_rate(track) && lengths(track, box) < 3;
-      if (plausible || overlap(grown(track.expected, 0.1F), box) > 0.15F) track.link = Link::swerve;
+      if (plausible || iou(grown(track.expected, 0.1F), box) > 0.15F) track.link = Link::swerve;
     }
   }
 
@@ -437,7 +436,7 @@ class Association {
     const BoxIndex index(std::move(missed));
     for (Sighting& sighting : sightings_) {
       index.near(sighting.object->box, [&](const BoxIndex::Entry& entry) {
-        sighting.shared = sighting.shared || overlap(entry.box, sighting.object->box) > kSharedIou;
+        sighting.shared = sighting.shared || iou(entry.box, sighting.object->box) > kSharedIou;
         return true;
       });
     }

@@ -44,7 +44,7 @@ std::vector<const Track*> owners_of(std::span<const Sighting> sightings, const B
   for (const Track& track : tracks) {
     if (track.id == 0 || track.hits_alone < kHitsApart || track.misses > 2) continue;
     index.near(track.expected, [&](const BoxIndex::Entry& entry) {
-      const float fit = overlap(track.expected, entry.box);
+      const float fit = iou(track.expected, entry.box);
       if (sightings[entry.index].key == track.vote.winner().key && fit > fits[entry.index]) {
         fits[entry.index] = fit;
         owners[entry.index] = &track;
@@ -83,7 +83,7 @@ std::vector<const Object*> merge_duplicates(std::vector<Sighting>& sightings, st
     index.near(kept.object->box, [&](const BoxIndex::Entry& entry) {
       Sighting& other = sightings[entry.index];
       if (done[entry.index] || of_one_class(kept, other)) return true;
-      const float shared = overlap(kept.object->box, entry.box);
+      const float shared = iou(kept.object->box, entry.box);
       if (shared <= kApart) return true;
       const Track* owner = owners[entry.index];
       // One may pass in front of the other, but two do not stand in one place.

@@ -20,7 +20,7 @@ void FixtureFilter::see(Track& track) {
   const Object& object = *track.sighting->object;
   const double confidence = rank_of(object);
   track.mean_confidence += (confidence - track.mean_confidence) / static_cast<double>(track.hits);
-  track.moved = track.moved || overlap(track.origin, track.motion.box()) < kMovedIou;
+  track.moved = track.moved || iou(track.origin, track.motion.box()) < kMovedIou;
   track.faint = false;
   if (track.vote.winner().key.role != Role::person) return;
   if (track.moved && track.id != 0) {

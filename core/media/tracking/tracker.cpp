@@ -348,7 +348,7 @@ void Tracker::confirm(const FrameResults& results, double step) {
     const bool complete = index.near(box, [&](const BoxIndex::Entry& entry) {
       const Track& other = tracks_[entry.index];
       if (other.id != 0 && are_confusable(other.vote.winner().key, track.vote.winner().key) &&
-          overlap(entry.box, box) > kSecondBox)
+          iou(entry.box, box) > kSecondBox)
         found = &other;
       return true;
     });

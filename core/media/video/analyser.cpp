@@ -150,7 +150,7 @@ struct Analyser::State {
     if (recipe.task != Task::detect) return;
     Reading reading = options.reading;
     reading.faint_below = recipe.heads.front()->least_confidence();
-    reading.threshold = std::min(reading.faint_below, Attention::kLeastScore);
+    reading.threshold = std::min(reading.faint_below, ToleranceMap::kLeastScore);
     survey = recipe_for(model, reading, compiler);
   }
 
@@ -186,7 +186,7 @@ struct Analyser::State {
     }
     // A device off the host pays for each launch, so there the compiler first tries to widen the model
     // itself.
-    if (executable->device()->helper() && recipe.input.batch() == 1) {
+    if (executable->device()->fallback_device() && recipe.input.batch() == 1) {
       Specialisation widened = recipe.input.specialisation(1);
       widened.widening = options.batch_size;
       try {

@@ -13,7 +13,7 @@ namespace sluice {
 namespace {
 
 /// The frames after which a track that is no longer seen is forgotten. If it comes back, it is run anew.
-constexpr uint64_t kTrackPatience = 256;
+constexpr uint64_t kTrackMemoryFrames = 256;
 
 Findings moved(Findings findings, const Stretch& stretch) {
   for (Object& object : findings.objects) stretch.apply(object);
@@ -129,8 +129,9 @@ void FramePlanner::plan(FrameJob& job, FrameResults earlier, const Frame* frame)
     show(job, {}, *frame, whole);
   }
   job.found_.resize(job.pictures.size());
-  if (++frames_ % kTrackPatience == 0) {
-    std::erase_if(tracks_, [&](const auto& entry) { return frames_ - entry.second.seen > kTrackPatience; });
+  if (++frames_ % kTrackMemoryFrames == 0) {
+    std::erase_if(tracks_,
+                  [&](const auto& entry) { return frames_ - entry.second.seen > kTrackMemoryFrames; });
   }
 }
 

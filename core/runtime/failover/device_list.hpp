@@ -18,7 +18,7 @@ class DeviceList final : public Device {
   [[nodiscard]] std::string summary() const override { return first().summary(); }
   [[nodiscard]] const Target& target() const override { return first().target(); }
   [[nodiscard]] int concurrency() const override;
-  [[nodiscard]] std::shared_ptr<Device> helper() const override { return first().helper(); }
+  [[nodiscard]] std::shared_ptr<Device> fallback_device() const override { return first().fallback_device(); }
   [[nodiscard]] std::unique_ptr<LoadedProgram> load(const Program& program) const override {
     return first().load(program);
   }

@@ -61,7 +61,7 @@ class Route {
   /// Learns how long a run takes, so that a hang at the very first frame is noticed in time. The first run
   /// does not tell, since a driver may compile during it. A model that needs tensors has to learn from real
   /// requests.
-  void rehearse() {
+  void warm_up() {
     try {
       const std::unique_ptr<Request> request = executable()->create_request();
       for (int turn = 0; turn < 2; ++turn) run(*request, {}, {}, {});
@@ -206,7 +206,7 @@ std::shared_ptr<const Executable> share(const std::shared_ptr<DeviceList>& list,
   known[key] = executable = std::make_shared<const Executable>(preferred, list, std::move(failover));
   lock.unlock();
   for (size_t index = 0; index + 1 < routes.size() && preferred.frame_capacity() > 0; ++index) {
-    if (routes[index]->up()) routes[index]->rehearse();
+    if (routes[index]->up()) routes[index]->warm_up();
   }
   return executable;
 }

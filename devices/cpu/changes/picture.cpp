@@ -38,9 +38,9 @@ PictureGate::PictureGate(const Command& command)
 
 void PictureGate::update(const Sampling& sampling, std::byte* picture, int threads, Changes& changes,
                          Spans& changed) {
-  leniency_ = changes.leniency;
-  if (leniency_.empty()) leniency_.assign(cells_.count(), 1);
-  require(std::ssize(leniency_) == cells_.count() && changes.revisit.size() <= leniency_.size(),
+  tolerance_scale_ = changes.tolerance_scale;
+  if (tolerance_scale_.empty()) tolerance_scale_.assign(cells_.count(), 1);
+  require(std::ssize(tolerance_scale_) == cells_.count() && changes.revisit.size() <= tolerance_scale_.size(),
           "a map does not fit the picture");
   changes.motion.assign(cells_.count(), 0);
   changes_.assign(cells_.count(), -1);
@@ -72,17 +72,17 @@ void PictureGate::update(const Sampling& sampling, std::byte* picture, int threa
     for (int32_t x = 0; x < cells_.columns; ++x, ++cell) {
       if (taken_[cell] == kKept) continue;
       append(changed, {y, x, 1});
-      if (changes.motion[cell] > 1) tighten_around(y, x, changes.leniency_near_motion);
+      if (changes.motion[cell] > 1) tighten_around(y, x, changes.tolerance_scale_near_motion);
     }
   }
 }
 
-void PictureGate::tighten_around(int64_t y, int64_t x, float leniency) {
+void PictureGate::tighten_around(int64_t y, int64_t x, float tolerance_scale) {
   for (int64_t row = std::max<int64_t>(y - kNear, 0); row < std::min(y + kNear + 1, cells_.rows); ++row) {
     for (int64_t column = std::max<int64_t>(x - kNear, 0); column < std::min(x + kNear + 1, cells_.columns);
          ++column) {
-      float& cell = leniency_[row * cells_.columns + column];
-      cell = std::min(cell, leniency);
+      float& cell = tolerance_scale_[row * cells_.columns + column];
+      cell = std::min(cell, tolerance_scale);
     }
   }
 }
@@ -118,9 +118,10 @@ void PictureGate::compare(const Sampling& sampling, const SampleTarget& kept, In
           std::reduce(sums + left, sums + left + columns) / (count * static_cast<float>(height));
       const float change = std::max(square / (kLevels * kLevels), mean_square / (kMeanLevels * kMeanLevels));
       changes_[cell] = change;
-      const float noise =
-          leniency_[cell] > changes.leniency_into_noise ? std::min(changes.noise, changes.tolerance) : 0;
-      if (change <= std::max(changes.tolerance * leniency_[cell], noise)) continue;
+      const float noise = tolerance_scale_[cell] > changes.tolerance_scale_into_noise
+                              ? std::min(changes.noise, changes.tolerance)
+                              : 0;
+      if (change <= std::max(changes.tolerance * tolerance_scale_[cell], noise)) continue;
       changes.motion[cell] = std::sqrt(change / changes.tolerance);
       taken_[cell] = square > kCutLevels * kCutLevels ? kUnrelated : kTaken;
       for (int64_t c = 0; c < channels; ++c) {

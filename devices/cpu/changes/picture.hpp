@@ -18,16 +18,16 @@ class PictureGate {
   void update(const Sampling& sampling, std::byte* picture, int threads, Changes& changes, Spans& changed);
 
   /// For each cell, what holds in the layers: the stream's own, and less near motion.
-  [[nodiscard]] std::span<const float> leniency() const { return leniency_; }
+  [[nodiscard]] std::span<const float> tolerance_scale() const { return tolerance_scale_; }
 
  private:
   void compare(const Sampling& sampling, const SampleTarget& kept, Interval cell_rows, Changes& changes);
-  void tighten_around(int64_t y, int64_t x, float leniency);
+  void tighten_around(int64_t y, int64_t x, float tolerance_scale);
 
   const ops::Sample* sample_;
   Ints strides_;
   Size cells_;
-  std::vector<float> leniency_;
+  std::vector<float> tolerance_scale_;
   std::vector<float> changes_;  // for each cell, as a tolerance that would just let it pass
   std::vector<uint8_t> taken_;
 };

@@ -133,7 +133,7 @@ class Instance final : public ProgramInstance {
       changed_[index].clear();
       if (dirty_.empty() && is_kept(block)) continue;
       find_pointers(block);
-      stages_[index - 1]({changes.tolerance, picture_.leniency(), afresh, threads(), pointers_, dirty_,
+      stages_[index - 1]({changes.tolerance, picture_.tolerance_scale(), afresh, threads(), pointers_, dirty_,
                           pinned.moments[index], changed_[index]});
       const int64_t pixels = block.kind == BlockKind::whole ? 1 : pixels_in(dirty_);
       cycles += block.cycles * static_cast<double>(pixels) / static_cast<double>(block.size.count());

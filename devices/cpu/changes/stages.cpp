@@ -148,7 +148,7 @@ class GatedStage {
     std::array<float, host::kMaxSpanPixels> limits;  // NOLINT(cppcoreguidelines-pro-type-member-init)
     for (float* next = limits.data(); const Span& span : spans) {
       for (int32_t x = span.x; x < span.x + span.count; ++x) {
-        const float factor = turn.leniency[cell_rows_[span.y] + cell_columns_[x]];
+        const float factor = turn.tolerance_scale[cell_rows_[span.y] + cell_columns_[x]];
         *next++ = limit * factor * factor;
       }
     }

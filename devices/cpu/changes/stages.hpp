@@ -10,8 +10,8 @@ namespace sluice::cpu::changes {
 /// One block's turn in one run.
 struct Turn {
   float tolerance = 0;
-  std::span<const float> leniency;  ///< for each cell
-  bool afresh = false;              ///< what the stream keeps is not to be read
+  std::span<const float> tolerance_scale;  ///< for each cell
+  bool afresh = false;                     ///< what the stream keeps is not to be read
   int threads = 1;
   /// The operands and then the results of each of the block's commands in turn.
   std::span<std::byte* const> pointers;

@@ -325,7 +325,7 @@ class Converter {
   std::string convert(const Layer& layer) {
     const Node& node = *layer.node;
     switch (layer.kind) {
-      case Kind::helper: return layer.refusal;
+      case Kind::fallback: return layer.refusal;
       case Kind::recurrent: return convert_recurrent(layer);
       case Kind::unary: return convert_unary(node.inputs[0], node.outputs[0], *node.op.as<Unary>());
       case Kind::square: break;

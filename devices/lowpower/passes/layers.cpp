@@ -202,7 +202,7 @@ Layers::Layers(const Graph& source, const ValueMap<bool>& wide, const std::strin
     if (layer.kind > Kind::move && wide[node.outputs[0]]) layer = refused(why_wide);
     layer.node = &node;
     const bool floats =
-        layer.kind == Kind::helper ||
+        layer.kind == Kind::fallback ||
         (layer.kind == Kind::move && std::ranges::all_of(layer.data, [&](ValueId v) { return is_float[v]; }));
     for (const ValueId output : node.outputs) is_float[output] = floats;
   }

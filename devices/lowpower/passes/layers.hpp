@@ -10,10 +10,10 @@
 namespace sluice::lowpower {
 
 enum class Kind : uint8_t {
-  helper,   ///< it stays as it is, for the CPU
-  move,     ///< it only moves its data, and can do so to integers or to floats
-  square,   ///< a part of a magnitude
-  product,  ///< a convolution, or a matrix product with constant weights
+  fallback,  ///< it stays as it is, for the CPU
+  move,      ///< it only moves its data, and can do so to integers or to floats
+  square,    ///< a part of a magnitude
+  product,   ///< a convolution, or a matrix product with constant weights
   recurrent,
   magnitude,  ///< the root of the sum of two squares
   unary,
@@ -25,7 +25,7 @@ struct Layer {
   const Node* node = nullptr;
   Kind kind{};
   Values data;            ///< the operands that become 16-bit values: not weights or indices
-  std::string refusal;    ///< why it is the helper's
+  std::string refusal;    ///< why it is the fallback's
   bool spectrum = false;  ///< a linear product of floats, whose result goes into a magnitude
 };
 
@@ -50,7 +50,7 @@ struct Weights {
 Weights weights_of(const Graph& graph, const Node& node);
 
 struct Layers {
-  /// A node with a `wide` result is left to the helper, for the reason `why_wide`.
+  /// A node with a `wide` result is left to the fallback device, for the reason `why_wide`.
   Layers(const Graph& graph, const ValueMap<bool>& wide, const std::string& why_wide);
 
   /// Null for inputs and constants.

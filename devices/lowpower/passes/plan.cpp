@@ -63,7 +63,7 @@ class Planner {
     if (complete && scaling_.examples.empty()) return convert();
     Trials trials(graph_, state_, scaling_.examples, peaks_);
     try {
-      trials.observe(device_->helper(), peaks_);
+      trials.observe(device_->fallback_device(), peaks_);
     } catch (const Error& error) {
       return give_up(fmt::format("its ranges are unknown, since the model fails on {}: {}", trials.describe(),
                                  error.what()));
@@ -222,7 +222,7 @@ std::vector<ValueRange> plan_fixed_point(Graph& graph, const CompileOptions& opt
     }
   }
   graph = passes::simplify(passes::merge_permutes(converted.graph, target), target);
-  graph = passes::fuse_epilogues(graph, *target.helper_target());
+  graph = passes::fuse_epilogues(graph, *target.fallback_target());
   return ranges;
 }
 

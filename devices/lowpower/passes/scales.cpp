@@ -177,7 +177,7 @@ class Chooser {
 
   void visit(const Layer& layer) {
     const Node& node = *layer.node;
-    if (layer.kind == Kind::helper) {
+    if (layer.kind == Kind::fallback) {
       for (const ValueId result : node.outputs) hold(result, observed(result));
       return;
     }

@@ -1,5 +1,5 @@
 media_tests = files('heads_test.cpp', 'picture_test.cpp', 'recipe_test.cpp', 'text_test.cpp')
-media_tests += files('attention_test.cpp', 'conventions_test.cpp', 'label_files_test.cpp', 'pauses_test.cpp')
+media_tests += files('tolerance_map_test.cpp', 'conventions_test.cpp', 'label_files_test.cpp', 'dense_fallback_test.cpp')
 media_test_deps = [core_dep, gtest_dep, gmock_dep]
 
 # A build without GStreamer has no OpenCV to compare with.

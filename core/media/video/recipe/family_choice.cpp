@@ -79,7 +79,7 @@ FamilyChoice choose_family(Fitter& fitter, const Description& given, const Hints
     }
   }
   if (fits.empty()) return choice;
-  const auto doubt_of = [&](const Fit& fit) { return fit.family->doubt(fitter.ports(fit.attempt)); };
+  const auto doubt_of = [&](const Fit& fit) { return fit.family->ambiguity(fitter.ports(fit.attempt)); };
   const bool is_detector = task_of(fits[0].family->description()) == Task::detect;
   if (by_values && is_detector && (fits.size() > 1 || !doubt_of(fits[0]).empty()))
     keep_plausible(fitter, fits);

@@ -7,7 +7,7 @@
 namespace sluice::test {
 namespace {
 
-constexpr int kSide = 5;  // less than a glance
+constexpr int kSide = 5;  // less than a thumbnail
 
 /// A stream whose picture flickers, or does not.
 class Stream {
@@ -30,10 +30,10 @@ class Stream {
 
  private:
   std::vector<uint8_t> pixels_ = std::vector<uint8_t>(size_t{kSide} * kSide);
-  Pauses pauses_;
+  DenseFallback pauses_;
 };
 
-TEST(Pauses, ShortBurstsAreSatOut) {
+TEST(DenseFallback, ShortBurstsAreSatOut) {
   Stream stream;
   for (int burst = 0; burst < 50; ++burst) {
     ASSERT_EQ(stream.play(6, true, 1.3), 0);
@@ -41,7 +41,7 @@ TEST(Pauses, ShortBurstsAreSatOut) {
   }
 }
 
-TEST(Pauses, LongMotionRunsDenseUntilItEnds) {
+TEST(DenseFallback, LongMotionRunsDenseUntilItEnds) {
   for (const int pictures : {300, 377, 1000, 5000}) {
     Stream stream;
     EXPECT_GT(stream.play(pictures, true, 1.3), 0.95 * pictures);
@@ -49,7 +49,7 @@ TEST(Pauses, LongMotionRunsDenseUntilItEnds) {
   }
 }
 
-TEST(Pauses, ADearSceneThatLooksCalmIsSeldomTried) { EXPECT_GT(Stream().play(1000, false, 1.3), 880); }
+TEST(DenseFallback, ADearSceneThatLooksCalmIsSeldomTried) { EXPECT_GT(Stream().play(1000, false, 1.3), 880); }
 
 }  // namespace
 }  // namespace sluice::test

@@ -21,12 +21,12 @@ std::vector<std::optional<std::string>> by_input(const Signature& signature,
                                                  const std::vector<std::string>& settings);
 
 /// A model, its device and its inputs, as the command line gave them.
-class Job {
+class ModelSetup {
  public:
   enum class Missing : uint8_t { refuse, invent };
 
   /// An input without a file is an error, or gets seeded random data.
-  Job(const ModelArguments& arguments, Missing missing);
+  ModelSetup(const ModelArguments& arguments, Missing missing);
 
   /// Calls `action` again for as long as it asks for the values of more inputs.
   void with_needed_values(const std::function<void()>& action);

@@ -10,18 +10,19 @@ constexpr int kColumns = Changes::cells(kSide);
 constexpr Box kSmall{64, 64, 32, 32};
 
 /// Whether an object is followed into the noise, after moving through pictures that each took `work`.
-bool is_watched(const Object& object, double work, Attention attention = {}) {
+bool is_watched(const Object& object, double work, ToleranceMap tolerances = {}) {
   const Sampling picture{{kSide, kSide}, {0, 0, kSide, kSide}, {0, 0, kSide, kSide}};
   Changes changes;
   changes.motion.assign(size_t{kColumns} * kColumns, 2);
   for (int frame = 0; frame < 10; ++frame) {
-    attention.update({object}, picture, kColumns, changes);
-    attention.spend(work);
+    tolerances.update({object}, picture, kColumns, changes);
+    tolerances.spend(work);
   }
-  return changes.leniency[kColumns / 2 * kColumns + kColumns / 2] <= changes.leniency_into_noise;
+  return changes.tolerance_scale[kColumns / 2 * kColumns + kColumns / 2] <=
+         changes.tolerance_scale_into_noise;
 }
 
-TEST(Attention, ACheapStreamWatchesWhatTheModelIsUnsureOf) {
+TEST(ToleranceMap, ACheapStreamWatchesWhatTheModelIsUnsureOf) {
   for (const float score : {0.06F, 0.6F}) {
     EXPECT_TRUE(is_watched({.confidence = score, .box = kSmall}, 0.02));
     EXPECT_FALSE(is_watched({.confidence = score, .box = kSmall}, 0.2));
@@ -30,9 +31,9 @@ TEST(Attention, ACheapStreamWatchesWhatTheModelIsUnsureOf) {
   EXPECT_FALSE(is_watched({.confidence = 0.06F, .box = {0, 0, kSide, kSide}}, 0.02));
 }
 
-TEST(Attention, ALongPastIsSoonForgotten) {
-  Attention idle;
-  Attention busy;
+TEST(ToleranceMap, ALongPastIsSoonForgotten) {
+  ToleranceMap idle;
+  ToleranceMap busy;
   for (int frame = 0; frame < 100'000; ++frame) {
     idle.spend(0);
     busy.spend(1);

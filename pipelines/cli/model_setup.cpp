@@ -1,4 +1,4 @@
-#include "pipelines/cli/job.hpp"
+#include "pipelines/cli/model_setup.hpp"
 
 #include <charconv>
 #include <cmath>
@@ -85,7 +85,7 @@ float parse_factor(const std::string& text) {
   return factor;
 }
 
-Job::Job(const ModelArguments& arguments, Missing missing)
+ModelSetup::ModelSetup(const ModelArguments& arguments, Missing missing)
     : model(resolve_model(arguments.model)),
       device(open_device(arguments.device)),
       failover_messages(watch_device(
@@ -142,7 +142,7 @@ Job::Job(const ModelArguments& arguments, Missing missing)
   }
 }
 
-void Job::fit_scales() {
+void ModelSetup::fit_scales() {
   if (!device->target().is_fixed_point() || !options.scaling.ranges.empty()) return;
   Example example;
   bool suits = true;
@@ -155,7 +155,7 @@ void Job::fit_scales() {
   if (!suits && options.scaling.examples.empty()) options.scaling.examples = {example};
 }
 
-Shape Job::default_shape(size_t input, int64_t batch) const {
+Shape ModelSetup::default_shape(size_t input, int64_t batch) const {
   const Declared& declared = model.signature().inputs[input];
   Shape shape = !model.saved_shapes().empty() ? model.saved_shapes()[input]
                 : described                   ? described->inputs.inputs[input].shape
@@ -171,7 +171,7 @@ Shape Job::default_shape(size_t input, int64_t batch) const {
   return shape;
 }
 
-void Job::with_needed_values(const std::function<void()>& action) {
+void ModelSetup::with_needed_values(const std::function<void()>& action) {
   while (true) {
     try {
       return action();
@@ -193,7 +193,7 @@ void Job::with_needed_values(const std::function<void()>& action) {
   }
 }
 
-std::shared_ptr<const Executable> Job::compile() {
+std::shared_ptr<const Executable> ModelSetup::compile() {
   const Progress progress("compiling " + model.path());
   std::shared_ptr<const Executable> executable;
   with_needed_values([&] { executable = model.compile(specialisation, device, options); });
