@@ -2,8 +2,8 @@
 
 namespace sluice {
 
-void throw_error(fmt::string_view format, fmt::format_args arguments) {
-  throw Error(fmt::vformat(format, arguments));
+void throw_error(Cause cause, fmt::string_view format, fmt::format_args arguments) {
+  throw Error(fmt::vformat(format, arguments), cause);
 }
 
 }  // namespace sluice
