@@ -7,7 +7,7 @@
 #include "core/program/program.hpp"
 #include "core/program/target.hpp"
 
-// A blob is a list of named, checksummed sections. docs/formats.md gives the bytes.
+// A blob is a list of named, checksummed sections. docs/internals/formats.md gives the bytes.
 
 namespace sluice {
 

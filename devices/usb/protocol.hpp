@@ -7,7 +7,7 @@
 #include "core/base/archive.hpp"
 #include "core/graph/tensor.hpp"
 
-// What a host and a stick say to each other. docs/usb-protocol.md gives the bytes and the rules.
+// What a host and a stick say to each other. docs/internals/usb-protocol.md gives the bytes and the rules.
 
 namespace sluice::usb {
 

@@ -52,7 +52,7 @@ void quantize(const ModelArguments& arguments, const QuantizeArguments& footage,
 void quantize_fixed_point(ModelArguments arguments, const std::vector<std::string>& files,
                           const std::string& output);
 void devices(Format format);
-/// As Markdown: docs/ops.md is this text.
+/// As Markdown: docs/reference/ops.md is this text.
 void list_ops();
 
 }  // namespace sluice::cli

@@ -22,7 +22,7 @@ from elements.marker_model import write_marker
 
 PASSWORD = "s3cr@t/w:rd"
 ENCODED = urllib.parse.quote(PASSWORD, safe="")
-# A minute is the long form: see docs/brokers.md.
+# A minute is the long form: see docs/internals/development.md.
 OUTAGE_SECONDS = float(os.environ.get("SLUICE_TEST_OUTAGE", "0"))
 
 pytest_plugins = ["brokers.fixtures"]

@@ -17,7 +17,7 @@ pytest_plugins = ["brokers.fixtures"]
 
 
 def make_spool(path, version=1, application=0x534C5350, numbers=(7, 8)):
-    """The format of docs/brokers.md, which every later release must read."""
+    """The format of docs/internals/formats.md, which every later release must read."""
     with contextlib.closing(sqlite3.connect(path)) as database, database:
         database.executescript(
             f"PRAGMA application_id = {application}; PRAGMA user_version = {version};"

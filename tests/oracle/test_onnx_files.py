@@ -204,8 +204,8 @@ def test_one_error_lists_every_unsupported_op(refusal, path):
 
 
 def test_the_page_of_ops_is_current(sluice):
-    page = Path(__file__).parents[2] / "docs/ops.md"
-    assert page.read_text() == sluice("ops").stdout, "run: sluice ops > docs/ops.md"
+    page = Path(__file__).parents[2] / "docs/reference/ops.md"
+    assert page.read_text() == sluice("ops").stdout, "run: sluice ops > docs/reference/ops.md"
 
 
 def with_functions(path, call, bodies):

@@ -13,7 +13,7 @@ from cases import run_cases, write_inputs
 from samples import DEVICES
 
 CASES = Path(onnx.__file__).parent / "backend/test/data/node"
-MANUAL = Path(__file__).parents[2] / "docs/importing.md"
+MANUAL = Path(__file__).parents[2] / "docs/reference/importing.md"
 
 EXCLUDED_TYPES = re.compile(r"STRING|FLOAT8.*|FLOAT4.*|U?INT[24]")
 EXCLUDED_OPS = re.compile(r".*(Sequence(?!$)|ToSequence|FromSequence|Optional|Loss|Random|Bernoulli).*")

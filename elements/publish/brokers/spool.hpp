@@ -30,7 +30,7 @@ class SpoolTaken : public Error {
 using Heartbeat = std::function<void()>;
 
 /// Messages with consecutive numbers in an SQLite file, which nobody else can open meanwhile. One thread at a
-/// time uses it. docs/brokers.md gives the format.
+/// time uses it. docs/internals/formats.md gives the format.
 class Spool {
  public:
   /// A spool holds the numbers above `removed` and up to `last`.
