@@ -129,7 +129,7 @@ def script(gst_env):
 
 
 class Camera:
-    """Drives elements/rtsp_camera.py."""
+    """Drives elements/source/rtsp_camera.py."""
 
     password = "s3cr@t:word"
 
@@ -161,5 +161,5 @@ def spawn(gst_env):
 
 @pytest.fixture
 def camera(spawn):
-    command = ["/usr/bin/python3", ROOT / "tests/elements/rtsp_camera.py", "admin", Camera.password]
+    command = ["/usr/bin/python3", ROOT / "tests/elements/source/rtsp_camera.py", "admin", Camera.password]
     return lambda: Camera(spawn(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE))

@@ -1,4 +1,4 @@
-"""Drives core/tracking/replay.cpp: the tracker and zones on stored detections, with no model or video."""
+"""Drives core/media/tracking/replay.cpp: the tracker and zones on stored detections, without a model."""
 
 import json
 import subprocess
@@ -19,6 +19,6 @@ def replay(
         lines.append(f"{number / rate} {int(inferred)} {len(objects) * inferred}")
         if inferred:
             lines += ['"{label}" {confidence} {x} {y} {w} {h}'.format(**found) for found in objects]
-    command = [str(word) for word in (build / "tests/core/tracking/replay", *arguments)]
+    command = [str(word) for word in (build / "tests/core/media/tracking/replay", *arguments)]
     done = subprocess.run(command, input="\n".join(lines), capture_output=True, text=True, check=True)
     return [json.loads(line) for line in done.stdout.splitlines()], [float(t) for t in done.stderr.split()]

@@ -103,7 +103,7 @@ def box(found):
 
 
 def assert_six_visits(records):
-    """For the records of people.mp4 with the zones of core/tracking/table.toml."""
+    """For the records of people.mp4 with the zones of core/media/tracking/table.toml."""
     visits = [(61, 194), (229, 442), (506, 694), (745, 864), (925, 1194), (1237, 1357)]
     frames = {}
     for record in records:

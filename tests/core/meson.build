@@ -1,6 +1,4 @@
-subdir('graph')
-subdir('import')
+subdir('base')
 subdir('compiler')
 subdir('runtime')
 subdir('media')
-subdir('tracking')

@@ -1,18 +1,19 @@
 cases_lib = static_library('cases', 'cases.cpp', dependencies: net_dep, kwargs: test_program)
-kernels_test = executable('kernels-test', 'bands_test.cpp', 'changes_test.cpp', 'kernels_test.cpp',
-  'lowpower_test.cpp', 'narrow_test.cpp',
+kernels_test = executable('kernels-test',
+  'cpu/bands_test.cpp', 'cpu/changes_test.cpp', 'cpu/kernels_test.cpp', 'cpu/narrow_test.cpp',
+  'lowpower/lowpower_test.cpp',
   link_with: cases_lib,
   dependencies: [net_dep, hwy_dep], kwargs: test_program)
 test('kernels', kernels_test, args: '--gtest_filter=-CpuThreads.*', suite: 'quick', timeout: 120)
 test('kernel threads', kernels_test, args: '--gtest_filter=CpuThreads.*', suite: ['quick', 'threaded'])
 
 test('sampler',
-  executable('sampler-test', 'sampler_test.cpp', link_with: simd_lib,
+  executable('sampler-test', 'cpu/sampler_test.cpp', link_with: simd_lib,
     dependencies: [core_dep, hwy_dep, gtest_dep], kwargs: test_program),
   suite: 'quick')
 
-devices_test = executable('devices-test', 'devices_test.cpp', 'failover_test.cpp', link_with: cases_lib,
-  dependencies: net_dep, kwargs: test_program)
+devices_test = executable('devices-test', 'devices_test.cpp', '../core/runtime/failover_test.cpp',
+  link_with: cases_lib, dependencies: net_dep, kwargs: test_program)
 test('devices', devices_test, args: '--gtest_filter=-*opencl*:OpenCl*:Failover*', suite: 'quick', timeout: 120)
 test('failover', devices_test, args: '--gtest_filter=Failover*', suite: ['quick', 'threaded'])
 
@@ -26,6 +27,6 @@ if opencl_dep.found()
     args: '--gtest_filter=*opencl*:OpenClForGpus*:OpenCl.Halves*',
     env: {'OCL_ICD_VENDORS': 'rusticl.icd', 'RUSTICL_ENABLE': 'llvmpipe',
       'MESA_SHADER_CACHE_DIR': meson.project_build_root() / 'mesa-cache'})
-  shared_module('faulty-opencl', 'faulty_opencl.cpp', dependencies: [opencl_dep, dependency('dl')],
+  shared_module('faulty-opencl', 'opencl/faulty_opencl.cpp', dependencies: [opencl_dep, dependency('dl')],
     override_options: ['optimization=0'])
 endif

@@ -5,7 +5,7 @@ import pytest
 
 from elements import films
 from elements.marker_model import write_marker
-from elements.viewer import Viewer
+from elements.source.viewer import Viewer
 
 
 @pytest.fixture

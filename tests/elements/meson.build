@@ -8,8 +8,12 @@ marker_model = custom_target(input: 'marker_model.py',
   command: [find_program('python3'), '@INPUT@', '@OUTPUT0@'])
 
 element_tests = executable('elements-test',
-  'async_test.cpp', 'detect_test.cpp', 'fixtures.cpp', 'pixels_test.cpp', 'streams_test.cpp',
-  'analytics_test.cpp', 'geometry_test.cpp', 'glib_sanitizers.cpp', 'inference_test.cpp', 'audio_test.cpp',
+  'fixtures.cpp', 'glib_sanitizers.cpp',
+  'analytics/analytics_test.cpp', 'analytics/streams_test.cpp',
+  'base/async_test.cpp',
+  'inference/audio_test.cpp', 'inference/detect_test.cpp', 'inference/inference_test.cpp',
+  'meta/geometry_test.cpp',
+  'overlay/pixels_test.cpp',
   dependencies: [element_base_dep, analytics_dep, dependency('gstreamer-check-1.0', include_type: 'system'),
     dependency('gtest'), gmock_dep],
   kwargs: test_program)
@@ -29,3 +33,4 @@ test('audio', element_tests, args: '--gtest_filter=Audio.*:RecordOrder.*', suite
   kwargs: with_model)
 test('elements-slow', element_tests, args: '--gtest_filter=Slow.*', kwargs: with_model)
 subdir('source')
+subdir('publish')

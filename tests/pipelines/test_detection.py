@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 import pytest
 
-from agreement import agreement, overlap
+from agreement import agreement, iou
 from samples import assert_six_visits, box, read_records
 
 
@@ -23,7 +23,10 @@ def test_clip_is_detected_tracked_published_and_drawn(gst_launch, data, tmp_path
     gst_launch(
         *("filesrc", f"location={source}", "! decodebin"),
         *("! sluicedetect threshold=0.2", f"model={data}/models/yolox_nano_416.onnx"),
-        *("! sluicetrack ! sluicezones", f"config={Path(__file__).parents[1]}/core/tracking/table.toml"),
+        *(
+            "! sluicetrack ! sluicezones",
+            f"config={Path(__file__).parents[1]}/core/media/tracking/table.toml",
+        ),
         *("! sluicepublish", f"uri={tmp_path}/out.jsonl"),
         "! sluiceoverlay ! videoconvert ! x264enc speed-preset=ultrafast ! mp4mux",
         *("! filesink", f"location={annotated}"),

@@ -1,0 +1,2 @@
+test('cores', executable('cores-test', 'cores_test.cpp', dependencies: [core_dep, gtest_dep], kwargs: test_program),
+  suite: 'quick')
