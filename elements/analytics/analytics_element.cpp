@@ -16,7 +16,7 @@ void AnalyticsElement::start() {
   gst_segment_init(&segment_, GST_FORMAT_UNDEFINED);
   clock_.restart();
   shed_ = false;
-  configure();
+  with_cause(Cause::bad_setting, [&] { configure(); });
 }
 
 bool AnalyticsElement::sink_event(EventPtr event) {

@@ -6,7 +6,6 @@
 #include "elements/analytics/analytics_element.hpp"
 #include "elements/analytics/merged_regions.hpp"
 #include "elements/meta/regions.hpp"
-#include "elements/plugin/elements.hpp"
 
 namespace sluice::gst {
 namespace {
@@ -28,12 +27,10 @@ class Track final : public AnalyticsElement {
         number_property("still-age",
                         "The most seconds for which a track that stood still is remembered out of sight", 0,
                         24 * kHour, usual.still_age),
-        g_param_spec_boolean(
-            "camera-motion", "camera-motion",
-            "Allow for a shaking or panning camera. Turn it off where the whole view moves past a fixed one, "
-            "as on a conveyor",
-            TRUE,
-            static_cast<GParamFlags>(G_PARAM_READWRITE | G_PARAM_STATIC_STRINGS | GST_PARAM_MUTABLE_READY)),
+        flag_property("camera-motion",
+                      "Allow for a shaking or panning camera. Turn it off where the whole view moves past a "
+                      "fixed one, as on a conveyor",
+                      true),
         number_property("coast", "Seconds for which a track that the detector misses keeps a predicted box",
                         0, kHour, usual.coast)};
   }
@@ -45,9 +42,7 @@ class Track final : public AnalyticsElement {
                         .max_age = std::max(number("max-age"), number("coast")),
                         .still_age = number("still-age"),
                         .coast = number("coast")});
-    gboolean follow_camera = FALSE;
-    g_object_get(element(), "camera-motion", &follow_camera, nullptr);
-    follow_camera_ = follow_camera != FALSE;
+    follow_camera_ = flag("camera-motion");
     camera_.reset();
     warned_of_count_ = warned_of_links_ = false;
   }
@@ -106,7 +101,7 @@ class Track final : public AnalyticsElement {
 
 }  // namespace
 
-const ElementType kTrack{
+extern const ElementType kTrack{
     .name = "sluicetrack",
     .type_name = "GstSluiceTrack",
     .title = "Sluice tracker",

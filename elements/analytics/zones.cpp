@@ -6,7 +6,6 @@
 #include "core/base/text.hpp"
 #include "core/media/results/stages.hpp"
 #include "elements/analytics/analytics_element.hpp"
-#include "elements/plugin/elements.hpp"
 
 namespace sluice::gst {
 namespace {
@@ -60,8 +59,7 @@ class Zones final : public AnalyticsElement {
     if (watcher_.camera_swept_a_line() && !std::exchange(warned_of_camera_, true)) {
       post_warning(
           "The whole picture moved and carried an object over a line, which was not counted. If the camera "
-          "was "
-          "turned, draw the zones again. If it is fixed over a conveyor, set camera-motion=false on "
+          "was turned, draw the zones again. If it is fixed over a conveyor, set camera-motion=false on "
           "sluicetrack.");
     }
   }
@@ -102,7 +100,7 @@ class Zones final : public AnalyticsElement {
 
 }  // namespace
 
-const ElementType kZones{
+extern const ElementType kZones{
     .name = "sluicezones",
     .type_name = "GstSluiceZones",
     .title = "Sluice zones",

@@ -96,13 +96,13 @@ void AudioInference::unload() {
 }
 
 /// Each rate has a structure of its own, so that a resampler keeps one that fits and else takes the first.
-CapsPtr AudioInference::allowed_caps() const {
+CapsPtr AudioInference::transform_caps(GstPadDirection /*direction*/, GstCaps* caps) const {
   const std::scoped_lock lock(rates_mutex_);
-  CapsPtr caps(rates_.empty() ? nullptr : gst_caps_new_empty());
+  const CapsPtr allowed(rates_.empty() ? gst_caps_new_any() : gst_caps_new_empty());
   for (const int rate : rates_)
-    gst_caps_append_structure(caps.get(),
+    gst_caps_append_structure(allowed.get(),
                               gst_structure_new("audio/x-raw", "rate", G_TYPE_INT, rate, nullptr));
-  return caps;
+  return intersect(caps, allowed.get());
 }
 
 void AudioInference::observe(GstEvent* event) {

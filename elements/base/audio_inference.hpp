@@ -53,7 +53,7 @@ class AudioInference : public AsyncElement {
   void conclude() final;
   [[nodiscard]] size_t buffer_size(GstCaps* /*caps*/) const final { return 0; }
   BufferPtr finish(BufferPtr buffer, std::unique_ptr<Job> job) final;
-  [[nodiscard]] CapsPtr allowed_caps() const final;
+  [[nodiscard]] CapsPtr transform_caps(GstPadDirection direction, GstCaps* caps) const final;
 
   void set_format(GstEvent* event);
   [[nodiscard]] std::vector<float> samples_of(GstBuffer* buffer);

@@ -8,16 +8,28 @@
 #include <vector>
 
 #include "elements/base/handles.hpp"
-
-GST_DEBUG_CATEGORY_EXTERN(sluice_debug);
-#define GST_CAT_DEFAULT sluice_debug
+#include "elements/base/messages.hpp"
 
 namespace sluice::gst {
 
-/// The C++ side of a GstElement with one sink pad and one source pad that carry the same caps. It owns
-/// the GObject plumbing, so that an element is one subclass and one ElementType.
+/// The C++ side of a GstElement with one sink pad and one source pad. It owns the GObject plumbing, so that
+/// an element is one file, and one line in plugin/plugin.cpp:
 ///
-/// Any hook may throw: the text becomes an error on the bus, and the call fails.
+///     class Count final : public Element {
+///      public:
+///       using Element::Element;
+///       static Properties properties() { return {count_property("first", "Its number", 0, 9, 0)}; }
+///       void start() override { next_ = count("first"); }
+///       GstFlowReturn chain(BufferPtr buffer) override {
+///         GST_DEBUG_OBJECT(element(), "buffer %u", next_++);  // shown by GST_DEBUG=sluicecount:5
+///         return gst_pad_push(source_pad(), buffer.release());
+///       }
+///       unsigned next_ = 0;
+///     };
+///     extern const ElementType kCount{.name = "sluicecount", ..., .create = create<Count>};
+///
+/// Any hook may throw: the call fails, and the text becomes an error on the bus, whose domain and code
+/// follow from the Error's cause. To run a model, derive from VideoInference, AudioInference or AsyncElement.
 class Element {
  public:
   /// Adds the pads to `element`, which owns this object.
@@ -33,8 +45,9 @@ class Element {
   /// The source pad is being activated or deactivated.
   virtual void set_active(bool /*active*/) {}
 
+  /// Takes each buffer, on upstream's thread, and gives downstream's answer.
   virtual GstFlowReturn chain(BufferPtr buffer) = 0;
-  /// These four pass everything on.
+  /// These four pass everything on. An override calls them for what it does not handle itself.
   virtual bool sink_event(EventPtr event);
   virtual bool source_event(EventPtr event);
   virtual bool sink_query(GstQuery* query);
@@ -46,13 +59,18 @@ class Element {
   virtual void get_property(const GParamSpec* spec, GValue* value) const;
 
   /// Runs `action`. If it throws, posts the error and returns false.
-  bool guarded(const std::function<void()>& action) const noexcept;
+  bool guarded(const std::function<void()>& action) const noexcept { return gst::guarded(element_, action); }
   /// True during a flush, and while the element is not running.
   [[nodiscard]] bool source_is_flushing() const;
+  /// It has the element's name, and is where GST_DEBUG_OBJECT and its kin log from any method.
+  [[nodiscard]] GstDebugCategory* debug_category() const;
 
  protected:
-  /// The part of the pad templates that the properties allow, or null for all. Called on any thread.
-  [[nodiscard]] virtual CapsPtr allowed_caps() const { return nullptr; }
+  /// Given `caps` on the pad of that direction, those that the other pad may have; by default, the same. They
+  /// need not be fixed. An element that works in place can only narrow them. Called on any thread.
+  [[nodiscard]] virtual CapsPtr transform_caps(GstPadDirection direction, GstCaps* caps) const;
+  /// Whether both pads carry the same caps: its ElementType has no `source_caps`.
+  [[nodiscard]] bool is_in_place() const;
 
   [[nodiscard]] GstElement* element() const { return element_; }
   [[nodiscard]] GstPad* sink_pad() const { return sink_pad_; }
@@ -66,10 +84,13 @@ class Element {
   [[nodiscard]] bool flag(const char* name) const;
   [[nodiscard]] double number(const char* name) const;
 
-  void post_warning(const std::string& message) const;
-  void post_info(const std::string& message) const;
+  void post_warning(const std::string& message, Cause cause = Cause::unknown) const {
+    gst::post_warning(element_, message, cause);
+  }
+  void post_info(const std::string& message) const { gst::post_info(element_, message); }
 
  private:
+  GstPad* make_pad(const char* name);
   bool answer(GstPad* pad, GstQuery* query) const;
 
   GstElement* element_;
@@ -78,11 +99,6 @@ class Element {
   mutable std::mutex values_mutex_;
   std::vector<GValue> values_;  ///< by property id; uninitialised until set
 };
-
-/// Runs `action`. If it throws, posts the error as `element`'s and returns false.
-bool guarded(GstElement* element, const std::function<void()>& action) noexcept;
-
-void post_warning(GstElement* element, const std::string& message);
 
 using Properties = std::vector<GParamSpec*>;
 
@@ -93,15 +109,19 @@ GParamSpec* count_property(const char* name, const char* blurb, unsigned least, 
 GParamSpec* flag_property(const char* name, const char* blurb, bool initial);
 GParamSpec* number_property(const char* name, const char* blurb, double least, double most, double initial);
 
+/// What GStreamer, and so gst-inspect, knows of an element.
 struct ElementType {
-  const char* name;       ///< as in a pipeline: "sluicedetect"
+  const char* name;       ///< as in a pipeline, and of its debug category: "sluicedetect"
   const char* type_name;  ///< the GType's: "GstSluiceDetect"
   const char* title;
-  const char* classification;
+  const char* classification;  ///< "Filter/Analyzer/Video"
   const char* description;
-  CapsPtr (*caps)();
+  CapsPtr (*caps)();  ///< the sink pad's template
   Properties (*properties)();
   Element* (*create)(GstElement*);
+  /// The source pad's template, for an element that makes new buffers with caps of their own. If null, the
+  /// element works in place: caps and allocation queries pass through it.
+  CapsPtr (*source_caps)() = nullptr;
 };
 
 template <class Subclass>

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "elements/base/pads.hpp"
 #include "elements/base/stream_name.hpp"
 #include "elements/meta/events.hpp"
 
@@ -11,9 +12,7 @@ template <class Event>
 void post_event(GstPad* sink_pad, const Event& event, std::optional<double> seconds) {
   GstStructure* fields = structure_of(event);
   if (seconds) gst_structure_set(fields, "pts", G_TYPE_DOUBLE, *seconds, nullptr);
-  for (guint index = 0;; ++index) {
-    const EventPtr sticky(gst_pad_get_sticky_event(sink_pad, GST_EVENT_CUSTOM_DOWNSTREAM_STICKY, index));
-    if (!sticky) break;
+  for (const EventPtr& sticky : sticky_events(sink_pad, GST_EVENT_CUSTOM_DOWNSTREAM_STICKY)) {
     if (const auto name = stream_name_in(sticky.get())) set_text(fields, "stream", *name);
   }
   GstElement* element = GST_PAD_PARENT(sink_pad);

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "core/media/video/reframing.hpp"
+#include "elements/base/pads.hpp"
 #include "elements/base/probe.hpp"
 #include "elements/base/stock_video.hpp"
 #include "elements/base/video.hpp"
@@ -56,9 +57,8 @@ std::optional<VideoStream> video_on(GstPad* pad) {
 /// The last orientation tag to have come to the pad.
 GstVideoOrientationMethod tagged_direction(GstPad* pad) {
   GstVideoOrientationMethod method = GST_VIDEO_ORIENTATION_IDENTITY;
-  for (guint index = 0; const EventPtr event{gst_pad_get_sticky_event(pad, GST_EVENT_TAG, index)}; ++index) {
+  for (const EventPtr& event : sticky_events(pad, GST_EVENT_TAG))
     method = orientation_in(event.get()).value_or(method);
-  }
   return method;
 }
 
@@ -153,13 +153,11 @@ class Passage {
     if (last_results_ == nullptr || (results != nullptr && are_in_place(results, sink, source))) return;
     const std::string name = take_string(gst_element_get_name(element_));
     if (!warned_.exchange(true)) {
-      post_warning(
-          element_,
-          fmt::format(
-              "Results cannot follow frames through {} ({}), so what comes after it has none, and blur hides "
-              "the whole "
-              "frame. Put it before the inference elements, or after the last one that reads their results.",
-              name, factory_name(element_)));
+      post_warning(element_,
+                   fmt::format("Results cannot follow frames through {} ({}), so what comes after it has "
+                               "none, and blur hides the whole frame. Put it before the inference elements, "
+                               "or after the last one that reads their results.",
+                               name, factory_name(element_)));
     }
     GstBuffer* buffer = make_writable(info);
     replace_regions(buffer, buffer, [](const Box& /*box*/) { return std::nullopt; });
@@ -191,30 +189,17 @@ void watch(GstElement* element, Kind kind, GstPad* sink, GstPad* source) {
   });
 }
 
-std::vector<PadPtr> exits_of(GstPad* sink) {
-  std::vector<PadPtr> exits;
-  GstIterator* links = gst_pad_iterate_internal_links(sink);
-  if (links == nullptr) return exits;
-  const auto add = [](const GValue* pad, gpointer list) {
-    static_cast<decltype(exits)*>(list)->emplace_back(GST_PAD(g_value_dup_object(pad)));
-  };
-  while (gst_iterator_foreach(links, add, &exits) == GST_ITERATOR_RESYNC) gst_iterator_resync(links);
-  gst_iterator_free(links);
-  return exits;
-}
-
 /// Gives whether something downstream is known to read results. `seen` has that answer for the pads so far.
 bool follow(GstPad* source, std::map<GstPad*, bool>& seen) {
   const auto [entry, is_new] = seen.emplace(source, false);
   const PadPtr sink(is_new ? gst_pad_get_peer(source) : nullptr);
   if (!sink) return entry->second;
   // The inner side of a ghost pad has no element.
-  const std::unique_ptr<GstElement, decltype(&gst_object_unref)> element(
-      gst_pad_get_parent_element(sink.get()), gst_object_unref);
+  const ObjectPtr<GstElement> element(gst_pad_get_parent_element(sink.get()));
   const Kind kind = element ? kind_of(element.get()) : Kind::nothing;
   const std::string_view factory = element ? factory_name(element.get()) : "";
   bool is_read = factory.starts_with("sluice");
-  for (const PadPtr& exit : exits_of(sink.get())) {
+  for (const PadPtr& exit : internal_links(sink.get())) {
     const bool is_read_later = follow(exit.get(), seen);
     if (kind == Kind::unknown ? is_read_later : kind != Kind::nothing)
       watch(element.get(), kind, sink.get(), exit.get());

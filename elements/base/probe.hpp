@@ -6,11 +6,6 @@
 
 namespace sluice::gst {
 
-struct PadUnref {
-  void operator()(GstPad* pad) const { gst_object_unref(pad); }
-};
-
-using PadPtr = std::unique_ptr<GstPad, PadUnref>;
 using Probe = std::function<GstPadProbeReturn(GstPad*, GstPadProbeInfo*)>;
 
 /// `types` is a mask of GstPadProbeType. If the probe throws, the pad's element posts the error and the data

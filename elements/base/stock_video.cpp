@@ -1,20 +1,12 @@
 #include "elements/base/stock_video.hpp"
 
+#include <algorithm>
+
+#include "elements/base/pads.hpp"
 #include "elements/base/probe.hpp"
 
 namespace sluice::gst {
 namespace {
-
-PadPtr first_internal_link(GstPad* pad) {
-  GstIterator* links = gst_pad_iterate_internal_links(pad);
-  if (links == nullptr) return nullptr;
-  GValue item = G_VALUE_INIT;
-  PadPtr link(gst_iterator_next(links, &item) == GST_ITERATOR_OK ? GST_PAD(g_value_dup_object(&item))
-                                                                 : nullptr);
-  g_value_unset(&item);
-  gst_iterator_free(links);
-  return link;
-}
 
 /// Shows `visit` each element upstream, nearest first, until it returns false. The pad is the one that feeds
 /// the element: it has stored an event before passing it on, whereas the element's own does so afterwards.
@@ -22,19 +14,16 @@ void walk_upstream(GstPad* sink, const std::function<bool(GstElement*, GstPad*)>
   constexpr int kMostSteps = 1000;  // a pipeline may have a loop
   PadPtr output(gst_pad_get_peer(sink));
   for (int step = 0; output && step < kMostSteps; ++step) {
-    const std::unique_ptr<GstElement, decltype(&gst_object_unref)> element(
-        gst_pad_get_parent_element(output.get()), gst_object_unref);
-    const PadPtr input = first_internal_link(output.get());
-    output.reset(input ? gst_pad_get_peer(input.get()) : nullptr);
+    const ObjectPtr<GstElement> element(gst_pad_get_parent_element(output.get()));
+    const std::vector<PadPtr> inputs = internal_links(output.get());
+    output.reset(inputs.empty() ? nullptr : gst_pad_get_peer(inputs.front().get()));
     if (element && output && !visit(element.get(), output.get())) return;
   }
 }
 
 bool is_tagged(GstPad* pad, GstVideoOrientationMethod method) {
-  for (guint index = 0; const EventPtr event{gst_pad_get_sticky_event(pad, GST_EVENT_TAG, index)}; ++index) {
-    if (orientation_in(event.get()) == method) return true;
-  }
-  return false;
+  return std::ranges::any_of(sticky_events(pad, GST_EVENT_TAG),
+                             [&](const EventPtr& event) { return orientation_in(event.get()) == method; });
 }
 
 /// Whether an element that got this tag turns the picture as the tag asks, by itself or because it was told

@@ -9,9 +9,8 @@
 namespace sluice::gst {
 
 /// The outermost bin around an element, or else the element itself.
-inline auto top_of(GstElement* element) {
-  std::unique_ptr<GstObject, decltype(&gst_object_unref)> top(GST_OBJECT(gst_object_ref(element)),
-                                                              gst_object_unref);
+inline ObjectPtr<GstObject> top_of(GstElement* element) {
+  ObjectPtr<GstObject> top(GST_OBJECT(gst_object_ref(element)));
   while (GstObject* parent = gst_object_get_parent(top.get())) top.reset(parent);
   return top;
 }

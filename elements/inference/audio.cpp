@@ -1,7 +1,6 @@
 #include "elements/base/audio_inference.hpp"
 #include "elements/base/event_message.hpp"
 #include "elements/meta/audio_meta.hpp"
-#include "elements/plugin/elements.hpp"
 
 namespace sluice::gst {
 namespace {
@@ -115,7 +114,7 @@ class AudioFilter final : public AudioInference {
 
 }  // namespace
 
-const ElementType kAudioDetect{
+extern const ElementType kAudioDetect{
     .name = "sluiceaudiodetect",
     .type_name = "GstSluiceAudioDetect",
     .title = "Sluice sound detector",
@@ -126,7 +125,7 @@ const ElementType kAudioDetect{
     .create = create<AudioDetect>,
 };
 
-const ElementType kAudioFilter{
+extern const ElementType kAudioFilter{
     .name = "sluiceaudiofilter",
     .type_name = "GstSluiceAudioFilter",
     .title = "Sluice audio filter",

@@ -1,5 +1,4 @@
 #include "elements/base/video_inference.hpp"
-#include "elements/plugin/elements.hpp"
 
 namespace sluice::gst {
 namespace {
@@ -29,7 +28,7 @@ class Classify final : public VideoInference {
 
 }  // namespace
 
-const ElementType kClassify{
+extern const ElementType kClassify{
     .name = "sluiceclassify",
     .type_name = "GstSluiceClassify",
     .title = "Sluice classifier",

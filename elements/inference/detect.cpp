@@ -1,5 +1,4 @@
 #include "elements/base/video_inference.hpp"
-#include "elements/plugin/elements.hpp"
 
 namespace sluice::gst {
 namespace {
@@ -52,7 +51,7 @@ class Detect final : public VideoInference {
 
 }  // namespace
 
-const ElementType kDetect{
+extern const ElementType kDetect{
     .name = "sluicedetect",
     .type_name = "GstSluiceDetect",
     .title = "Sluice object detector",

@@ -1,5 +1,4 @@
 #include "elements/base/video_inference.hpp"
-#include "elements/plugin/elements.hpp"
 
 namespace sluice::gst {
 namespace {
@@ -14,7 +13,7 @@ class Infer final : public VideoInference {
 
 }  // namespace
 
-const ElementType kInfer{
+extern const ElementType kInfer{
     .name = "sluiceinfer",
     .type_name = "GstSluiceInfer",
     .title = "Sluice raw inference",

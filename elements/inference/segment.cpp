@@ -2,7 +2,6 @@
 #include "core/media/results/transform.hpp"
 #include "core/media/video/alpha.hpp"
 #include "elements/base/video_inference.hpp"
-#include "elements/plugin/elements.hpp"
 
 namespace sluice::gst {
 namespace {
@@ -33,8 +32,9 @@ class Segment final : public VideoInference {
     reading.opaque = list("alpha");
   }
 
-  [[nodiscard]] CapsPtr allowed_caps() const override {
-    return CapsPtr(list("alpha").empty() ? nullptr : gst_caps_from_string(kAlphaCaps));
+  [[nodiscard]] CapsPtr transform_caps(GstPadDirection /*direction*/, GstCaps* caps) const override {
+    if (list("alpha").empty()) return CapsPtr(gst_caps_ref(caps));
+    return intersect(caps, CapsPtr(gst_caps_from_string(kAlphaCaps)).get());
   }
 
   /// An old matte would show the background wherever its subject has moved away.
@@ -64,7 +64,7 @@ class Segment final : public VideoInference {
 
 }  // namespace
 
-const ElementType kSegment{
+extern const ElementType kSegment{
     .name = "sluicesegment",
     .type_name = "GstSluiceSegment",
     .title = "Sluice segmenter",

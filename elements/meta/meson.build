@@ -2,14 +2,17 @@ gst_analytics = dependency('gstreamer-analytics-1.0', version: '>=1.24', require
 analytics_dep = declare_dependency(dependencies: gst_analytics,
   compile_args: '-DSLUICE_ANALYTICS=@0@'.format(gst_analytics.found().to_int()))
 
+# The elements call these too, and the shared library does not export them.
+regions_lib = static_library('sluice-regions', 'regions.cpp', dependencies: [core_dep, gstreamer_dep], pic: true)
+
 # It takes only a few stateless helpers from the core, so that reading results loads no inference engine.
 meta_include = include_directories('include')
 meta_lib = shared_library('sluice-meta', 'results_meta.cpp', 'analytics.cpp', 'audio_meta.cpp',
-  'c_api.cpp', 'regions.cpp',
+  'c_api.cpp', link_with: regions_lib,
   include_directories: meta_include, dependencies: [core_dep, gstreamer_dep, analytics_dep],
   link_args: ['-Wl,--version-script=' + meson.current_source_dir() / 'exports.map', '-Wl,-z,nodelete'],
   link_depends: 'exports.map', soversion: 0, install: true)
-meta_dep = declare_dependency(link_with: meta_lib, include_directories: root_include,
+meta_dep = declare_dependency(link_with: [meta_lib, regions_lib], include_directories: root_include,
   dependencies: gstreamer_dep)
 
 meta_header = files('include/sluice/meta.h')

@@ -5,12 +5,12 @@
 #include "core/base/cores.hpp"
 #include "core/base/error.hpp"
 #include "core/media/results/stages.hpp"
+#include "elements/base/element.hpp"
 #include "elements/base/video.hpp"
 #include "elements/meta/regions.hpp"
 #include "elements/meta/results_meta.hpp"
 #include "elements/overlay/annotate.hpp"
 #include "elements/overlay/redactor.hpp"
-#include "elements/plugin/elements.hpp"
 
 namespace sluice::gst {
 namespace {
@@ -157,7 +157,7 @@ class Overlay final : public Element {
 
 }  // namespace
 
-const ElementType kOverlay{
+extern const ElementType kOverlay{
     .name = "sluiceoverlay",
     .type_name = "GstSluiceOverlay",
     .title = "Sluice overlay",

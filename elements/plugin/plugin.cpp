@@ -1,9 +1,13 @@
 #include "elements/plugin/plugin.hpp"
 
-#include "elements/plugin/elements.hpp"
+#include "elements/base/element.hpp"
 #include "elements/source/source.hpp"
 
 namespace sluice::gst {
+
+extern const ElementType kAudioDetect, kAudioFilter, kClassify, kDetect, kInfer, kOverlay, kPublish, kSegment,
+    kTrack, kZones;
+
 namespace {
 
 gboolean register_elements(GstPlugin* plugin) {

@@ -9,7 +9,6 @@
 #include "elements/base/video.hpp"
 #include "elements/meta/audio_meta.hpp"
 #include "elements/meta/results_meta.hpp"
-#include "elements/plugin/elements.hpp"
 #include "elements/publish/publisher.hpp"
 
 namespace sluice::gst {
@@ -265,7 +264,7 @@ CapsPtr raw_caps() {
 
 }  // namespace
 
-const ElementType kPublish{
+extern const ElementType kPublish{
     .name = "sluicepublish",
     .type_name = "GstSluicePublish",
     .title = "Sluice publisher",

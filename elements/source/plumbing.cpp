@@ -32,11 +32,6 @@ std::string text_of_error(GstMessage* message) {
   return text;
 }
 
-void post_error(GstElement* element, const std::string& text) {
-  gst_element_message_full(element, GST_MESSAGE_ERROR, GST_STREAM_ERROR, GST_STREAM_ERROR_FAILED,
-                           g_utf8_make_valid(text.c_str(), -1), nullptr, __FILE__, G_STRFUNC, __LINE__);
-}
-
 void set_decoder_threads(GstElement* decoder, unsigned threads, bool whole_frames) {
   // FFmpeg's, libvpx's and dav1d's names.
   for (const char* name : {"max-threads", "threads", "n-threads"}) {

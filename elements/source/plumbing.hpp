@@ -1,17 +1,12 @@
 #pragma once
 
 #include "elements/base/handles.hpp"
+#include "elements/base/messages.hpp"
 
 // Small helpers for the pipelines that sluicesrc runs inside itself.
 
 namespace sluice::gst {
 
-struct ObjectUnref {
-  void operator()(void* object) const { g_object_unref(object); }
-};
-
-template <class Object>
-using ObjectPtr = std::unique_ptr<Object, ObjectUnref>;
 using SamplePtr = std::unique_ptr<GstSample, Unref>;
 
 /// Takes an object that was just made.
@@ -28,7 +23,6 @@ std::string_view media_type(const GstCaps* caps);
 
 /// An error message's text, with its cause.
 std::string text_of_error(GstMessage* message);
-void post_error(GstElement* element, const std::string& text);
 
 /// Sets the threads of a software decoder. With `whole_frames` they work on several frames at once, even if
 /// that delays a live stream.
