@@ -7,8 +7,8 @@
 #include <sstream>
 
 #include "core/base/error.hpp"
+#include "core/base/text.hpp"
 #include "core/runtime/failover/device_list.hpp"
-#include "core/runtime/remote_device.hpp"
 #include "devices/cpu/cpu_device.hpp"
 #include "devices/lowpower/lowpower_device.hpp"
 #include "devices/opencl/opencl_device.hpp"
@@ -48,7 +48,8 @@ const Driver& find_driver(std::string_view name) {
   if (driver != kDrivers.end()) return *driver;
   std::string names;
   for (const Driver& known : kDrivers) names += fmt::format("{}, ", known.name);
-  fail("there is no device '{}': use {}or auto (`sluice devices` lists them)", name, names);
+  fail(Cause::bad_setting, "there is no device '{}': use {}or auto (`sluice devices` lists them)", name,
+       names);
 }
 
 const Devices& devices_of(const Driver& driver) {
@@ -73,7 +74,7 @@ std::shared_ptr<Device> open_named(const std::string& name) {
 /// The best GPU, if there is one, and then the CPU.
 std::vector<std::string> automatic_choice() {
   try {
-    if (opencl::is_gpu(*open_named("opencl"))) return {"opencl", "cpu"};
+    if (open_named("opencl")->traits().automatic) return {"opencl", "cpu"};
   } catch (const Error&) {  // NOLINT(bugprone-empty-catch): `sluice devices` says why
   }
   return {"cpu"};
@@ -92,7 +93,7 @@ std::vector<std::string> parse_list(std::string_view text) {
       names.push_back(name);
     }
   }
-  require(!names.empty(), "no device was named: `sluice devices` lists them");
+  require(!names.empty(), Cause::bad_setting, "no device was named: `sluice devices` lists them");
   return names;
 }
 
@@ -102,28 +103,24 @@ std::shared_ptr<Device> open_device(std::string_view names) {
   const std::lock_guard lock(mutex);
   Devices members;
   bool any_present = false;
-  std::string reasons;
+  std::vector<std::string> reasons;
   for (const std::string& name : parse_list(names)) {
     try {
       const std::shared_ptr<Device> device = open_named(name);
       if (std::ranges::count(members, device) == 0) members.push_back(device);
-      const std::string absence = absence_of(*device);
+      const std::string absence = device->absence();
       require(absence.empty(), "{}", absence);
       any_present = true;
     } catch (const Error& error) {
-      reasons += fmt::format("{}device {} is absent: {}", reasons.empty() ? "" : "; ", name, error.what());
+      reasons.push_back(fmt::format("device {} is absent: {}", name, error.what()));
     }
   }
-  if (!any_present) throw Error(reasons);
+  if (!any_present) throw Error(joined(reasons, "; "), Cause::device_absent);
   if (members.size() == 1) return members.front();
   static std::map<Devices, std::shared_ptr<Device>> lists;
   std::shared_ptr<Device>& list = lists[members];
   if (!list) list = std::make_shared<DeviceList>(members);
   return list;
-}
-
-std::shared_ptr<Device> change_aware_form(const Device& device) {
-  return device.name() == "cpu" ? cpu::change_aware_device() : nullptr;
 }
 
 std::vector<DeviceStatus> list_devices() {

@@ -14,15 +14,6 @@ namespace sluice {
 /// all are absent.
 std::shared_ptr<Device> open_device(std::string_view names);
 
-/// The form of a device that computes only what changed in a stream's picture; null if it has none.
-std::shared_ptr<Device> change_aware_form(const Device& device);
-
-struct DeviceStatus {
-  std::string name;
-  bool present = false;
-  std::string detail;  ///< what it is, or why it is absent
-};
-
 std::vector<DeviceStatus> list_devices();
 
 }  // namespace sluice

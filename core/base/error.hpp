@@ -18,6 +18,7 @@ enum class Cause : uint8_t {
   cannot_write,   ///< for any reason but a full disk
   no_space,       ///< on a disk
   bad_model,      ///< damaged, unsupported, or not what its description says
+  bad_input,      ///< media that is not what it claims, or of a kind that cannot be read
   bad_setting,    ///< a property, an option or a user's own file of settings
   device_absent,  ///< it could not be opened
   device_lost,    ///< it failed, hung or went away while in use
@@ -51,6 +52,12 @@ template <class... Args>
 template <class... Args>
 void require(bool condition, fmt::format_string<const Args&...> format, const Args&... arguments) {
   if (!condition) throw_error(Cause::unknown, format, fmt::make_format_args(arguments...));
+}
+
+template <class... Args>
+void require(bool condition, Cause cause, fmt::format_string<const Args&...> format,
+             const Args&... arguments) {
+  if (!condition) throw_error(cause, format, fmt::make_format_args(arguments...));
 }
 
 /// Runs `action`; an Error that leaves it gains the prefix "`context`: ".

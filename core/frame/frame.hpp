@@ -6,6 +6,8 @@
 
 namespace sluice {
 
+class FrameBuffer;
+
 struct Rect {
   int x = 0;
   int y = 0;
@@ -55,6 +57,8 @@ struct Frame {
   bool full_range = false;  ///< of every colour model: RGB and grey usually need true
   Orientation orientation = Orientation::upright;
   float pixel_aspect = 1;  ///< a stored pixel's width over its height
+  /// If set, the planes are there, and `components` mean nothing until the frame is `mapped`.
+  FrameBuffer* buffer = nullptr;
 };
 
 /// One picture for a model: `source`, in the frame's stored pixels and inside the frame, is turned

@@ -7,6 +7,7 @@
 #include <limits>
 
 #include "core/base/archive.hpp"
+#include "core/base/buffer.hpp"
 #include "core/base/half.hpp"
 
 namespace sluice {
@@ -87,6 +88,14 @@ Tensor::Tensor(Type type) : type_(std::move(type)) {
   std::memset(data(), 0, type_.bytes());
 }
 
+Tensor Tensor::in_buffer(Type type, std::shared_ptr<Buffer> buffer) {
+  Tensor tensor(std::move(type), nullptr);
+  tensor.buffer_ = std::move(buffer);
+  return tensor;
+}
+
+std::byte* Tensor::map() const { return buffer_->map(); }
+
 Tensor Tensor::borrow(Type type, void* data) {
   return {std::move(type),
           std::shared_ptr<std::byte>(std::shared_ptr<void>(), static_cast<std::byte*>(data))};
@@ -115,7 +124,9 @@ Tensor Tensor::scalar(Element element, double value) {
 
 Tensor Tensor::reshaped(Shape shape) const {
   if (element_count(shape) != count()) fail("cannot reshape {} to {}", to_string(type_), to_string(shape));
-  return {{element(), std::move(shape)}, data_};
+  Tensor result = *this;
+  result.type_.shape = std::move(shape);
+  return result;
 }
 
 Tensor Tensor::row(int64_t index) const {
@@ -123,7 +134,8 @@ Tensor Tensor::row(int64_t index) const {
   Type type = type_;
   type.shape[0] = 1;
   std::byte* start = data() + type.bytes() * static_cast<size_t>(index);
-  return {std::move(type), std::shared_ptr<std::byte>(data_, start)};
+  return {std::move(type),
+          buffer_ ? std::shared_ptr<std::byte>(buffer_, start) : std::shared_ptr<std::byte>(data_, start)};
 }
 
 Tensor Tensor::cast(Element element) const {

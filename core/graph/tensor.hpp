@@ -7,6 +7,7 @@
 
 namespace sluice {
 
+class Buffer;
 class Reader;
 class Writer;
 
@@ -15,8 +16,8 @@ inline constexpr size_t kAlignment = 64;
 /// Uninitialised memory aligned to kAlignment.
 std::shared_ptr<std::byte> allocate_aligned(size_t bytes);
 
-/// Dense row-major data in host memory. A handle: copies share the data, and const does not protect it.
-/// A boolean is one byte, 0 or 1.
+/// Dense row-major data, in host memory or in a Buffer. A handle: copies share the data, and const does not
+/// protect it. A boolean is one byte, 0 or 1.
 class Tensor {
  public:
   Tensor() = default;
@@ -24,6 +25,8 @@ class Tensor {
   explicit Tensor(Type type);
   Tensor(Type type, std::shared_ptr<std::byte> data) : type_(std::move(type)), data_(std::move(data)) {}
 
+  /// All of a buffer, which is mapped only if `data` is called. The host must not write to it.
+  static Tensor in_buffer(Type type, std::shared_ptr<Buffer> buffer);
   /// Over memory that the caller keeps alive.
   static Tensor borrow(Type type, void* data);
   /// Copies `type.bytes()` bytes.
@@ -34,12 +37,14 @@ class Tensor {
   /// Rank 0, converted to `element`.
   static Tensor scalar(Element element, double value);
 
-  explicit operator bool() const { return data_ != nullptr; }
+  explicit operator bool() const { return data_ != nullptr || buffer_ != nullptr; }
   [[nodiscard]] const Type& type() const { return type_; }
   [[nodiscard]] Element element() const { return type_.element; }
   [[nodiscard]] const Shape& shape() const { return type_.shape; }
   [[nodiscard]] int64_t count() const { return type_.count(); }
-  [[nodiscard]] std::byte* data() const { return data_.get(); }
+  [[nodiscard]] std::byte* data() const { return buffer_ ? map() : data_.get(); }
+  /// Null for host memory.
+  [[nodiscard]] const std::shared_ptr<Buffer>& buffer() const { return buffer_; }
   [[nodiscard]] std::string_view bytes() const {
     return {reinterpret_cast<const char*>(data()), type_.bytes()};
   }
@@ -60,8 +65,11 @@ class Tensor {
   [[nodiscard]] std::vector<float> to_floats() const;
 
  private:
+  [[nodiscard]] std::byte* map() const;
+
   Type type_;
   std::shared_ptr<std::byte> data_;
+  std::shared_ptr<Buffer> buffer_;
 };
 
 /// Converts between tensors of equal count. Integers wrap; a float becomes an integer by truncation

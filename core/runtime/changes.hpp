@@ -3,17 +3,13 @@
 #include <cstdint>
 #include <vector>
 
-#include "core/runtime/stream_state.hpp"
-
 namespace sluice {
 
 /// What passes between a stream and a program that computes only what changed in its picture. Maps have a
 /// cell for each square of kCell pixels of the model's input, row by row.
-struct Changes final : StreamState::Part {
+struct Changes {
   static constexpr int kCell = 8;
   static constexpr int cells(int64_t pixels) { return static_cast<int>((pixels + kCell - 1) / kCell); }
-
-  static Changes& of(StreamState& state) { return state.part<Changes>(&kCell); }
 
   /// A pixel of a layer is taken anew when its RMS change passes this share of the layer's deviation.
   float tolerance = 0;

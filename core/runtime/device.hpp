@@ -1,69 +1,77 @@
 #pragma once
 
-#include <chrono>
 #include <memory>
-#include <span>
 #include <string>
 #include <vector>
 
-#include "core/frame/frame.hpp"
-#include "core/graph/op.hpp"
+#include "core/runtime/device_events.hpp"
+#include "core/runtime/loaded_program.hpp"
 
 namespace sluice {
 
+struct CompiledModel;
 struct Program;
-class StreamState;
 class Target;
 
-struct RunOptions {
-  /// The most cores to use; 0 for all that the device has. Cores are shared only while no other request
-  /// runs on the device, and results never depend on their number.
-  int threads = 0;
-  /// If set, each command appends the seconds it took.
-  std::vector<double>* command_seconds = nullptr;
-  /// The program is the body of a command that is running on this thread, and `threads` is that command's
-  /// share.
-  bool nested = false;
-  /// A device that can hang fails the run after this long, and touches the caller's memory no more. With 0,
-  /// it applies its own limit.
-  std::chrono::nanoseconds timeout{};
-  /// The inputs hold what they held at this instance's last run, so a device may keep its copy of them.
-  bool same_inputs = false;
-  /// The stream that this run continues. Without one, carried values are zeros and nothing is kept.
-  StreamState* state = nullptr;
-};
-
-/// A program with an arena of its own.
-class ProgramInstance {
- public:
-  virtual ~ProgramInstance() = default;
-  /// The inputs have the program's types. The results last until the next run.
-  virtual Tensors run(Tensors inputs, std::span<const Sampling> frames, const RunOptions& options) = 0;
-};
-
-/// A program whose kernels are bound and whose constants are on the device.
-class LoadedProgram {
- public:
-  virtual ~LoadedProgram() = default;
-  /// An instance that failed is dropped. If the device was lost, this brings it back or fails.
-  [[nodiscard]] virtual std::unique_ptr<ProgramInstance> instantiate() const = 0;
-};
-
-/// One for each piece of hardware, shared by the whole process.
+/// What runs programs: a processor, a GPU, a pool of USB sticks, or a list of these. Shared by the whole
+/// process.
 class Device {
  public:
+  struct Traits {
+    bool automatic = false;  ///< `auto` prefers it to the CPU
+    bool hot_plug = false;   ///< it may come and go while the process runs
+    /// The same hardware as a target of its own, which computes only what changed in a stream's picture.
+    std::shared_ptr<Device> change_aware;
+    /// Of a list, in order of preference.
+    std::vector<std::shared_ptr<Device>> members;
+  };
+
+  Device() = default;
+  explicit Device(Traits traits) : traits_(std::move(traits)) {}
   virtual ~Device() = default;
+
   /// As users type it.
   [[nodiscard]] virtual std::string name() const = 0;
   /// One line for `sluice devices`.
   [[nodiscard]] virtual std::string summary() const = 0;
+  [[nodiscard]] const Traits& traits() const { return traits_; }
+  /// Fails for a hot-plugged device until one has been there.
   [[nodiscard]] virtual const Target& target() const = 0;
+  /// The device of the target's fallback, if it has one.
+  [[nodiscard]] virtual std::shared_ptr<Device> fallback_device() const { return nullptr; }
+
+  /// Devices that give the same name here share one scheduler.
+  [[nodiscard]] virtual std::string hardware() const { return name(); }
   /// How many requests are worth running at once.
   [[nodiscard]] virtual int concurrency() const = 0;
+
   /// The program was compiled for this target and checked, and outlives the result.
   [[nodiscard]] virtual std::unique_ptr<LoadedProgram> load(const Program& program) const = 0;
-  /// The device of the target's fallback device, if it has one.
-  [[nodiscard]] virtual std::shared_ptr<Device> fallback_device() const { return nullptr; }
+  /// The model was checked, and outlives the result, whose instances run whole requests. Their inputs
+  /// have been checked, and are empty where they are fixed or state. By default each partition is loaded
+  /// apart.
+  [[nodiscard]] virtual std::unique_ptr<LoadedProgram> load_model(const CompiledModel& model) const;
+  /// The tensor in the device's own memory, where runs can read and write it without a transfer. The result
+  /// takes over the tensor's memory.
+  [[nodiscard]] virtual Tensor import(Tensor tensor) const { return tensor; }
+
+  /// Why it is not there now, and what to do about it; else empty.
+  [[nodiscard]] virtual std::string absence() const { return {}; }
+  /// Grows whenever something is plugged in. It never blocks, and asking is what keeps the device looking.
+  [[nodiscard]] virtual uint64_t arrivals() const { return 0; }
+  /// Of a member of a list, or a stick of a pool, that goes or returns while others carry on.
+  [[nodiscard]] const DeviceEvents& events() const { return events_; }
+
+ private:
+  Traits traits_;
+  DeviceEvents events_;
+};
+
+/// A line of `sluice devices`.
+struct DeviceStatus {
+  std::string name;
+  bool present = false;
+  std::string detail;  ///< what it is, or why it is absent
 };
 
 }  // namespace sluice

@@ -1,29 +1,26 @@
 #pragma once
 
 #include <memory>
-#include <string>
 #include <vector>
 
-#include "core/frame/frame.hpp"
-#include "core/graph/op.hpp"
 #include "core/program/options.hpp"
 #include "core/runtime/device.hpp"
 
 namespace sluice {
 
-struct CompiledModel;
 class Request;
 
-/// A compiled model loaded on its device. Owns the weights; shared by all streams; thread-safe.
-class Executable : public std::enable_shared_from_this<Executable> {
+/// A compiled model loaded on its device. Shared by all streams; thread-safe.
+class Executable final : public LoadedProgram, public std::enable_shared_from_this<Executable> {
  public:
   /// Everything runs from a blob. Fails if it is damaged or was made for another target.
-  Executable(std::string_view blob, std::shared_ptr<Device> device);
+  Executable(std::string_view blob, const std::shared_ptr<Device>& device);
+  /// The model has passed `check_model`.
+  Executable(CompiledModel model, std::shared_ptr<Device> device);
   /// For a list of devices: looks like `preferred`, and hands each whole request to an instance of
   /// `dispatcher`.
   Executable(const Executable& preferred, std::shared_ptr<Device> list,
              std::unique_ptr<LoadedProgram> dispatcher);
-  ~Executable();
 
   [[nodiscard]] const CompiledModel& model() const { return *model_; }
   [[nodiscard]] const std::shared_ptr<Device>& device() const { return device_; }
@@ -37,33 +34,36 @@ class Executable : public std::enable_shared_from_this<Executable> {
   /// Allocates an arena: keep the request and run it again. It keeps this executable alive.
   [[nodiscard]] std::unique_ptr<Request> create_request() const;
 
+  [[nodiscard]] std::unique_ptr<ProgramInstance> instantiate() const override;
+  [[nodiscard]] std::unique_ptr<ProgramState> create_state() const override {
+    return program_->create_state();
+  }
+
  private:
   friend class Request;
   std::shared_ptr<Device> device_;
   const Device* preferred_device_ = device_.get();
   std::shared_ptr<const CompiledModel> model_;
-  std::vector<std::unique_ptr<LoadedProgram>> programs_;  // null for a host partition
-  std::unique_ptr<LoadedProgram> dispatcher_;
+  std::unique_ptr<LoadedProgram> program_;  // of the whole model
 };
 
 /// The scratch memory of one inference. One thread at a time.
-class Request {
+class Request final : public ProgramInstance {
  public:
   explicit Request(std::shared_ptr<const Executable> executable);
-  ~Request();
 
   /// Runs to the end on the calling thread, which other cores may help. `inputs` has one tensor per model
   /// input; one that is fixed, state or fed by frames is ignored and may be empty, as may the whole list if
-  /// all are. The results last until the next run. A run that fails leaves the carried values as they were.
-  Tensors run(Tensors inputs, std::span<const Sampling> frames = {}, const RunOptions& options = {});
+  /// all are. The results last until the next run, of this request or of the stream. State is updated in
+  /// place, so after a run that fails the stream's must be reset.
+  Tensors run(Tensors inputs, std::span<const Sampling> frames, const RunOptions& options) override;
+  Tensors run(Tensors inputs, std::span<const Sampling> frames = {}) { return run(inputs, frames, {}); }
 
  private:
   std::shared_ptr<const Executable> executable_;
-  std::vector<std::unique_ptr<ProgramInstance>> instances_;
-  std::unique_ptr<ProgramInstance> dispatcher_;
-  std::vector<Tensor> slots_;
-  std::vector<Tensor> arguments_;
-  std::vector<Tensor> outputs_;
+  std::unique_ptr<ProgramInstance> instance_;
+  std::vector<Tensor> inputs_;
+  std::vector<Sampling> frames_;
 };
 
 }  // namespace sluice

@@ -1,4 +1,4 @@
-core_sources += files('compile_cache.cpp', 'device_events.cpp', 'executable.cpp', 'model.cpp', 'scheduler.cpp',
+core_sources += files('compile_cache.cpp', 'device_events.cpp', 'executable.cpp', 'model.cpp', 'partitions.cpp', 'scheduler.cpp',
   'stream_state.cpp', 'verify.cpp', 'worker.cpp')
 core_sources += custom_target(output: 'fingerprint.h', build_always_stale: true,
   command: [find_program('fingerprint.sh'), meson.project_source_root(), '@OUTPUT@'])

@@ -124,12 +124,13 @@ std::string Model::build(const Specialisation& inputs, const Target& target,
 std::shared_ptr<const Executable> Model::compile(const Specialisation& inputs,
                                                  const std::shared_ptr<Device>& device,
                                                  const CompileOptions& options) const {
-  if (const auto list = std::dynamic_pointer_cast<DeviceList>(device)) {
+  if (!device->traits().members.empty()) {
     // This may be called long after, for a member that is plugged in then, so it owns all that it needs.
-    return with_failover(list, [model = *this, inputs = owning(inputs), options,
-                                first = list->members().front()](const std::shared_ptr<Device>& member) {
-      return model.compile(inputs, member, member == first ? options : for_standby(*member, options));
-    });
+    return with_failover(
+        device, [model = *this, inputs = owning(inputs), options,
+                 first = device->traits().members.front()](const std::shared_ptr<Device>& member) {
+          return model.compile(inputs, member, member == first ? options : for_standby(*member, options));
+        });
   }
   return in_context(path_, [&] {
     const Target& target = device->target();

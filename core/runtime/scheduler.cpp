@@ -12,9 +12,7 @@
 #include <thread>
 
 #include "core/base/cancel.hpp"
-#include "core/program/program.hpp"
-#include "core/runtime/executable.hpp"
-#include "core/runtime/stream_state.hpp"
+#include "core/base/shared_instances.hpp"
 
 namespace sluice {
 namespace {
@@ -22,81 +20,92 @@ namespace {
 using Clock = std::chrono::steady_clock;
 using Lock = std::unique_lock<std::mutex>;
 
-/// The requests of one engine, shared by its streams.
+/// The requests of one program, shared by its streams.
 struct Pool {
   Engine engine;
-  std::vector<Engine::Run> idle;
-  size_t waiting = 0;  ///< pictures that could join one of its batches
+  std::vector<std::unique_ptr<ProgramInstance>> idle;
+  size_t waiting = 0;  ///< runs that could join one of its batches
 
   [[nodiscard]] size_t capacity() const { return static_cast<size_t>(engine.capacity); }
 };
 
+/// A job on its way through the scheduler.
 struct Ticket {
   JobResult result;
   uint64_t generation = 0;
   Clock::time_point submitted;
   Clock::time_point deadline;  ///< when it stops waiting for a batch
-  size_t started = 0;          ///< pictures given to runners
-  size_t unfinished = 0;
+  std::vector<ModelRun> runs;  ///< the last that the job gave
+  size_t started = 0;          ///< of those
+  size_t finished = 0;
+  bool has_turn = false;  ///< no other job of its stream may continue state
+  bool done = false;
 };
-
-Engine engine_of(const std::shared_ptr<const Executable>& executable) {
-  const auto create_request = [executable]() -> Engine::Run {
-    return [request = std::shared_ptr<Request>(executable->create_request())](
-               Tensors inputs, std::span<const Sampling> pictures, StreamState* state) {
-      return request->run(inputs, pictures, {.state = state});
-    };
-  };
-  return {executable.get(), std::max(executable->frame_capacity(), 1), create_request};
-}
 
 /// Gives what `action` threw, if anything.
 template <class Action>
-std::optional<std::string> failure_of(const Action& action) {
+std::optional<Error> failure_of(const Action& action) {
   try {
     action();
     return std::nullopt;
+  } catch (const Error& error) {
+    return error;
   } catch (const std::exception& error) {
-    return error.what();
+    return Error(error.what());
   }
+}
+
+/// The first failure is the one that is told.
+void note(JobResult& result, const std::optional<Error>& failure) {
+  if (!failure || result.error) return;
+  result.error = failure->what();
+  result.cause = failure->cause();
 }
 
 }  // namespace
 
-Workload workload_of(const std::shared_ptr<const Executable>& single,
-                     const std::shared_ptr<const Executable>& batched,
-                     std::chrono::nanoseconds batch_timeout) {
-  const CompiledModel& model = single->model();
-  // Saturations are counted in the stream's state.
-  if (!model.state.empty() || (model.fixed_point && model.frame_capacity == 0))
-    return {.single = engine_of(single), .stateful = true};
-  if (!batched) return {engine_of(single)};
-  return {engine_of(single), engine_of(batched), batch_timeout};
-}
-
 /// A stream's share of the scheduler's state, under the scheduler's mutex.
 struct Scheduler::Lane {
-  std::shared_ptr<Pool> single;
-  std::shared_ptr<Pool> batched;
-  std::chrono::nanoseconds batch_timeout{};
-  std::deque<std::shared_ptr<Ticket>> tickets;  ///< not yet taken, oldest first
-  std::deque<std::shared_ptr<Ticket>> waiting;  ///< those with pictures that no runner has
-  size_t running = 0;                           ///< pictures that runners have, flushed ones too
-  std::atomic<uint64_t> generation = 0;         ///< counts flushes; runners read it without the mutex
+  Workload workload;
+  std::map<const LoadedProgram*, std::shared_ptr<Pool>> pools;  ///< of all that it has run
+  Pool* batched = nullptr;
+  std::deque<std::shared_ptr<Ticket>> tickets;   ///< not yet taken, oldest first
+  std::deque<std::shared_ptr<Ticket>> in_order;  ///< those that wait for their turn
+  std::deque<std::shared_ptr<Ticket>> ready;     ///< those with runs that no runner has
+  size_t running = 0;                            ///< runs and jobs that runners have, flushed ones too
+  std::atomic<uint64_t> generation = 0;          ///< counts flushes; runners read it without the mutex
   std::condition_variable progress;
   std::function<void()> on_done;
-  bool held = false;  ///< by a runner, which uses the next two without the mutex
-  std::optional<StreamState> state;
-  uint64_t state_generation = 0;
+  bool turn_taken = false;
+  bool spoilt = false;  ///< a flush or a failure has come since the last turn began
+  StreamState state;    ///< used without the mutex, by the job that has the turn
 
-  [[nodiscard]] bool can_start() const { return !waiting.empty() && !held; }
+  [[nodiscard]] bool can_begin_turn() const { return !turn_taken && !in_order.empty(); }
+  [[nodiscard]] bool has_work() const { return !ready.empty() || can_begin_turn(); }
+  [[nodiscard]] const ModelRun& next_run() const { return ready.front()->runs[ready.front()->started]; }
+  [[nodiscard]] bool may_batch(const ModelRun& run) const {
+    return batched != nullptr && run.engine.program == workload.single.program && run.state == nullptr;
+  }
+  [[nodiscard]] size_t batchable(const Ticket& ticket) const {
+    return std::ranges::count_if(std::span(ticket.runs).subspan(ticket.started),
+                                 [&](const ModelRun& run) { return may_batch(run); });
+  }
+
+  /// Asks a job for its next runs, without the mutex. It has none after a failure.
+  void ask(Ticket& ticket) {
+    ticket.runs.clear();
+    ticket.started = ticket.finished = 0;
+    if (ticket.result.error) return;
+    note(ticket.result,
+         failure_of([&] { ticket.runs = ticket.result.job->next_runs(workload.single, state); }));
+  }
 };
 
 class Scheduler::State {
  public:
   std::mutex mutex;
   std::condition_variable work;
-  std::list<Lane*> lanes;  ///< whose turn it is comes first
+  std::list<Lane*> lanes;  ///< the next to be served comes first
   std::vector<std::thread> runners;
 
   ~State() {
@@ -108,24 +117,57 @@ class Scheduler::State {
     for (std::thread& runner : runners) runner.join();
   }
 
-  std::shared_ptr<Pool> pool_for(const Engine& engine) {
-    std::erase_if(pools_, [](const auto& entry) { return entry.second.expired(); });
-    std::shared_ptr<Pool> pool = pools_[engine.identity].lock();
-    if (!pool) pools_[engine.identity] = pool = std::make_shared<Pool>(Pool{engine});
-    return pool;
+  void grow_to(int count) {
+    const Lock lock(mutex);
+    while (std::ssize(runners) < std::max(count, 1)) runners.emplace_back(&State::serve, this);
   }
+
+  Pool& pool_for(Lane& lane, const Engine& engine) {
+    std::shared_ptr<Pool>& pool = lane.pools[engine.program.get()];
+    if (!pool) pool = pools_.get(engine.program.get(), [&] { return std::make_shared<Pool>(Pool{engine}); });
+    return *pool;
+  }
+
+  /// Queues the runs that a job has just given, ahead of younger jobs' runs, or else ends it.
+  static void queue(Lane& lane, const std::shared_ptr<Ticket>& ticket) {
+    const bool flushed = ticket->generation != lane.generation;
+    const auto continues = [](const ModelRun& run) { return run.state != nullptr; };
+    if (ticket->has_turn && (flushed || std::ranges::none_of(ticket->runs, continues))) {
+      ticket->has_turn = lane.turn_taken = false;
+      lane.spoilt |= ticket->result.error.has_value();
+    }
+    if (flushed) return;
+    if (ticket->runs.empty()) {
+      ticket->done = true;
+      ticket->result.took = Clock::now() - ticket->submitted;
+      if (lane.on_done) lane.on_done();
+      return;
+    }
+    if (lane.batched != nullptr) lane.batched->waiting += lane.batchable(*ticket);
+    lane.ready.insert(std::ranges::upper_bound(lane.ready, ticket->submitted, {}, &Ticket::submitted),
+                      ticket);
+  }
+
+ private:
+  using Turn = std::list<Lane*>::iterator;
+
+  /// One run in a batch. Its lane cannot go while a runner has it, and keeps the pool alive.
+  struct Row {
+    Lane* lane = nullptr;
+    std::shared_ptr<Ticket> ticket;
+    const ModelRun* run = nullptr;
+    std::optional<Error> failure;
+
+    [[nodiscard]] bool is_wanted() const { return ticket->generation == lane->generation; }
+  };
 
   void serve() {
     pthread_setname_np(pthread_self(), "sluice-runner");
     Lock lock(mutex);
     while (!stopping_) {
       Clock::time_point wake = Clock::time_point::max();
-      Batch batch = next_batch(wake);
-      if (batch.pool != nullptr) {
-        // There may be more to run, or a deadline to watch.
-        if (std::ranges::any_of(lanes, &Lane::can_start)) work.notify_one();
-        process(batch, lock);
-      } else if (wake == Clock::time_point::max()) {
+      if (serve_one(wake, lock)) continue;
+      if (wake == Clock::time_point::max()) {
         work.wait(lock);
       } else {
         work.wait_until(lock, wake);
@@ -133,177 +175,175 @@ class Scheduler::State {
     }
   }
 
- private:
-  struct Row {
-    Lane* lane = nullptr;
-    std::shared_ptr<Ticket> ticket;
-    size_t picture = 0;
-    bool holds = false;  // the lane's state
-    std::optional<std::string> error;
-  };
-
-  /// The lanes of its rows cannot go while it runs, and they keep the pool alive.
-  struct Batch {
-    Pool* pool = nullptr;
-    std::vector<Row> rows;
-  };
-
-  /// If nothing is ready, gives no pool and lowers `wake` to when something will be.
-  Batch next_batch(Clock::time_point& wake) {
+  /// If nothing is ready, gives false and lowers `wake` to when something will be.
+  bool serve_one(Clock::time_point& wake, Lock& lock) {
     const Clock::time_point now = Clock::now();
     for (auto turn = lanes.begin(); turn != lanes.end(); ++turn) {
-      const Lane& lane = **turn;
-      if (!lane.can_start()) continue;
-      if (lane.batched && lane.batched->waiting >= lane.batched->capacity()) {
-        return gather(turn, *lane.batched);
+      Lane& lane = **turn;
+      if (!lane.ready.empty()) {
+        const bool may_batch = lane.may_batch(lane.next_run());
+        const bool fills = may_batch && lane.batched->waiting >= lane.batched->capacity();
+        if (fills || !may_batch || lane.ready.front()->deadline <= now) {
+          process(turn, fills ? *lane.batched : pool_for(lane, lane.next_run().engine), lock);
+          return true;
+        }
+        wake = std::min(wake, lane.ready.front()->deadline);
       }
-      const Clock::time_point deadline = lane.waiting.front()->deadline;
-      if (deadline <= now) return gather(turn, *lane.single);
-      wake = std::min(wake, deadline);
+      if (lane.can_begin_turn()) {
+        begin_turn(lane, lock);
+        return true;
+      }
     }
-    return {};
+    return false;
   }
 
-  /// Takes one picture a turn from the lanes that use `pool`; each lane served goes to the back.
-  Batch gather(std::list<Lane*>::iterator turn, Pool& pool) {
-    const auto can_join = [&](const Lane* lane) {
-      return lane->can_start() && (lane->single.get() == &pool || lane->batched.get() == &pool);
-    };
-    Batch batch{&pool};
-    while (turn != lanes.end() && batch.rows.size() < pool.capacity()) {
-      batch.rows.push_back(take_picture(**turn));
-      lanes.splice(lanes.end(), lanes, turn);
-      turn = std::find_if(lanes.begin(), lanes.end(), can_join);
-    }
-    return batch;
-  }
-
-  static Row take_picture(Lane& lane) {
-    Row row{&lane, lane.waiting.front()};
-    row.picture = row.ticket->started++;
-    if (row.ticket->started == row.ticket->result.job->runs()) lane.waiting.pop_front();
-    if (lane.batched) --lane.batched->waiting;
-    ++lane.running;
-    lane.held = row.holds =
-        lane.state && (resets_state(row) || !row.ticket->result.job->runs_apart(row.picture, *lane.state));
-    return row;
-  }
-
-  static bool resets_state(const Row& row) {
-    return row.lane->state_generation != row.ticket->generation ||
-           (row.picture == 0 && row.ticket->result.job->afresh);
-  }
-
-  static void process(Batch& batch, Lock& lock) {
-    Engine::Run request;
-    if (!batch.pool->idle.empty()) {
-      request = std::move(batch.pool->idle.back());
-      batch.pool->idle.pop_back();
-    }
+  /// Before a runner lets go of the mutex: there may be more to run, or a deadline to watch.
+  void hand_over(Lock& lock) {
+    if (std::ranges::any_of(lanes, &Lane::has_work)) work.notify_one();
     lock.unlock();
-    run(batch, request);
-    lock.lock();
-    if (request) batch.pool->idle.push_back(std::move(request));
-    for (Row& row : batch.rows) complete(row, lock);
   }
 
-  static StreamState* state_for(const Row& row) {
-    Lane& lane = *row.lane;
-    if (!row.holds) return nullptr;
-    if (resets_state(row)) lane.state->reset();
-    lane.state_generation = row.ticket->generation;
-    return &*lane.state;
+  void begin_turn(Lane& lane, Lock& lock) {
+    std::shared_ptr<Ticket> ticket = std::move(lane.in_order.front());
+    lane.in_order.pop_front();
+    ticket->has_turn = lane.turn_taken = true;
+    ++lane.running;
+    const bool spoilt = std::exchange(lane.spoilt, false);
+    hand_over(lock);
+    Job& job = *ticket->result.job;
+    job.afresh |= spoilt;
+    if (job.afresh) lane.state.reset();
+    lane.ask(*ticket);
+    lock.lock();
+    queue(lane, ticket);
+    release(lane, ticket, lock);
+  }
+
+  /// Takes one run a turn from the lanes whose next is for `pool`; each lane served goes to the back.
+  std::vector<Row> gather(Turn turn, const Pool& pool) {
+    const auto can_join = [&](const Lane* lane) {
+      if (lane->ready.empty()) return false;
+      const ModelRun& run = lane->next_run();
+      return (run.engine.program == pool.engine.program && run.picture && run.state == nullptr) ||
+             (lane->batched == &pool && lane->may_batch(run));
+    };
+    const size_t most = can_join(*turn) ? pool.capacity() : 1;
+    std::vector<Row> rows;
+    while (turn != lanes.end() && rows.size() < most) {
+      Lane& lane = **turn;
+      const Row& row = rows.emplace_back(Row{&lane, lane.ready.front(), &lane.next_run()});
+      if (++row.ticket->started == row.ticket->runs.size()) lane.ready.pop_front();
+      if (lane.may_batch(*row.run)) --lane.batched->waiting;
+      ++lane.running;
+      lanes.splice(lanes.end(), lanes, turn);
+      turn = std::ranges::find_if(lanes, can_join);
+    }
+    return rows;
+  }
+
+  void process(Turn turn, Pool& pool, Lock& lock) {
+    std::vector<Row> rows = gather(turn, pool);
+    std::unique_ptr<ProgramInstance> request;
+    if (!pool.idle.empty()) {
+      request = std::move(pool.idle.back());
+      pool.idle.pop_back();
+    }
+    hand_over(lock);
+    Counters counters;
+    run(rows, *pool.engine.program, request, counters);
+    StreamState* state = rows.front().run->state;
+    std::optional<std::string> loss = state != nullptr ? state->take_loss() : std::nullopt;
+    lock.lock();
+    if (request) pool.idle.push_back(std::move(request));
+    JobResult& first = rows.front().ticket->result;
+    first.counters += counters;
+    if (loss) first.loss = std::move(loss);
+    for (Row& row : rows) complete(row, rows.size(), lock);
   }
 
   /// Makes the request if there is none, and drops one that failed, whose state is unknown.
-  static void run(Batch& batch, Engine::Run& request) {
+  static void run(std::vector<Row>& rows, const LoadedProgram& program,
+                  std::unique_ptr<ProgramInstance>& request, Counters& counters) {
     Tensors outputs;
-    const Row& first = batch.rows.front();
-    StreamState* state = state_for(first);
-    const std::optional<std::string> error = failure_of([&] {
+    const std::optional<Error> failure = failure_of([&] {
       std::vector<Sampling> pictures;
-      pictures.reserve(batch.rows.size());
-      for (const Row& row : batch.rows) {
-        const Job& job = *row.ticket->result.job;
-        if (!job.pictures.empty()) pictures.push_back(job.pictures[row.picture]);
+      for (const Row& row : rows) {
+        if (row.run->picture) pictures.push_back(*row.run->picture);
       }
-      if (!request) request = batch.pool->engine.create_request();
-      const Cancellable until_flushed([&] {
-        return std::ranges::any_of(
-            batch.rows, [](const Row& row) { return row.ticket->generation == row.lane->generation; });
-      });
-      Job& job = *first.ticket->result.job;
-      outputs = state != nullptr ? job.run(request, first.picture, *state)
-                                 : request(job.feed(first.picture), pictures, nullptr);
+      if (!request) request = program.instantiate();
+      const Cancellable until_flushed([&] { return std::ranges::any_of(rows, &Row::is_wanted); });
+      const ModelRun& first = *rows.front().run;
+      outputs = request->run(first.inputs, pictures, {.state = first.state, .counters = &counters});
     });
-    if (std::optional<std::string> loss = state != nullptr ? state->take_loss() : std::nullopt)
-      first.ticket->result.loss = std::move(loss);
-    if (state != nullptr) first.ticket->result.saturations += std::exchange(state->saturations, {});
-    if (error) request = nullptr;
-    for (size_t index = 0; index < batch.rows.size(); ++index) {
-      Row& row = batch.rows[index];
-      row.error = error;
-      if (error || row.ticket->generation != row.lane->generation) continue;
-      Job& job = *row.ticket->result.job;
-      row.error = failure_of([&] { job.decode(row.picture, outputs, static_cast<int>(index)); });
+    if (failure) request.reset();
+    for (size_t index = 0; index < rows.size(); ++index) {
+      Row& row = rows[index];
+      row.failure = failure;
+      if (failure || !row.is_wanted()) continue;
+      row.failure =
+          failure_of([&] { row.ticket->result.job->decode(*row.run, outputs, static_cast<int>(index)); });
     }
   }
 
-  static void complete(Row& row, Lock& lock) {
+  void complete(Row& row, size_t batch, Lock& lock) {
     Ticket& ticket = *row.ticket;
-    if (!ticket.result.error) ticket.result.error = std::move(row.error);
-    if (--ticket.unfinished == 0) {
-      ticket.result.took = Clock::now() - ticket.submitted;
-      if (row.lane->on_done) row.lane->on_done();
+    note(ticket.result, row.failure);
+    ++ticket.result.runs;
+    ticket.result.largest_batch = std::max(ticket.result.largest_batch, batch);
+    // A flush has taken away the runs that had not started.
+    if (++ticket.finished == (row.is_wanted() ? ticket.runs.size() : ticket.started)) {
+      if (row.is_wanted()) {
+        lock.unlock();
+        row.lane->ask(ticket);
+        lock.lock();
+      }
+      queue(*row.lane, row.ticket);
     }
-    if (ticket.generation != row.lane->generation) {
-      // This may destroy the job, which runs its owner's code: not under the mutex.
+    release(*row.lane, row.ticket, lock);
+  }
+
+  static void release(Lane& lane, std::shared_ptr<Ticket>& ticket, Lock& lock) {
+    if (ticket->generation != lane.generation) {
+      // This may destroy the job, which runs its owner's code.
       lock.unlock();
-      row.ticket.reset();
+      ticket.reset();
       lock.lock();
     }
-    row.ticket.reset();
-    --row.lane->running;
-    if (row.holds) row.lane->held = false;
-    row.lane->progress.notify_all();
+    ticket.reset();
+    --lane.running;
+    lane.progress.notify_all();
   }
 
-  std::map<const void*, std::weak_ptr<Pool>> pools_;
+  SharedInstances<const LoadedProgram*, Pool> pools_;
   bool stopping_ = false;
 };
 
 std::shared_ptr<Scheduler> Scheduler::of(const Device& device) {
-  static std::mutex mutex;
-  static std::map<const Device*, std::weak_ptr<Scheduler>> schedulers;
-  const Lock lock(mutex);
-  std::shared_ptr<Scheduler> scheduler = schedulers[&device].lock();
-  if (!scheduler) schedulers[&device] = scheduler = std::make_shared<Scheduler>(device.concurrency());
+  static SharedInstances<std::string, Scheduler> schedulers;
+  std::shared_ptr<Scheduler> scheduler =
+      schedulers.get(device.hardware(), [] { return std::make_shared<Scheduler>(1); });
+  scheduler->state_->grow_to(device.concurrency());
   return scheduler;
 }
 
-Scheduler::Scheduler(int runners) : state_(std::make_unique<State>()) {
-  for (int count = 0; count < std::max(runners, 1); ++count) {
-    state_->runners.emplace_back(&State::serve, state_.get());
-  }
-}
+Scheduler::Scheduler(int runners) : state_(std::make_unique<State>()) { state_->grow_to(runners); }
 
 Scheduler::~Scheduler() = default;
 
-int Scheduler::runners() const { return static_cast<int>(state_->runners.size()); }
+int Scheduler::runners() const {
+  const Lock lock(state_->mutex);
+  return static_cast<int>(state_->runners.size());
+}
 
 Scheduler::Stream::Stream(std::shared_ptr<Scheduler> scheduler, const Workload& workload,
                           std::function<void()> on_done)
     : scheduler_(std::move(scheduler)), lane_(std::make_unique<Lane>()) {
+  lane_->workload = workload;
+  lane_->on_done = std::move(on_done);
   State& state = *scheduler_->state_;
   const Lock lock(state.mutex);
-  lane_->on_done = std::move(on_done);
-  lane_->single = state.pool_for(workload.single);
-  if (workload.stateful) {
-    lane_->state.emplace();
-  } else if (workload.batched) {
-    lane_->batched = state.pool_for(*workload.batched);
-    lane_->batch_timeout = workload.batch_timeout;
-  }
+  state.pool_for(*lane_, workload.single);
+  if (workload.batched) lane_->batched = &state.pool_for(*lane_, *workload.batched);
   state.lanes.push_back(lane_.get());
 }
 
@@ -317,26 +357,25 @@ Scheduler::Stream::~Stream() {
 
 void Scheduler::Stream::submit(std::unique_ptr<Job> job) {
   const auto ticket = std::make_shared<Ticket>();
-  ticket->unfinished = job->runs();
+  const bool in_order = job->in_order;
   ticket->result.job = std::move(job);
-  ticket->submitted = Clock::now();
-  ticket->deadline = ticket->submitted + lane_->batch_timeout;
+  ticket->submitted = ticket->deadline = Clock::now();
+  if (lane_->batched != nullptr) ticket->deadline += lane_->workload.batch_timeout;
+  if (!in_order) lane_->ask(*ticket);
 
   State& state = *scheduler_->state_;
   const Lock lock(state.mutex);
   ticket->generation = lane_->generation;
   lane_->tickets.push_back(ticket);
-  if (ticket->unfinished == 0) return;
-  lane_->waiting.push_back(ticket);
-  if (lane_->batched) lane_->batched->waiting += ticket->unfinished;
-  state.work.notify_one();
+  in_order ? lane_->in_order.push_back(ticket) : State::queue(*lane_, ticket);
+  if (!ticket->done) state.work.notify_one();
 }
 
 std::optional<JobResult> Scheduler::Stream::next() {
   Lock lock(scheduler_->state_->mutex);
   const uint64_t generation = lane_->generation;
   const auto gone = [&] { return lane_->tickets.empty() || lane_->generation != generation; };
-  lane_->progress.wait(lock, [&] { return gone() || lane_->tickets.front()->unfinished == 0; });
+  lane_->progress.wait(lock, [&] { return gone() || lane_->tickets.front()->done; });
   if (gone()) return std::nullopt;
   JobResult result = std::move(lane_->tickets.front()->result);
   lane_->tickets.pop_front();
@@ -346,7 +385,7 @@ std::optional<JobResult> Scheduler::Stream::next() {
 void Scheduler::Stream::hurry() {
   const Lock lock(scheduler_->state_->mutex);
   const Clock::time_point now = Clock::now();
-  for (const auto& ticket : lane_->waiting) ticket->deadline = std::min(ticket->deadline, now);
+  for (const auto& ticket : lane_->tickets) ticket->deadline = std::min(ticket->deadline, now);
   scheduler_->state_->work.notify_one();
 }
 
@@ -354,24 +393,25 @@ void Scheduler::Stream::flush() {
   std::deque<std::shared_ptr<Ticket>> dropped;  // outlives the lock
   const Lock lock(scheduler_->state_->mutex);
   ++lane_->generation;
-  if (lane_->batched) {
-    for (const auto& ticket : lane_->waiting) {
-      lane_->batched->waiting -= ticket->result.job->runs() - ticket->started;
-    }
+  lane_->spoilt = true;
+  for (const auto& ticket : lane_->ready) {
+    if (lane_->batched != nullptr) lane_->batched->waiting -= lane_->batchable(*ticket);
+    // Otherwise the runner that ends its last run passes the turn on.
+    if (ticket->finished == ticket->started) State::queue(*lane_, ticket);
   }
-  lane_->waiting.clear();
+  lane_->ready.clear();
+  lane_->in_order.clear();
   dropped.swap(lane_->tickets);
   lane_->progress.notify_all();
 }
 
 Scheduler::Stream::Load Scheduler::Stream::load() const {
   const Lock lock(scheduler_->state_->mutex);
-  Load load;
-  for (const auto& ticket : lane_->tickets) load.unfinished += ticket->unfinished > 0 ? 1 : 0;
-  if (!lane_->waiting.empty()) {
-    load.overdue = std::max(Clock::now() - lane_->waiting.front()->deadline, Clock::duration::zero());
-  }
-  return load;
+  const Clock::time_point now = Clock::now();
+  Clock::time_point due = now;
+  if (!lane_->ready.empty()) due = std::min(due, lane_->ready.front()->deadline);
+  if (!lane_->in_order.empty()) due = std::min(due, lane_->in_order.front()->deadline);
+  return {static_cast<size_t>(std::ranges::count(lane_->tickets, false, &Ticket::done)), now - due};
 }
 
 }  // namespace sluice

@@ -4,87 +4,41 @@
 #include <functional>
 #include <memory>
 #include <optional>
-#include <span>
 #include <string>
-#include <vector>
 
-#include "core/frame/frame.hpp"
-#include "core/graph/op.hpp"
-#include "core/runtime/stream_state.hpp"
+#include "core/base/error.hpp"
+#include "core/runtime/counters.hpp"
+#include "core/runtime/job.hpp"
 
 namespace sluice {
 
-class Device;
-class Executable;
-
-/// What the scheduler needs of an executable.
-struct Engine {
-  /// One request with its scratch memory. The results last until its next call.
-  using Run = std::function<Tensors(Tensors inputs, std::span<const Sampling>, StreamState*)>;
-
-  const void* identity = nullptr;  ///< engines with the same identity share requests and batches
-  int capacity = 1;                ///< the most pictures one run takes
-  std::function<Run()> create_request;
-};
-
-/// What a stream runs. Full batches go to `batched`; a picture that has waited `batch_timeout` for one
-/// goes to `single`.
+/// What a stream usually runs. Pictures for `single` go to `batched` when they fill it, and to `single` once
+/// they have waited `batch_timeout` for that.
 struct Workload {
   Engine single;
   std::optional<Engine> batched;
   std::chrono::nanoseconds batch_timeout{};
-  /// The stream has a StreamState, so its runs take place one at a time, in order, and never in a batch. A
-  /// flush resets the state.
-  bool stateful = false;
-};
-
-/// `batched` may be null.
-Workload workload_of(const std::shared_ptr<const Executable>& single,
-                     const std::shared_ptr<const Executable>& batched,
-                     std::chrono::nanoseconds batch_timeout);
-
-/// The runs that one buffer needs: any number, even none. They are either `pictures`, whose pixels it keeps
-/// alive, or `steps` of a model that is fed tensors.
-class Job {
- public:
-  virtual ~Job() = default;
-  /// The inputs of a step, which must last until its `decode`. Called on a runner.
-  virtual Tensors feed(size_t /*step*/) { return {}; }
-  /// Whether the next run of a stateful stream is to be made without its state, so that the one after need
-  /// not wait for it. Called under the scheduler's lock.
-  virtual bool runs_apart(size_t /*index*/, StreamState& /*state*/) { return false; }
-  /// Makes any other run of a stateful stream. It may call the request more than once.
-  virtual Tensors run(const Engine::Run& request, size_t index, StreamState& state) {
-    return request(feed(index),
-                   std::span(pictures).subspan(pictures.empty() ? 0 : index, pictures.empty() ? 0 : 1),
-                   &state);
-  }
-  /// Takes what it needs of that picture or step from row `row` of `outputs`. Called on a runner, perhaps
-  /// for several at once, so it must not block.
-  virtual void decode(size_t picture, Tensors outputs, int row) = 0;
-
-  [[nodiscard]] size_t runs() const { return pictures.empty() ? steps : pictures.size(); }
-
-  std::vector<Sampling> pictures;
-  size_t steps = 0;
-  bool afresh = false;  ///< the stream's state is reset before its first run
 };
 
 struct JobResult {
   std::unique_ptr<Job> job;
-  std::optional<std::string> error;  ///< why a run or a decode failed
-  std::chrono::nanoseconds took{};   ///< from submission to the last decode
+  std::optional<std::string> error;  ///< why a run, or a call of the job, failed
+  Cause cause = Cause::unknown;      ///< of the error
+  std::chrono::nanoseconds took{};   ///< from submission to the end
   std::optional<std::string> loss;   ///< why the stream's state started afresh unasked
-  Saturations saturations;           ///< in this job's runs, on a fixed-point device
+  Counters counters;                 ///< of its runs
+  size_t runs = 0;
+  size_t largest_batch = 0;  ///< that one of its runs was part of
 };
 
-/// Runs the jobs of any number of streams on a fixed set of threads, serving the streams in turn. Each
-/// engine gets at most one request a thread, kept until the engine's last stream goes.
+/// Runs the jobs of any number of streams on a few threads, serving the streams in turn. Each program gets at
+/// most one request a thread, kept until the last stream that used it goes.
 class Scheduler {
  public:
   class Stream;
 
-  /// The device's one scheduler. Its threads end when its last user lets go.
+  /// The one scheduler of the device's hardware, with enough runners for this device. Its threads end when
+  /// its last user lets go.
   static std::shared_ptr<Scheduler> of(const Device& device);
 
   explicit Scheduler(int runners);
@@ -103,11 +57,11 @@ class Scheduler::Stream {
  public:
   struct Load {
     size_t unfinished = 0;  ///< jobs waiting or running
-    /// How long the oldest picture has been waiting for a runner, beyond its wait for a batch.
+    /// How long the oldest job has been waiting for a runner, beyond its wait for a batch.
     std::chrono::nanoseconds overdue{};
   };
 
-  /// `on_done` is called on a runner after a job's last run. It must not block, or use the scheduler.
+  /// `on_done` is called when a job is done, on any thread. It must not block, or use the scheduler.
   Stream(std::shared_ptr<Scheduler> scheduler, const Workload& workload, std::function<void()> on_done = {});
   /// Flushes, and waits for the runs that still read this stream's frames.
   ~Stream();

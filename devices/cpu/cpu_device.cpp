@@ -61,20 +61,22 @@ host::DeviceSpec spec() {
           .narrow_elements = narrow};
 }
 
+/// Its video programs keep their activations in the stream's state: see core/runtime/changes.hpp.
+host::DeviceSpec change_aware_spec() {
+  host::DeviceSpec sparing = spec();
+  sparing.target_id += "-changes";
+  // Winograd's tiles would spread a change by as much as they save.
+  std::erase_if(sparing.kernels, [](const Kernel& kernel) { return kernel.name == kWinogradKernel.name; });
+  sparing.load = changes::load_program;
+  return sparing;
+}
+
 }  // namespace
 
-std::shared_ptr<Device> make_device() { return host::make_device(spec()); }
-
-std::shared_ptr<Device> change_aware_device() {
-  static const std::shared_ptr<Device> device = [] {
-    host::DeviceSpec sparing = spec();
-    sparing.target_id += "-changes";
-    // Winograd's tiles would spread a change by as much as they save.
-    std::erase_if(sparing.kernels, [](const Kernel& kernel) { return kernel.name == kWinogradKernel.name; });
-    sparing.load = changes::load_program;
-    return host::make_device(std::move(sparing));
-  }();
-  return device;
+std::shared_ptr<Device> make_device() {
+  host::DeviceSpec dense = spec();
+  dense.change_aware = host::make_device(change_aware_spec());
+  return host::make_device(std::move(dense));
 }
 
 }  // namespace sluice::cpu

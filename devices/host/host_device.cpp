@@ -13,7 +13,7 @@ namespace {
 
 class HostDevice final : public Device, public Target {
  public:
-  explicit HostDevice(DeviceSpec spec) : spec_(std::move(spec)) {
+  explicit HostDevice(DeviceSpec spec) : Device({.change_aware = spec.change_aware}), spec_(std::move(spec)) {
     if (spec_.prefers_own_kernels) spec_.kernels.push_back({kControlKernel, accept_control});
     spec_.kernels.push_back(kCopyKernel);
     spec_.kernels.push_back(kReferenceKernel);
@@ -22,6 +22,7 @@ class HostDevice final : public Device, public Target {
   [[nodiscard]] std::string name() const override { return spec_.name; }
   [[nodiscard]] std::string summary() const override { return spec_.summary; }
   [[nodiscard]] const Target& target() const override { return *this; }
+  [[nodiscard]] std::string hardware() const override { return "cpu"; }
   [[nodiscard]] int concurrency() const override { return available_cores(); }
   [[nodiscard]] std::string id() const override { return spec_.target_id; }
 

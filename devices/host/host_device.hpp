@@ -12,6 +12,7 @@ struct DeviceSpec {
   std::vector<Kernel> kernels;      ///< the first that accepts a site runs it; else the reference kernel does
   bool prefers_own_kernels = true;  ///< the reference kernel counts as a fallback
   std::vector<Element> narrow_elements;  ///< the data on which its kernels run a NarrowConv
+  std::shared_ptr<Device> change_aware;
   /// If set, it is offered each program first, and may give null. The device then forms no bands.
   std::unique_ptr<LoadedProgram> (*load)(const Program&, const Device&,
                                          const BandRunner::KernelFinder&) = nullptr;

@@ -5,6 +5,7 @@
 
 #include "core/base/error.hpp"
 #include "core/compiler/compile.hpp"
+#include "core/runtime/counters.hpp"
 #include "devices/cpu/kernels/kernels.hpp"
 #include "devices/host/host_program.hpp"
 #include "devices/host/plain_kernels.hpp"
@@ -38,7 +39,7 @@ const Kernel& kernel_named(std::string_view name) {
   return own != kKernels.end() ? **own : **std::ranges::find(kMovers, name, &Kernel::name);
 }
 
-/// Holds a host program to one thread, and hands its saturations to the stream.
+/// Holds a host program to one thread, and reports its saturations.
 class Instance final : public ProgramInstance {
  public:
   explicit Instance(std::unique_ptr<ProgramInstance> program) : program_(std::move(program)) {}
@@ -47,7 +48,10 @@ class Instance final : public ProgramInstance {
     saturations() = {};
     const Tensors outputs =
         program_->run(inputs, frames, {.threads = 1, .command_seconds = options.command_seconds});
-    if (options.state != nullptr) options.state->saturations += saturations();
+    if (options.counters != nullptr) {
+      options.counters->add(Counters::kSaturations, saturations().values);
+      options.counters->add(Counters::kCellSaturations, saturations().cells);
+    }
     return outputs;
   }
 

@@ -7,6 +7,4 @@ std::vector<std::shared_ptr<Device>> find_devices(const std::shared_ptr<Device>&
   fail("this build has no OpenCL: configure it with -Dopencl=enabled");
 }
 
-bool is_gpu(const Device& /*device*/) { return false; }
-
 }  // namespace sluice::opencl

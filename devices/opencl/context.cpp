@@ -39,8 +39,8 @@ void fail_with(const cl::Error& error) {
   const auto* build = dynamic_cast<const cl::BuildError*>(&error);
   const std::string log =
       build != nullptr && !build->getBuildLog().empty() ? first_error(build->getBuildLog()[0].second) : "";
-  fail("OpenCL: {} ({} gave {}){}{}", meaning_of(error.err()), error.what(), error.err(),
-       log.empty() ? "" : ": ", log);
+  fail(build != nullptr ? Cause::unknown : Cause::device_lost, "OpenCL: {} ({} gave {}){}{}",
+       meaning_of(error.err()), error.what(), error.err(), log.empty() ? "" : ": ", log);
 }
 
 std::optional<std::string> read_cached(const std::string& key) {

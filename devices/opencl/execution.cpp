@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "core/runtime/worker.hpp"
+#include "devices/opencl/device_buffer.hpp"
 #include "devices/opencl/events.hpp"
 #include "devices/opencl/kernels/frames.hpp"
 #include "devices/opencl/plan.hpp"
@@ -19,26 +20,44 @@ namespace {
 using Clock = std::chrono::steady_clock;
 using namespace std::chrono_literals;
 
-/// A plan's kernels and constants in one context.
-struct Resident {
-  Resident(const Plan& plan, std::shared_ptr<Context> in)
-      : context(std::move(in)),
-        constants(context->allocate(plan.constant_bytes, "its weights", CL_MEM_READ_ONLY)) {
-    std::vector<const Launch*> launches;
-    for (const Step& step : plan.steps) launches.push_back(&step.launch);
-    programs = context->build(launches);
-    const cl::CommandQueue queue(context->handle, context->adapter.device);
+std::shared_ptr<const Constants> upload(const std::vector<Tensor>& tensors, Context& context,
+                                        const cl::CommandQueue& queue) {
+  Constants::Key key;
+  uint64_t bytes = 0;
+  for (const Tensor& tensor : tensors) {
+    key.emplace_back(tensor.data(), tensor.type().bytes());
+    bytes += aligned_up(tensor.type().bytes());
+  }
+  return context.constants.get(key, [&] {
+    const cl::Buffer memory = context.allocate(bytes, "its weights", CL_MEM_READ_ONLY);
     Events events;
-    for (const auto& [tensor, offset] : plan.constants) {
-      if (tensor.count() != 0)
-        queue.enqueueWriteBuffer(constants, CL_TRUE, offset, tensor.type().bytes(), tensor.data(), nullptr,
+    uint64_t offset = 0;
+    for (const auto& [data, size] : key) {
+      if (size != 0)
+        queue.enqueueWriteBuffer(memory, CL_TRUE, offset, size, data, nullptr,
                                  events.add("an upload of weights"));
+      offset += aligned_up(size);
     }
     events.finish(queue);
+    return std::make_shared<const Constants>(Constants{tensors, memory});
+  });
+}
+
+/// A plan's kernels and constants in one context.
+struct Resident {
+  Resident(const Plan& plan, std::shared_ptr<Context> in) : context(std::move(in)) {
+    const cl::CommandQueue queue(context->handle, context->adapter.device);
+    std::vector<const Launch*> launches;
+    for (const Step& step : plan.steps) {
+      launches.push_back(&step.launch);
+      constants.push_back(upload(step.constants, *context, queue));
+    }
+    programs = context->build(launches);
   }
 
   std::shared_ptr<Context> context;
-  cl::Buffer constants;
+  // For each step.
+  std::vector<std::shared_ptr<const Constants>> constants;
   std::vector<cl::Program> programs;
 };
 
@@ -97,6 +116,12 @@ class Pinned {
   std::byte* data_ = nullptr;
 };
 
+/// The inputs and outputs of a run that lie on the device; null for each of the others.
+struct Bindings {
+  std::vector<std::shared_ptr<DeviceBuffer>> inputs;
+  std::vector<std::shared_ptr<DeviceBuffer>> outputs;
+};
+
 /// One request's share of the device.
 class Session {
  public:
@@ -117,9 +142,9 @@ class Session {
     if (!resident_) open();
     const Context& context = *resident_->context;
     const uint64_t room = frame_bytes + frame_bytes / 4;
-    buffers_[static_cast<size_t>(Address::Buffer::frames)] =
-        context.allocate(room, "its frames", CL_MEM_READ_ONLY);
-    for (size_t i = 0; i < kernels_.size(); ++i) kernels_[i].bind(plan_.steps[i].arguments, buffers_);
+    device_frames_ = context.allocate(room, "its frames", CL_MEM_READ_ONLY);
+    for (size_t i = 0; i < kernels_.size(); ++i)
+      kernels_[i].bind(plan_.steps[i].arguments, {arena_, resident_->constants[i]->memory, device_frames_});
     frames_.emplace(context, queue_, room);
   }
 
@@ -127,27 +152,31 @@ class Session {
     return staging_->data() + (plan_.inputs[index].offset - plan_.inputs_offset);
   }
   [[nodiscard]] std::byte* frames() const { return frames_->data(); }
-  [[nodiscard]] const std::byte* faults() const {
+  [[nodiscard]] std::byte* faults() const {
     return staging_->data() + (plan_.faults_offset - plan_.inputs_offset);
   }
   [[nodiscard]] Tensors outputs() const { return outputs_; }
   [[nodiscard]] const std::vector<double>& seconds() const { return seconds_; }
 
-  void run(bool upload_inputs, uint64_t frame_bytes, bool profile) {
+  void run(const Bindings& bindings, uint64_t frame_bytes, bool profile) {
     const Context& context = *resident_->context;
     if (profile && seconds_.empty())
       queue_ = cl::CommandQueue(context.handle, context.adapter.device, CL_QUEUE_PROFILING_ENABLE);
-    const cl::Buffer& arena = buffers_[static_cast<size_t>(Address::Buffer::arena)];
-    const uint64_t input_bytes = plan_.faults_offset - plan_.inputs_offset;
     Events events;
-    if (upload_inputs && input_bytes != 0)
-      queue_.enqueueWriteBuffer(arena, CL_FALSE, plan_.inputs_offset, input_bytes, staging_->data(), nullptr,
-                                events.add("an upload"));
+    for (size_t i = 0; i < plan_.inputs.size(); ++i) {
+      const auto& [tensor, offset] = plan_.inputs[i];
+      if (bindings.inputs[i]) {
+        bindings.inputs[i]->copy_to(resident_->context, queue_, arena_, offset, events);
+      } else if (tensor.count() != 0) {
+        queue_.enqueueWriteBuffer(arena_, CL_FALSE, offset, tensor.type().bytes(), input(i), nullptr,
+                                  events.add("an upload"));
+      }
+    }
     if (frame_bytes != 0)
-      queue_.enqueueWriteBuffer(buffers_[static_cast<size_t>(Address::Buffer::frames)], CL_FALSE, 0,
-                                frame_bytes, frames(), nullptr, events.add("an upload"));
+      queue_.enqueueWriteBuffer(device_frames_, CL_FALSE, 0, frame_bytes, frames(), nullptr,
+                                events.add("an upload"));
     if (plan_.can_fault)
-      queue_.enqueueFillBuffer(arena, cl_uchar{0}, plan_.faults_offset, kernels_.size(), nullptr,
+      queue_.enqueueFillBuffer(arena_, cl_uchar{0}, plan_.faults_offset, kernels_.size(), nullptr,
                                events.add("a fill"));
 
     const size_t first_kernel = events.size();
@@ -155,13 +184,17 @@ class Session {
 
     for (size_t i = 0; i < outputs_.size(); ++i) {
       const Tensor& output = outputs_[i];
-      if (!plan_.outputs[i].tensor && output.count() != 0)
-        queue_.enqueueReadBuffer(arena, CL_FALSE, plan_.outputs[i].offset, output.type().bytes(),
-                                 output.data(), nullptr, events.add("a download"));
+      const auto& [constant, offset] = plan_.outputs[i];
+      if (bindings.outputs[i]) {
+        bindings.outputs[i]->copy_from(resident_->context, queue_, arena_, offset, events);
+      } else if (!constant && output.count() != 0) {
+        queue_.enqueueReadBuffer(arena_, CL_FALSE, offset, output.type().bytes(), output.data(), nullptr,
+                                 events.add("a download"));
+      }
     }
     if (plan_.can_fault)
-      queue_.enqueueReadBuffer(arena, CL_FALSE, plan_.faults_offset, kernels_.size(),
-                               staging_->data() + input_bytes, nullptr, events.add("a download"));
+      queue_.enqueueReadBuffer(arena_, CL_FALSE, plan_.faults_offset, kernels_.size(), faults(), nullptr,
+                               events.add("a download"));
     wait_for_launchers();
     events.finish(queue_);
     if (!profile) return;
@@ -206,7 +239,7 @@ class Session {
       context_ = resident->context;
     }
     queue_ = cl::CommandQueue(context.handle, context.adapter.device);
-    buffers_ = {context.allocate(plan_.arena_bytes, "a request"), resident->constants};
+    arena_ = context.allocate(plan_.arena_bytes, "a request");
     for (size_t i = 0; i < plan_.steps.size(); ++i)
       kernels_.emplace_back(context, resident->programs[i], plan_.steps[i].launch);
 
@@ -229,7 +262,8 @@ class Session {
   std::shared_ptr<Context> context_;  // under the mutex
   std::shared_ptr<const Resident> resident_;
   cl::CommandQueue queue_;
-  std::array<cl::Buffer, 3> buffers_;
+  cl::Buffer arena_;
+  cl::Buffer device_frames_;
   std::vector<Bound> kernels_;
   std::optional<Pinned> staging_;
   std::optional<Pinned> frames_;
@@ -248,7 +282,6 @@ class Instance final : public ProgramInstance {
     const Plan& plan = shared_->plan;
     const Clock::time_point start = Clock::now();
     const Clock::duration limit = options.timeout != 0s ? options.timeout : own_limit();
-    const bool upload = !options.same_inputs || !session_;
     if (!session_) {
       session_ = std::make_shared<Session>(shared_);
       worker_ = std::make_unique<Worker>();
@@ -257,11 +290,15 @@ class Instance final : public ProgramInstance {
     if (!session_->ready_for(frame_bytes))
       call(limit, [=](Session& session) { session.prepare(frame_bytes); });
     if (plan.sample) pack_frames(*plan.sample, frames, session_->frames());
-    for (size_t i = 0; upload && i < inputs.size(); ++i) {
-      if (inputs[i].count() != 0) std::memcpy(session_->input(i), inputs[i].data(), inputs[i].type().bytes());
+    Bindings bindings;
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      if (!bindings.inputs.emplace_back(DeviceBuffer::of(inputs[i])) && inputs[i].count() != 0)
+        std::memcpy(session_->input(i), inputs[i].data(), inputs[i].type().bytes());
     }
+    std::ranges::transform(options.destinations, std::back_inserter(bindings.outputs), DeviceBuffer::of);
+    bindings.outputs.resize(plan.outputs.size());
     const bool profile = options.command_seconds != nullptr;
-    call(limit, [=](Session& session) { session.run(upload, frame_bytes, profile); });
+    call(limit, [=](Session& session) { session.run(bindings, frame_bytes, profile); });
     last_run_ = Clock::now() - start;
 
     if (profile)
@@ -269,7 +306,10 @@ class Instance final : public ProgramInstance {
                                       session_->seconds().end());
     for (size_t i = 0; plan.can_fault && i < plan.steps.size(); ++i)
       require(session_->faults()[i] == std::byte{0}, "{}: an index is outside its axis", plan.steps[i].label);
-    return session_->outputs();
+    outputs_.clear();
+    for (size_t i = 0; i < plan.outputs.size(); ++i)
+      outputs_.push_back(bindings.outputs[i] ? options.destinations[i] : session_->outputs()[i]);
+    return outputs_;
   }
 
  private:
@@ -282,7 +322,7 @@ class Instance final : public ProgramInstance {
   void call(Clock::duration limit, const std::function<void(Session&)>& action) {
     worker_->start([session = session_, action] { guarded([&] { action(*session); }); });
     try {
-      require(worker_->wait(limit), "OpenCL: the device did not answer within {:.1f} s",
+      require(worker_->wait(limit), Cause::device_lost, "OpenCL: the device did not answer within {:.1f} s",
               std::chrono::duration<double>(limit).count());
     } catch (const Error&) {
       session_->mark_lost();
@@ -292,12 +332,12 @@ class Instance final : public ProgramInstance {
   }
 
   /// Releasing is a call into the driver like any other.
-  void close(Clock::duration patience) {
+  void close(Clock::duration limit) {
     if (!worker_) return;
     try {
       if (worker_->wait(0s)) {
         worker_->start([session = std::move(session_)] {});
-        worker_->wait(patience);
+        worker_->wait(limit);
       }
     } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): that call was given up
     }
@@ -308,6 +348,7 @@ class Instance final : public ProgramInstance {
   std::shared_ptr<Shared> shared_;
   std::shared_ptr<Session> session_;
   std::unique_ptr<Worker> worker_;
+  std::vector<Tensor> outputs_;
   Clock::duration last_run_{};
 };
 

@@ -3,16 +3,25 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "devices/opencl/device_buffer.hpp"
 #include "devices/opencl/execution.hpp"
 #include "devices/opencl/target.hpp"
 
 namespace sluice::opencl {
 namespace {
 
+bool is_cpu(const cl::Device& device) { return (device.getInfo<CL_DEVICE_TYPE>() & CL_DEVICE_TYPE_CPU) != 0; }
+
+/// A simulator claims every type. An accelerator may be an FPGA, which takes hours to build a kernel.
+bool is_gpu(const cl::Device& device) {
+  return (device.getInfo<CL_DEVICE_TYPE>() & CL_DEVICE_TYPE_GPU) != 0 && !is_cpu(device);
+}
+
 class OpenClDevice final : public Device {
  public:
   OpenClDevice(size_t index, Adapter adapter, std::string summary, std::shared_ptr<Device> fallback)
-      : name_(index == 0 ? "opencl" : fmt::format("opencl:{}", index)),
+      : Device({.automatic = is_gpu(adapter.device)}),
+        name_(index == 0 ? "opencl" : fmt::format("opencl:{}", index)),
         summary_(std::move(summary)),
         connection_(std::make_shared<Connection>(std::move(adapter))),
         fallback_(std::move(fallback)),
@@ -26,7 +35,11 @@ class OpenClDevice final : public Device {
   [[nodiscard]] std::unique_ptr<LoadedProgram> load(const Program& program) const override {
     return load_program(program, connection_);
   }
-  [[nodiscard]] const cl::Device& handle() const { return connection_->adapter.device; }
+  [[nodiscard]] Tensor import(Tensor tensor) const override {
+    // OpenCL has no empty buffers.
+    return tensor.count() == 0 ? tensor
+                               : Tensor::in_buffer(tensor.type(), std::make_shared<DeviceBuffer>(tensor));
+  }
 
  private:
   std::string name_;
@@ -35,13 +48,6 @@ class OpenClDevice final : public Device {
   std::shared_ptr<Device> fallback_;
   OpenClTarget target_;
 };
-
-bool is_cpu(const cl::Device& device) { return (device.getInfo<CL_DEVICE_TYPE>() & CL_DEVICE_TYPE_CPU) != 0; }
-
-/// A simulator claims every type. An accelerator may be an FPGA, which takes hours to build a kernel.
-bool is_gpu(const cl::Device& device) {
-  return (device.getInfo<CL_DEVICE_TYPE>() & CL_DEVICE_TYPE_GPU) != 0 && !is_cpu(device);
-}
 
 /// Kernels need OpenCL C 1.2, 64-bit integers, and the host's byte order.
 bool is_usable(const cl::Device& device) {
@@ -133,10 +139,6 @@ std::vector<std::shared_ptr<Device>> find_devices(const std::shared_ptr<Device>&
     }
     return found;
   });
-}
-
-bool is_gpu(const Device& device) {
-  return guarded([&] { return is_gpu(dynamic_cast<const OpenClDevice&>(device).handle()); });
 }
 
 }  // namespace sluice::opencl

@@ -8,7 +8,4 @@ namespace sluice::opencl {
 /// `fallback`. Fails, with the reason, if there is none.
 std::vector<std::shared_ptr<Device>> find_devices(const std::shared_ptr<Device>& fallback);
 
-/// Whether one of those is of type GPU.
-bool is_gpu(const Device& device);
-
 }  // namespace sluice::opencl

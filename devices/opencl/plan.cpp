@@ -16,29 +16,32 @@ Plan::Plan(const Program& program, const Hardware& hardware)
   }
   arena_bytes = faults_offset + program.commands.size();
 
-  std::vector<Address> homes;
-  for (const Storage& storage : program.storages) {
-    if (storage.space == Space::constant) {
-      homes.push_back({Address::Buffer::constants, constant_bytes});
-      constants.push_back({storage.data, constant_bytes});
-      constant_bytes += aligned_up(storage.bytes);
-    } else {
-      homes.push_back({Address::Buffer::arena,
-                       storage.space == Space::arena ? storage.position : inputs[storage.position].offset});
-    }
-  }
-  const auto address_of = [&](const View& view) {
+  const auto offset_in_storage = [&](const View& view) {
     const Storage& storage = program.storages[view.storage];
     const size_t size = size_of(storage.halved ? Element::f16 : view.type.element);
     require(storage.bytes / size <= INT32_MAX, "OpenCL kernels take tensors of under 2^31 elements");
-    return Address{homes[view.storage].buffer, homes[view.storage].offset + view.place.offset * size};
+    return view.place.offset * size;
+  };
+  const auto in_arena = [&](const View& view) {
+    const Storage& storage = program.storages[view.storage];
+    return (storage.space == Space::arena ? storage.position : inputs[storage.position].offset) +
+           offset_in_storage(view);
+  };
+  const auto address_of = [&](const View& view, Step& step) -> Address {
+    const Tensor& constant = program.storages[view.storage].data;
+    if (!constant) return {Address::Buffer::arena, in_arena(view)};
+    uint64_t start = 0;
+    for (const Tensor& earlier : step.constants) start += aligned_up(earlier.type().bytes());
+    step.constants.push_back(constant);
+    constant_bytes = std::max(constant_bytes, start + aligned_up(constant.type().bytes()));
+    return {Address::Buffer::constants, start + offset_in_storage(view)};
   };
 
   for (const Command& command : program.commands) {
     Step step{{}, {}, command.label.empty() ? std::string(command.op.name()) : command.label};
     in_context(step.label, [&] {
-      for (const View& view : command.inputs) step.arguments.push_back(address_of(view));
-      for (const View& view : command.outputs) step.arguments.push_back(address_of(view));
+      for (const View& view : command.inputs) step.arguments.push_back(address_of(view, step));
+      for (const View& view : command.outputs) step.arguments.push_back(address_of(view, step));
       step.launch = generate(command, program, hardware);
     });
     if (step.launch.extra == Extra::frames) {
@@ -54,11 +57,8 @@ Plan::Plan(const Program& program, const Hardware& hardware)
 
   for (const View& view : program.outputs) {
     const Tensor& constant = program.storages[view.storage].data;
-    const uint64_t offset = address_of(view).offset;
-    outputs.push_back(
-        {constant ? Tensor::copy_of(view.type, constant.data() + (offset - homes[view.storage].offset))
-                  : Tensor(view.type, nullptr),
-         offset});
+    outputs.push_back(constant ? Placed{Tensor::copy_of(view.type, constant.data() + offset_in_storage(view))}
+                               : Placed{Tensor(view.type, nullptr), in_arena(view)});
   }
 }
 

@@ -7,7 +7,7 @@ namespace sluice::opencl {
 
 /// A place in one of a request's buffers.
 struct Address {
-  enum class Buffer : uint8_t { arena, constants, frames };
+  enum class Buffer : uint8_t { arena, constants, frames };  ///< each step has constants of its own
   Buffer buffer = Buffer::arena;
   uint64_t offset = 0;
 };
@@ -16,6 +16,7 @@ struct Step {
   Launch launch;
   std::vector<Address> arguments;
   std::string label;
+  std::vector<Tensor> constants;  ///< each starts aligned
 };
 
 /// All that running a program takes, without a handle into the driver or a reference to the program: it
@@ -31,11 +32,10 @@ struct Plan {
   };
 
   std::vector<Step> steps;
-  std::vector<Placed> constants;
   std::vector<Placed> inputs;
   std::vector<Placed> outputs;
   std::optional<ops::Sample> sample;
-  uint64_t constant_bytes = 0;
+  uint64_t constant_bytes = 0;  ///< the most that one step has
   uint64_t inputs_offset = 0;
   uint64_t faults_offset = 0;
   uint64_t arena_bytes = 0;

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "core/base/error.hpp"
+#include "core/base/text.hpp"
 #include "devices/usb/payload.hpp"
 #include "devices/usb/remote_model.hpp"
 #include "devices/usb/usb_device.hpp"
@@ -36,16 +38,21 @@ void Pool::look_if_empty() const {
 }
 
 std::string Pool::summary() const {
-  std::string serials;
-  for (const auto& link : links()) serials += (serials.empty() ? "" : ", ") + link->serial();
-  return "pools " + serials;
+  std::vector<std::string> serials;
+  for (const auto& link : links()) serials.push_back(link->serial());
+  return "pools " + joined(serials);
 }
 
 const Target& Pool::target() const {
   const std::string why = absence();
   const std::lock_guard lock(mutex_);
-  require(target_ != nullptr, "device {} is absent: {}", name(), why);
+  require(target_ != nullptr, Cause::device_absent, "device {} is absent: {}", name(), why);
   return *target_;
+}
+
+std::string Pool::hardware() const {
+  const std::vector<std::shared_ptr<Link>> all = links();
+  return all.size() == 1 ? "usb:" + all.front()->serial() : name();
 }
 
 int Pool::concurrency() const { return kWindow * std::max(static_cast<int>(links().size()), 1); }
@@ -54,17 +61,17 @@ std::string Pool::absence() const {
   // Asked first, so that one which arrives meanwhile is not taken for a misfit.
   const std::vector<std::shared_ptr<Link>> all = sticks_->links(serial_);
   if (!links().empty()) return {};
-  std::string reasons;
-  const auto add = [&](const std::string& reason) { reasons += (reasons.empty() ? "" : "; ") + reason; };
+  std::vector<std::string> reasons;
   for (const auto& link : all) {
     if (!link->loss().empty()) continue;
-    add(fmt::format("stick {} has another processor ({}) than the first that this process saw: restart it",
+    reasons.push_back(
+        fmt::format("stick {} has another processor ({}) than the first that this process saw: restart it",
                     link->serial(), link->welcome().instruction_set));
   }
   for (const auto& [serial, place, why] : sticks_->troubles(serial_))
-    add(serial.empty() ? fmt::format("the stick at {}: {}", place, why)
-                       : fmt::format("stick {}: {}", serial, why));
-  if (!reasons.empty()) return reasons;
+    reasons.push_back(serial.empty() ? fmt::format("the stick at {}: {}", place, why)
+                                     : fmt::format("stick {}: {}", serial, why));
+  if (!reasons.empty()) return joined(reasons, "; ");
   if (!serial_.empty())
     return fmt::format("no stick with the serial {} is plugged in: `sluice devices` lists them", serial_);
   return "no stick is plugged in: connect the device port of a board that runs sluice-stick, with a data "
@@ -76,8 +83,12 @@ uint64_t Pool::arrivals() const {
   return sticks_->arrivals();
 }
 
-std::unique_ptr<LoadedProgram> Pool::adopt(const CompiledModel& model, std::string_view blob) const {
-  return load_on_sticks(*this, model, blob);
+std::unique_ptr<LoadedProgram> Pool::load(const Program& /*program*/) const {
+  fail("device {} takes whole models only", name());
+}
+
+std::unique_ptr<LoadedProgram> Pool::load_model(const CompiledModel& model) const {
+  return load_on_sticks(*this, model);
 }
 
 std::shared_ptr<Device> open_pool(const std::string& name) {
@@ -92,7 +103,7 @@ std::shared_ptr<Device> open_pool(const std::string& name) {
 
 std::vector<DeviceStatus> list_sticks() {
   const std::shared_ptr<Device> pool = open_pool("usb");
-  const std::string absence = absence_of(*pool);
+  const std::string absence = pool->absence();
   if (!absence.empty()) return {{pool->name(), false, absence}};
   std::vector<DeviceStatus> list{{pool->name(), true, pool->summary()}};
   for (const auto& link : system_sticks()->links({}))

@@ -1,26 +1,27 @@
 #pragma once
 
-#include "core/runtime/remote_device.hpp"
+#include "core/runtime/device.hpp"
 #include "devices/usb/sticks.hpp"
 
 namespace sluice::usb {
 
 /// The sticks behind one device name. A model is compiled once, so they must have the processor of the first
-/// that was seen.
-class Pool final : public RemoteDevice {
+/// that was seen. They take whole models, and keep their streams' state.
+class Pool final : public Device {
  public:
   /// An empty serial takes all.
   Pool(std::shared_ptr<Sticks> sticks, std::string serial)
-      : sticks_(std::move(sticks)), serial_(std::move(serial)) {}
+      : Device({.hot_plug = true}), sticks_(std::move(sticks)), serial_(std::move(serial)) {}
 
   [[nodiscard]] std::string name() const override { return serial_.empty() ? "usb" : "usb:" + serial_; }
   [[nodiscard]] std::string summary() const override;
   [[nodiscard]] const Target& target() const override;
+  [[nodiscard]] std::string hardware() const override;
   [[nodiscard]] int concurrency() const override;
   [[nodiscard]] std::string absence() const override;
   [[nodiscard]] uint64_t arrivals() const override;
-  [[nodiscard]] std::unique_ptr<LoadedProgram> adopt(const CompiledModel& model,
-                                                     std::string_view blob) const override;
+  [[nodiscard]] std::unique_ptr<LoadedProgram> load(const Program& program) const override;
+  [[nodiscard]] std::unique_ptr<LoadedProgram> load_model(const CompiledModel& model) const override;
 
   /// Those that can be used now.
   [[nodiscard]] std::vector<std::shared_ptr<Link>> links() const;

@@ -4,6 +4,7 @@
 
 #include "core/base/hash.hpp"
 #include "core/graph/interpret.hpp"
+#include "core/program/blob.hpp"
 #include "core/runtime/stream_state.hpp"
 #include "devices/usb/payload.hpp"
 
@@ -11,8 +12,8 @@ namespace sluice::usb {
 namespace {
 
 /// The model on one stick.
-struct Seat {
-  explicit Seat(std::shared_ptr<Link> to) : link(std::move(to)) {}
+struct Replica {
+  explicit Replica(std::shared_ptr<Link> to) : link(std::move(to)) {}
 
   [[nodiscard]] std::string device() const { return "usb:" + link->serial(); }
 
@@ -20,34 +21,38 @@ struct Seat {
   std::mutex opening;
   bool open = false;
   std::atomic<bool> refused = false;
-  std::atomic<bool> proven = false;   ///< it has run an inference
-  std::atomic<bool> mourned = false;  ///< its loss has been told
+  std::atomic<bool> proven = false;    ///< it has run an inference
+  std::atomic<bool> reported = false;  ///< its loss has been told
 };
 
 /// Where a stream's state is.
-struct Lodging final : StreamState::Part {
-  ~Lodging() override {
-    if (seat) seat->link->tell(Kind::forget, to_body(stream));
+struct RemoteState final : ProgramState {
+  ~RemoteState() override {
+    if (replica) replica->link->tell(Kind::forget, to_body(stream));
   }
 
   static inline std::atomic<uint64_t> last_stream = 0;
   const uint64_t stream = ++last_stream;
-  std::shared_ptr<Seat> seat;
+  std::shared_ptr<Replica> replica;
 };
 
 class RemoteModel final : public LoadedProgram {
  public:
-  RemoteModel(const Pool& pool, const CompiledModel& model, std::string_view blob)
-      : pool_(pool), model_(model), blob_(blob), digest_(digest(blob)), payload_(model, blob.size()) {
+  RemoteModel(const Pool& pool, const CompiledModel& model)
+      : pool_(pool),
+        model_(model),
+        blob_(write_blob(model)),
+        digest_(digest(blob_)),
+        payload_(model, blob_.size()) {
     pool_.look_if_empty();
     Failures failures;
-    const Seat* taker = nullptr;
-    for (const std::shared_ptr<Seat>& seat : seats()) {
+    const Replica* taker = nullptr;
+    for (const std::shared_ptr<Replica>& replica : replicas()) {
       try {
-        open(*seat);
-        taker = seat.get();
+        open(*replica);
+        taker = replica.get();
       } catch (const Error& error) {
-        failures.emplace_back(seat, error.what());
+        failures.emplace_back(replica, error.what());
       }
     }
     if (taker == nullptr) give_up(failures);
@@ -55,8 +60,8 @@ class RemoteModel final : public LoadedProgram {
   }
 
   ~RemoteModel() override {
-    for (const std::shared_ptr<Seat>& seat : seats_) {
-      if (seat->open) seat->link->tell(Kind::close, digest_);
+    for (const std::shared_ptr<Replica>& replica : replicas_) {
+      if (replica->open) replica->link->tell(Kind::close, digest_);
     }
   }
 
@@ -65,8 +70,12 @@ class RemoteModel final : public LoadedProgram {
     return std::make_unique<Instance>(*this);
   }
 
+  [[nodiscard]] std::unique_ptr<ProgramState> create_state() const override {
+    return std::make_unique<RemoteState>();
+  }
+
  private:
-  using Failures = std::vector<std::pair<std::shared_ptr<Seat>, std::string>>;
+  using Failures = std::vector<std::pair<std::shared_ptr<Replica>, std::string>>;
 
   struct Instance final : ProgramInstance {
     explicit Instance(const RemoteModel& of) : model(of) {}
@@ -90,32 +99,32 @@ class RemoteModel final : public LoadedProgram {
   };
 
   Results run(Run request, const RunOptions& options) const {
-    Lodging* lodging =
-        options.state != nullptr && !model_.state.empty() ? &options.state->part<Lodging>(this) : nullptr;
-    if (lodging != nullptr) request.stream = lodging->stream;
+    auto* state = model_.state.empty() ? nullptr : static_cast<RemoteState*>(options.program_state);
+    if (state != nullptr) request.stream = state->stream;
     const std::string body = to_body(request);
     Failures failures;
     std::set<std::string> tried;  // sticks that fail and reconnect must not pass a request around for ever
     while (true) {
-      const std::shared_ptr<Seat> seat =
-          lodging != nullptr && lodging->seat ? lodging->seat : choose(tried, failures);
-      if (seat->link->loss().empty()) tried.insert(seat->link->serial());
+      const std::shared_ptr<Replica> replica =
+          state != nullptr && state->replica ? state->replica : choose(tried, failures);
+      if (replica->link->loss().empty()) tried.insert(replica->link->serial());
       try {
-        open(*seat);
-        if (lodging != nullptr) lodging->seat = seat;
+        open(*replica);
+        if (state != nullptr) state->replica = replica;
         Results results =
-            checked(seat->link->ask(Kind::run, body, options.timeout), request.profile, *seat->link);
-        report(failures, *seat);
-        if (!seat->proven.exchange(true))
-          pool_.events().report({seat->device(), true, fmt::format("device {} is back", seat->device())});
+            checked(replica->link->ask(Kind::run, body, options.timeout), request.profile, *replica->link);
+        report(failures, *replica);
+        if (!replica->proven.exchange(true))
+          pool_.events().report(
+              {replica->device(), true, fmt::format("device {} is back", replica->device())});
         return results;
       } catch (const Error& error) {
-        if (seat->link->loss().empty() && !seat->refused) throw;  // the request's own fault
-        failures.emplace_back(seat, error.what());
+        if (replica->link->loss().empty() && !replica->refused) throw;  // the request's own fault
+        failures.emplace_back(replica, error.what());
       }
-      if (lodging != nullptr && std::exchange(lodging->seat, nullptr)) {
+      if (state != nullptr && std::exchange(state->replica, nullptr)) {
         options.state->report_loss(fmt::format(
-            "stick {} was lost with the stream's state, which starts afresh", seat->link->serial()));
+            "stick {} was lost with the stream's state, which starts afresh", replica->link->serial()));
       }
     }
   }
@@ -137,44 +146,45 @@ class RemoteModel final : public LoadedProgram {
     }
   }
 
-  void open(Seat& seat) const {
-    const std::lock_guard lock(seat.opening);
-    if (seat.open) return;
+  void open(Replica& replica) const {
+    const std::lock_guard lock(replica.opening);
+    if (replica.open) return;
     try {
-      seat.link->open({digest_, blob_.size(), payload_.memory_bytes}, blob_, payload_.answer_bytes);
-      seat.open = true;
+      replica.link->open({digest_, blob_.size(), payload_.memory_bytes}, blob_, payload_.answer_bytes);
+      replica.open = true;
     } catch (const Error&) {
-      seat.refused = seat.link->loss().empty();
+      replica.refused = replica.link->loss().empty();
       throw;
     }
   }
 
   /// One for each of the pool's sticks. Those lost since the last call join `lost`.
-  std::vector<std::shared_ptr<Seat>> seats(Failures* lost = nullptr) const {
+  std::vector<std::shared_ptr<Replica>> replicas(Failures* lost = nullptr) const {
     const std::vector<std::shared_ptr<Link>> links = pool_.links();
     const std::lock_guard lock(mutex_);
     for (const std::shared_ptr<Link>& link : links) {
-      if (std::ranges::count(seats_, link, &Seat::link) == 0) seats_.push_back(std::make_shared<Seat>(link));
+      if (std::ranges::count(replicas_, link, &Replica::link) == 0)
+        replicas_.push_back(std::make_shared<Replica>(link));
     }
-    std::erase_if(seats_, [&](const std::shared_ptr<Seat>& seat) {
-      const std::string loss = seat->link->loss();
-      if (!loss.empty() && lost != nullptr) lost->emplace_back(seat, loss);
+    std::erase_if(replicas_, [&](const std::shared_ptr<Replica>& replica) {
+      const std::string loss = replica->link->loss();
+      if (!loss.empty() && lost != nullptr) lost->emplace_back(replica, loss);
       return !loss.empty();
     });
     // So that sticks which are equally busy take turns.
-    if (!seats_.empty()) std::ranges::rotate(seats_, seats_.begin() + 1);
-    return seats_;
+    if (!replicas_.empty()) std::ranges::rotate(replicas_, replicas_.begin() + 1);
+    return replicas_;
   }
 
-  std::shared_ptr<Seat> choose(const std::set<std::string>& tried, Failures& failures) const {
+  std::shared_ptr<Replica> choose(const std::set<std::string>& tried, Failures& failures) const {
     pool_.keep_looking();
-    std::vector<std::shared_ptr<Seat>> able = seats(&failures);
-    std::erase_if(able, [&](const std::shared_ptr<Seat>& seat) {
-      return seat->refused || tried.contains(seat->link->serial());
+    std::vector<std::shared_ptr<Replica>> able = replicas(&failures);
+    std::erase_if(able, [&](const std::shared_ptr<Replica>& replica) {
+      return replica->refused || tried.contains(replica->link->serial());
     });
     if (able.empty()) give_up(failures);
-    return *std::ranges::min_element(able, {},
-                                     [](const std::shared_ptr<Seat>& seat) { return seat->link->busy(); });
+    return *std::ranges::min_element(
+        able, {}, [](const std::shared_ptr<Replica>& replica) { return replica->link->busy(); });
   }
 
   [[noreturn]] void give_up(const Failures& failures) const {
@@ -182,18 +192,19 @@ class RemoteModel final : public LoadedProgram {
     if (!failures.empty())
       last_failure_ =
           fmt::format("stick {}: {}", failures.back().first->link->serial(), failures.back().second);
-    throw Error(last_failure_.empty() ? pool_.absence() : last_failure_);
+    throw Error(last_failure_.empty() ? pool_.absence() : last_failure_,
+                failures.empty() || !failures.back().first->refused ? Cause::device_lost : Cause::unknown);
   }
 
   /// For failures that another stick made up for. If none did, the error tells.
-  void report(const Failures& failures, const Seat& successor) const {
-    for (const auto& [seat, why] : failures) {
-      const std::string device = seat->device();
-      if (seat->refused) {
+  void report(const Failures& failures, const Replica& successor) const {
+    for (const auto& [replica, why] : failures) {
+      const std::string device = replica->device();
+      if (replica->refused) {
         pool_.events().report_refusal(
             device, fmt::format("device {} cannot take the model, which runs on {}: {}", device,
                                 successor.device(), why));
-      } else if (!seat->mourned.exchange(true) && device != successor.device()) {
+      } else if (!replica->reported.exchange(true) && device != successor.device()) {
         pool_.events().report(
             {device, false,
              fmt::format("device {} is down, and {} takes over: {}", device, successor.device(), why)});
@@ -207,15 +218,14 @@ class RemoteModel final : public LoadedProgram {
   const std::string digest_;
   const Payload payload_;
   mutable std::mutex mutex_;
-  mutable std::vector<std::shared_ptr<Seat>> seats_;
+  mutable std::vector<std::shared_ptr<Replica>> replicas_;
   mutable std::string last_failure_;  // for the other requests that meet the same outage
 };
 
 }  // namespace
 
-std::unique_ptr<LoadedProgram> load_on_sticks(const Pool& pool, const CompiledModel& model,
-                                              std::string_view blob) {
-  return std::make_unique<RemoteModel>(pool, model, blob);
+std::unique_ptr<LoadedProgram> load_on_sticks(const Pool& pool, const CompiledModel& model) {
+  return std::make_unique<RemoteModel>(pool, model);
 }
 
 }  // namespace sluice::usb

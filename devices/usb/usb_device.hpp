@@ -1,10 +1,10 @@
 #pragma once
 
-#include "devices/registry.hpp"
+#include "core/runtime/device.hpp"
 
 namespace sluice::usb {
 
-/// "usb", which pools all the machine's sticks, or "usb:SERIAL". It is a RemoteDevice, and may be absent. One
+/// "usb", which pools all the machine's sticks, or "usb:SERIAL". It may be absent. One
 /// thread at a time.
 std::shared_ptr<Device> open_pool(const std::string& name);
 

@@ -34,7 +34,11 @@ GQuark latency_pending() { return g_quark_from_static_string("sluice-latency-pen
 
 void AsyncElement::start() {
   const std::scoped_lock loading(loading_mutex_);
-  frames_ = inferred_ = skipped_ = non_finite_ = saturations_ = cell_saturations_ = 0;
+  frames_ = inferred_ = skipped_ = non_finite_ = 0;
+  {
+    const std::scoped_lock lock(counters_mutex_);
+    counters_ = {};
+  }
   latency_ = held_back_ = 0;
   live_ = false;
   adopt(load());
@@ -188,8 +192,6 @@ GstFlowReturn AsyncElement::chain(BufferPtr buffer) {
     lock.unlock();
     return flow;
   }
-  // Woken now, the task would only go back to sleep until the job is done.
-  const bool wakes_task_later = infer && job->runs() > 0;
   if (infer) {
     stream_->submit(std::exchange(job, nullptr));
     ++jobs_;
@@ -199,7 +201,8 @@ GstFlowReturn AsyncElement::chain(BufferPtr buffer) {
   const GstFlowReturn flow = flow_;
   flow_reported_ = is_unreported_failure(flow);
   lock.unlock();
-  if (!wakes_task_later) changed_.notify_all();
+  // A job wakes the task when it is done. Woken now, the task would only go back to sleep.
+  if (!infer) changed_.notify_all();
   return flow;
 }
 
@@ -371,9 +374,9 @@ std::optional<GstFlowReturn> AsyncElement::send_buffer(Item& item, bool failed) 
   std::optional<JobResult> result = item.has_job ? stream_->next() : JobResult{std::move(item.skip)};
   if (failed) return GST_FLOW_ERROR;
   if (!result) return GST_FLOW_FLUSHING;
-  if (result->error) fail("inference failed: {}", *result->error);
+  if (result->error) fail(result->cause, "inference failed: {}", *result->error);
   if (result->loss) post_warning(fmt::format("Results may be off for a moment: {}.", *result->loss));
-  note_saturations(result->saturations);
+  add_counters(result->counters);
   cover_latency(result->took);
   const bool counts = item.buffer != nullptr;
   BufferPtr buffer = finish(std::move(item.buffer), std::move(result->job));

@@ -98,8 +98,6 @@ class AsyncElement : public Element {
   [[nodiscard]] std::chrono::nanoseconds batch_timeout() const;
   /// Counts a buffer for which the model gave NaN or infinity, and warns the first time.
   void note_non_finite();
-  /// Counts them, and warns the first time.
-  void note_saturations(const Saturations& more);
 
  private:
   using Lock = std::unique_lock<std::mutex>;
@@ -129,6 +127,8 @@ class AsyncElement : public Element {
   void send_next();
   std::optional<GstFlowReturn> send_buffer(Item& item, bool failed);
   void send_event(EventPtr event);
+  /// Adds them to the statistics, and warns of the first saturation.
+  void add_counters(const Counters& more);
   void post_latency() const;
   void cover_latency(std::chrono::nanoseconds took);
 
@@ -167,8 +167,8 @@ class AsyncElement : public Element {
   std::atomic<uint64_t> inferred_ = 0;
   std::atomic<uint64_t> skipped_ = 0;
   std::atomic<uint64_t> non_finite_ = 0;
-  std::atomic<uint64_t> saturations_ = 0;
-  std::atomic<uint64_t> cell_saturations_ = 0;
+  mutable std::mutex counters_mutex_;
+  Counters counters_;  ///< the device's
 };
 
 /// A number from 0 to 1, or -1, its default, to take it from the model's description.

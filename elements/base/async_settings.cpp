@@ -70,12 +70,15 @@ void AsyncElement::get_property(const GParamSpec* spec, GValue* value) const {
     Element::get_property(spec, value);
     return;
   }
-  g_value_take_boxed(value,
-                     gst_structure_new("application/x-sluice-stats", "frames", G_TYPE_UINT64, frames_.load(),
-                                       "inferred", G_TYPE_UINT64, inferred_.load(), "skipped", G_TYPE_UINT64,
-                                       skipped_.load(), "non-finite", G_TYPE_UINT64, non_finite_.load(),
-                                       "saturations", G_TYPE_UINT64, saturations_.load(), "cell-saturations",
-                                       G_TYPE_UINT64, cell_saturations_.load(), nullptr));
+  GstStructure* stats =
+      gst_structure_new("application/x-sluice-stats", "frames", G_TYPE_UINT64, frames_.load(), "inferred",
+                        G_TYPE_UINT64, inferred_.load(), "skipped", G_TYPE_UINT64, skipped_.load(),
+                        "non-finite", G_TYPE_UINT64, non_finite_.load(), "saturations", G_TYPE_UINT64,
+                        guint64{0}, "cell-saturations", G_TYPE_UINT64, guint64{0}, nullptr);
+  const std::scoped_lock lock(counters_mutex_);
+  for (const auto& [name, count] : counters_)
+    gst_structure_set(stats, name.c_str(), G_TYPE_UINT64, count, nullptr);
+  g_value_take_boxed(value, stats);
 }
 
 std::chrono::nanoseconds AsyncElement::batch_timeout() const {
@@ -89,9 +92,12 @@ void AsyncElement::note_non_finite() {
       "in the stats property.");
 }
 
-void AsyncElement::note_saturations(const Saturations& more) {
-  cell_saturations_ += more.cells;
-  if (more.values == 0 || saturations_.fetch_add(more.values) > 0) return;
+void AsyncElement::add_counters(const Counters& more) {
+  std::unique_lock lock(counters_mutex_);
+  const bool first = counters_[Counters::kSaturations] == 0 && more[Counters::kSaturations] != 0;
+  counters_ += more;
+  lock.unlock();
+  if (!first) return;
   post_warning(
       "Some of the model's values did not fit 16 bits and were clipped, so results may be off. Calibrate it "
       "on such input with `sluice quantize`. Further cases are counted in the stats property.");

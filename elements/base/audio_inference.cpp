@@ -58,8 +58,6 @@ AsyncElement::Loaded AudioInference::load() {
     options.scaling = scaling_for(*recipe, model.scaling_for(options.scaling));
   const std::shared_ptr<const Executable> executable =
       model.compile(recipe->inputs, placement.device, options);
-  Workload workload = workload_of(executable, nullptr, {});
-  workload.stateful = true;  // even without state, a job's steps must run one at a time
   std::vector<std::string> notes = recipe->assumptions;
   std::string rates;
   for (const int one : recipe->rates) rates += fmt::format("{}{}", rates.empty() ? "" : " or ", one);
@@ -73,7 +71,8 @@ AsyncElement::Loaded AudioInference::load() {
           fmt::format("The CPU runs most of {}: `sluice inspect --device lowpower` says why.", model.path()));
   }
   announce(*placement.device, notes);
-  return {Scheduler::of(*placement.device), workload,
+  return {Scheduler::of(*placement.device),
+          {Engine::of(executable)},
           [this, recipe, tolerance = count("gap-tolerance")] {
             recipe_ = recipe;
             tolerance_ = tolerance * GST_MSECOND;
@@ -195,7 +194,7 @@ std::unique_ptr<AudioInference::BufferJob> AudioInference::stamped(std::unique_p
   // Drift may put the origin before the first timestamp that a segment can convert.
   job->origin =
       stream_seconds(segment_, 0).value_or(0) + job->speed * static_cast<double>(origin_) / GST_SECOND;
-  if (job->steps > 0 && run_->spoilt.exchange(false)) job->afresh = true;
+  if (job->in_order && run_->spoilt.exchange(false)) job->afresh = true;
   return job;
 }
 
@@ -211,7 +210,7 @@ bool AudioInference::wants(GstBuffer* buffer) {
   expected_ += nanoseconds(job->received) - nanoseconds(before);
   hold_back(nanoseconds(held_samples(*recipe_, std::ssize(samples))));
   planned_ = stamped(std::move(job));
-  return planned_->steps > 0;
+  return planned_->in_order;
 }
 
 void AudioInference::conclude() {

@@ -254,4 +254,16 @@ void MappedFrame::commit() {
   if (unpacked_) repack(*unpacked_, *planes_);
 }
 
+VideoBuffer::VideoBuffer(GstBuffer* buffer, const VideoStream& stream)
+    : FrameBuffer("gstreamer"), buffer_(gst_buffer_ref(buffer)), stream_(stream), frame_(describe(stream)) {
+  const Rect part = stream.visible_part(buffer);
+  frame_.width = part.width;
+  frame_.height = part.height;
+  frame_.buffer = this;
+  // Mapping system memory costs nothing, and a buffer that is too small is then refused as it is pushed.
+  if (gst_buffer_n_memory(buffer) == 0 ||
+      gst_memory_is_type(gst_buffer_peek_memory(buffer, 0), GST_ALLOCATOR_SYSMEM) != FALSE)
+    frame_ = mapped_frame();
+}
+
 }  // namespace sluice::gst

@@ -3,8 +3,9 @@
 #include <gst/video/video.h>
 
 #include <memory>
+#include <optional>
 
-#include "core/frame/frame.hpp"
+#include "core/frame/frame_buffer.hpp"
 #include "elements/base/handles.hpp"
 
 namespace sluice::gst {
@@ -61,6 +62,24 @@ class MappedFrame {
   Planes unpacked_;
   Frame frame_;
   Rect part_;
+};
+
+/// The visible picture of a buffer, for reading. Memory other than the system's is mapped by whichever
+/// thread first needs its samples, or never.
+class VideoBuffer final : public FrameBuffer {
+ public:
+  /// Keeps the buffer alive. The stream must outlive this, unchanged.
+  VideoBuffer(GstBuffer* buffer, const VideoStream& stream);
+
+  [[nodiscard]] const Frame& frame() const { return frame_; }
+
+ private:
+  Frame map_planes() override { return mapping_.emplace(buffer_.get(), stream_, GST_MAP_READ).frame(); }
+
+  BufferPtr buffer_;
+  const VideoStream& stream_;
+  Frame frame_;
+  std::optional<MappedFrame> mapping_;
 };
 
 }  // namespace sluice::gst

@@ -4,7 +4,6 @@
 #include "core/media/results/stages.hpp"
 #include "core/media/video/analyser.hpp"
 #include "core/program/target.hpp"
-#include "devices/registry.hpp"
 #include "elements/base/geometry_watch.hpp"
 #include "elements/meta/regions.hpp"
 #include "elements/meta/results_meta.hpp"
@@ -13,9 +12,9 @@ namespace sluice::gst {
 namespace {
 
 struct BufferJob final : FrameJob {
-  VideoStream video;                   ///< as it was when the buffer came
-  std::optional<MappedFrame> mapping;  ///< empty if the frame is skipped
-  bool is_due = false;                 ///< by `inference-interval`
+  VideoStream video;                  ///< as it was when the buffer came
+  std::optional<VideoBuffer> planes;  ///< empty if the frame is skipped
+  bool is_due = false;                ///< by `inference-interval`
 };
 
 GQuark planner_key() { return g_quark_from_static_string("sluice-planner"); }
@@ -85,7 +84,7 @@ AsyncElement::Loaded VideoInference::load() {
   configure(options.reading, subjects);
   const auto [device, watch] = place_model();
   const std::optional<ChangeTolerance> tolerance = ChangeTolerance::parse(text("change-tolerance"));
-  if (tolerance && subjects.classes.empty()) options.change_aware = change_aware_form(*device);
+  if (tolerance && subjects.classes.empty()) options.change_aware = device->traits().change_aware;
   const auto filter = std::make_shared<ObjectFilter>(filter_settings());
   const std::shared_ptr<const Analyser> analyser = filter->load_model(options, device);
   subjects.filter = filter;
@@ -101,7 +100,7 @@ AsyncElement::Loaded VideoInference::load() {
     post_warning(fmt::format("Device {} does not take pictures, so the CPU runs the model.", device->name()));
   for (const std::string& warning : analyser->warnings()) post_warning(warning);
   announce(*device, analyser->assumptions());
-  return {Scheduler::of(*device), changes ? change_workload(*analyser) : analyser->workload(batch_timeout()),
+  return {Scheduler::of(*device), analyser->workload(batch_timeout()),
           [this, analyser, subjects, changes, interval = count("inference-interval")] {
             planner_.emplace(analyser, subjects, changes, take_string(gst_element_get_name(element())));
             g_object_set_qdata(G_OBJECT(element()), planner_key(), &*planner_);
@@ -154,16 +153,15 @@ std::unique_ptr<Job> VideoInference::make_job(GstBuffer* buffer, bool run) {
     earlier.open_ended = false;
   }
   require_given(earlier, std::exchange(unchecked_classes_, {}), "object-class");
-  planner_->plan(*job, std::move(earlier),
-                 run ? &job->mapping.emplace(buffer, video_, GST_MAP_READ).frame() : nullptr);
+  planner_->plan(*job, std::move(earlier), run ? &job->planes.emplace(buffer, job->video).frame() : nullptr);
   return job;
 }
 
 BufferPtr VideoInference::finish(BufferPtr buffer, std::unique_ptr<Job> job) {
   auto& done = static_cast<BufferJob&>(*job);
-  const bool ran = done.mapping.has_value();
+  const bool ran = done.planes.has_value();
   if (done.is_due && !ran && drops_under_overload()) return nullptr;
-  done.mapping.reset();  // its reference would make the buffer look shared
+  done.planes.reset();  // its reference would make the buffer look shared
   buffer = writable(std::move(buffer));
   RegionWriter regions(buffer.get());
   FrameJob::Outcome outcome = done.finish(

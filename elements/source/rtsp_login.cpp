@@ -18,7 +18,7 @@ namespace {
 
 std::string lower(const char* text) { return take_string(g_ascii_strdown(text, -1)); }
 
-std::string quoted(const std::string& text) {
+std::string quoted_string(const std::string& text) {
   std::string escaped;
   for (const char letter : text) {
     if (letter == '"' || letter == '\\') escaped += '\\';
@@ -49,8 +49,9 @@ struct Challenge {
 
   /// The header's fields that a client sends back as they came.
   [[nodiscard]] std::string echo() const {
-    std::string text = fmt::format("realm={}, nonce={}", quoted(field("realm")), quoted(field("nonce")));
-    return fields.contains("opaque") ? text + ", opaque=" + quoted(field("opaque")) : text;
+    std::string text =
+        fmt::format("realm={}, nonce={}", quoted_string(field("realm")), quoted_string(field("nonce")));
+    return fields.contains("opaque") ? text + ", opaque=" + quoted_string(field("opaque")) : text;
   }
 };
 
@@ -126,14 +127,15 @@ class Login {
     std::string nonces = challenge.field("nonce");
     std::string secret = hash(fmt::format("{}:{}:{}", user_, challenge.field("realm"), password_));
     if (challenge.algorithm().ends_with("-sess")) secret = hash(secret + ":" + nonces + ":" + own_nonce);
-    std::string header =
-        fmt::format("Digest username={}, {}, uri={}", quoted(user_), challenge.echo(), quoted(uri));
+    std::string header = fmt::format("Digest username={}, {}, uri={}", quoted_string(user_), challenge.echo(),
+                                     quoted_string(uri));
     if (challenge.fields.contains("algorithm")) header += ", algorithm=" + challenge.field("algorithm");
     if (challenge.fields.contains("qop")) {
       nonces += fmt::format(":{:08x}:{}:auth", ++uses_, own_nonce);
-      header += fmt::format(", qop=auth, nc={:08x}, cnonce={}", uses_, quoted(own_nonce));
+      header += fmt::format(", qop=auth, nc={:08x}, cnonce={}", uses_, quoted_string(own_nonce));
     }
-    return header + ", response=" + quoted(hash(secret + ":" + nonces + ":" + hash(method + ":" + uri)));
+    return header +
+           ", response=" + quoted_string(hash(secret + ":" + nonces + ":" + hash(method + ":" + uri)));
   }
 
   GstElement* source_;

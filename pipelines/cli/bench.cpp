@@ -7,7 +7,7 @@
 #include "core/graph/ops/linear.hpp"
 #include "core/graph/ops/spatial.hpp"
 #include "core/program/band.hpp"
-#include "core/runtime/stream_state.hpp"
+#include "core/runtime/counters.hpp"
 #include "pipelines/cli/model_setup.hpp"
 #include "pipelines/cli/progress.hpp"
 
@@ -108,19 +108,20 @@ void bench(const ModelArguments& arguments, const BenchArguments& bench, Format 
   std::vector<double> resident;
   std::vector<Timed> timed;
   const bool is_fixed_point = executable->model().fixed_point.has_value();
-  StreamState counted;
+  Counters counted;
   in_context(setup.model.path(), [&] {
     const Progress progress("timing " + setup.model.path());
     const auto run = [&] { request->run(setup.inputs, {}, {threads}); };
     repeat(bench.seconds / 10, kMostRuns, run);
     times = repeat(bench.seconds, kMostRuns, run);
     if (is_fixed_point) {
-      request->run(setup.inputs, {}, {.state = &counted});
-    } else if (setup.device->fallback_device()) {
-      // A device with a fallback device has memory of its own.
-      resident = repeat(bench.seconds, kMostRuns,
-                        [&] { request->run(setup.inputs, {}, {.threads = threads, .same_inputs = true}); });
+      request->run(setup.inputs, {}, {.counters = &counted});
     }
+    std::vector<Tensor> imported;
+    for (const Tensor& input : setup.inputs)
+      imported.push_back(input ? executable->preferred_device().import(input) : input);
+    if (std::ranges::any_of(imported, [](const Tensor& input) { return input.buffer() != nullptr; }))
+      resident = repeat(bench.seconds, kMostRuns, [&] { request->run(imported, {}, {threads}); });
     if (bench.profile) timed = profile(*executable, *request, setup.inputs, bench);
   });
 
@@ -133,7 +134,7 @@ void bench(const ModelArguments& arguments, const BenchArguments& bench, Format 
         setup.device->name(), threads, threads == 1 ? "" : "s");
     if (!resident.empty())
       fmt::print("{:.3f} ms median with the inputs already on the device\n", percentile(resident, 0.5));
-    if (is_fixed_point) fmt::print("{} values saturate in a run\n", counted.saturations.values);
+    if (is_fixed_point) fmt::print("{} values saturate in a run\n", counted[Counters::kSaturations]);
     return;
   }
   nlohmann::ordered_json report{{"model", setup.model.path()},
@@ -147,8 +148,8 @@ void bench(const ModelArguments& arguments, const BenchArguments& bench, Format 
                                 {"gflop", nominal_gflop(setup.model.import(setup.specialisation))}};
   if (!resident.empty()) report["resident_median_ms"] = percentile(resident, 0.5);
   if (is_fixed_point) {
-    report["saturations"] = counted.saturations.values;
-    report["cell_saturations"] = counted.saturations.cells;
+    report["saturations"] = counted[Counters::kSaturations];
+    report["cell_saturations"] = counted[Counters::kCellSaturations];
   }
   for (const auto& [command, milliseconds, least, joins] : timed) {
     report["profile"].push_back({{"kernel", command->kernel},

@@ -2,7 +2,7 @@
 #include <nlohmann/json.hpp>
 
 #include "core/base/error.hpp"
-#include "core/media/changes/change_watch.hpp"
+#include "core/media/changes/change_job.hpp"
 #include "core/media/video/analyser.hpp"
 #include "devices/registry.hpp"
 #include "pipelines/cli/commands.hpp"
@@ -31,7 +31,7 @@ void bench_video(const ModelArguments& arguments, const BenchArguments& bench, F
   AnalyserOptions options{.model = arguments.model,
                           .reading = {.description = arguments.description},
                           .compile = arguments.options,
-                          .change_aware = change_aware_form(*device)};
+                          .change_aware = device->traits().change_aware};
   options.compile.precision = parse_precision(arguments.precision);
   require(options.change_aware != nullptr, "change-aware inference needs device cpu, not {}", device->name());
   const auto analyser = std::make_shared<const Analyser>(options, device);
@@ -40,10 +40,11 @@ void bench_video(const ModelArguments& arguments, const BenchArguments& bench, F
           "{} takes several pictures a run, or lines of any width, so it cannot be change-aware",
           arguments.model);
 
-  ChangeWatch watch(analyser, *tolerance);
-  const Workload workload = change_workload(*analyser, bench.threads);
-  const Engine::Run dense = workload.single.create_request();
-  const Engine::Run sparing = workload.single.create_request();
+  const auto watch = std::make_shared<ChangeWatch>(analyser, *tolerance);
+  const Engine engine = Engine::of(analyser->executable());
+  const std::unique_ptr<Request> dense = analyser->executable()->create_request();
+  const std::unique_ptr<Request> paused = analyser->executable()->create_request();
+  const std::unique_ptr<Request> sparing = analyser->change_aware()->create_request();
   StreamState state;
   Agreement agreement;
   double dense_ms = 0;
@@ -53,19 +54,26 @@ void bench_video(const ModelArguments& arguments, const BenchArguments& bench, F
     const Progress progress("running " + arguments.model + " on " + bench.video);
     visit_frames(bench.video, bench.frames, std::nullopt, [&](const Frame& frame) {
       const Sampling picture = analyser->plan(frame, {0, 0, frame.width, frame.height});
-      Mask recomputed;
-      const Tensors expected = timed(dense_ms, [&] { return dense({}, {&picture, 1}, nullptr); });
+      const Tensors expected = timed(dense_ms, [&] {
+        return dense->run({}, {&picture, 1}, {bench.threads});
+      });
       const Tensors outputs = timed(sparing_ms, [&] {
-        return watch.goes_dense(state, 0, picture)
-                   ? sparing({}, {&picture, 1}, nullptr)
-                   : watch.run(sparing, state, 0, picture, recomputed).outputs;
+        ChangeJob job(watch, {&picture, 1});
+        Tensors last;
+        for (std::vector<ModelRun> runs; !(runs = job.next_runs(engine, state)).empty();) {
+          const ModelRun& run = runs.front();
+          last = (run.state != nullptr ? sparing : paused)
+                     ->run({}, {&picture, 1}, {.threads = bench.threads, .state = run.state});
+          job.decode(run, last, 0);
+        }
+        return last;
       });
       agreement.add(analyser->survey(expected, picture), analyser->survey(outputs, picture));
       ++frames;
     });
   }
 
-  const ChangeStatistics statistics = watch.statistics();
+  const ChangeStatistics statistics = watch->statistics();
   if (format == Format::json) {
     const nlohmann::ordered_json report{{"model", arguments.model},
                                         {"video", bench.video},

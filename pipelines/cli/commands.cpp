@@ -5,7 +5,7 @@
 
 #include "core/base/error.hpp"
 #include "core/program/program.hpp"
-#include "core/runtime/stream_state.hpp"
+#include "core/runtime/counters.hpp"
 #include "core/runtime/verify.hpp"
 #include "pipelines/cli/model_setup.hpp"
 #include "pipelines/cli/npy.hpp"
@@ -37,10 +37,10 @@ void infer(const ModelArguments& arguments, const std::string& output_directory)
   setup.fit_scales();
   const std::shared_ptr<const Executable> executable = setup.compile();
   const std::unique_ptr<Request> request = executable->create_request();
-  StreamState state;
+  Counters counters;
   const Tensors outputs = in_context(setup.model.path(), [&] {
     const Progress progress("running " + setup.model.path());
-    return request->run(setup.inputs, {}, {.state = &state});
+    return request->run(setup.inputs, {}, {.counters = &counters});
   });
   if (const CompiledModel& model = executable->model(); model.fixed_point && !model.refusals.empty()) {
     const Refusal& first = model.refusals.front();
@@ -48,11 +48,11 @@ void infer(const ModelArguments& arguments, const std::string& output_directory)
                "sluice: {:.1f}% of the multiplies ran in integers. The CPU's first node was {} '{}': {}\n",
                100 * model.fixed_point->integer_share, first.op, first.label, first.reason);
   }
-  if (state.saturations.values > 0) {
+  if (counters[Counters::kSaturations] > 0) {
     fmt::print(stderr,
                "sluice: {} values did not fit 16 bits, so the outputs may be wrong: give a smaller --scale, "
                "or calibrate with `sluice quantize`\n",
-               state.saturations.values);
+               counters[Counters::kSaturations]);
   }
 
   std::error_code error;

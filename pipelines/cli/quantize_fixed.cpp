@@ -3,6 +3,7 @@
 
 #include "core/base/error.hpp"
 #include "core/media/audio/examples.hpp"
+#include "core/runtime/counters.hpp"
 #include "core/runtime/stream_state.hpp"
 #include "devices/lowpower/lowpower_device.hpp"
 #include "pipelines/cli/footage.hpp"
@@ -79,10 +80,9 @@ class Cost {
                                    std::span(example[i]).subspan(run * count % example[i].size(), count))
                         .cast(inputs[i].element());
       }
-      add(rounded_->run(inputs, {}, {.state = &rounded_state}),
+      add(rounded_->run(inputs, {}, {.state = &rounded_state, .counters = &counters_}),
           exact_->run(inputs, {}, {.state = &exact_state}));
     }
-    saturations_ += rounded_state.saturations.values;
   }
 
   void print() const {
@@ -92,7 +92,7 @@ class Cost {
                  static_cast<double>(agreed_) / static_cast<double>(decisions_), decisions_);
     }
     fmt::print("Relative L2 error of the outputs: {:.2g}. Saturations: {}.\n",
-               std::sqrt(signal_ > 0 ? error_ / signal_ : error_), saturations_);
+               std::sqrt(signal_ > 0 ? error_ / signal_ : error_), counters_[Counters::kSaturations]);
   }
 
  private:
@@ -130,7 +130,7 @@ class Cost {
   size_t runs_ = 0;
   size_t decisions_ = 0;
   size_t agreed_ = 0;
-  uint64_t saturations_ = 0;
+  Counters counters_;
   double error_ = 0;
   double signal_ = 0;
 };

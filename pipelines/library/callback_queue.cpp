@@ -18,7 +18,7 @@ std::unique_ptr<Job> ModelRunner::run(std::unique_ptr<Job> job) const {
   Scheduler::Stream own(scheduler, workload);
   own.submit(std::move(job));
   JobResult result = own.next().value();
-  if (result.error) throw Error(*result.error);
+  if (result.error) throw Error(*result.error, result.cause);
   return std::move(result.job);
 }
 

@@ -82,9 +82,12 @@ struct Call {
 };
 
 struct TensorJob final : Job {
-  Tensors feed(size_t /*step*/) override { return inputs; }
+  std::vector<ModelRun> next_runs(const Engine& engine, StreamState& /*state*/) override {
+    if (std::exchange(started, true)) return {};
+    return {{.engine = engine, .inputs = inputs}};
+  }
 
-  void decode(size_t /*step*/, Tensors results, int /*row*/) override {
+  void decode(const ModelRun& /*run*/, Tensors results, int /*row*/) override {
     for (size_t i = 0; i < results.size(); ++i) {
       outputs.push_back(to_public(Tensor::copy_of(results[i].type(), results[i].data()), names[i]));
     }
@@ -93,6 +96,7 @@ struct TensorJob final : Job {
   std::vector<Tensor> inputs;
   std::vector<std::string> names;  ///< of the outputs
   std::vector<v1::Tensor> outputs;
+  bool started = false;
 };
 
 /// A model, with its programs for the inputs that it last ran on.
@@ -108,7 +112,6 @@ class TensorModel {
 
   Call<std::vector<v1::Tensor>> call(const std::vector<v1::Tensor>& given) {
     auto job = std::make_unique<TensorJob>();
-    job->steps = 1;
     job->inputs = in_context(model_.path(), [&] { return in_order(given); });
     for (const Declared& output : signature().outputs) job->names.push_back(output.name);
     std::shared_ptr<ModelRunner> runner = runner_for(job->inputs);
@@ -178,7 +181,7 @@ class TensorModel {
     while (true) {
       try {
         const auto executable = model_.compile(wanted, device_, options_);
-        return {wanted.inputs, std::make_shared<ModelRunner>(*device_, workload_of(executable, nullptr, {}))};
+        return {wanted.inputs, std::make_shared<ModelRunner>(*device_, Workload{Engine::of(executable)})};
       } catch (const NeedsValues& needs) {
         require(std::ranges::any_of(needs.inputs, [&](size_t i) { return !wanted.inputs.at(i).value; }),
                 "{}: a shape cannot be worked out even from the inputs' values", model_.path());

@@ -72,9 +72,9 @@ void Fleet::watch(const std::string& devices) {
     const std::scoped_lock lock(mutex_);
     devices_up_[event.device] = event.up;
   }));
-  const auto list = std::dynamic_pointer_cast<DeviceList>(device);
+  const auto& members = device->traits().members;
   const std::scoped_lock lock(mutex_);
-  for (const auto& member : list ? list->members() : std::vector{device}) {
+  for (const auto& member : members.empty() ? std::vector{device} : members) {
     members_[devices].push_back(member->name());
     devices_up_.emplace(member->name(), true);
   }

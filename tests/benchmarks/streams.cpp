@@ -35,22 +35,26 @@ struct Clip {
 };
 
 struct Detection final : Job {
-  Detection(const Analyser& with, const Frame& frame) : detector(with) {
-    pictures.push_back(detector.plan(frame, {0, 0, frame.width, frame.height}));
+  Detection(const Analyser& with, const Frame& frame)
+      : detector(with), picture(detector.plan(frame, {0, 0, frame.width, frame.height})) {}
+  std::vector<ModelRun> next_runs(const Engine& engine, StreamState& /*state*/) override {
+    if (std::exchange(started, true)) return {};
+    return {{.engine = engine, .picture = picture}};
   }
-  void decode(size_t picture, Tensors outputs, int row) override {
-    results.objects = detector.decode(outputs, row, pictures[picture]).objects;
+  void decode(const ModelRun& /*run*/, Tensors outputs, int row) override {
+    results.objects = detector.decode(outputs, row, picture).objects;
   }
 
   const Analyser& detector;
+  Sampling picture;
+  bool started = false;
   FrameResults results;
 };
 
 std::string run_stream(const Analyser& detector, const Device& device, const Clip& clip, size_t frames,
                        bool records) {
   constexpr size_t kInFlight = 4;
-  Scheduler::Stream stream(Scheduler::of(device), workload_of(detector.executable(), detector.batched(),
-                                                              std::chrono::milliseconds(10)));
+  Scheduler::Stream stream(Scheduler::of(device), detector.workload(std::chrono::milliseconds(10)));
   std::string lines;
   for (size_t sent = 0, taken = 0; taken < frames; ++taken) {
     for (; sent < std::min(taken + kInFlight, frames); ++sent)

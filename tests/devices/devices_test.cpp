@@ -8,6 +8,7 @@
 #include "core/base/archive.hpp"
 #include "core/base/error.hpp"
 #include "core/compiler/compile.hpp"
+#include "core/frame/frame_buffer.hpp"
 #include "core/graph/interpret.hpp"
 #include "core/graph/ops/composite.hpp"
 #include "core/graph/ops/indexing.hpp"
@@ -15,6 +16,7 @@
 #include "core/graph/ops/quantize.hpp"
 #include "core/media/results/geometry.hpp"
 #include "core/program/blob.hpp"
+#include "core/runtime/scheduler.hpp"
 #include "core/runtime/verify.hpp"
 #include "devices/opencl/opencl_device.hpp"
 #include "devices/registry.hpp"
@@ -119,6 +121,76 @@ TEST_P(EveryDevice, SamplesAnyFormatAndGeometryIntoABatch) {
       }
     }
   }
+}
+
+TEST_P(EveryDevice, EachStreamsStateIsUpdatedWhereItLies) {
+  Net net;
+  const ValueId x = net.input({2, 8});
+  const ValueId sum = net.input(Tensor({Element::f32, {2, 8}}));
+  const ValueId before = net.input(Tensor({Element::f32, {2, 8}}));
+  net.output(net.binary(BinaryKind::mul, before, x));
+  net.output(net.binary(BinaryKind::add, sum, x));
+  net.output(net.unary(UnaryKind::clip, sum, -1, 1));
+  const auto executable = load(net, device_, {.state = {{1, 1}, {2, 2}}});
+  const std::array requests{executable->create_request(), executable->create_request()};
+  std::array<StreamState, 3> streams;
+  std::array inputs{net.data, net.data, net.data};
+  for (int turn = 0; turn < 12; ++turn) {
+    std::vector<Tensor>& data = inputs.at(turn % 3);
+    data[0] = net.noise({2, 8});
+    const std::vector<Tensor> expected = interpret(net, data);
+    const Tensors outputs =
+        requests.at(turn % 2)->run({data.data(), 1}, {}, {.state = &streams.at(turn % 3)});
+    EXPECT_FALSE(outputs[0].buffer());
+    EXPECT_EQ(outputs[1].buffer() != nullptr, GetParam() == "opencl");
+    // Most turns leave the state unread, so that it is not the host's copy which carries it.
+    for (size_t i = 0; i < (turn % 4 == 3 ? outputs.size() : 1); ++i)
+      EXPECT_EQ(outputs[i].to_floats(), expected[i].to_floats()) << "turn " << turn << ", output " << i;
+    data = {data[0], expected[1], expected[2]};
+  }
+}
+
+TEST_P(EveryDevice, AnImportedInputGivesTheSameResultOnAnyDevice) {
+  Net net;
+  net.output(net.unary(UnaryKind::clip, net.input({3, 5}), 0, 1));
+  const Tensor imported = device_->import(net.data[0]);
+  for (const std::shared_ptr<Device>& device : {device_, open_device("cpu")}) {
+    EXPECT_EQ(load(net, device)->create_request()->run({&imported, 1})[0].to_floats(),
+              interpret(net, net.data)[0].to_floats());
+  }
+}
+
+TEST(Devices, AFrameInABufferIsMappedOnceForAllItsPictures) {
+  struct Grey final : FrameBuffer {
+    Grey() : FrameBuffer("test") {}
+    Frame map_planes() override {
+      ++mappings;
+      return {4, 4, ColourModel::grey, {{{pixels.data(), 4}}}, 0, 0, true};
+    }
+    std::vector<uint8_t> pixels = std::vector<uint8_t>(16, 200);
+    int mappings = 0;
+  } planes;
+  Net net;
+  net.output(net.unary(UnaryKind::clip, net.input({1, 3, 2, 2}), 0, 255));
+  const auto request = load(net, open_device("cpu"), {.frames = FrameInput{0, {1, 2, 2}}})->create_request();
+  const Frame frame{.width = 4, .height = 4, .buffer = &planes};
+  for (const Rect& region : {Rect{0, 0, 4, 4}, Rect{2, 2, 2, 2}}) {
+    const Sampling picture = fit_region(frame, region, Resize::stretch, 2, 2);
+    EXPECT_THAT(request->run({}, {&picture, 1})[0].to_floats(),
+                testing::Each(testing::FloatNear(200, 0.01F)));
+  }
+  EXPECT_EQ(planes.mappings, 1);
+}
+
+TEST(Devices, HardwareHasOneSchedulerHoweverItIsNamed) {
+  const std::shared_ptr<Scheduler> cpu = Scheduler::of(*open_device("cpu"));
+  for (const char* name : {"reference", "cpu,reference", "cpu,lowpower"})
+    EXPECT_EQ(Scheduler::of(*open_device(name)), cpu) << name;
+  EXPECT_EQ(Scheduler::of(*open_device("cpu")->traits().change_aware), cpu);
+  const std::shared_ptr<Scheduler> other = Scheduler::of(*open_device("lowpower"));
+  EXPECT_NE(other, cpu);
+  EXPECT_EQ(Scheduler::of(*open_device("lowpower,cpu")), other);
+  EXPECT_EQ(other->runners(), cpu->runners()) << "the list needs as many as the CPU";
 }
 
 INSTANTIATE_TEST_SUITE_P(, EveryDevice, testing::Values("reference", "cpu", "opencl"),
@@ -261,7 +333,7 @@ TEST(OpenCl, OpsNestedTooDeeplyDoNotLoad) {
 class OpenClForGpus : public testing::Test {
  protected:
   void SetUp() override {
-    if (!opencl::is_gpu(*device_)) device_ = opencl_with("SLUICE_OPENCL_TRAITS", "gpu");
+    if (!device_->traits().automatic) device_ = opencl_with("SLUICE_OPENCL_TRAITS", "gpu");
   }
   void TearDown() override { unsetenv("SLUICE_OPENCL_VARIANT"); }
 

@@ -52,16 +52,19 @@ void AudioJob::take(Excerpt excerpt, const Windower& windower) {
   excerpt_ = std::move(excerpt);
   first = excerpt_.first;
   received = windower.received();
-  steps = static_cast<size_t>(excerpt_.windows);
+  in_order = excerpt_.windows > 0;
   afresh = first == 0;
-  results.resize(steps);
 }
 
-Tensors AudioJob::feed(size_t step) { return inputs_ = recipe_->feed(excerpt_, static_cast<int64_t>(step)); }
+std::vector<ModelRun> AudioJob::next_runs(const Engine& engine, StreamState& state) {
+  if (std::ssize(results) == excerpt_.windows) return {};
+  inputs_ = recipe_->feed(excerpt_, std::ssize(results));
+  return {{.engine = engine, .inputs = inputs_, .state = &state}};
+}
 
-void AudioJob::decode(size_t step, Tensors outputs, int /*row*/) {
-  results[step] = outputs[recipe_->output].to_floats();
-  non_finite = non_finite || !all_finite(results[step]);
+void AudioJob::decode(const ModelRun& /*run*/, Tensors outputs, int /*row*/) {
+  results.push_back(outputs[recipe_->output].to_floats());
+  non_finite = non_finite || !all_finite(results.back());
 }
 
 Scorer::Scorer(std::shared_ptr<const AudioRecipe> recipe)

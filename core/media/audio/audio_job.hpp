@@ -4,9 +4,9 @@
 
 #include "core/media/audio/audio_recipe.hpp"
 #include "core/media/results/audio_results.hpp"
-#include "core/runtime/scheduler.hpp"
+#include "core/runtime/job.hpp"
 
-// A run is audio without a break. Its jobs go to one stateful stream of a scheduler, and then, in order, to
+// A run is audio without a break. Its jobs go to one stream of a scheduler, and then, in order, to
 // one Scorer or Overlapper.
 
 namespace sluice {
@@ -19,13 +19,13 @@ class AudioJob : public Job {
   /// For the end of a run.
   void plan_end(std::shared_ptr<const AudioRecipe> recipe, Windower& windower);
 
-  Tensors feed(size_t step) override;
-  void decode(size_t step, Tensors outputs, int row) override;
+  std::vector<ModelRun> next_runs(const Engine& engine, StreamState& state) override;
+  void decode(const ModelRun& run, Tensors outputs, int row) override;
 
   int64_t first = 0;     ///< the number of its first window in the run
   int64_t received = 0;  ///< the run's samples so far
   bool ends = false;
-  std::vector<std::vector<float>> results;  ///< the model's output for each step
+  std::vector<std::vector<float>> results;  ///< the model's output for each window
   bool non_finite = false;                  ///< among the results
 
  private:

@@ -1,10 +1,13 @@
 #pragma once
 
+#include <deque>
 #include <mutex>
 #include <optional>
 
 #include "core/media/changes/agreement.hpp"
-#include "core/runtime/scheduler.hpp"
+#include "core/media/changes/dense_fallback.hpp"
+#include "core/media/changes/tolerance_map.hpp"
+#include "core/runtime/stream_state.hpp"
 
 namespace sluice {
 
@@ -26,48 +29,64 @@ struct ChangeStatistics {
   uint64_t checks = 0;
 };
 
-/// For an analyser with a change-aware executable. A run with a state computes what changed, and one without
-/// is dense. `threads` is as in RunOptions.
-Workload change_workload(const Analyser& analyser, int threads = 0);
-
-/// Steers one stream's change-aware inference: where to be strict, when to check by computing everything
-/// afresh, and when dense runs are cheaper.
+/// What one stream's ChangeJobs keep between them: where to be strict, when to check by computing everything
+/// afresh, and when dense runs are cheaper. All but `statistics` is for the job whose turn it is.
 class ChangeWatch {
  public:
-  struct Outcome {
-    Tensors outputs;
-    std::optional<Findings> findings;  ///< if the watch had to decode them anyway
+  /// The whole frame, or one tile of it.
+  class View {
+   public:
+    /// Asked once a picture, after its first run.
+    bool is_check_due();
+
+    StreamState state;
+    ToleranceMap tolerances;
+    DenseFallback dense_fallback;
+
+   private:
+    friend class ChangeWatch;
+    static constexpr int kShortestInterval = 6;
+
+    bool drifts();
+
+    std::vector<float> motion_;         // of each cell, summed since the last check
+    int interval_ = kShortestInterval;  // between checks, in frames
+    int unchecked_ = 0;
   };
 
+  /// The analyser has a change-aware executable.
   ChangeWatch(std::shared_ptr<const Analyser> analyser, ChangeTolerance tolerance);
 
-  /// Whether the next picture, number `view` of its frame, is to have a plain dense run.
-  bool goes_dense(StreamState& state, size_t view, const Sampling& picture);
-  /// If not, this runs it, on a request of `change_workload`. `recomputed`
-  /// gets the share of the work that was done at each place, out of 255. One call at a time.
-  Outcome run(const Engine::Run& request, StreamState& state, size_t view, const Sampling& picture,
-              Mask& recomputed);
+  [[nodiscard]] const Analyser& analyser() const { return *analyser_; }
+  [[nodiscard]] float tolerance() const { return tolerance_; }
+  /// Whether the tolerance is lower around the objects that are found.
+  [[nodiscard]] bool follows_objects() const;
+
+  View& view(size_t number);
+  /// Forgets all pictures so far.
+  void restart() { views_.clear(); }
+
+  /// For a picture that took this share of dense inference's arithmetic.
+  void count(double work) { account(work, std::nullopt); }
+  /// The same for one that was checked. Adapts the tolerance, and the time to the next check.
+  void judge(View& view, double work, const Agreement& agreement);
 
   /// Thread-safe.
   [[nodiscard]] ChangeStatistics statistics() const;
 
  private:
-  struct View;
-  struct Views;
-
   /// A mean that forgets.
   struct Recent {
     double sum = 0;
     double weight = 0;
   };
 
-  View& view_of(StreamState& state, size_t number);
-  void judge(View& view, const Agreement& agreement);
-  void account(double work, const Agreement* check);
+  void account(double work, const std::optional<Agreement>& check);
 
   std::shared_ptr<const Analyser> analyser_;
   bool automatic_;
   float ceiling_;
+  std::deque<View> views_;
 
   mutable std::mutex mutex_;
   float tolerance_;

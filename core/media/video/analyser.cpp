@@ -242,11 +242,12 @@ const std::shared_ptr<const Executable>& Analyser::executable() const { return s
 const std::shared_ptr<const Executable>& Analyser::batched() const { return state_->batched; }
 
 Workload Analyser::workload(std::chrono::nanoseconds batch_timeout) const {
-  Workload workload = workload_of(state_->executable, state_->batched, batch_timeout);
-  if (!state_->line_widths) return workload;
-  workload.single = state_->line_widths->engine(state_->executable);
-  if (workload.batched) workload.batched = state_->line_widths->engine(state_->batched);
-  return workload;
+  if (!state_->batched) return {Engine::of(state_->executable)};
+  return {Engine::of(state_->executable), Engine::of(state_->batched), batch_timeout};
+}
+
+Engine Analyser::engine_for(const Sampling& picture) const {
+  return state_->line_widths ? state_->line_widths->engine_for(picture) : Engine::of(state_->executable);
 }
 
 const std::shared_ptr<const Executable>& Analyser::change_aware() const { return state_->change_aware; }
@@ -279,10 +280,6 @@ Sampling Analyser::plan(const Frame& frame, Rect region) const {
 }
 
 Findings Analyser::decode(Tensors outputs, int index, const Sampling& sampling) const {
-  const size_t count = state_->recipe.output_types.size();
-  const bool ran_alone = state_->line_widths && outputs.size() > count;
-  if (ran_alone)
-    return state_->recipe.decode(outputs.subspan(static_cast<size_t>(index) * count, count), 0, sampling);
   return state_->recipe.decode(outputs, index, sampling);
 }
 

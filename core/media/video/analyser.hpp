@@ -33,8 +33,10 @@ class Analyser {
   /// Takes `batch_size` frames a run; null if that is 1 or the model cannot batch, so callers loop.
   [[nodiscard]] const std::shared_ptr<const Executable>& batched() const;
 
-  /// What a stream runs. Unlike the executables above, it reads a line of text at the line's own width.
+  /// What a stream runs.
   [[nodiscard]] Workload workload(std::chrono::nanoseconds batch_timeout) const;
+  /// `executable`, unless the picture is a line of text that needs a wider input.
+  [[nodiscard]] Engine engine_for(const Sampling& picture) const;
 
   /// For the device `change_aware`; null if there is none, or if the model takes several frames a run or
   /// pictures of several widths.

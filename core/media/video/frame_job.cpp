@@ -2,7 +2,7 @@
 
 #include <iterator>
 
-#include "core/media/changes/change_watch.hpp"
+#include "core/media/changes/change_job.hpp"
 #include "core/media/results/geometry.hpp"
 #include "core/media/results/stages.hpp"
 #include "core/media/results/transform.hpp"
@@ -34,22 +34,21 @@ void add_named(Owner& owner, Findings& findings) {
 
 }  // namespace
 
-bool FrameJob::runs_apart(size_t picture, StreamState& state) {
-  if (!watch_ || !watch_->goes_dense(state, picture, pictures[picture])) return false;
-  results_.recomputed.push_back({box_of(pictures[picture].source), 1, 1, share(std::vector<uint8_t>{255})});
-  return true;
+std::vector<ModelRun> FrameJob::next_runs(const Engine& engine, StreamState& state) {
+  if (changes_) {
+    changes_->afresh = std::exchange(afresh, false);
+    return changes_->next_runs(engine, state);
+  }
+  std::vector<ModelRun> runs;
+  for (size_t index = found_.size(); index < pictures_.size(); ++index)
+    runs.push_back({analyser_->engine_for(pictures_[index]), index, pictures_[index]});
+  found_.resize(pictures_.size());
+  return runs;
 }
 
-Tensors FrameJob::run(const Engine::Run& request, size_t picture, StreamState& state) {
-  if (!watch_) return Job::run(request, picture, state);
-  auto [outputs, findings] =
-      watch_->run(request, state, picture, pictures[picture], results_.recomputed.emplace_back());
-  found_[picture] = std::move(findings);
-  return outputs;
-}
-
-void FrameJob::decode(size_t picture, Tensors outputs, int row) {
-  if (!found_[picture]) found_[picture] = analyser_->decode(outputs, row, pictures[picture]);
+void FrameJob::decode(const ModelRun& run, Tensors outputs, int row) {
+  if (changes_) return changes_->decode(run, outputs, row);
+  found_[run.index] = analyser_->decode(outputs, row, pictures_[run.index]);
 }
 
 Findings FrameJob::findings_for(const Subject& subject) {
@@ -58,22 +57,26 @@ Findings FrameJob::findings_for(const Subject& subject) {
   }
   Findings findings;
   if (subject.pictures == 1) {
-    findings = std::move(found_[subject.first_picture]).value();
+    findings = std::move(found_[subject.first_picture]);
   } else {
     std::vector<TileView> views;
     for (size_t picture = subject.first_picture; views.size() < subject.pictures; ++picture) {
-      Findings& found = found_[picture].value();
-      views.push_back({pictures[picture].source, std::move(found.objects)});
+      Findings& found = found_[picture];
+      views.push_back({pictures_[picture].source, std::move(found.objects)});
       findings.non_finite |= found.non_finite;
     }
     findings.objects = merge_views(views);
   }
-  if (filter_) filter_->apply(findings.objects, pictures[subject.first_picture].frame, first_frame_);
+  if (filter_) filter_->apply(findings.objects, pictures_[subject.first_picture].frame, first_frame_);
   if (subject.memory) *subject.memory = {findings, subject.object->box};
   return findings;
 }
 
 FrameJob::Outcome FrameJob::finish(const OnObjects& on_objects) {
+  if (changes_) {
+    found_ = std::move(changes_->findings);
+    std::ranges::move(changes_->recomputed, std::back_inserter(results_.recomputed));
+  }
   Outcome outcome;
   if (analyser_->makes_alpha()) outcome.alphas.emplace();
   std::vector<Findings> all;
@@ -91,7 +94,7 @@ FrameJob::Outcome FrameJob::finish(const OnObjects& on_objects) {
       if (!findings.keypoints.empty()) {
         findings.objects.push_back({.label = kLandmarks,
                                     .confidence = 1,
-                                    .box = box_of(pictures[0].source),
+                                    .box = box_of(pictures_[0].source),
                                     .keypoints = std::move(findings.keypoints)});
       }
     }
@@ -115,7 +118,6 @@ FramePlanner::FramePlanner(std::shared_ptr<const Analyser> analyser, Subjects su
 
 void FramePlanner::plan(FrameJob& job, FrameResults earlier, const Frame* frame) {
   job.analyser_ = analyser_;
-  job.watch_ = watch_;
   job.results_ = std::move(earlier);
   job.stage_ = job.results_.add_stage({stage_.name, frame != nullptr, stage_.classes});
   if (frame != nullptr && first_frame_.width == 0) first_frame_ = {0, 0, frame->width, frame->height};
@@ -128,7 +130,8 @@ void FramePlanner::plan(FrameJob& job, FrameResults earlier, const Frame* frame)
     const Rect whole{0, 0, frame->width, frame->height};
     show(job, {}, *frame, whole);
   }
-  job.found_.resize(job.pictures.size());
+  job.in_order = watch_ && !job.pictures_.empty();
+  if (job.in_order) job.changes_ = std::make_shared<ChangeJob>(watch_, job.pictures_);
   if (++frames_ % kTrackMemoryFrames == 0) {
     std::erase_if(tracks_,
                   [&](const auto& entry) { return frames_ - entry.second.seen > kTrackMemoryFrames; });
@@ -174,11 +177,11 @@ void FramePlanner::choose(FrameJob& job, std::vector<Object>& objects, const Fra
 
 void FramePlanner::show(FrameJob& job, FrameJob::Subject subject, const Frame& frame,
                         const Rect& region) const {
-  subject.first_picture = job.pictures.size();
+  subject.first_picture = job.pictures_.size();
   for (const Rect& view : subjects_.tiling.views(frame, region, analyser_->width(), analyser_->height())) {
-    job.pictures.push_back(analyser_->plan(frame, view));
+    job.pictures_.push_back(analyser_->plan(frame, view));
   }
-  subject.pictures = job.pictures.size() - subject.first_picture;
+  subject.pictures = job.pictures_.size() - subject.first_picture;
   job.subjects_.push_back(std::move(subject));
 }
 

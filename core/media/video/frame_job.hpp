@@ -9,11 +9,12 @@
 
 #include "core/media/results/findings.hpp"
 #include "core/media/video/tiles.hpp"
-#include "core/runtime/scheduler.hpp"
+#include "core/runtime/job.hpp"
 
 namespace sluice {
 
 class Analyser;
+class ChangeJob;
 class ChangeWatch;
 class ObjectFilter;
 
@@ -42,9 +43,8 @@ class FrameJob : public Job {
   /// Told of objects before they are added. The parent is null for the frame.
   using OnObjects = std::function<void(std::span<const Object> objects, const Object* parent)>;
 
-  bool runs_apart(size_t picture, StreamState& state) override;
-  Tensors run(const Engine::Run& request, size_t picture, StreamState& state) override;
-  void decode(size_t picture, Tensors outputs, int row) override;
+  std::vector<ModelRun> next_runs(const Engine& engine, StreamState& state) override;
+  void decode(const ModelRun& run, Tensors outputs, int row) override;
 
   /// Once every picture is decoded. One stream's jobs must be finished one at a time, in order.
   Outcome finish(const OnObjects& on_objects);
@@ -62,20 +62,21 @@ class FrameJob : public Job {
   Findings findings_for(const Subject& subject);
 
   std::shared_ptr<const Analyser> analyser_;
-  std::shared_ptr<ChangeWatch> watch_;
+  std::shared_ptr<ChangeJob> changes_;  ///< makes the runs, if inference is change-aware
   FrameResults results_;
   int stage_ = kNoStage;
   std::shared_ptr<const ObjectFilter> filter_;
   Rect first_frame_;
-  std::vector<Subject> subjects_;               ///< a parent comes before its children
-  std::vector<std::optional<Findings>> found_;  ///< for each picture
+  std::vector<Subject> subjects_;  ///< a parent comes before its children
+  std::vector<Sampling> pictures_;
+  std::vector<Findings> found_;  ///< for each picture that has been given a run
 };
 
 /// Decides, frame after frame of one stream, what a model runs on and what is reused. It runs ahead of the
 /// jobs that it fills, and shares nothing with them that both change.
 class FramePlanner {
  public:
-  /// With a `watch`, the jobs are for the analyser's `change_workload`.
+  /// With a `watch`, inference is change-aware.
   FramePlanner(std::shared_ptr<const Analyser> analyser, Subjects subjects,
                std::shared_ptr<ChangeWatch> watch = nullptr, std::string name = {});
 

@@ -2,26 +2,26 @@
 
 #include <algorithm>
 
-#include "core/runtime/remote_device.hpp"
+#include "core/base/text.hpp"
 
 namespace sluice {
 
 const Device& DeviceList::first() const {
-  for (const auto& member : members_) {
-    if (absence_of(*member).empty()) return *member;
+  for (const auto& member : traits().members) {
+    if (member->absence().empty()) return *member;
   }
-  return *members_.front();
+  return *traits().members.front();
 }
 
 std::string DeviceList::name() const {
-  std::string names;
-  for (const auto& member : members_) names += (names.empty() ? "" : ",") + member->name();
-  return names;
+  std::vector<std::string> names;
+  for (const auto& member : traits().members) names.push_back(member->name());
+  return joined(names, ",");
 }
 
 int DeviceList::concurrency() const {
   int most = 1;
-  for (const auto& member : members_) most = std::max(most, member->concurrency());
+  for (const auto& member : traits().members) most = std::max(most, member->concurrency());
   return most;
 }
 
@@ -32,12 +32,8 @@ std::shared_ptr<void> watch_device(const std::shared_ptr<Device>& device,
     std::vector<std::shared_ptr<void>> parts;
   };
   auto watch = std::make_shared<Watch>(Watch{device});
-  if (const RemoteDevice* remote = as_remote(*device))
-    watch->parts.push_back(remote->events().watch(listener));
-  if (const auto* list = dynamic_cast<const DeviceList*>(device.get())) {
-    watch->parts.push_back(list->events().watch(listener));
-    for (const auto& member : list->members()) watch->parts.push_back(watch_device(member, listener));
-  }
+  watch->parts.push_back(device->events().watch(listener));
+  for (const auto& member : device->traits().members) watch->parts.push_back(watch_device(member, listener));
   return watch;
 }
 

@@ -1,7 +1,6 @@
 #pragma once
 
 #include "core/runtime/device.hpp"
-#include "core/runtime/device_events.hpp"
 
 namespace sluice {
 
@@ -9,14 +8,13 @@ namespace sluice {
 /// else the list looks like the first member that is there.
 class DeviceList final : public Device {
  public:
-  explicit DeviceList(std::vector<std::shared_ptr<Device>> members) : members_(std::move(members)) {}
-
-  [[nodiscard]] const std::vector<std::shared_ptr<Device>>& members() const { return members_; }
-  [[nodiscard]] const DeviceEvents& events() const { return events_; }
+  explicit DeviceList(std::vector<std::shared_ptr<Device>> members)
+      : Device({.members = std::move(members)}) {}
 
   [[nodiscard]] std::string name() const override;
   [[nodiscard]] std::string summary() const override { return first().summary(); }
   [[nodiscard]] const Target& target() const override { return first().target(); }
+  [[nodiscard]] std::string hardware() const override { return first().hardware(); }
   [[nodiscard]] int concurrency() const override;
   [[nodiscard]] std::shared_ptr<Device> fallback_device() const override { return first().fallback_device(); }
   [[nodiscard]] std::unique_ptr<LoadedProgram> load(const Program& program) const override {
@@ -25,9 +23,6 @@ class DeviceList final : public Device {
 
  private:
   [[nodiscard]] const Device& first() const;
-
-  std::vector<std::shared_ptr<Device>> members_;
-  DeviceEvents events_;
 };
 
 /// Calls `listener` when a member of a list, or a stick of a pool, goes down or comes back, until the result

@@ -2,11 +2,10 @@
 
 #include <algorithm>
 #include <atomic>
-#include <map>
 #include <utility>
 
 #include "core/base/error.hpp"
-#include "core/runtime/remote_device.hpp"
+#include "core/base/shared_instances.hpp"
 #include "core/runtime/worker.hpp"
 
 namespace sluice {
@@ -22,12 +21,13 @@ constexpr Clock::duration kFirstRetry = 500ms;
 constexpr Clock::duration kLongestRetry = 16s;
 
 /// The model on one member.
-class Route {
+class Replica {
  public:
-  Route(std::shared_ptr<const DeviceList> list, std::shared_ptr<Device> member)
-      : shared_(std::make_shared<Shared>(std::move(list), std::move(member))), arrivals_(arrivals()) {}
+  Replica(std::shared_ptr<const Device> list, std::shared_ptr<Device> member)
+      : shared_(std::make_shared<Shared>(std::move(list), std::move(member))),
+        arrivals_(shared_->member->arrivals()) {}
 
-  ~Route() {
+  ~Replica() {
     // A trial that outlived the process's drivers would crash it.
     if (trials_) trials_->wait(5s);
   }
@@ -40,7 +40,7 @@ class Route {
   /// Leaves that to a trial, once something new is plugged in.
   void load_later(const CompileFor& compile) { shared_->compile = compile; }
 
-  /// Null until the route has been up.
+  /// Null until the replica has been up.
   [[nodiscard]] const std::shared_ptr<const Executable>& executable() const { return shared_->executable; }
   [[nodiscard]] std::string name() const { return shared_->member->name(); }
   [[nodiscard]] bool up() const { return shared_->up; }
@@ -84,7 +84,7 @@ class Route {
   void try_again(Tensors inputs) {
     const std::lock_guard lock(mutex_);
     if ((trials_ && !trials_->wait(0s)) || up()) return;
-    const uint64_t arrived = arrivals();
+    const uint64_t arrived = shared_->member->arrivals();
     if (std::exchange(arrivals_, arrived) == arrived && (!executable() || Clock::now() < next_trial_)) return;
     pause_ = std::min(2 * pause_.load(), kLongestRetry);
     next_trial_ = Clock::now() + pause_.load();
@@ -96,15 +96,15 @@ class Route {
   }
 
  private:
-  /// What a trial needs, which may outlast the route.
+  /// What a trial needs, which may outlast the replica.
   struct Shared {
-    std::shared_ptr<const DeviceList> list;
+    std::shared_ptr<const Device> list;
     std::shared_ptr<Device> member;
     std::shared_ptr<const Executable> executable;
     CompileFor compile;  ///< while there is no executable
     std::atomic<bool> up = false;
 
-    Shared(std::shared_ptr<const DeviceList> of, std::shared_ptr<Device> device)
+    Shared(std::shared_ptr<const Device> of, std::shared_ptr<Device> device)
         : list(std::move(of)), member(std::move(device)) {}
 
     void run_trial(Tensors inputs) {
@@ -115,7 +115,7 @@ class Route {
         compile = nullptr;
         executable->create_request()->run(inputs);
       } catch (const std::exception& error) {
-        if (!executable && absence_of(*member).empty())
+        if (!executable && member->absence().empty())
           list->events().report_refusal(
               name, fmt::format("device {} cannot take the model: {}", name, error.what()));
         return;
@@ -124,11 +124,6 @@ class Route {
       up = true;
     }
   };
-
-  [[nodiscard]] uint64_t arrivals() const {
-    const RemoteDevice* remote = as_remote(*shared_->member);
-    return remote != nullptr ? remote->arrivals() : 0;
-  }
 
   std::shared_ptr<Shared> shared_;
   uint64_t arrivals_;  // as of the last trial
@@ -140,35 +135,35 @@ class Route {
   std::unique_ptr<Worker> trials_;
 };
 
-using Routes = std::vector<std::unique_ptr<Route>>;
+using Replicas = std::vector<std::unique_ptr<Replica>>;
 
-const Route& first_up(const Routes& routes) { return **std::ranges::find_if(routes, &Route::up); }
+const Replica& first_up(const Replicas& replicas) { return **std::ranges::find_if(replicas, &Replica::up); }
 
 class Attempts final : public ProgramInstance {
  public:
-  explicit Attempts(const Routes& routes) : routes_(routes), held_(routes.size()) {}
+  explicit Attempts(const Replicas& replicas) : replicas_(replicas), held_(replicas.size()) {}
 
   Tensors run(Tensors inputs, std::span<const Sampling> frames, const RunOptions& options) override {
-    for (const auto& route : routes_) {
-      if (!route->up()) route->try_again(inputs);
+    for (const auto& replica : replicas_) {
+      if (!replica->up()) replica->try_again(inputs);
     }
-    std::vector<std::pair<Route*, std::string>> failures;
-    for (size_t index = 0; index < routes_.size(); ++index) {
-      Route& route = *routes_[index];
+    std::vector<std::pair<Replica*, Error>> failures;
+    for (size_t index = 0; index < replicas_.size(); ++index) {
+      Replica& replica = *replicas_[index];
       Held& held = held_[index];
-      if (held.outages != route.outages()) held = {nullptr, route.outages()};
-      if (!route.up()) continue;
+      if (held.outages != replica.outages()) held = {nullptr, replica.outages()};
+      if (!replica.up()) continue;
       try {
-        if (!held.request) held.request = route.executable()->create_request();
-        const Tensors results = route.run(*held.request, inputs, frames, options);
-        for (const auto& [failed, reason] : failures) failed->go_down(reason, route.name());
+        if (!held.request) held.request = replica.executable()->create_request();
+        const Tensors results = replica.run(*held.request, inputs, frames, options);
+        for (const auto& [failed, error] : failures) failed->go_down(error.what(), replica.name());
         return results;
       } catch (const Error& error) {
         held.request.reset();
-        failures.emplace_back(&route, error.what());
+        failures.emplace_back(&replica, error);
       }
     }
-    // A route goes down only when a later one is up, so one was tried.
+    // A replica goes down only when a later one is up, so one was tried.
     throw Error(failures.back().second);
   }
 
@@ -178,78 +173,73 @@ class Attempts final : public ProgramInstance {
     uint64_t outages = 0;
   };
 
-  const Routes& routes_;
+  const Replicas& replicas_;
   std::vector<Held> held_;
 };
 
 struct Failover final : LoadedProgram {
   [[nodiscard]] std::unique_ptr<ProgramInstance> instantiate() const override {
-    return std::make_unique<Attempts>(routes);
+    return std::make_unique<Attempts>(replicas);
   }
 
-  Routes routes;
+  Replicas replicas;
 };
 
 /// Users of the same executables get the same one, so that their streams share requests and batches.
-std::shared_ptr<const Executable> share(const std::shared_ptr<DeviceList>& list,
+std::shared_ptr<const Executable> share(const std::shared_ptr<Device>& list,
                                         std::unique_ptr<Failover> failover) {
-  static std::mutex mutex;
-  static std::map<std::vector<const void*>, std::weak_ptr<const Executable>> known;
+  static SharedInstances<std::vector<const void*>, const Executable> known;
   std::vector<const void*> key{list.get()};
-  for (const auto& route : failover->routes) key.push_back(route->executable().get());
-  std::unique_lock lock(mutex);
-  std::erase_if(known, [](const auto& entry) { return entry.second.expired(); });
-  std::shared_ptr<const Executable> executable = known[key].lock();
-  if (executable) return executable;
-  const Routes& routes = failover->routes;
-  const Executable& preferred = *first_up(routes).executable();
-  known[key] = executable = std::make_shared<const Executable>(preferred, list, std::move(failover));
-  lock.unlock();
-  for (size_t index = 0; index + 1 < routes.size() && preferred.frame_capacity() > 0; ++index) {
-    if (routes[index]->up()) routes[index]->warm_up();
-  }
-  return executable;
+  for (const auto& replica : failover->replicas) key.push_back(replica->executable().get());
+  return known.get(key, [&] {
+    const Replicas& replicas = failover->replicas;
+    const Executable& preferred = *first_up(replicas).executable();
+    for (size_t index = 0; index + 1 < replicas.size() && preferred.frame_capacity() > 0; ++index) {
+      if (replicas[index]->up()) replicas[index]->warm_up();
+    }
+    return std::make_shared<const Executable>(preferred, list, std::move(failover));
+  });
 }
 
 }  // namespace
 
-std::shared_ptr<const Executable> with_failover(const std::shared_ptr<DeviceList>& list,
+std::shared_ptr<const Executable> with_failover(const std::shared_ptr<Device>& list,
                                                 const CompileFor& compile) {
   struct Miss {
     std::string member;
-    std::string reason;
+    Error error;
     bool absent;
   };
   auto failover = std::make_unique<Failover>();
   std::vector<Miss> misses;
-  for (const std::shared_ptr<Device>& member : list->members()) {
-    auto route = std::make_unique<Route>(list, member);
-    const std::string absence = absence_of(*member);
+  for (const std::shared_ptr<Device>& member : list->traits().members) {
+    auto replica = std::make_unique<Replica>(list, member);
+    const std::string absence = member->absence();
     try {
-      require(absence.empty(), "{}", absence);
-      route->load(compile);
+      if (!absence.empty()) throw Error(absence, Cause::device_absent);
+      replica->load(compile);
     } catch (const Error& error) {
-      misses.push_back({member->name(), error.what(), !absence.empty()});
-      if (as_remote(*member) == nullptr) continue;
-      route->load_later(compile);
+      misses.push_back({member->name(), error, !absence.empty()});
+      if (!member->traits().hot_plug) continue;
+      replica->load_later(compile);
     }
-    failover->routes.push_back(std::move(route));
+    failover->replicas.push_back(std::move(replica));
   }
-  if (misses.size() == list->members().size()) {
+  if (misses.size() == list->traits().members.size()) {
     const auto refusal =
         std::find_if(misses.rbegin(), misses.rend(), [](const Miss& miss) { return !miss.absent; });
-    throw Error(refusal != misses.rend() ? refusal->reason : misses.front().reason);
+    throw Error(refusal != misses.rend() ? refusal->error : misses.front().error);
   }
-  const std::string runner = first_up(failover->routes).name();
-  for (const auto& [member, reason, absent] : misses) {
+  const std::string runner = first_up(failover->replicas).name();
+  for (const auto& [member, error, absent] : misses) {
     if (absent) {
       list->events().report(
           {member, false,
-           fmt::format("device {} is absent, so the model runs on {}: {}", member, runner, reason)});
+           fmt::format("device {} is absent, so the model runs on {}: {}", member, runner, error.what())});
     } else {
       list->events().report_refusal(
           member,
-          fmt::format("device {} cannot take the model, which runs on {}: {}", member, runner, reason));
+          fmt::format("device {} cannot take the model, which runs on {}: {}", member, runner, error.what()));
     }
   }
   return share(list, std::move(failover));

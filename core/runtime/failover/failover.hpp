@@ -1,7 +1,6 @@
 #pragma once
 
 #include "core/runtime/executable.hpp"
-#include "core/runtime/failover/device_list.hpp"
 
 namespace sluice {
 
@@ -10,13 +9,13 @@ namespace sluice {
 using CompileFor = std::function<std::shared_ptr<const Executable>(const std::shared_ptr<Device>& member)>;
 
 /// An executable that runs each request on the first member that works. A member that cannot take the model
-/// is reported and left out; this fails only if none can. A remote member that is absent, or refuses, starts
-/// as down instead.
+/// is reported and left out; this fails only if none can. A hot-plugged member that is absent, or refuses,
+/// starts as down instead.
 ///
 /// A member is down once it has failed a request, or overstayed its time, that a later member then ran: an
 /// error that all of them give is the request's own. While down it is tried now and then, off the callers'
 /// threads, and it is back once it has run an inference.
-std::shared_ptr<const Executable> with_failover(const std::shared_ptr<DeviceList>& list,
+std::shared_ptr<const Executable> with_failover(const std::shared_ptr<Device>& list,
                                                 const CompileFor& compile);
 
 }  // namespace sluice

@@ -5,6 +5,7 @@
 
 #include "core/base/cores.hpp"
 #include "core/base/error.hpp"
+#include "core/runtime/stream_state.hpp"
 #include "devices/cpu/changes/picture.hpp"
 #include "devices/cpu/changes/stages.hpp"
 #include "devices/cpu/kernels/kernels.hpp"
@@ -28,7 +29,7 @@ bool suits_winograd(const Program& program, const Command& command) {
 }
 
 /// What a stream keeps for a program.
-struct Pinned final : StreamState::Part {
+struct Pinned final : ProgramState {
   explicit Pinned(const Plan& plan)
       : memory(allocate_aligned(plan.pinned_bytes)), moments(plan.blocks.size()) {}
 
@@ -83,6 +84,9 @@ struct Loaded final : LoadedProgram {
   Loaded(const Program& source, Plan blocks) : program(source), plan(std::move(blocks)) {}
 
   [[nodiscard]] std::unique_ptr<ProgramInstance> instantiate() const override;
+  [[nodiscard]] std::unique_ptr<ProgramState> create_state() const override {
+    return std::make_unique<Pinned>(plan);
+  }
 
   const Program& program;
   Plan plan;
@@ -107,8 +111,8 @@ class Instance final : public ProgramInstance {
             "a change-aware run needs a stream and one picture");
     const host::Running running;
     const host::FlushDenormals flush;
-    Changes& changes = Changes::of(*options.state);
-    Pinned& pinned = options.state->part<Pinned>(&plan_, plan_);
+    Changes& changes = options.state->changes;
+    auto& pinned = static_cast<Pinned&>(*options.program_state);
     const int cores = options.threads > 0 ? std::min(options.threads, available_cores()) : available_cores();
     const auto threads = [cores] { return host::Running::alone() ? cores : 1; };
     memory_ = pinned.memory.get();

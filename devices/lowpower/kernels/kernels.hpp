@@ -1,6 +1,5 @@
 #pragma once
 
-#include "core/runtime/stream_state.hpp"
 #include "devices/host/kernel.hpp"
 
 namespace sluice::lowpower {
@@ -20,6 +19,11 @@ extern const Kernel kPoolKernel;
 extern const Kernel kDepthwiseKernel;
 extern const Kernel kAffineKernel;
 extern const Kernel kRecurrentKernel;
+
+struct Saturations {
+  uint64_t values = 0;
+  uint64_t cells = 0;
+};
 
 /// Kernels add to these. A program runs on one thread from its start to its end, so they are that thread's.
 Saturations& saturations();

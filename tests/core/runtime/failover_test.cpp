@@ -9,6 +9,7 @@
 #include "core/compiler/compile.hpp"
 #include "core/graph/ops/indexing.hpp"
 #include "core/program/blob.hpp"
+#include "core/runtime/failover/device_list.hpp"
 #include "core/runtime/worker.hpp"
 #include "devices/registry.hpp"
 #include "tests/support/net.hpp"

@@ -19,16 +19,8 @@ class FakeDevice {
   std::function<float(int)> answer = [](int stamp) { return static_cast<float>(stamp); };
 
   Workload workload(int batch = 1, std::chrono::nanoseconds timeout = {}) {
-    const auto create = [this]() -> Engine::Run {
-      ++requests_made_;
-      return [this, alive = alive_, output = Tensor()](Tensors /*inputs*/, std::span<const Sampling> pictures,
-                                                       StreamState* /*state*/) mutable {
-        output = run(pictures);
-        return Tensors(&output, 1);
-      };
-    };
-    if (batch == 1) return {{this, 1, create}};
-    return {{this, 1, create}, Engine{&runs_, batch, create}, timeout};
+    if (batch == 1) return {{single_}};
+    return {{single_}, Engine{batched_, batch}, timeout};
   }
 
   /// Runs with this stamp or, for kAll, any stamp hang until `release`.
@@ -52,6 +44,26 @@ class FakeDevice {
   [[nodiscard]] long requests_alive() const { return alive_.use_count() - 1; }
 
  private:
+  struct Instance final : ProgramInstance {
+    explicit Instance(FakeDevice& on) : device(on), alive(on.alive_) { ++device.requests_made_; }
+    Tensors run(Tensors /*inputs*/, std::span<const Sampling> pictures,
+                const RunOptions& /*options*/) override {
+      output = device.run(pictures);
+      return {&output, 1};
+    }
+    FakeDevice& device;
+    std::shared_ptr<int> alive;
+    Tensor output;
+  };
+
+  struct Loaded final : LoadedProgram {
+    explicit Loaded(FakeDevice& on) : device(on) {}
+    [[nodiscard]] std::unique_ptr<ProgramInstance> instantiate() const override {
+      return std::make_unique<Instance>(device);
+    }
+    FakeDevice& device;
+  };
+
   void set_held(std::optional<int> stamp) {
     const std::scoped_lock lock(mutex_);
     held_ = stamp;
@@ -77,6 +89,34 @@ class FakeDevice {
   Runs runs_;
   std::atomic<int> requests_made_ = 0;
   std::shared_ptr<int> alive_ = std::make_shared<int>();
+  std::shared_ptr<Loaded> single_ = std::make_shared<Loaded>(*this);
+  std::shared_ptr<Loaded> batched_ = std::make_shared<Loaded>(*this);
+};
+
+/// Has a picture for each stamp, and keeps the answers.
+class StampJob : public Job {
+ public:
+  explicit StampJob(const std::vector<int>& stamps) : answers(stamps.size(), -1), stamps_(stamps) {}
+
+  std::vector<ModelRun> next_runs(const Engine& engine, StreamState& state) override {
+    std::vector<ModelRun> runs;
+    for (const int stamp : std::exchange(stamps_, {}))
+      runs.push_back(
+          {engine, runs.size(), Sampling{.source = {.x = stamp}}, {}, uses_state ? &state : nullptr});
+    return runs;
+  }
+
+  void decode(const ModelRun& run, Tensors outputs, int row) override {
+    if (on_decode) on_decode();
+    answers[run.index] = outputs[0].as<float>()[row];
+  }
+
+  bool uses_state = false;
+  std::vector<float> answers;
+  std::function<void()> on_decode;
+
+ private:
+  std::vector<int> stamps_;
 };
 
 }  // namespace sluice

@@ -21,29 +21,21 @@ using ::testing::ElementsAre;
 using ::testing::Optional;
 using Stream = Scheduler::Stream;
 
-class EchoJob final : public Job {
- public:
-  explicit EchoJob(const std::vector<int>& stamps) : answers(stamps.size(), -1) {
-    for (const int stamp : stamps) pictures.push_back({.source = {.x = stamp}});
-  }
-
-  void decode(size_t picture, Tensors outputs, int row) override {
-    if (on_decode) on_decode();
-    answers[picture] = outputs[0].as<float>()[row];
-  }
-
-  std::vector<float> answers;
-  std::function<void()> on_decode;
-};
-
 void submit(Stream& stream, const std::vector<int>& stamps) {
-  stream.submit(std::make_unique<EchoJob>(stamps));
+  stream.submit(std::make_unique<StampJob>(stamps));
+}
+
+void submit_in_order(Stream& stream, int stamp, bool uses_state = true) {
+  auto job = std::make_unique<StampJob>(std::vector{stamp});
+  job->in_order = true;
+  job->uses_state = uses_state;
+  stream.submit(std::move(job));
 }
 
 std::vector<float> next_answers(Stream& stream) {
   const JobResult result = stream.next().value();
   EXPECT_EQ(result.error, std::nullopt);
-  return static_cast<EchoJob&>(*result.job).answers;
+  return static_cast<StampJob&>(*result.job).answers;
 }
 
 TEST(Scheduler, ResultsKeepTheirOrderWhenALaterJobEndsFirst) {
@@ -58,18 +50,12 @@ TEST(Scheduler, ResultsKeepTheirOrderWhenALaterJobEndsFirst) {
 }
 
 TEST(Scheduler, AStatefulStreamRunsOneJobAtATimeButForThoseApart) {
-  struct Apart final : Job {
-    bool runs_apart(size_t /*index*/, StreamState& /*state*/) override { return true; }
-    void decode(size_t /*picture*/, Tensors /*outputs*/, int /*row*/) override {}
-  };
   FakeDevice device;
   device.hold(FakeDevice::kAll);
   const auto scheduler = std::make_shared<Scheduler>(4);
-  Stream stream(scheduler, {.single = device.workload().single, .stateful = true});
-  auto apart = std::make_unique<Apart>();
-  apart->pictures.push_back({.source = {.x = 7}});
-  stream.submit(std::move(apart));
-  for (const int stamp : {1, 2}) submit(stream, {stamp});
+  Stream stream(scheduler, device.workload());
+  submit_in_order(stream, 7, false);
+  for (const int stamp : {1, 2}) submit_in_order(stream, stamp);
   device.await_runs(2);
   // It comes later in turn, so it overtakes job 2 only if that has to wait.
   Stream other(scheduler, device.workload());
@@ -77,6 +63,75 @@ TEST(Scheduler, AStatefulStreamRunsOneJobAtATimeButForThoseApart) {
   device.await_runs(3);
   EXPECT_THAT(device.runs(), testing::UnorderedElementsAre(ElementsAre(7), ElementsAre(1), ElementsAre(3)));
   device.release();
+}
+
+/// Feeds each answer back, as a loop over tokens does, until one is 1.
+struct LoopJob final : Job {
+  explicit LoopJob(int start) : path{start} { in_order = true; }
+
+  std::vector<ModelRun> next_runs(const Engine& engine, StreamState& state) override {
+    if (on_call) on_call();
+    if (path.back() == 1) return {};
+    return {{.engine = engine, .picture = Sampling{.source = {.x = path.back()}}, .state = &state}};
+  }
+  void decode(const ModelRun& /*run*/, Tensors outputs, int row) override {
+    if (on_call) on_call();
+    path.push_back(static_cast<int>(outputs[0].as<float>()[row]));
+  }
+
+  std::vector<int> path;
+  std::function<void()> on_call;
+};
+
+float collatz(int number) { return static_cast<float>(number % 2 == 0 ? number / 2 : 3 * number + 1); }
+
+TEST(Scheduler, AJobDecidesEachRunFromTheLastAndIsNeverCalledUnderTheLock) {
+  FakeDevice device;
+  device.answer = collatz;
+  Stream stream(std::make_shared<Scheduler>(3), device.workload());
+  for (const int start : {6, 1, 4}) {
+    auto job = std::make_unique<LoopJob>(start);
+    job->on_call = [&] { EXPECT_GE(stream.load().unfinished, 1U); };  // which takes the lock
+    stream.submit(std::move(job));
+  }
+  const JobResult first = stream.next().value();
+  EXPECT_THAT(static_cast<LoopJob&>(*first.job).path, ElementsAre(6, 3, 10, 5, 16, 8, 4, 2, 1));
+  EXPECT_EQ(first.runs, 8U);
+  EXPECT_EQ(stream.next().value().runs, 0U);
+  EXPECT_EQ(stream.next().value().runs, 2U);
+  EXPECT_EQ(device.runs(), (FakeDevice::Runs{{6}, {3}, {10}, {5}, {16}, {8}, {4}, {2}, {4}, {2}}));
+}
+
+TEST(Scheduler, AnEndlessJobSharesItsRunnerAndEndsAtAFlush) {
+  FakeDevice device;
+  const auto scheduler = std::make_shared<Scheduler>(1);
+  Stream endless(scheduler, device.workload());
+  Stream other(scheduler, device.workload());
+  for (int round = 0; round < 50; ++round) {
+    endless.submit(std::make_unique<LoopJob>(2));
+    submit(other, {5});
+    EXPECT_THAT(next_answers(other), ElementsAre(5));
+    endless.flush();
+  }
+  submit_in_order(endless, 9);
+  EXPECT_THAT(next_answers(endless), ElementsAre(9));
+}
+
+TEST(Scheduler, StateStartsAfreshAfterAFlushOrAFailureWhoseCauseIsKept) {
+  FakeDevice device;
+  device.answer = [](int stamp) {
+    if (stamp == 2) fail(Cause::device_lost, "it is gone");
+    return 0.0F;
+  };
+  Stream stream(std::make_shared<Scheduler>(2), device.workload());
+  for (const int stamp : {1, 2, 3, 4}) submit_in_order(stream, stamp);
+  EXPECT_FALSE(stream.next().value().job->afresh);
+  EXPECT_EQ(stream.next().value().cause, Cause::device_lost);
+  EXPECT_TRUE(stream.next().value().job->afresh);
+  EXPECT_FALSE(stream.next().value().job->afresh);
+  stream.flush();
+  submit_in_order(stream, 5);
+  EXPECT_TRUE(stream.next().value().job->afresh);
 }
 
 TEST(Scheduler, AFlushCancelsAnEndlessLoop) {
@@ -144,7 +199,7 @@ TEST(Scheduler, AFlushDropsWaitingAndRunningJobsOfOneStream) {
   const auto scheduler = std::make_shared<Scheduler>(1);
   Stream stream(scheduler, device.workload());
   Stream other(scheduler, device.workload());
-  auto running = std::make_unique<EchoJob>(std::vector{1});
+  auto running = std::make_unique<StampJob>(std::vector{1});
   running->on_decode = [] { ADD_FAILURE() << "a flushed job was decoded"; };
   stream.submit(std::move(running));
   device.await_runs(1);
@@ -179,7 +234,7 @@ TEST(Scheduler, FailuresAreResultsAndTheStreamGoesOn) {
   };
   Stream stream(std::make_shared<Scheduler>(1), device.workload());
   submit(stream, {0, 1});
-  auto undecodable = std::make_unique<EchoJob>(std::vector{2});
+  auto undecodable = std::make_unique<StampJob>(std::vector{2});
   undecodable->on_decode = [] { throw std::out_of_range("no such row"); };
   stream.submit(std::move(undecodable));
   submit(stream, {3});

@@ -4,7 +4,9 @@
 #include "core/graph/ops/quantize.hpp"
 #include "core/program/blob.hpp"
 #include "core/runtime/executable.hpp"
+#include "core/runtime/stream_state.hpp"
 #include "core/runtime/verify.hpp"
+#include "devices/registry.hpp"
 #include "tests/devices/cpu/kernel_cases.hpp"
 
 // Change-aware programs against the same networks run whole.
@@ -62,7 +64,7 @@ struct Stream {
     changes().tolerance = tolerance;
     return request.run({}, {&picture, 1}, {.threads = threads, .state = &state});
   }
-  Changes& changes() { return Changes::of(state); }
+  Changes& changes() { return state.changes; }
 
   StreamState state;
   bool bound = false;
@@ -143,7 +145,7 @@ Net smooth_net() {
 TEST(Changes, ToleranceZeroGivesEveryBitOfAWholeRun) {
   constexpr int kNets = 30;
   constexpr int kFrames = 4;
-  const std::shared_ptr<Device> device = cpu::change_aware_device();
+  const std::shared_ptr<Device> device = open_device("cpu")->traits().change_aware;
   double work = 0;
   for (unsigned seed = 0; seed < kNets; ++seed) {
     Net net(seed);
@@ -178,7 +180,7 @@ TEST(Changes, ToleranceZeroGivesEveryBitOfAWholeRun) {
 
 TEST(Changes, AStillPictureCostsNothingAndASmallChangeLittle) {
   Net net = smooth_net();
-  const auto request = request_for(net, cpu::change_aware_device());
+  const auto request = request_for(net, open_device("cpu")->traits().change_aware);
   Picture picture(net);
   Stream stream;
   const std::string before = bytes_of(stream.run(*request, picture.sampling(), 0.05F));
@@ -193,7 +195,7 @@ TEST(Changes, AStillPictureCostsNothingAndASmallChangeLittle) {
 
 TEST(Changes, DriftTooSlowForAnyOneFrameIsCaught) {
   Net net = smooth_net();
-  const auto request = request_for(net, cpu::change_aware_device());
+  const auto request = request_for(net, open_device("cpu")->traits().change_aware);
   const auto ordinary = request_for(net, cpu::make_device());
   Picture picture(net);
   Stream stream;
@@ -214,7 +216,7 @@ TEST(Changes, DriftTooSlowForAnyOneFrameIsCaught) {
 
 TEST(Changes, ACutOrAnotherPlacementStartsAfresh) {
   Net net = smooth_net();
-  const auto request = request_for(net, cpu::change_aware_device());
+  const auto request = request_for(net, open_device("cpu")->traits().change_aware);
   Picture picture(net);
   Stream stream;
   stream.run(*request, picture.sampling(), 0.5F);
@@ -228,7 +230,7 @@ TEST(Changes, ACutOrAnotherPlacementStartsAfresh) {
 
 TEST(Changes, ARevisitUndoesWhatALooserToleranceLetPass) {
   Net net = smooth_net();
-  const auto request = request_for(net, cpu::change_aware_device());
+  const auto request = request_for(net, open_device("cpu")->traits().change_aware);
   Picture picture(net);
   Stream stream;
   Stream exact;
@@ -243,7 +245,7 @@ TEST(Changes, ARevisitUndoesWhatALooserToleranceLetPass) {
 
 TEST(CpuThreads, ChangesDependOnNeitherThreadsNorOtherStreams) {
   Net net = smooth_net();
-  const auto request = request_for(net, cpu::change_aware_device());
+  const auto request = request_for(net, open_device("cpu")->traits().change_aware);
   Picture picture(net);
   Picture other(net);
   std::array<Stream, 3> streams;

@@ -5,6 +5,7 @@
 #include "core/graph/interpret.hpp"
 #include "core/graph/ops/fixed.hpp"
 #include "core/program/blob.hpp"
+#include "core/runtime/counters.hpp"
 #include "core/runtime/stream_state.hpp"
 #include "core/runtime/verify.hpp"
 #include "devices/lowpower/passes/constants.hpp"
@@ -50,12 +51,12 @@ void expect_exact(const Graph& converted, Tensors inputs) {
   std::vector<std::pair<uint64_t, uint64_t>> counts;
   for (const int64_t set : hwy::SupportedAndGeneratedTargets()) {
     hwy::SetSupportedTargetsForTest(set);
-    StreamState state;
-    const Tensors actual = request->run(inputs, {}, {.state = &state});
+    Counters counters;
+    const Tensors actual = request->run(inputs, {}, {.counters = &counters});
     for (size_t i = 0; i < expected.size(); ++i)
       EXPECT_TRUE(actual[i].bytes() == expected[i].bytes())
           << "output " << i << " with " << hwy::TargetName(set);
-    counts.emplace_back(state.saturations.values, state.saturations.cells);
+    counts.emplace_back(counters["saturations"], counters["cell-saturations"]);
   }
   hwy::SetSupportedTargetsForTest(0);
   EXPECT_THAT(counts, testing::Each(counts[0]));
@@ -227,10 +228,10 @@ TEST(LowPower, SaturationsAreCountedButAReluOrASigmoidHasNone) {
   net.output(net.unary(UnaryKind::sigmoid, net.add(ops::MatMul{}, {x, wide})));
   net.output(net.unary(UnaryKind::clip, x, 0, INFINITY));
   const auto request = request_for(compile(net, lowpower()->target()));
-  StreamState state;
-  request->run(net.data, {}, {.state = &state});
-  request->run(net.data, {}, {.state = &state});
-  EXPECT_EQ(state.saturations.values, 2 * 3);
+  Counters counters;
+  request->run(net.data, {}, {.counters = &counters});
+  request->run(net.data, {}, {.counters = &counters});
+  EXPECT_EQ(counters["saturations"], 2 * 3);
 }
 
 TEST(LowPower, AStateIsCarriedAsIntegers) {

@@ -4,6 +4,7 @@
 #include "core/compiler/compile.hpp"
 #include "core/graph/ops/indexing.hpp"
 #include "core/program/blob.hpp"
+#include "core/runtime/failover/device_list.hpp"
 #include "core/runtime/failover/failover.hpp"
 #include "core/runtime/verify.hpp"
 #include "devices/registry.hpp"

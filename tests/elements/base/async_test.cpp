@@ -30,12 +30,9 @@ class Echo final : public AsyncElement {
   using AsyncElement::AsyncElement;
 
  private:
-  struct EchoJob final : Job {
-    void decode(size_t /*picture*/, Tensors outputs, int row) override {
-      answer = outputs[0].as<float>()[row];
-    }
+  struct EchoJob final : StampJob {
+    using StampJob::StampJob;
     BufferPtr buffer;
-    float answer = -1;
   };
 
   Loaded load() override {
@@ -48,15 +45,15 @@ class Echo final : public AsyncElement {
   [[nodiscard]] size_t buffer_size(GstCaps* /*caps*/) const override { return 1; }
 
   std::unique_ptr<Job> plan(GstBuffer* buffer) override {
-    auto job = std::make_unique<EchoJob>();
+    auto job = std::make_unique<EchoJob>(std::vector{number_of(buffer)});
     job->buffer.reset(gst_buffer_ref(buffer));
-    job->pictures.push_back({.source = {.x = number_of(buffer)}});
     return job;
   }
 
   BufferPtr finish(BufferPtr buffer, std::unique_ptr<Job> job) override {
     FrameResults results{.inferred = job != nullptr};
-    if (job) results.objects.push_back({.label_id = static_cast<int>(static_cast<EchoJob&>(*job).answer)});
+    if (job)
+      results.objects.push_back({.label_id = static_cast<int>(static_cast<EchoJob&>(*job).answers[0])});
     job.reset();
     buffer = writable(std::move(buffer));
     set_results(buffer.get(), results);
