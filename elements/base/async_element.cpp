@@ -1,9 +1,10 @@
+// An AsyncElement's sink side: it takes buffers, events and queries, and starts, flushes and stops.
+
 #include "elements/base/async_element.hpp"
 
 #include <algorithm>
 #include <utility>
 
-#include "core/base/error.hpp"
 #include "elements/base/surroundings.hpp"
 
 namespace sluice::gst {
@@ -12,23 +13,14 @@ namespace {
 /// The most buffers and events held at once, unless two batches are more.
 constexpr size_t kMaxItems = 64;
 /// A live stream whose frames wait longer than this for a runner is overloaded, not just in a burst.
-constexpr std::chrono::milliseconds kPatience{30};
-/// One stall must not delay a live pipeline by more than this for ever after.
-constexpr GstClockTime kMaxLatency = 2 * GST_SECOND;
-
-/// Whether a source that gets this answer stops with an error of its own, nobody having posted one.
-bool is_unreported_failure(GstFlowReturn flow) {
-  return flow == GST_FLOW_NOT_LINKED || (flow < GST_FLOW_EOS && flow != GST_FLOW_ERROR);
-}
+constexpr std::chrono::milliseconds kOverloadWait{30};
 
 gboolean copy_sticky_event(GstPad* /*from*/, GstEvent** event, gpointer to) {
-  gst_pad_store_sticky_event(static_cast<GstPad*>(to), *event);
+  // Only a pad that works in place has its caps from the other.
+  if (GST_EVENT_TYPE(*event) != GST_EVENT_CAPS || GST_PAD_IS_PROXY_CAPS(to))
+    gst_pad_store_sticky_event(static_cast<GstPad*>(to), *event);
   return TRUE;
 }
-
-/// Set on a pipeline from a latency message until the query that answers it. That query visits every branch,
-/// so one message does for all elements, and one from each of hundreds would keep a core busy for seconds.
-GQuark latency_pending() { return g_quark_from_static_string("sluice-latency-pending"); }
 
 }  // namespace
 
@@ -78,6 +70,8 @@ void AsyncElement::adopt(const Loaded& loaded) {
   latency_ = std::max<GstClockTime>(latency_, loaded.allowance.count());
   if (workload.batched) latency_ = std::max<GstClockTime>(latency_, workload.batch_timeout.count());
   if (loaded.adopt) loaded.adopt();
+  reconfigure_ = true;
+  GST_INFO_OBJECT(element(), "the model is in use, with batches of %zu and up to %zu jobs", batch, window_);
 }
 
 /// The old model first finishes the buffers that it has.
@@ -113,6 +107,7 @@ void AsyncElement::halt() {
   const std::shared_ptr<Scheduler::Stream> stream = stream_;
   lock.unlock();
   changed_.notify_all();
+  replace_pool(nullptr);
   if (stream) stream->flush();
 }
 
@@ -126,6 +121,7 @@ void AsyncElement::pause() {
 void AsyncElement::discard_items() {
   std::deque<Item> discarded;  // outlives the lock: releasing a buffer runs its owner's code
   const Lock lock(mutex_);
+  if (!items_.empty()) GST_DEBUG_OBJECT(element(), "flushing %zu buffers and events", items_.size());
   discarded.swap(items_);
   jobs_ = 0;
 }
@@ -135,6 +131,7 @@ void AsyncElement::resume() {
   discard_items();
   gst_segment_init(&segment_, GST_FORMAT_UNDEFINED);
   liveness_known_ = false;
+  reconfigure_ = true;
   {
     const Lock lock(mutex_);
     flushing_ = false;
@@ -155,21 +152,27 @@ bool AsyncElement::upstream_is_live() {
   return live_;
 }
 
-/// For a live stream. One with nothing in flight never skips, so each keeps its turn on the device.
-bool AsyncElement::should_skip(GstBuffer* buffer, Lock& lock) {
+/// For a live stream; null if there is none. One with nothing in flight never skips, so each keeps its turn
+/// on the device.
+const char* AsyncElement::reason_to_skip(GstBuffer* buffer, Lock& lock) {
   const Scheduler::Stream::Load load = stream_->load();
-  if (load.unfinished == 0) return false;
-  if (load.overdue > kPatience) return true;
-  const bool late = segment_.format == GST_FORMAT_TIME &&
-                    gst_segment_to_running_time(&segment_, GST_FORMAT_TIME, buffer->pts) < late_before_;
-  return late || !changed_.wait_for(lock, kPatience,
-                                    [&] { return flushing_ || stream_->load().unfinished < window_; });
+  if (load.unfinished == 0) return nullptr;
+  if (load.overdue > kOverloadWait) return "earlier frames still wait for the device";
+  if (segment_.format == GST_FORMAT_TIME &&
+      gst_segment_to_running_time(&segment_, GST_FORMAT_TIME, buffer->pts) < late_before_)
+    return "it is already late downstream";
+  const auto has_room = [&] { return flushing_ || stream_->load().unfinished < window_; };
+  return changed_.wait_for(lock, kOverloadWait, has_room) ? nullptr : "too many frames are in flight";
 }
 
 GstFlowReturn AsyncElement::chain(BufferPtr buffer) {
   adopt_replacement();
+  if (!is_in_place() && (reconfigure_ || !negotiated_) &&
+      !negotiate(CapsPtr(gst_pad_get_current_caps(sink_pad())).get()))
+    return source_is_flushing() ? GST_FLOW_FLUSHING : GST_FLOW_NOT_NEGOTIATED;
   const bool live = upstream_is_live();
   bool infer = wants(buffer.get());
+  if (!infer) GST_DEBUG_OBJECT(element(), "%" GST_TIME_FORMAT " is not due", GST_TIME_ARGS(buffer->pts));
 
   Lock lock(mutex_);
   const auto refusing = [&] { return flushing_ || flow_ == GST_FLOW_ERROR; };
@@ -177,7 +180,9 @@ GstFlowReturn AsyncElement::chain(BufferPtr buffer) {
     return refusing() ||
            (items_.size() < std::max(kMaxItems, window_) && (live || !infer || jobs_ < window_));
   });
-  if (!refusing() && infer && live && may_skip() && should_skip(buffer.get(), lock)) {
+  const bool may_be_skipped = !refusing() && infer && live && may_skip();
+  if (const char* reason = may_be_skipped ? reason_to_skip(buffer.get(), lock) : nullptr) {
+    GST_DEBUG_OBJECT(element(), "%" GST_TIME_FORMAT " is skipped: %s", GST_TIME_ARGS(buffer->pts), reason);
     infer = false;
     ++skipped_;
   }
@@ -187,8 +192,8 @@ GstFlowReturn AsyncElement::chain(BufferPtr buffer) {
     job = infer ? plan(buffer.get()) : plan_skip(buffer.get());
     lock.lock();
   }
-  if (refusing()) {
-    const GstFlowReturn flow = flushing_ ? GST_FLOW_FLUSHING : GST_FLOW_ERROR;
+  if (refusing() || (infer && !job)) {
+    const GstFlowReturn flow = !flushing_ && flow_ == GST_FLOW_ERROR ? GST_FLOW_ERROR : GST_FLOW_FLUSHING;
     lock.unlock();
     return flow;
   }
@@ -224,6 +229,7 @@ bool AsyncElement::sink_event(EventPtr event) {
   }
   if (!GST_EVENT_IS_SERIALIZED(event.get())) return Element::sink_event(std::move(event));
   observe(event.get());
+  if (type == GST_EVENT_CAPS && !is_in_place()) return negotiate(caps_in(event.get()));
   if (type != GST_EVENT_FLUSH_STOP) return enqueue(std::move(event));
 
   pause();
@@ -256,6 +262,7 @@ bool AsyncElement::enqueue(EventPtr event) {
 
 bool AsyncElement::source_event(EventPtr event) {
   if (GST_EVENT_TYPE(event.get()) == GST_EVENT_RECONFIGURE) {
+    reconfigure_ = true;
     const Lock lock(mutex_);
     if (flow_ != GST_FLOW_ERROR) flow_ = GST_FLOW_OK;  // the old answer came from the old peer
   }
@@ -274,6 +281,7 @@ bool AsyncElement::source_event(EventPtr event) {
 bool AsyncElement::drain() {
   Lock lock(mutex_);
   if (flushing_) return false;  // a query, unlike data, also comes when the element has stopped
+  GST_DEBUG_OBJECT(element(), "draining %zu buffers and events", items_.size());
   stream_->hurry();
   changed_.wait(lock, [&] { return flushing_ || (items_.empty() && !sending_); });
   return !flushing_;
@@ -281,123 +289,8 @@ bool AsyncElement::drain() {
 
 bool AsyncElement::sink_query(GstQuery* query) {
   if (GST_QUERY_IS_SERIALIZED(query) && !drain()) return false;
-  const bool answered = Element::sink_query(query);
-  if (GST_QUERY_TYPE(query) != GST_QUERY_ALLOCATION) return answered;
-  // Buffers go on as they came, so which metas they may carry is for downstream alone to say.
-  reserve_buffers(query);
-  return answered || !source_is_flushing();
-}
-
-/// Asks for the buffers held here on top of downstream's. Getting fewer costs only speed.
-void AsyncElement::reserve_buffers(GstQuery* allocation) const {
-  const auto held = static_cast<guint>(window_);
-  const guint pools = gst_query_get_n_allocation_pools(allocation);
-  for (guint index = 0; index < pools; ++index) {
-    GstBufferPool* pool = nullptr;
-    guint size = 0;
-    guint least = 0;
-    guint most = 0;
-    gst_query_parse_nth_allocation_pool(allocation, index, &pool, &size, &least, &most);
-    least = most == 0 ? least + held : std::min(least + held, most);
-    gst_query_set_nth_allocation_pool(allocation, index, pool, size, least, most);
-    if (pool != nullptr) gst_object_unref(pool);
-  }
-  GstCaps* caps = nullptr;
-  gst_query_parse_allocation(allocation, &caps, nullptr);
-  if (const size_t size = pools == 0 && caps != nullptr ? buffer_size(caps) : 0)
-    gst_query_add_allocation_pool(allocation, nullptr, static_cast<guint>(size), held, 0);
-}
-
-bool AsyncElement::source_query(GstQuery* query) {
-  if (!Element::source_query(query)) return false;
-  if (GST_QUERY_TYPE(query) == GST_QUERY_LATENCY) {
-    g_object_set_qdata(G_OBJECT(top_of(element()).get()), latency_pending(), nullptr);
-    gboolean live = FALSE;
-    GstClockTime least = 0;
-    GstClockTime most = 0;
-    gst_query_parse_latency(query, &live, &least, &most);
-    const GstClockTime own = latency_ + held_back_;
-    gst_query_set_latency(query, live, least + own, GST_CLOCK_TIME_IS_VALID(most) ? most + own : most);
-  }
-  return true;
-}
-
-void AsyncElement::post_latency() const {
-  if (g_object_replace_qdata(G_OBJECT(top_of(element()).get()), latency_pending(), nullptr, element(),
-                             nullptr, nullptr) != FALSE)
-    gst_element_post_message(element(), gst_message_new_latency(GST_OBJECT(element())));
-}
-
-/// How long inference takes is known only by doing it. The headroom keeps changes rare.
-void AsyncElement::cover_latency(std::chrono::nanoseconds took) {
-  const auto needed = static_cast<GstClockTime>(took.count());
-  if (!live_ || std::min(needed, kMaxLatency) <= latency_) return;
-  latency_ = std::min(needed + needed / 2, kMaxLatency);
-  post_latency();
-}
-
-void AsyncElement::hold_back(GstClockTime time) {
-  if (time <= held_back_) return;
-  held_back_ = time;
-  if (live_) post_latency();
-}
-
-/// One turn of the source pad's task.
-void AsyncElement::send_next() {
-  Lock lock(mutex_);
-  changed_.wait(lock, [&] { return flushing_ || !items_.empty(); });
-  if (flushing_) return;
-  Item item = std::move(items_.front());
-  items_.pop_front();
-  sending_ = true;
-  const bool failed = flow_ == GST_FLOW_ERROR;
-  lock.unlock();
-
-  std::optional<GstFlowReturn> flow;
-  if (item.event) {
-    send_event(std::move(item.event));
-  } else if (!guarded([&] { flow = send_buffer(item, failed); })) {
-    flow = GST_FLOW_ERROR;
-  }
-  item.buffer.reset();
-
-  lock.lock();
-  // The end of one segment says nothing about the next.
-  if (flow && (*flow != GST_FLOW_EOS || item.segment == segments_)) flow_ = *flow;
-  if (item.has_job) --jobs_;
-  sending_ = false;
-  changed_.notify_all();
-}
-
-/// Gives downstream's answer, if anything was sent.
-std::optional<GstFlowReturn> AsyncElement::send_buffer(Item& item, bool failed) {
-  std::optional<JobResult> result = item.has_job ? stream_->next() : JobResult{std::move(item.skip)};
-  if (failed) return GST_FLOW_ERROR;
-  if (!result) return GST_FLOW_FLUSHING;
-  if (result->error) fail(result->cause, "inference failed: {}", *result->error);
-  if (result->loss) post_warning(fmt::format("Results may be off for a moment: {}.", *result->loss));
-  add_counters(result->counters);
-  cover_latency(result->took);
-  const bool counts = item.buffer != nullptr;
-  BufferPtr buffer = finish(std::move(item.buffer), std::move(result->job));
-  if (counts) ++frames_;
-  if (counts && item.has_job) ++inferred_;
-  std::optional<GstFlowReturn> flow;
-  for (; buffer; buffer = next_finished()) {
-    if (flow.value_or(GST_FLOW_OK) == GST_FLOW_OK) flow = gst_pad_push(source_pad(), buffer.release());
-  }
-  return flow;
-}
-
-void AsyncElement::send_event(EventPtr event) {
-  if (GST_EVENT_TYPE(event.get()) == GST_EVENT_EOS) {
-    Lock lock(mutex_);
-    const GstFlowReturn flow = flow_reported_ ? GST_FLOW_OK : flow_;
-    lock.unlock();
-    // Upstream ended before it could hear of this failure.
-    if (is_unreported_failure(flow)) GST_ELEMENT_FLOW_ERROR(element(), flow);
-  }
-  Element::sink_event(std::move(event));
+  return GST_QUERY_TYPE(query) == GST_QUERY_ALLOCATION ? propose_allocation(query)
+                                                       : Element::sink_query(query);
 }
 
 }  // namespace sluice::gst

@@ -14,10 +14,17 @@ namespace sluice::gst {
 
 /// The base of inference elements. Buffers become jobs for a device's scheduler, and a task on the source
 /// pad sends them on, in order with the events between them, as soon as each is done. It owns order,
-/// draining, flushing, QoS, latency and the statistics; a subclass never pushes.
+/// draining, flushing, QoS, latency, negotiation and the statistics; a subclass never pushes.
+///
+///     upstream's thread:  observe (each event); wants, then plan or plan_skip (each buffer)
+///     a runner:           the job's next_runs and decode
+///     the task:           finish, then next_finished until it gives null
 ///
 /// A file waits for the device. A live stream that the device cannot keep up with skips inference on
 /// some buffers, which still go downstream, unless the subclass needs them all.
+///
+/// Most subclasses work in place: they add a meta to the buffer that came. One that makes new buffers gives
+/// its ElementType `source_caps`, overrides `transform_caps`, and fills what `prepare_output_buffer` gives.
 class AsyncElement : public Element {
  public:
   using Element::Element;
@@ -71,11 +78,27 @@ class AsyncElement : public Element {
   virtual std::unique_ptr<Job> plan(GstBuffer* buffer) = 0;
   /// For a buffer that is not inferred: a job that is only handed to `finish`, or null.
   virtual std::unique_ptr<Job> plan_skip(GstBuffer* /*buffer*/) { return nullptr; }
-  /// The size of a buffer with these caps, for a pool; 0 if they do not tell.
-  [[nodiscard]] virtual size_t buffer_size(GstCaps* caps) const = 0;
   /// The model is about to be replaced: this is the last chance to submit a job for it.
   virtual void conclude() {}
 
+  // These are GstBaseTransform's. They run on the upstream thread, once all buffers in flight have left.
+
+  /// Answers upstream's allocation query: asks for the buffers that are held here, on top of what downstream
+  /// asks for if the element works in place.
+  virtual bool propose_allocation(GstQuery* query);
+  // The other three are only for an element that makes new buffers. They are called for new caps or a new
+  // model, after a flush, and when downstream asks to reconfigure.
+  /// Picks from the caps that `transform_caps` and downstream both allow; by default, the first.
+  virtual CapsPtr fixate_caps(GstCaps* incaps, CapsPtr outcaps);
+  /// The caps of the buffers that are planned from now on.
+  virtual void set_caps(GstCaps* /*incaps*/, GstCaps* /*outcaps*/) {}
+  /// `query` has downstream's answer. Leaves the pool to use, configured, as its first: by default
+  /// downstream's if that will do, or else a new one. For media other than raw video, there may be none.
+  virtual void decide_allocation(GstQuery* query);
+
+  /// For `plan`, `plan_skip` or `finish`: waits for a buffer from that pool, and gives it the input's times,
+  /// flags, and metas without tags. Null during a flush, and the caller then gives null too.
+  BufferPtr prepare_output_buffer(GstBuffer* input);
   /// Adds a job that belongs to no buffer, ahead of the buffer or event that is being handled.
   void submit_alone(std::unique_ptr<Job> job);
   /// Loads the model again, to take over before the next buffer.
@@ -115,15 +138,17 @@ class AsyncElement : public Element {
   void adopt_replacement();
 
   [[nodiscard]] bool upstream_is_live();
-  [[nodiscard]] bool should_skip(GstBuffer* buffer, Lock& lock);
+  [[nodiscard]] const char* reason_to_skip(GstBuffer* buffer, Lock& lock);
   bool enqueue(EventPtr event);
   bool drain();
-  void reserve_buffers(GstQuery* allocation) const;
+  bool negotiate(GstCaps* incaps);
+  void replace_pool(ObjectPtr<GstBufferPool> pool);
 
   void halt();
   void pause();
   void resume();
   void discard_items();
+  static bool is_unreported_failure(GstFlowReturn flow);
   void send_next();
   std::optional<GstFlowReturn> send_buffer(Item& item, bool failed);
   void send_event(EventPtr event);
@@ -144,6 +169,7 @@ class AsyncElement : public Element {
   // The upstream thread's.
   GstSegment segment_{};
   bool liveness_known_ = false;
+  bool negotiated_ = false;
 
   std::mutex activity_mutex_;  ///< a flush may come from any thread while the element is being stopped
   bool active_ = false;
@@ -151,6 +177,7 @@ class AsyncElement : public Element {
   std::mutex mutex_;
   std::condition_variable changed_;
   std::optional<Loaded> replacement_;  ///< for the next buffer
+  ObjectPtr<GstBufferPool> pool_;      ///< of output buffers; active
   std::deque<Item> items_;
   size_t jobs_ = 0;  ///< among the items, and the one being sent
   bool sending_ = false;
@@ -160,6 +187,7 @@ class AsyncElement : public Element {
   bool flow_reported_ = false;
   GstClockTime late_before_ = 0;  ///< the running time that downstream has already passed
 
+  std::atomic<bool> reconfigure_ = false;  ///< negotiate before the next buffer
   std::atomic<bool> live_ = false;
   std::atomic<GstClockTime> latency_ = 0;
   std::atomic<GstClockTime> held_back_ = 0;

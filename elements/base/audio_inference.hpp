@@ -51,7 +51,6 @@ class AudioInference : public AsyncElement {
   std::unique_ptr<Job> plan(GstBuffer* /*buffer*/) final { return std::move(planned_); }
   std::unique_ptr<Job> plan_skip(GstBuffer* /*buffer*/) final { return std::move(planned_); }
   void conclude() final;
-  [[nodiscard]] size_t buffer_size(GstCaps* /*caps*/) const final { return 0; }
   BufferPtr finish(BufferPtr buffer, std::unique_ptr<Job> job) final;
   [[nodiscard]] CapsPtr transform_caps(GstPadDirection direction, GstCaps* caps) const final;
 

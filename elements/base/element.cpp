@@ -22,10 +22,8 @@ GstFlowReturn on_chain(GstPad* pad, GstObject* /*parent*/, GstBuffer* buffer) {
 /// Only caps are logged whole: other events, such as tags, may hold an address with its login.
 void log_event(GstPad* pad, GstEvent* event) {
   if (GST_EVENT_TYPE(event) == GST_EVENT_CAPS) {
-    GstCaps* caps = nullptr;
-    gst_event_parse_caps(event, &caps);
     GST_CAT_INFO_OBJECT(owner_of(pad).debug_category(), pad, "caps %" GST_PTR_FORMAT,
-                        static_cast<void*>(caps));
+                        static_cast<void*>(caps_in(event)));
   } else {
     GST_CAT_DEBUG_OBJECT(owner_of(pad).debug_category(), pad, "%s event", GST_EVENT_TYPE_NAME(event));
   }

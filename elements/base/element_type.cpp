@@ -80,6 +80,7 @@ GstDebugCategory* Element::debug_category() const { return class_of(element_).ca
 bool Element::is_in_place() const { return class_of(element_).type->source_caps == nullptr; }
 
 bool register_element(GstPlugin* plugin, const ElementType& type) {
+  debug_category();  // so that --gst-debug-help lists it
   GTypeInfo info{};
   info.class_size = sizeof(Class);
   info.class_init = initialise_class;

@@ -26,6 +26,13 @@ using QueryPtr = std::unique_ptr<GstQuery, Unref>;
 /// Its metadata may be changed. Pixels that are shared stay so until they are mapped for writing.
 inline BufferPtr writable(BufferPtr buffer) { return BufferPtr(gst_buffer_make_writable(buffer.release())); }
 
+/// Of a caps event, and valid as long as that.
+inline GstCaps* caps_in(GstEvent* event) {
+  GstCaps* caps = nullptr;
+  gst_event_parse_caps(event, &caps);
+  return caps;
+}
+
 /// What both allow, in the order of `preferred`.
 inline CapsPtr intersect(GstCaps* preferred, GstCaps* other) {
   return CapsPtr(gst_caps_intersect_full(preferred, other, GST_CAPS_INTERSECT_FIRST));

@@ -24,6 +24,7 @@ constexpr std::array kErrorCodes{
     ErrorCode{Cause::cannot_write, gst_resource_error_quark, GST_RESOURCE_ERROR_WRITE},
     ErrorCode{Cause::no_space, gst_resource_error_quark, GST_RESOURCE_ERROR_NO_SPACE_LEFT},
     ErrorCode{Cause::bad_setting, gst_resource_error_quark, GST_RESOURCE_ERROR_SETTINGS},
+    ErrorCode{Cause::bad_input, gst_stream_error_quark, GST_STREAM_ERROR_FORMAT},
     ErrorCode{Cause::bad_model, gst_library_error_quark, GST_LIBRARY_ERROR_INIT},
     ErrorCode{Cause::device_absent, gst_resource_error_quark, GST_RESOURCE_ERROR_OPEN_READ_WRITE},
     ErrorCode{Cause::device_lost, gst_library_error_quark, GST_LIBRARY_ERROR_FAILED},

@@ -68,8 +68,7 @@ bool is_gstreamer_1_22() {
 }
 
 void mark_picture(GstPad* sink, GstEvent* event) {
-  GstCaps* caps = nullptr;
-  gst_event_parse_caps(event, &caps);
+  GstCaps* caps = caps_in(event);
   if (!gst_structure_has_name(gst_caps_get_structure(caps, 0), "video/x-raw")) return;
   std::string decoded = format_in(caps);
   bool converted = false;

@@ -76,7 +76,7 @@ void check_inside(const Component& component, const Rect& part, const GstMapInfo
   const ptrdiff_t start = component.data - memory.data;
   require(start + std::min<ptrdiff_t>(last_row, 0) >= 0 &&
               start + std::max<ptrdiff_t>(last_row, 0) + row_bytes <= static_cast<ptrdiff_t>(memory.size),
-          "a video buffer is smaller than its video meta says");
+          Cause::bad_input, "a video buffer is smaller than its video meta says");
 }
 
 Component component_of(const GstVideoFrame& planes, const Packing& packing, size_t index, const Rect& part) {
@@ -165,28 +165,26 @@ void VideoStream::observe(GstEvent* event) {
   if (GST_EVENT_TYPE(event) == GST_EVENT_STREAM_START) {
     orientation_ = Orientation::upright;
   } else if (GST_EVENT_TYPE(event) == GST_EVENT_CAPS) {
-    GstCaps* caps = nullptr;
-    gst_event_parse_caps(event, &caps);
+    GstCaps* caps = caps_in(event);
     GstVideoInfo info;
     if (gst_video_info_from_caps(&info, caps) == FALSE) {
-      fail("these caps are not usable raw video: {}", take_string(gst_caps_to_string(caps)));
+      fail(Cause::bad_input, "these caps are not usable raw video: {}",
+           take_string(gst_caps_to_string(caps)));
     }
     const PictureSource source = picture_source(event);
-    require(source != PictureSource::garbled,
+    require(source != PictureSource::garbled, Cause::bad_input,
             "this version of pngdec mixes up the colours of a 16-bit PNG: read the file with sluicesrc");
     transparent_ =
         source != PictureSource::none && GST_VIDEO_INFO_IS_RGB(&info) && GST_VIDEO_INFO_HAS_ALPHA(&info);
     info_ = info;
-  } else if (GST_EVENT_TYPE(event) == GST_EVENT_TAG) {
-    GstTagList* tags = nullptr;
-    gst_event_parse_tag(event, &tags);
-    GstVideoOrientationMethod method{};
-    if (gst_video_orientation_from_tag(tags, &method) != FALSE) orientation_ = orientation_of(method);
+  } else if (const auto method = orientation_in(event)) {
+    orientation_ = orientation_of(*method);
   }
 }
 
 const GstVideoInfo& VideoStream::info() const {
-  require(info_.finfo != nullptr, "a buffer came before its caps: upstream must say what video it sends");
+  require(info_.finfo != nullptr, Cause::bad_input,
+          "a buffer came before its caps: upstream must say what video it sends");
   return info_;
 }
 
@@ -196,8 +194,8 @@ Rect VideoStream::visible_part(GstBuffer* buffer) const {
   const GstVideoMeta* meta = gst_buffer_get_video_meta(buffer);
   const guint width = meta != nullptr ? meta->width : static_cast<guint>(info().width);
   const guint height = meta != nullptr ? meta->height : static_cast<guint>(info().height);
-  require(crop->x < width && crop->y < height, "a crop at {},{} lies outside its {}x{} video buffer", crop->x,
-          crop->y, width, height);
+  require(crop->x < width && crop->y < height, Cause::bad_input,
+          "a crop at {},{} lies outside its {}x{} video buffer", crop->x, crop->y, width, height);
   return {static_cast<int>(crop->x), static_cast<int>(crop->y),
           static_cast<int>(std::min(crop->width, width - crop->x)),
           static_cast<int>(std::min(crop->height, height - crop->y))};
@@ -210,7 +208,7 @@ void MappedFrame::Unmap::operator()(GstVideoFrame* planes) const {
 
 MappedFrame::Planes MappedFrame::map(GstBuffer* buffer, const GstVideoInfo& info, GstMapFlags access) {
   auto planes = std::make_unique<GstVideoFrame>();
-  require(gst_video_frame_map(planes.get(), &info, buffer, access) != FALSE,
+  require(gst_video_frame_map(planes.get(), &info, buffer, access) != FALSE, Cause::bad_input,
           "cannot map a buffer of {} bytes as {}x{} {} video, which takes {}", gst_buffer_get_size(buffer),
           info.width, info.height, info.finfo->name, info.size);
   return Planes(planes.release());
@@ -231,7 +229,7 @@ MappedFrame::MappedFrame(GstBuffer* buffer, const VideoStream& stream, GstMapFla
     packing = packing_of(*info.finfo);
     if (frame_.model == ColourModel::grey) frame_.model = ColourModel::yuv;
   }
-  if (!packing) fail("{} video is not supported", planes_->info.finfo->name);
+  if (!packing) fail(Cause::bad_input, "{} video is not supported", planes_->info.finfo->name);
   part_ = stream.visible_part(buffer);
   frame_.width = part_.width;
   frame_.height = part_.height;
@@ -244,7 +242,7 @@ MappedFrame::MappedFrame(GstBuffer* buffer, const VideoStream& stream, GstMapFla
 Component MappedFrame::alpha() const {
   const GstVideoFormatInfo& format = *planes_->info.finfo;
   require(!unpacked_ && GST_VIDEO_FORMAT_INFO_HAS_ALPHA(&format) && format.depth[GST_VIDEO_COMP_A] == 8,
-          "{} video has no 8-bit alpha channel: put videoconvert in front", format.name);
+          Cause::bad_input, "{} video has no 8-bit alpha channel: put videoconvert in front", format.name);
   Packing packing;
   packing.offsets[GST_VIDEO_COMP_A] = static_cast<int>(format.poffset[GST_VIDEO_COMP_A]);
   return component_of(*planes_, packing, GST_VIDEO_COMP_A, part_);

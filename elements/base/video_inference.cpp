@@ -134,11 +134,6 @@ void VideoInference::observe(GstEvent* event) {
 
 bool VideoInference::wants(GstBuffer* /*buffer*/) { return is_due_ = position_++ % interval_ == 0; }
 
-size_t VideoInference::buffer_size(GstCaps* caps) const {
-  GstVideoInfo info;
-  return gst_video_info_from_caps(&info, caps) != FALSE ? info.size : 0;
-}
-
 std::unique_ptr<Job> VideoInference::make_job(GstBuffer* buffer, bool run) {
   auto job = std::make_unique<BufferJob>();
   job->video = video_;

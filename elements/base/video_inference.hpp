@@ -39,7 +39,6 @@ class VideoInference : public AsyncElement {
   bool wants(GstBuffer* buffer) final;
   std::unique_ptr<Job> plan(GstBuffer* buffer) final { return make_job(buffer, true); }
   std::unique_ptr<Job> plan_skip(GstBuffer* buffer) final { return make_job(buffer, false); }
-  [[nodiscard]] size_t buffer_size(GstCaps* caps) const final;
   BufferPtr finish(BufferPtr buffer, std::unique_ptr<Job> job) final;
 
   std::unique_ptr<Job> make_job(GstBuffer* buffer, bool run);

@@ -10,7 +10,7 @@ marker_model = custom_target(input: 'marker_model.py',
 element_tests = executable('elements-test',
   'fixtures.cpp', 'glib_sanitizers.cpp',
   'analytics/analytics_test.cpp', 'analytics/streams_test.cpp',
-  'base/async_test.cpp',
+  'base/async_test.cpp', 'base/negotiation_test.cpp',
   'inference/audio_test.cpp', 'inference/detect_test.cpp', 'inference/inference_test.cpp',
   'meta/geometry_test.cpp',
   'overlay/pixels_test.cpp',
@@ -19,7 +19,7 @@ element_tests = executable('elements-test',
   kwargs: test_program)
 
 registry = {'GST_REGISTRY': meson.current_build_dir() / 'registry.bin'}
-test('async-element', element_tests, args: '--gtest_filter=Async.*', suite: ['quick', 'threaded'],
+test('async-element', element_tests, args: '--gtest_filter=Async*', suite: ['quick', 'threaded'],
   env: registry, timeout: 120)
 with_model = {'depends': [plugin, marker_model], 'timeout': 120,
   'env': registry + {
@@ -27,7 +27,7 @@ with_model = {'depends': [plugin, marker_model], 'timeout': 120,
     'SLUICE_TEST_MARKER': marker_model[0].full_path(),
     'SLUICE_TEST_PLUGIN': plugin.full_path(),
   }}
-test('elements', element_tests, args: '--gtest_filter=-Async.*:Slow.*:Audio.*:RecordOrder.*', suite: 'quick',
+test('elements', element_tests, args: '--gtest_filter=-Async*:Slow.*:Audio.*:RecordOrder.*', suite: 'quick',
   kwargs: with_model)
 test('audio', element_tests, args: '--gtest_filter=Audio.*:RecordOrder.*', suite: ['quick', 'threaded'],
   kwargs: with_model)

@@ -42,7 +42,6 @@ class Echo final : public AsyncElement {
   void unload() override {}
   void observe(GstEvent* /*event*/) override {}
   bool wants(GstBuffer* /*buffer*/) override { return true; }
-  [[nodiscard]] size_t buffer_size(GstCaps* /*caps*/) const override { return 1; }
 
   std::unique_ptr<Job> plan(GstBuffer* buffer) override {
     auto job = std::make_unique<EchoJob>(std::vector{number_of(buffer)});
@@ -302,6 +301,23 @@ TEST_F(Async, ADeviceThatFailsIsOneErrorAndAFlushStartsAfresh) {
   push_frames(harness, 5, 1);
   expect_inferred(harness, 5, 1);
   EXPECT_THAT(harness.messages(GST_MESSAGE_ERROR), IsEmpty());
+}
+
+TEST_F(Async, TheDebugLogSaysWhatWasSkippedAndFlushed) {
+  ::testing::internal::CaptureStderr();
+  gst_debug_set_threshold_for_name("echo", GST_LEVEL_DEBUG);
+  {
+    const Harness harness("echo", true);
+    harness.set_video(video);
+    device.hold(FakeDevice::kAll);
+    push_frames(harness, 0, kWindow + 1);
+    harness.flush();
+    device.release();
+  }
+  gst_debug_unset_threshold_for_name("echo");
+  const std::string text = ::testing::internal::GetCapturedStderr();
+  EXPECT_THAT(text, HasSubstr("0:00:00.160000000 is skipped: "));
+  EXPECT_THAT(text, ::testing::ContainsRegex("flush-start event.*flush-stop event.*flushing [4-8] buffers"));
 }
 
 TEST_F(Async, AnUnlinkedPadIsAnErrorEvenIfTheClipEndsFirst) {
