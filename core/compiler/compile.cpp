@@ -5,7 +5,7 @@
 
 #include "core/base/error.hpp"
 #include "core/base/file.hpp"
-#include "core/compiler/lowering/form_bands.hpp"
+#include "devices/cpu/passes/form_bands.hpp"
 #include "core/compiler/lowering/lowering.hpp"
 #include "core/compiler/partition.hpp"
 #include "core/compiler/passes/passes.hpp"

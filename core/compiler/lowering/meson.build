@@ -1,1 +1,1 @@
-core_sources += files('alias.cpp', 'choose_layouts.cpp', 'emit.cpp', 'form_bands.cpp', 'lowering.cpp')
+core_sources += files('alias.cpp', 'choose_layouts.cpp', 'emit.cpp', 'lowering.cpp')

@@ -1,4 +1,4 @@
-#include "core/compiler/lowering/form_bands.hpp"
+#include "devices/cpu/passes/form_bands.hpp"
 
 #include <algorithm>
 
