@@ -8,10 +8,14 @@
 
 #include "core/base/error.hpp"
 #include "core/base/text.hpp"
+#include "core/compiler/compile.hpp"
 #include "core/runtime/failover/device_list.hpp"
 #include "devices/cpu/cpu_device.hpp"
+#include "devices/cpu/passes/form_bands.hpp"
 #include "devices/lowpower/lowpower_device.hpp"
+#include "devices/lowpower/passes/plan.hpp"
 #include "devices/opencl/opencl_device.hpp"
+#include "devices/opencl/passes/passes.hpp"
 #include "devices/reference/reference_device.hpp"
 #include "devices/usb/usb_device.hpp"
 
@@ -139,6 +143,11 @@ std::vector<DeviceStatus> list_devices() {
     }
   }
   return devices;
+}
+
+std::vector<std::string> pass_names() {
+  // The arguments matter only to a pass that runs.
+  return pass_names(std::vector{opencl::own_passes(0), lowpower::own_passes(nullptr), cpu::own_passes()});
 }
 
 }  // namespace sluice

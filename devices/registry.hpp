@@ -16,4 +16,7 @@ std::shared_ptr<Device> open_device(std::string_view names);
 
 std::vector<DeviceStatus> list_devices();
 
+/// What `--disable-pass` takes: the passes of the compiler and of every device, present or not.
+std::vector<std::string> pass_names();
+
 }  // namespace sluice

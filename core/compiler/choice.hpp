@@ -18,4 +18,10 @@ inline std::optional<KernelChoice> choice_for(const Graph& graph, const Op& op, 
   return target.choose({op, operands, results});
 }
 
+/// Whether the target has a tuned kernel for the op on these operands.
+inline bool runs_well(const Graph& graph, const Op& op, const Values& inputs, const Target& target) {
+  const std::optional<KernelChoice> choice = choice_for(graph, op, inputs, target);
+  return choice && !choice->fallback;
+}
+
 }  // namespace sluice::passes

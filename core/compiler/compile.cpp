@@ -5,7 +5,6 @@
 
 #include "core/base/error.hpp"
 #include "core/base/file.hpp"
-#include "devices/cpu/passes/form_bands.hpp"
 #include "core/compiler/lowering/lowering.hpp"
 #include "core/compiler/partition.hpp"
 #include "core/compiler/passes/passes.hpp"
@@ -20,12 +19,16 @@
 namespace sluice {
 namespace {
 
-bool any_precision(Precision /*precision*/) { return true; }
-bool keeps_integers(Precision precision) { return precision != Precision::f32; }
-bool is_bf16(Precision precision) { return precision == Precision::bf16; }
+bool always(const Target& /*target*/, Precision /*precision*/) { return true; }
+bool keeps_integers(const Target& target, Precision precision) {
+  return precision != Precision::f32 && target.multiplies(Element::u8);
+}
+bool rounds_to_bf16(const Target& target, Precision precision) {
+  return precision == Precision::bf16 && target.multiplies(Element::bf16);
+}
 
 template <class T>
-constexpr auto kHas = sluice::contains<T>;
+constexpr auto kHas = contains<T>;
 
 bool has_halves(const Graph& graph) {
   for (size_t index = 0; index < graph.value_count(); ++index) {
@@ -38,7 +41,7 @@ bool has_halves(const Graph& graph) {
 struct GraphPass {
   std::string_view name;
   Graph (*run)(const Graph&, const Target&);
-  bool (*applies)(Precision) = any_precision;
+  bool (*applies)(const Target&, Precision) = always;
   /// A pass copies the graph even where it changes nothing; this spares that.
   bool (*finds_work)(const Graph&) = [](const Graph& /*any*/) { return true; };
 };
@@ -46,40 +49,42 @@ struct GraphPass {
 constexpr std::array kGraphPasses{
     GraphPass{"delay-dequantize", passes::delay_dequantize, keeps_integers, kHas<ops::Dequantize>},
     GraphPass{"use-integers", passes::use_integers, keeps_integers, kHas<ops::Dequantize>},
-    GraphPass{"fold-dequantize", passes::fold_dequantize, any_precision, kHas<ops::Dequantize>},
-    GraphPass{"shape-loops", passes::shape_loops, any_precision, kHas<ops::Loop>},
+    GraphPass{"fold-dequantize", passes::fold_dequantize, always, kHas<ops::Dequantize>},
+    GraphPass{"shape-loops", passes::shape_loops, always, kHas<ops::Loop>},
     GraphPass{"decompose", passes::decompose},
-    GraphPass{"widen-halves", passes::widen_halves, any_precision, has_halves},
+    GraphPass{"widen-halves", passes::widen_halves, always, has_halves},
     GraphPass{"simplify", passes::simplify},
-    GraphPass{"merge-permutes", passes::merge_permutes, any_precision, kHas<ops::Transpose>},
+    GraphPass{"merge-permutes", passes::merge_permutes, always, kHas<ops::Transpose>},
     GraphPass{"merge-duplicates", passes::merge_duplicates},
     GraphPass{"recognise", passes::recognise},
-    GraphPass{"fold-space-to-depth", passes::fold_space_to_depth, any_precision, kHas<ops::Slice>},
-    GraphPass{"fold-pads", passes::fold_pads, any_precision, kHas<ops::Pad>},
+    GraphPass{"fold-space-to-depth", passes::fold_space_to_depth, always, kHas<ops::Slice>},
+    GraphPass{"fold-pads", passes::fold_pads, always, kHas<ops::Pad>},
     GraphPass{"fold-scales", passes::fold_scales},
     GraphPass{"hoist-upsampling", passes::hoist_upsampling},
     GraphPass{"merge-siblings", passes::merge_siblings},
     GraphPass{"fuse-epilogues", passes::fuse_epilogues},
     GraphPass{"fuse-quantize", passes::fuse_quantize, keeps_integers, kHas<ops::Quantize>},
-    GraphPass{"use-bf16", passes::use_bf16, is_bf16},
-    GraphPass{"splice", passes::splice},
-    GraphPass{"fuse-separable", passes::fuse_separable},
-    GraphPass{"block-channels", passes::block_channels},
+    GraphPass{"use-bf16", passes::use_bf16, rounds_to_bf16},
 };
 constexpr std::string_view kAlias = "alias";
-constexpr std::string_view kBands = "form-bands";
 
-bool contains(const std::vector<std::string>& names, std::string_view name) {
-  return std::find(names.begin(), names.end(), name) != names.end();
+bool is_enabled(std::string_view pass, const CompileOptions& options) {
+  return std::ranges::count(options.disabled_passes, pass) == 0;
+}
+
+void dump(const Graph& graph, std::string_view name, const CompileOptions& options) {
+  if (!options.dump_directory.empty())
+    write_file(fmt::format("{}/{}.txt", options.dump_directory, name), to_text(graph));
 }
 
 Program lower(const Graph& graph, const Target& target, const CompileOptions& options) {
   passes::Lowering lowering(graph, target);
   passes::choose_layouts(lowering);
-  if (!contains(options.disabled_passes, kAlias)) passes::alias(lowering);
+  if (is_enabled(kAlias, options)) passes::alias(lowering);
   Program program = passes::emit(lowering, target);
-  target.narrow(program, options.precision);
-  if (!contains(options.disabled_passes, kBands)) passes::form_bands(program, target);
+  for (const auto& pass : target.passes.program) {
+    if (is_enabled(pass.name, options)) pass.run(program, target, options.precision);
+  }
   plan_memory(program);
   const CompileOptions inner{options.precision, options.disabled_passes};
   for (Command& command : program.commands) {
@@ -93,41 +98,46 @@ Program lower(const Graph& graph, const Target& target, const CompileOptions& op
 
 }  // namespace
 
-std::vector<std::string> pass_names() {
+std::vector<std::string> pass_names(std::span<const Passes> targets) {
   std::vector<std::string> names;
-  for (const GraphPass& pass : kGraphPasses) names.emplace_back(pass.name);
-  names.emplace_back(kFixedPointPass);
+  const auto add = [&](const auto& list) {
+    for (const auto& pass : list) names.emplace_back(pass.name);
+  };
+  add(kGraphPasses);
+  for (const Passes& own : targets) add(own.graph);
+  for (const Passes& own : targets) add(own.model);
   names.emplace_back(kAlias);
-  names.emplace_back(kBands);
+  for (const Passes& own : targets) add(own.program);
   return names;
 }
 
 Graph optimise(Graph graph, const Target& target, const CompileOptions& options) {
-  for (const std::string& name : options.disabled_passes) {
-    require(contains(pass_names(), name), "there is no pass named '{}'", name);
-  }
   int dumps = 0;
-  const auto dump = [&](std::string_view name) {
-    if (options.dump_directory.empty()) return;
-    write_file(fmt::format("{}/{:02}-{}.txt", options.dump_directory, dumps++, name), to_text(graph));
+  const auto finish = [&](std::string_view name) {
+    dump(graph, fmt::format("{:02}-{}", dumps++, name), options);
   };
   graph = canonical(graph);
-  dump("import");
+  finish("import");
   for (const GraphPass& pass : kGraphPasses) {
-    if (!pass.applies(options.precision) || contains(options.disabled_passes, pass.name)) continue;
+    if (!pass.applies(target, options.precision) || !is_enabled(pass.name, options)) continue;
     if (pass.finds_work(graph)) graph = pass.run(graph, target);
-    dump(pass.name);
+    finish(pass.name);
+  }
+  for (const auto& pass : target.passes.graph) {
+    if (!is_enabled(pass.name, options)) continue;
+    graph = pass.run(graph, target);
+    finish(pass.name);
   }
   return graph;
 }
 
 CompiledModel compile(Graph graph, const Target& target, const CompileOptions& options,
                       const Specialisation& inputs) {
-  target.check_precision(options.precision);
-  require(options.precision != Precision::int8 || target.is_fixed_point() ||
-              sluice::contains<ops::Dequantize>(graph),
+  require(target.has(options.precision), "{} cannot compute at precision {}: {}", target.name,
+          name_of(options.precision), target.precision_advice);
+  require(options.precision != Precision::int8 || target.quantises || contains<ops::Dequantize>(graph),
           "precision int8 needs a quantised model: make one with `sluice quantize`");
-  CompiledModel model{target.id()};
+  CompiledModel model{target.id};
   model.state = inputs.state;
   if (inputs.carries_sequences) graph = passes::carry_sequences(graph, model.state);
   for (const Terminal& input : graph.inputs()) model.inputs.push_back({input.name, graph.type(input.value)});
@@ -148,16 +158,14 @@ CompiledModel compile(Graph graph, const Target& target, const CompileOptions& o
 
   check_state(model);
 
-  if (target.is_fixed_point() && !contains(options.disabled_passes, kFixedPointPass)) {
-    target.to_fixed_point(graph, options, model);
-    if (!options.dump_directory.empty())
-      write_file(fmt::format("{}/{}.txt", options.dump_directory, kFixedPointPass), to_text(graph));
-    for (const StatePorts& ports : model.state)
-      model.inputs[ports.input].type = model.output_types[ports.output] =
-          graph.type(graph.inputs()[ports.input].value);
+  for (const auto& pass : target.passes.model) {
+    if (!is_enabled(pass.name, options)) continue;
+    graph = pass.run(graph, options, model);
+    dump(graph, pass.name, options);
   }
 
   passes::Partitioning split = passes::partition(graph, target);
+  // A conversion to fixed point has given its own reasons, which say more.
   if (!model.fixed_point) model.refusals = std::move(split.refusals);
   model.output_slots = std::move(split.output_slots);
   for (passes::Part& part : split.parts) {
@@ -167,8 +175,7 @@ CompiledModel compile(Graph graph, const Target& target, const CompileOptions& o
       partition.host = std::make_shared<const Graph>(std::move(part.graph));
     } else {
       partition.on_fallback = part.place == passes::Place::fallback;
-      partition.program =
-          lower(part.graph, partition.on_fallback ? *target.fallback_target() : target, options);
+      partition.program = lower(part.graph, partition.on_fallback ? *target.fallback : target, options);
     }
   }
   return model;

@@ -7,13 +7,10 @@
 
 namespace sluice {
 
-/// The name under which `Target::to_fixed_point` is switched off.
-inline constexpr std::string_view kFixedPointPass = "fixed-point";
+/// The names of the compiler's own passes and of those of some targets, in the order in which they run.
+std::vector<std::string> pass_names(std::span<const Passes> targets);
 
-/// The names that `CompileOptions::disabled_passes` takes, in the order they run.
-std::vector<std::string> pass_names();
-
-/// Runs the passes from graph to graph.
+/// Runs the passes from graph to graph: the compiler's own, and then the target's.
 Graph optimise(Graph graph, const Target& target, const CompileOptions& options = {});
 
 /// Compiles a graph with static inputs, which was imported with `inputs`.

@@ -70,7 +70,8 @@ class Partitioner {
       } else if (is_view_op(node.op) || node.op.as<ops::Concat>() != nullptr) {
         places.emplace_back();
       } else {
-        std::string reason = target.refusal({node.op, graph_.operands(node.inputs), results});
+        std::string reason =
+            target.fallback ? target.choose({node.op, graph_.operands(node.inputs), results}).refusal : "";
         places.emplace_back(reason.empty() ? Place::device : Place::fallback);
         if (!reason.empty())
           result_.refusals.push_back({std::string(node.op.name()), node.label, std::move(reason)});

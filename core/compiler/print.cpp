@@ -1,6 +1,6 @@
 #include "core/compiler/print.hpp"
 
-#include <fmt/core.h>
+#include <fmt/ranges.h>
 
 #include <array>
 
@@ -45,12 +45,12 @@ std::string epilogue_of(const Op& op) {
 }
 
 std::string describe(const Graph& graph, const Values& values) {
-  std::string text;
+  std::vector<std::string> texts;
   for (const ValueId value : values) {
-    text += fmt::format("{}{}{}: {}", text.empty() ? "" : ", ", graph.constant(value) ? '#' : '%',
-                        static_cast<uint32_t>(value), to_string(graph.type(value)));
+    texts.push_back(fmt::format("{}{}: {}", graph.constant(value) ? '#' : '%', static_cast<uint32_t>(value),
+                                to_string(graph.type(value))));
   }
-  return text;
+  return fmt::to_string(fmt::join(texts, ", "));
 }
 
 /// Names are users' text, and must stay text inside a quoted string.

@@ -42,9 +42,7 @@ const Storage& check_view(const View& view, const Program& program) {
     return storage;
   }
   require(view.strides().size() == view.type.rank(), "a view's strides do not match its rank");
-  require(!storage.halved || view.type.element == Element::f32, "a halved storage is not seen as f32");
-  const auto capacity =
-      static_cast<int64_t>(storage.bytes / size_of(storage.halved ? Element::f16 : view.type.element));
+  const auto capacity = static_cast<int64_t>(storage.bytes / size_of(view.type.element));
   require(view.place.offset >= 0 && view.place.offset <= capacity, "a view starts outside its storage");
   int64_t lowest = view.place.offset;
   int64_t highest = view.place.offset;
@@ -92,34 +90,60 @@ void check_bodies(const Command& command, const Target& target) {
   }
 }
 
+/// The type that a kernel computes with when it reads or writes the view.
+Type computed_type(const View& view, const Target& target) {
+  const bool is_narrow = std::ranges::count(target.narrow_storage, view.type.element) != 0;
+  return is_narrow ? Type{Element::f32, view.shape()} : view.type;
+}
+
 void check_command(const Command& command, const Program& program, const Target& target) {
   std::vector<Operand> operands;
   for (const View& view : command.inputs) {
     const Storage& storage = check_view(view, program);
+    const Type type = computed_type(view, target);
     const bool readable =
-        storage.space == Space::constant && !storage.halved && view.place.offset == 0 && is_plain(view);
-    operands.push_back({view.type, readable ? Tensor::borrow(view.type, storage.data.data()) : Tensor()});
+        storage.space == Space::constant && type == view.type && view.place.offset == 0 && is_plain(view);
+    operands.push_back({type, readable ? Tensor::borrow(type, storage.data.data()) : Tensor()});
   }
-  Types results;
   for (const View& view : command.outputs) {
     const Space space = check_view(view, program).space;
     require(space == Space::arena || space == Space::local, "a result lies outside the arena");
-    results.push_back(view.type);
   }
-  require(command.op.infer(operands) == results, "the results have the wrong types");
+  const Types results = command.op.infer(operands);
+  const auto holds = [&](const View& view, const Type& result) {
+    return view.type == result || computed_type(view, target) == result;
+  };
+  require(std::ranges::equal(command.outputs, results, holds), "the results have the wrong types");
 
   // A target only asks whether an operand is constant, so the packed form can stand in for it.
   for (size_t i = 0; i < operands.size(); ++i) {
     const View& view = command.inputs[i];
     operands[i].constant = view.packed ? program.storages[view.storage].data : operands[i].constant;
   }
-  const Site site{command.op, operands, results};
-  const KernelChoice choice = target.choose(site);
-  require(choice.kernel == command.kernel && target.refusal(site).empty(),
+  const KernelChoice choice = target.choose({command.op, operands, results});
+  require(choice.kernel == command.kernel && choice.refusal.empty(),
           "the device has no such kernel for this op");
   check_ports(choice.ports.inputs, command.inputs, program);
   check_ports(choice.ports.outputs, command.outputs, program);
   check_bodies(command, target);
+}
+
+/// Every view of a storage must have the element type that is written there.
+void check_elements(const Program& program) {
+  std::map<uint32_t, Element> first_seen;
+  const auto check = [&](const View& view) {
+    const Storage& storage = program.storages[view.storage];
+    const Element held = storage.space == Space::constant ? storage.data.element()
+                         : storage.space == Space::input
+                             ? program.inputs[storage.position].element
+                             : first_seen.try_emplace(view.storage, view.type.element).first->second;
+    require(view.packed || view.type.element == held, "a view's type is not what its storage holds");
+  };
+  for (const Command& command : program.commands) {
+    std::ranges::for_each(command.inputs, check);
+    std::ranges::for_each(command.outputs, check);
+  }
+  std::ranges::for_each(program.outputs, check);
 }
 
 void check_bands(const Program& program, const Target& target) {
@@ -130,7 +154,7 @@ void check_bands(const Program& program, const Target& target) {
             "a band is out of range");
     next = band.first + band.count;
     for (size_t index = band.first; index < next; ++index)
-      require(target.runs_by_rows(program.commands[index]), "a kernel of a band does not run by rows");
+      require(target.runs_by_rows(program.commands[index].kernel), "a kernel of a band does not run by rows");
     const auto [rules, plan] = plan_band(program, band);
     check_band(program, band, rules, plan);
   }
@@ -206,19 +230,16 @@ Types gather(const Types& slots, const std::vector<uint32_t>& numbers) {
 void check_program(const Program& program, const Target& target) {
   require(program.arena_bytes <= kMaxArenaBytes,
           "the model needs {} bytes of working memory; the limit is 16 GiB", program.arena_bytes);
-  for (const Storage& storage : program.storages) {
-    require(!storage.halved || (target.reads_halved() && storage.space != Space::input),
-            "a storage cannot be halved");
-    check_storage(storage, program);
-  }
+  for (const Storage& storage : program.storages) check_storage(storage, program);
   for (const Command& command : program.commands) {
     in_context(command.label.empty() ? command.kernel : command.label,
                [&] { check_command(command, program, target); });
   }
   for (const View& view : program.outputs) {
     const Storage& storage = check_view(view, program);
-    require(storage.space != Space::input && !storage.halved && is_plain(view), "an output is not plain");
+    require(storage.space != Space::input && is_plain(view), "an output is not plain");
   }
+  check_elements(program);
   check_bands(program, target);
   check_lifetimes(program);
 }
@@ -237,7 +258,7 @@ void check_state(const CompiledModel& model) {
 }
 
 void check_model(const CompiledModel& model, const Target& target) {
-  require(model.target == target.id(), "it was compiled for {}, not {}", model.target, target.id());
+  require(model.target == target.id, "it was compiled for {}, not {}", model.target, target.id);
   Types slots;
   for (const ModelInput& input : model.inputs) slots.push_back(input.type);
   for (const Partition& partition : model.partitions) {
@@ -246,8 +267,8 @@ void check_model(const CompiledModel& model, const Target& target) {
     }
     const Types given = gather(slots, partition.inputs);
     if (partition.program) {
-      require(!partition.on_fallback || target.fallback_target() != nullptr, "the device has no fallback");
-      check_program(*partition.program, partition.on_fallback ? *target.fallback_target() : target);
+      require(!partition.on_fallback || target.fallback != nullptr, "the device has no fallback");
+      check_program(*partition.program, partition.on_fallback ? *target.fallback : target);
       require(given == partition.program->inputs, "a partition's inputs have the wrong types");
       for (const View& view : partition.program->outputs) slots.push_back(view.type);
     } else {

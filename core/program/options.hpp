@@ -34,8 +34,8 @@ struct Scaling {
 
 struct CompileOptions {
   Precision precision = Precision::as_file;
-  std::vector<std::string> disabled_passes;
-  std::string dump_directory;  ///< if set, the graph is written there after each pass
+  std::vector<std::string> disabled_passes;  ///< may name passes that only other targets have
+  std::string dump_directory;                ///< if set, the graph is written there after each pass
   Scaling scaling;
 };
 

@@ -21,9 +21,9 @@ struct Storage {
   uint64_t bytes = 0;
   uint64_t position = 0;  ///< the offset in the arena, or the number of the input
   Tensor data;            ///< a constant's contents
-  bool halved = false;    ///< its views are f32 but it holds f16, and `bytes` counts those
 };
 
+/// Its element type is the one in memory, which `Target::narrow_storage` may let differ from the op's.
 struct View {
   uint32_t storage = 0;
   Type type;

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <algorithm>
+#include <functional>
+#include <memory>
 #include <string>
 
 #include "core/program/layout.hpp"
@@ -7,9 +10,10 @@
 
 namespace sluice {
 
-struct Command;
+class Graph;
 struct CompiledModel;
 struct Program;
+struct Target;
 
 /// One op at one place in a graph, with static types.
 struct Site {
@@ -28,44 +32,60 @@ struct KernelChoice {
   std::string kernel;
   Ports ports;
   bool fallback = false;  ///< right but slow: the op's decomposition, if it has one, is better
+  std::string refusal;    ///< if not empty: why the op must run on the fallback target instead
+};
+
+/// `name` is what `CompileOptions::disabled_passes` takes.
+template <class Signature>
+struct Pass {
+  std::string_view name;
+  std::function<Signature> run;
+};
+
+/// The passes that a target adds to the compiler's own, in the order in which they run.
+struct Passes {
+  /// On every graph, the bodies of loops too. They keep its inputs and outputs.
+  std::vector<Pass<Graph(const Graph&, const Target&)>> graph;
+  /// On a model's main graph, before it is partitioned. They may add reports and refusals to the model, and
+  /// change the type of both ends of one of its states.
+  std::vector<Pass<Graph(const Graph&, const CompileOptions&, CompiledModel&)>> model;
+  /// On every program, before its memory is planned.
+  std::vector<Pass<void(Program&, const Target&, Precision)>> program;
 };
 
 /// What the compiler knows of a device. Needs no hardware.
-class Target {
- public:
-  virtual ~Target() = default;
+struct Target {
+  std::string name;         ///< for messages: "device cpu"
+  std::string id;           ///< differs whenever a program for one target would be wrong on the other
+  std::string fingerprint;  ///< of the sources that decide what its programs mean
 
-  /// Differs whenever a program for one target would be wrong on the other.
-  [[nodiscard]] virtual std::string id() const = 0;
-  /// Fails, with the reason, if the target cannot compute at that precision.
-  virtual void check_precision(Precision precision) const = 0;
+  std::vector<Precision> precisions;     ///< those that it has besides `as_file`
+  std::string precision_advice;          ///< for a user who asks for another
+  std::vector<Element> narrow_products;  ///< the data on which a NarrowConv is faster than a Conv in f32
+  /// Floats that its kernels widen as they load and round as they store, so that any f32 view may be one.
+  std::vector<Element> narrow_storage;
+  std::vector<std::string> row_kernels;  ///< those that can be part of a band
+  int64_t command_cost = 0;              ///< an extra command pays only in a layer of this many multiplies
+  bool quantises = false;                ///< it makes integers of floats itself, by `CompileOptions::scaling`
+  bool takes_frames = true;              ///< if not, its fallback runs the whole of a video model
+
   /// Looks at types and at which operands are constant, not at their data. Every op has a plain-layout
   /// form, and a Broadcast takes any layouts, so this cannot fail.
-  [[nodiscard]] virtual KernelChoice choose(const Site& site) const = 0;
-  /// An operand whose port has `packed_bytes`, in the chosen kernel's format.
-  [[nodiscard]] virtual Tensor pack(const Site& site, size_t operand) const = 0;
+  std::function<KernelChoice(const Site&)> choose;
+  /// An operand whose port has `packed_bytes`, in the chosen kernel's format. Not set if no port has.
+  std::function<Tensor(const Site&, size_t operand)> pack;
+  std::shared_ptr<const Target> fallback;  ///< runs what this one refuses; null if it refuses nothing
+  Passes passes;
 
-  /// Why the op must run on the fallback device instead, or nothing. `choose` calls such a site a fallback.
-  [[nodiscard]] virtual std::string refusal(const Site& /*site*/) const { return {}; }
-  /// The target that runs what this one refuses; null if it refuses nothing.
-  [[nodiscard]] virtual const Target* fallback_target() const { return nullptr; }
-  /// May halve storages for that precision, before the memory is planned.
-  virtual void narrow(Program& /*program*/, Precision /*precision*/) const {}
-  [[nodiscard]] virtual bool reads_halved() const { return false; }
-  /// Whether it is faster at a NarrowConv on such data than at a Conv in f32.
-  [[nodiscard]] virtual bool multiplies(Element /*element*/) const { return false; }
-  /// Whether starting a kernel costs as much as a small layer, so that fewer and larger commands are better.
-  [[nodiscard]] virtual bool counts_launches() const { return false; }
-  /// How many channels to keep together, if the op is better off with its channels in blocks; else 0.
-  [[nodiscard]] virtual int64_t channel_block(const Site& /*site*/) const { return 0; }
-  /// Whether it computes in integers alone, and so heeds `CompileOptions::scaling`.
-  [[nodiscard]] virtual bool is_fixed_point() const { return false; }
-  /// For such a target: rewrites an optimised graph in its ops, and gives `model` its refusals and report.
-  /// Both ends of one of the model's states may become integers; other inputs and outputs keep their types.
-  virtual void to_fixed_point(Graph& /*graph*/, const CompileOptions& /*options*/,
-                              CompiledModel& /*model*/) const {}
-  /// Whether the command's kernel can be part of a band.
-  [[nodiscard]] virtual bool runs_by_rows(const Command& /*command*/) const { return false; }
+  [[nodiscard]] bool has(Precision precision) const {
+    return precision == Precision::as_file || std::ranges::count(precisions, precision) != 0;
+  }
+  [[nodiscard]] bool multiplies(Element element) const {
+    return std::ranges::count(narrow_products, element) != 0;
+  }
+  [[nodiscard]] bool runs_by_rows(std::string_view kernel) const {
+    return std::ranges::count(row_kernels, kernel) != 0;
+  }
 };
 
 }  // namespace sluice

@@ -11,7 +11,7 @@ namespace sluice {
 
 struct CompiledModel;
 struct Program;
-class Target;
+struct Target;
 
 /// What runs programs: a processor, a GPU, a pool of USB sticks, or a list of these. Shared by the whole
 /// process.

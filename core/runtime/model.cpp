@@ -40,11 +40,7 @@ std::string stored(const Ts&... values) {
 
 /// A device that stands by for another computes what the file says if it lacks the precision asked for.
 CompileOptions for_standby(const Device& device, CompileOptions options) {
-  try {
-    device.target().check_precision(options.precision);
-  } catch (const Error&) {
-    options.precision = Precision::as_file;
-  }
+  if (!device.target().has(options.precision)) options.precision = Precision::as_file;
   options.dump_directory.clear();
   return options;
 }
@@ -109,9 +105,9 @@ Scaling Model::scaling_for(Scaling given) const {
 
 std::string Model::key(const Specialisation& inputs, const Target& target,
                        const CompileOptions& options) const {
-  return digest(stored(build_fingerprint(), source_digest_, calibration_, target.id(), inputs,
+  return digest(stored(build_fingerprint(), source_digest_, calibration_, target.id, inputs,
                        options.precision, options.disabled_passes,
-                       target.is_fixed_point() ? scaling_for(options.scaling) : Scaling()));
+                       target.quantises ? scaling_for(options.scaling) : Scaling()));
 }
 
 std::string Model::build(const Specialisation& inputs, const Target& target,

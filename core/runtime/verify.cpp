@@ -28,7 +28,7 @@ double check_layer(const Graph& graph, const Node& node, Tensors arguments, Tens
   }
   for (const ValueId result : single.add_node(node.op, operands)) single.add_output({}, result);
   CompileOptions alone{options.precision};
-  if (device->target().is_fixed_point())
+  if (device->target().quantises)
     std::ranges::transform(inputs, std::back_inserter(alone.scaling.examples.emplace_back()),
                            &Tensor::to_floats);
   const std::vector<Tensor> actual = run_once(std::move(single), inputs, device, alone);

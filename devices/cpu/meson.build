@@ -30,5 +30,6 @@ device_sources += files(
   'kernels/separable.cpp',
   'kernels/shuffle.cpp',
   'kernels/winograd.cpp',
+  'passes/form_bands.cpp',
 )
 device_private_deps += declare_dependency(link_with: simd_lib, dependencies: hwy_dep)

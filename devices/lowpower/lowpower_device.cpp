@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "core/base/error.hpp"
 #include "core/compiler/compile.hpp"
 #include "core/runtime/counters.hpp"
 #include "devices/cpu/kernels/kernels.hpp"
@@ -39,6 +38,29 @@ const Kernel& kernel_named(std::string_view name) {
   return own != kKernels.end() ? **own : **std::ranges::find(kMovers, name, &Kernel::name);
 }
 
+Target make_target(const std::shared_ptr<Device>& fallback) {
+  // Of a float op, the passes learn what the fallback device thinks, and that only simple epilogues are
+  // worth fusing.
+  const auto choose = [fallback](const Site& site) {
+    if (std::optional<KernelChoice> own = own_choice(site)) return std::move(*own);
+    KernelChoice choice = fallback->target().choose(site);
+    choice.fallback = choice.fallback || !has_simple_epilogue(site.op, site.operands);
+    choice.refusal = "it is not in fixed point";
+    return choice;
+  };
+  return {.name = "device lowpower",
+          .id = "lowpower+" + fallback->target().id,
+          .precisions = {Precision::int8},
+          .precision_advice = "its weights are int16, or int8 if that is asked for",
+          .quantises = true,
+          .takes_frames = false,
+          .choose = choose,
+          .pack = [choose](const Site& site,
+                           size_t operand) { return kernel_named(choose(site).kernel).pack(site, operand); },
+          .fallback = std::make_shared<const Target>(fallback->target()),
+          .passes = own_passes(fallback)};
+}
+
 /// Holds a host program to one thread, and reports its saturations.
 class Instance final : public ProgramInstance {
  public:
@@ -71,57 +93,22 @@ class Loaded final : public LoadedProgram {
   std::unique_ptr<LoadedProgram> program_;
 };
 
-class LowPowerDevice final : public Device, public Target {
+class LowPowerDevice final : public Device {
  public:
-  /// Each compilation leaves its ranges in `ranges`, unless that is null.
-  explicit LowPowerDevice(std::shared_ptr<Device> fallback, std::vector<ValueRange>* ranges = nullptr)
-      : fallback_(std::move(fallback)), ranges_(ranges) {}
+  explicit LowPowerDevice(std::shared_ptr<Device> fallback) : fallback_(std::move(fallback)) {}
 
   [[nodiscard]] std::string name() const override { return "lowpower"; }
   [[nodiscard]] std::string summary() const override { return "16-bit integers on one core, in software"; }
-  [[nodiscard]] const Target& target() const override { return *this; }
+  [[nodiscard]] const Target& target() const override { return target_; }
   [[nodiscard]] int concurrency() const override { return 1; }
   [[nodiscard]] std::shared_ptr<Device> fallback_device() const override { return fallback_; }
   [[nodiscard]] std::unique_ptr<LoadedProgram> load(const Program& program) const override {
     return std::make_unique<Loaded>(host::load_program(program, *this, kernel_named));
   }
 
-  [[nodiscard]] std::string id() const override { return "lowpower+" + fallback_->target().id(); }
-  [[nodiscard]] const Target* fallback_target() const override { return &fallback_->target(); }
-  [[nodiscard]] bool is_fixed_point() const override { return true; }
-
-  void check_precision(Precision precision) const override {
-    require(
-        precision == Precision::as_file || precision == Precision::int8,
-        "device lowpower cannot compute at precision {}: its weights are int16, or int8 if that is asked for",
-        name_of(precision));
-  }
-
-  /// Of a float op, the passes learn what the fallback device thinks, and that only simple epilogues are
-  /// worth fusing.
-  [[nodiscard]] KernelChoice choose(const Site& site) const override {
-    if (std::optional<KernelChoice> choice = own_choice(site)) return std::move(*choice);
-    KernelChoice choice = fallback_->target().choose(site);
-    choice.fallback = choice.fallback || !has_simple_epilogue(site.op, site.operands);
-    return choice;
-  }
-
-  [[nodiscard]] Tensor pack(const Site& site, size_t operand) const override {
-    return kernel_named(choose(site).kernel).pack(site, operand);
-  }
-
-  [[nodiscard]] std::string refusal(const Site& site) const override {
-    return own_choice(site) ? "" : "it is not in fixed point";
-  }
-
-  void to_fixed_point(Graph& graph, const CompileOptions& options, CompiledModel& model) const override {
-    std::vector<ValueRange> ranges = plan_fixed_point(graph, options, model, make_device(fallback_));
-    if (ranges_ != nullptr) *ranges_ = std::move(ranges);
-  }
-
  private:
   std::shared_ptr<Device> fallback_;
-  std::vector<ValueRange>* ranges_;
+  Target target_ = make_target(fallback_);
 };
 
 }  // namespace
@@ -131,10 +118,11 @@ std::shared_ptr<Device> make_device(std::shared_ptr<Device> fallback) {
 }
 
 Calibrated calibrate(const Graph& imported, const Specialisation& inputs, const CompileOptions& options,
-                     std::shared_ptr<Device> fallback) {
+                     const std::shared_ptr<Device>& fallback) {
   Calibrated result;
-  const LowPowerDevice device(std::move(fallback), &result.ranges);
-  result.report = compile(imported, device, options, inputs).fixed_point.value_or(FixedPointReport());
+  Target target = make_target(fallback);
+  target.passes = own_passes(fallback, &result.ranges);
+  result.report = compile(imported, target, options, inputs).fixed_point.value_or(FixedPointReport());
   return result;
 }
 

@@ -17,6 +17,6 @@ struct Calibrated {
 
 /// What the device makes of a model, given the examples in the options.
 Calibrated calibrate(const Graph& imported, const Specialisation& inputs, const CompileOptions& options,
-                     std::shared_ptr<Device> fallback);
+                     const std::shared_ptr<Device>& fallback);
 
 }  // namespace sluice::lowpower

@@ -1,3 +1,7 @@
+# The passes need no OpenCL, and `--disable-pass` knows them in every build.
+device_sources += files('passes/block_channels.cpp', 'passes/fuse_separable.cpp', 'passes/splice.cpp',
+  'passes/use_f16.cpp')
+
 opencl_dep = dependency('OpenCL', required: get_option('opencl'))
 if not (opencl_dep.found() and cpp.has_header('CL/opencl.hpp', dependencies: opencl_dep, required: get_option('opencl')))
   device_sources += files('absent.cpp')

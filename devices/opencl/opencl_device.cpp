@@ -1,5 +1,7 @@
 #include "devices/opencl/opencl_device.hpp"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <cstdlib>
 
@@ -25,7 +27,7 @@ class OpenClDevice final : public Device {
         summary_(std::move(summary)),
         connection_(std::make_shared<Connection>(std::move(adapter))),
         fallback_(std::move(fallback)),
-        target_(connection_->adapter.hardware.traits, fallback_->target()) {}
+        target_(make_target(connection_->adapter.hardware.traits, fallback_->target())) {}
 
   [[nodiscard]] std::string name() const override { return name_; }
   [[nodiscard]] std::string summary() const override { return summary_; }
@@ -46,7 +48,7 @@ class OpenClDevice final : public Device {
   std::string summary_;
   std::shared_ptr<Connection> connection_;
   std::shared_ptr<Device> fallback_;
-  OpenClTarget target_;
+  Target target_;
 };
 
 /// Kernels need OpenCL C 1.2, 64-bit integers, and the host's byte order.
@@ -66,9 +68,9 @@ std::vector<cl::Device> usable_devices() {
   std::vector<cl::Platform> platforms;
   cl::Platform::get(&platforms);
   std::vector<cl::Device> usable;
-  std::string drivers;
+  std::vector<std::string> drivers;
   for (const cl::Platform& platform : platforms) {
-    drivers += (drivers.empty() ? "" : ", ") + platform.getInfo<CL_PLATFORM_NAME>();
+    drivers.push_back(platform.getInfo<CL_PLATFORM_NAME>());
     try {
       std::vector<cl::Device> devices;
       platform.getDevices(CL_DEVICE_TYPE_ALL, &devices);
@@ -76,7 +78,8 @@ std::vector<cl::Device> usable_devices() {
     } catch (const cl::Error&) {  // NOLINT(bugprone-empty-catch): the other drivers may work
     }
   }
-  require(!usable.empty(), "no OpenCL driver ({}) has a working device with OpenCL C 1.2", drivers);
+  require(!usable.empty(), "no OpenCL driver ({}) has a working device with OpenCL C 1.2",
+          fmt::to_string(fmt::join(drivers, ", ")));
   // GPUs with memory of their own, integrated ones, other hardware, then drivers for the CPU; the larger
   // first.
   std::ranges::stable_sort(usable, std::greater(), [](const cl::Device& device) {

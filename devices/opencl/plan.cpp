@@ -18,7 +18,7 @@ Plan::Plan(const Program& program, const Hardware& hardware)
 
   const auto offset_in_storage = [&](const View& view) {
     const Storage& storage = program.storages[view.storage];
-    const size_t size = size_of(storage.halved ? Element::f16 : view.type.element);
+    const size_t size = size_of(view.type.element);
     require(storage.bytes / size <= INT32_MAX, "OpenCL kernels take tensors of under 2^31 elements");
     return view.place.offset * size;
   };

@@ -2,13 +2,12 @@
 
 #include <algorithm>
 #include <array>
-#include <cmath>
 
 #include "core/base/error.hpp"
 #include "core/graph/ops/composite.hpp"
-#include "core/graph/ops/linear.hpp"
 #include "core/graph/ops/movement.hpp"
 #include "devices/opencl/kernels/kernels.hpp"
+#include "devices/opencl/passes/passes.hpp"
 
 namespace sluice::opencl {
 namespace {
@@ -82,78 +81,33 @@ double separable_work(const Site& site) {
          static_cast<double>(depthwise_weights.count());
 }
 
-bool convolves(const Op& op) { return op.as<ops::Conv>() != nullptr || op.as<ops::Separable>() != nullptr; }
-
-bool fits_half(const Tensor& data) {
-  constexpr float kLargestHalf = 65504;
-  return std::ranges::none_of(data.as<float>(), [](float value) { return std::abs(value) > kLargestHalf; });
+KernelChoice choose(const Site& site, const Traits& traits) {
+  std::string refusal = type_refusal(site);
+  if (refusal.empty()) {
+    std::optional<Found> found = find_kernel(site);
+    if (found && (site.op.as<ops::Separable>() == nullptr ||
+                  separable_work(site) <= static_cast<double>(traits.separable_work)))
+      return {std::string(found->kernel->name), std::move(found->ports)};
+    refusal = fmt::format("there is no OpenCL kernel for this {}{}", site.op.name(),
+                          site.operands.empty() ? "" : " of " + to_string(site.operands[0].type));
+  }
+  return {"none", free_ports(site), true, std::move(refusal)};
 }
 
 }  // namespace
 
-std::string OpenClTarget::id() const {
-  return fmt::format("opencl-{}{}+{}", traits_.name,
-                     traits_.channel_block == 0 ? "" : fmt::format("-blocks-of-{}", traits_.channel_block),
-                     fallback_.id());
-}
-
-void OpenClTarget::check_precision(Precision precision) const {
-  require(precision == Precision::as_file || precision == Precision::f32 || precision == Precision::f16,
-          "device opencl cannot compute at precision {}: it has f32 and f16", name_of(precision));
-}
-
-KernelChoice OpenClTarget::choose(const Site& site) const {
-  std::optional<Found> found = type_refusal(site).empty() ? find_kernel(site) : std::nullopt;
-  if (!found || (site.op.as<ops::Separable>() != nullptr &&
-                 separable_work(site) > static_cast<double>(traits_.separable_work)))
-    return {"none", free_ports(site), true};
-  return {std::string(found->kernel->name), std::move(found->ports)};
-}
-
-// A window's neighbouring pixels then lie close together, however many channels there are.
-int64_t OpenClTarget::channel_block(const Site& site) const {
-  const int64_t block = traits_.channel_block;
-  const int64_t channels = site.results[0].shape[1];
-  if (block == 0 || channels <= block || channels % block != 0) return 0;
-  const std::string kernel = choose(site).kernel;
-  return kernel == kDepthwiseKernel.name || kernel == kPoolKernel.name ? block : 0;
-}
-
-Tensor OpenClTarget::pack(const Site& site, size_t /*operand*/) const {
-  fail("no OpenCL kernel packs an operand of {}", site.op.name());
-}
-
-std::string OpenClTarget::refusal(const Site& site) const {
-  if (!choose(site).fallback) return {};
-  if (std::string reason = type_refusal(site); !reason.empty()) return reason;
-  return fmt::format("there is no OpenCL kernel for this {}{}", site.op.name(),
-                     site.operands.empty() ? "" : " of " + to_string(site.operands[0].type));
-}
-
-// Nearly all the bytes that a network moves are the operands of its products and the results of its
-// convolutions, so only those become halves. The rest, such as attention scores, the squares of a spelled-out
-// norm, decoded boxes and the model's outputs, keep the range and precision of f32.
-void OpenClTarget::narrow(Program& program, Precision precision) const {
-  if (precision != Precision::f16) return;
-  std::vector<bool> wanted(program.storages.size());
-  for (const Command& command : program.commands) {
-    const Op& op = ops::innermost(command.op);
-    if ((!convolves(op) && op.as<ops::MatMul>() == nullptr) ||
-        command.outputs[0].type.element != Element::f32)
-      continue;
-    wanted[command.inputs[0].storage] = true;
-    wanted[command.inputs[1].storage] = true;
-    if (convolves(op)) wanted[command.outputs[0].storage] = true;
-  }
-  for (const View& view : program.outputs) wanted[view.storage] = false;
-  for (size_t index = 0; index < wanted.size(); ++index) {
-    Storage& storage = program.storages[index];
-    if (!wanted[index] || storage.space == Space::input || (storage.data && !fits_half(storage.data)))
-      continue;
-    storage.halved = true;
-    storage.bytes /= 2;
-    if (storage.data) storage.data = storage.data.cast(Element::f16);
-  }
+Target make_target(const Traits& traits, const Target& fallback) {
+  const int64_t block = traits.channel_block;
+  return {.name = "device opencl",
+          .id = fmt::format("opencl-{}{}+{}", traits.name,
+                            block == 0 ? "" : fmt::format("-blocks-of-{}", block), fallback.id),
+          .precisions = {Precision::f32, Precision::f16},
+          .precision_advice = "it has f32 and f16",
+          .narrow_storage = {Element::f16},
+          .command_cost = 100'000'000,
+          .choose = [traits](const Site& site) { return choose(site, traits); },
+          .fallback = std::make_shared<const Target>(fallback),
+          .passes = own_passes(block)};
 }
 
 Launch generate(const Command& command, const Program& program, const Hardware& hardware, size_t variant) {

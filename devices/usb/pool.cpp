@@ -29,7 +29,7 @@ std::vector<std::shared_ptr<Link>> Pool::links() const {
   std::vector<std::shared_ptr<Link>> links = sticks_->links(serial_);
   const std::lock_guard lock(mutex_);
   if (!target_ && !links.empty()) target_ = links.front()->target();
-  std::erase_if(links, [&](const auto& link) { return link->target()->id() != target_->id(); });
+  std::erase_if(links, [&](const auto& link) { return link->target()->id != target_->id; });
   return links;
 }
 

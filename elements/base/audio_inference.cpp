@@ -54,7 +54,7 @@ AsyncElement::Loaded AudioInference::load() {
           recipe->framing.rate, rate);
   options.scaling.factors.resize(recipe->input + 1);
   options.scaling.factors.back() = static_cast<float>(number("scale-factor"));
-  if (placement.device->target().is_fixed_point())
+  if (placement.device->target().quantises)
     options.scaling = scaling_for(*recipe, model.scaling_for(options.scaling));
   const std::shared_ptr<const Executable> executable =
       model.compile(recipe->inputs, placement.device, options);

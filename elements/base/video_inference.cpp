@@ -96,7 +96,7 @@ AsyncElement::Loaded VideoInference::load() {
                              : options.change_aware    ? "on a model that takes several pictures a run"
                                                        : "on device " + device->name()));
   }
-  if (device->target().is_fixed_point())
+  if (!device->target().takes_frames)
     post_warning(fmt::format("Device {} does not take pictures, so the CPU runs the model.", device->name()));
   for (const std::string& warning : analyser->warnings()) post_warning(warning);
   announce(*device, analyser->assumptions());

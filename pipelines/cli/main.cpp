@@ -3,7 +3,7 @@
 #include <cstdio>
 
 #include "core/base/error.hpp"
-#include "core/compiler/compile.hpp"
+#include "devices/registry.hpp"
 #include "pipelines/cli/model_setup.hpp"
 #include "pipelines/cli/models.hpp"
 #include "pipelines/cli/npy.hpp"
@@ -207,7 +207,7 @@ class CommandLine {
     CLI::App* command = app_.add_subcommand("devices", "List the devices, and say why any is absent");
     add_json(command);
     command->callback([this] { devices(format_); });
-    app_.add_subcommand("ops", "List the ONNX and OpenVINO ops that load")->callback(list_ops);
+    app_.add_subcommand("ops", "List the ops that load, for each model format")->callback(list_ops);
 
     CLI::App* models =
         app_.add_subcommand("models", "List and download pretrained models")->require_subcommand(1);

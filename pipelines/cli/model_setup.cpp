@@ -1,5 +1,7 @@
 #include "pipelines/cli/model_setup.hpp"
 
+#include <fmt/ranges.h>
+
 #include <charconv>
 #include <cmath>
 #include <random>
@@ -61,15 +63,15 @@ std::vector<std::optional<std::string>> by_input(const Signature& signature,
                                                  const std::vector<std::string>& settings) {
   const std::vector<Declared>& inputs = signature.inputs;
   std::vector<std::optional<std::string>> values(inputs.size());
+  std::vector<std::string> names;
+  for (const Declared& input : inputs) names.push_back(fmt::format("'{}'", input.name));
   for (const std::string& setting : settings) {
-    size_t input = 0;
-    std::string names;
-    for (; input < inputs.size() && !setting.starts_with(inputs[input].name + '='); ++input) {
-      names += fmt::format("{}'{}'", names.empty() ? "" : ", ", inputs[input].name);
-    }
+    const auto is_named = [&](const Declared& one) { return setting.starts_with(one.name + '='); };
+    size_t input = std::ranges::find_if(inputs, is_named) - inputs.begin();
     const bool named = input < inputs.size();
     require(named || (inputs.size() == 1 && setting.find('=') == std::string::npos),
-            "'{}' names no input of the model, which has {}", setting, names.empty() ? "none" : names);
+            "'{}' names no input of the model, which has {}", setting,
+            names.empty() ? "none" : fmt::to_string(fmt::join(names, ", ")));
     if (!named) input = 0;
     require(!values[input], "input '{}' is given twice", inputs[input].name);
     values[input] = setting.substr(named ? inputs[input].name.size() + 1 : 0);
@@ -134,7 +136,7 @@ ModelSetup::ModelSetup(const ModelArguments& arguments, Missing missing)
     options.scaling.factors.push_back(factor ? parse_factor(*factor) : 0);
   options.scaling = model.scaling_for(options.scaling);
   // Scales depend on the state and the features, so such a device is shown the model as the elements run it.
-  if (device->target().is_fixed_point() && described && described->audio && arguments.shapes.empty() &&
+  if (device->target().quantises && described && described->audio && arguments.shapes.empty() &&
       arguments.inputs.empty() && arguments.batch == 0) {
     specialisation = described->inputs;
     options.scaling =
@@ -143,7 +145,7 @@ ModelSetup::ModelSetup(const ModelArguments& arguments, Missing missing)
 }
 
 void ModelSetup::fit_scales() {
-  if (!device->target().is_fixed_point() || !options.scaling.ranges.empty()) return;
+  if (!device->target().quantises || !options.scaling.ranges.empty()) return;
   Example example;
   bool suits = true;
   for (size_t i = 0; i < inputs.size(); ++i) {

@@ -63,7 +63,7 @@ class Cost {
 
 void quantize(const ModelArguments& arguments, const QuantizeArguments& footage, const std::string& output) {
   ModelSetup setup(arguments, ModelSetup::Missing::invent);
-  if (setup.device->target().is_fixed_point() || (setup.described && setup.described->audio) ||
+  if (setup.device->target().quantises || (setup.described && setup.described->audio) ||
       std::ranges::any_of(footage.files, is_npy))
     return quantize_fixed_point(arguments, footage.files, output);
   require(setup.described.has_value(), "{}", setup.why_not_described);

@@ -115,7 +115,7 @@ void run(const std::string& model, double bytes_a_second, Seconds limit, char** 
   const Tensors expected = on_cpu->run({}, {&picture, 1});
   double error = 0;
   for (size_t i = 0; i < actual.size(); ++i) error = std::max(error, relative_error(actual[i], expected[i]));
-  fmt::print("{} on {}: outputs within {:.1e} of {}\n", model, pool->target().id(), error,
+  fmt::print("{} on {}: outputs within {:.1e} of {}\n", model, pool->target().id, error,
              local.executable()->model().target);
   require(error <= 1e-4, "the outputs differ");
   if (limit == Seconds::zero()) return;

@@ -16,6 +16,7 @@
 #include "core/graph/ops/quantize.hpp"
 #include "core/media/results/geometry.hpp"
 #include "core/program/blob.hpp"
+#include "core/program/check.hpp"
 #include "core/runtime/scheduler.hpp"
 #include "core/runtime/verify.hpp"
 #include "devices/opencl/opencl_device.hpp"
@@ -224,6 +225,57 @@ TEST(WidenedBatch, GivesEachPictureItsOwnResultOrIsRefused) {
   for (int64_t row = 0; row < 3; ++row)
     EXPECT_LT(relative_error(together.row(row), single->run({}, {&pictures[row], 1})[0]), 1e-5);
   EXPECT_THAT([&] { load(fixed_batch_net(0), cpu, inputs); }, ThrowsMessage<Error>(HasSubstr("Softmax")));
+}
+
+TEST(Targets, TheirOwnPassesRunInOrderUnlessDisabled) {
+  std::string ran;
+  const auto note = [&](char letter) {
+    return [&ran, letter](const Graph& graph, auto&&...) {
+      ran += letter;
+      return graph;
+    };
+  };
+  Target target = open_device("cpu")->target();
+  target.passes = {.graph = {{"a", note('a')}, {"b", note('b')}},
+                   .model = {{"c", note('c')}},
+                   .program = {{"d", [&](auto&&...) { ran += 'd'; }}}};
+  Net net;
+  net.output(net.unary(UnaryKind::tanh, net.input({4})));
+  compile(net, target);
+  EXPECT_EQ(std::exchange(ran, {}), "abcd");
+  compile(net, target, {.disabled_passes = {"a", "c", "d"}});
+  EXPECT_EQ(ran, "b");
+}
+
+TEST(Targets, AnyDeviceTakesTheNameOfAnyPass) {
+  EXPECT_THAT(pass_names(), testing::IsSupersetOf({"splice", "fuse-separable", "block-channels",
+                                                   "fixed-point", "alias", "form-bands"}));
+  Net net;
+  net.output(net.unary(UnaryKind::tanh, net.input({4})));
+  for (const char* name : {"cpu", "reference", "lowpower"}) {
+    const std::shared_ptr<Device> device = open_device(name);
+    EXPECT_THAT(pass_names(), testing::IsSupersetOf(pass_names({&device->target().passes, 1}))) << name;
+    EXPECT_TRUE(matches_reference(net, device, {.disabled_passes = pass_names()})) << name;
+  }
+}
+
+TEST(OpenCl, ViewsSayWhatIsStoredInHalvesAndTheCheckerHoldsThemToIt) {
+  Net net;
+  net.output(net.conv(net.conv(net.input({1, 8, 5, 5}), 8), 8));
+  const std::shared_ptr<Device> device = open_device("opencl");
+  Program program = program_of(net, *device, {Precision::f16});
+  Command& first = *std::ranges::find(program.commands, "conv", &Command::kernel);
+  EXPECT_EQ(first.inputs[1].type.element, Element::f16);
+  EXPECT_EQ(first.inputs[2].type.element, Element::f32);
+  EXPECT_EQ(first.outputs[0].type.element, Element::f16);
+  EXPECT_NO_THROW(check_program(program, device->target()));
+
+  Target without_halves = device->target();
+  without_halves.narrow_storage.clear();
+  EXPECT_THROW(check_program(program, without_halves), Error);
+  first.inputs[2].type.element = Element::f16;
+  EXPECT_THAT([&] { check_program(program, device->target()); },
+              ThrowsMessage<Error>(HasSubstr("not what its storage holds")));
 }
 
 TEST(OpenCl, RefusedOpsRunOnTheCpuInAsFewPartsAsPossible) {

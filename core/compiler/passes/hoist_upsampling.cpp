@@ -16,8 +16,7 @@ namespace {
 
 using ops::Expr;
 
-constexpr int64_t kLeastChannels = 8;            // fewer do not pay for the extra command
-constexpr int64_t kLeastProducts = 100'000'000;  // nor do fewer of these, where launches count
+constexpr int64_t kLeastChannels = 8;  // fewer do not pay for the extra command
 
 int64_t pixels(const Shape& shape) { return element_count(std::span(shape).subspan(2)); }
 
@@ -60,8 +59,7 @@ Values hoist(Rewriter& g, const Op& op, const Values& inputs, const Target& targ
   const Type data = g.type(inputs[0]);
   const auto concat = g.match<ops::Concat>(inputs[0]);
   if (!concat || concat->axis != 1 || data.element != Element::f32 || !data.is_static()) return {};
-  if (target.counts_launches() && data.count() < kLeastProducts / std::max<int64_t>(g.shape(inputs[1])[0], 1))
-    return {};
+  if (data.count() < target.command_cost / std::max<int64_t>(g.shape(inputs[1])[0], 1)) return {};
   const auto enlarged =
       std::ranges::count_if(concat.inputs, [&](ValueId v) { return enlargement(g, v) != nullptr; });
   if (enlarged == 0 || enlarged == std::ssize(concat.inputs)) return {};

@@ -47,16 +47,7 @@ Graph merge_siblings(const Graph& graph, const Target& target);
 /// Appends activations, biases and residuals to their producer's epilogue.
 Graph fuse_epilogues(const Graph& graph, const Target& target);
 
-// For targets that count launches or want blocks; on others these change nothing.
-
-/// Computes elementwise ops inside whatever kernel makes their operand.
-Graph splice(const Graph& graph, const Target& target);
-/// Makes one op of a depthwise convolution and the pointwise one after it.
-Graph fuse_separable(const Graph& graph, const Target& target);
-/// Splits the channel axis of images, so that they can lie in a blocked layout.
-Graph block_channels(const Graph& graph, const Target& target);
-
-// For targets with narrow arithmetic; on others these change nothing.
+// These run only for targets that have `narrow_products`.
 
 /// Joins and max-pools the bytes of values that are dequantised alike, so that what follows can take bytes
 /// too.

@@ -181,8 +181,7 @@ class Hoister {
 }  // namespace
 
 Graph shape_loops(const Graph& graph, const Target& target) {
-  if (std::ranges::none_of(graph.nodes(), [](const Node& node) { return node.op.as<Loop>() != nullptr; }))
-    return graph;
+  if (!contains<Loop>(graph)) return graph;
   return rewrite(graph, [&](Rewriter& g, const Op& op, const Values& inputs) -> Values {
     if (op.as<Loop>() == nullptr) return {};
     Loop loop = *op.as<Loop>();

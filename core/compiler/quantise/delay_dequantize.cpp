@@ -6,7 +6,6 @@
 namespace sluice::passes {
 
 Graph delay_dequantize(const Graph& graph, const Target& target) {
-  if (!target.multiplies(Element::u8)) return graph;
   return rewrite(graph, [&](Rewriter& g, const Op& op, const Values& inputs) -> Values {
     const auto* pool = op.as<ops::Pool>();
     if (pool != nullptr ? pool->kind != ops::PoolKind::max : op.as<ops::Concat>() == nullptr) return {};

@@ -136,7 +136,6 @@ class Fuser {
 }  // namespace
 
 Graph fuse_quantize(const Graph& graph, const Target& target) {
-  if (!target.multiplies(Element::u8)) return graph;
   const Graph fused = rewrite(graph, [&](Rewriter& g, const Op& op, const Values& inputs) -> Values {
     const bool fits = op.as<ops::Quantize>() != nullptr && g.type(inputs[0]).element == Element::f32 &&
                       g.type(inputs[0]).is_static() && g.type(inputs[1]).rank() == 0;

@@ -2,15 +2,9 @@
 
 #include <cmath>
 
-#include "core/compiler/choice.hpp"
 #include "core/graph/ops/quantize.hpp"
 
 namespace sluice::passes {
-
-bool runs_well(const Graph& graph, const Op& op, const Values& inputs, const Target& target) {
-  const std::optional<KernelChoice> choice = choice_for(graph, op, inputs, target);
-  return choice && !choice->fallback;
-}
 
 std::optional<Quantised> quantisation(const Rewriter& g, const Values& inputs) {
   const std::optional<float> scale = g.scalar(inputs[1]);

@@ -1,16 +1,13 @@
 #pragma once
 
+#include "core/compiler/choice.hpp"
 #include "core/compiler/rewrite.hpp"
 #include "core/graph/ops/expr.hpp"
 #include "core/graph/ops/narrow.hpp"
-#include "core/program/target.hpp"
 
 // What the passes to narrow types share.
 
 namespace sluice::passes {
-
-/// Whether the target has a tuned kernel for the op on these operands.
-bool runs_well(const Graph& graph, const Op& op, const Values& inputs, const Target& target);
 
 /// A u8 value that stands for `(value - zero) * scale`.
 struct Quantised {

@@ -79,8 +79,6 @@ class Narrower {
 
 }  // namespace
 
-Graph use_bf16(const Graph& graph, const Target& target) {
-  return target.multiplies(Element::bf16) ? rewrite(graph, Narrower(target)) : graph;
-}
+Graph use_bf16(const Graph& graph, const Target& target) { return rewrite(graph, Narrower(target)); }
 
 }  // namespace sluice::passes

@@ -114,7 +114,6 @@ Values unsign(Rewriter& g, const Op& dequantize, Values inputs) {
 }  // namespace
 
 Graph use_integers(const Graph& graph, const Target& target) {
-  if (!target.multiplies(Element::u8)) return graph;
   return rewrite(graph, [&](Rewriter& g, const Op& op, const Values& inputs) -> Values {
     if (op.as<ops::Dequantize>() != nullptr) return unsign(g, op, inputs);
     const auto* conv = op.as<ops::Conv>();

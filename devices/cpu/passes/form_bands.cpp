@@ -8,7 +8,7 @@
 // The cheapest way to cut the list of commands into bands, by dynamic programming. Costs are rough cycles on
 // a core with 64-byte vectors and a second-level cache of about a megabyte.
 
-namespace sluice::passes {
+namespace sluice::cpu {
 namespace {
 
 constexpr double kLineBytes = 64;
@@ -47,7 +47,7 @@ class Former {
       : program_(program), lives_(program.storages.size(), {-1, 0}) {
     for (const Command& command : program.commands) {
       const int64_t index = std::ssize(rules_);
-      std::optional<RowRule> rule = target.runs_by_rows(command) ? row_rule(command) : std::nullopt;
+      std::optional<RowRule> rule = target.runs_by_rows(command.kernel) ? row_rule(command) : std::nullopt;
       rules_.push_back(rule ? std::move(*rule) : RowRule{});
       for (const std::vector<View>* views : {&command.inputs, &command.outputs}) {
         for (const View& view : *views) {
@@ -145,8 +145,12 @@ class Former {
   std::vector<RowRule> rules_;   // with no rows where there is none
 };
 
+void form_bands(Program& program, const Target& target, Precision /*precision*/) {
+  Former(program, target).run();
+}
+
 }  // namespace
 
-void form_bands(Program& program, const Target& target) { Former(program, target).run(); }
+Passes own_passes() { return {.program = {{"form-bands", form_bands}}}; }
 
-}  // namespace sluice::passes
+}  // namespace sluice::cpu

@@ -8,6 +8,7 @@
 #include "core/graph/ops/fixed.hpp"
 #include "core/graph/ops/movement.hpp"
 #include "core/graph/ops/sample.hpp"
+#include "devices/lowpower/lowpower_device.hpp"
 #include "devices/lowpower/passes/convert.hpp"
 #include "devices/lowpower/passes/trials.hpp"
 
@@ -202,15 +203,13 @@ class Planner {
   std::string why_wide_ = "calibration found that it needs more than 16 bits";
 };
 
-}  // namespace
-
-std::vector<ValueRange> plan_fixed_point(Graph& graph, const CompileOptions& options, CompiledModel& model,
-                                         const std::shared_ptr<Device>& device) {
+Graph to_fixed_point(const Graph& graph, const CompileOptions& options, CompiledModel& model,
+                     const std::shared_ptr<Device>& device, std::vector<ValueRange>* ranges) {
   const Target& target = device->target();
   Planner planner(graph, options, model.state, device);
   const Converted converted = planner.run();
   model.fixed_point = planner.report(converted);
-  std::vector<ValueRange> ranges = planner.ranges();
+  if (ranges != nullptr) *ranges = planner.ranges();
 
   for (const Node& node : converted.graph.nodes()) {
     const auto reason = converted.refusals.find({node.label, std::string(node.op.name())});
@@ -221,9 +220,22 @@ std::vector<ValueRange> plan_fixed_point(Graph& graph, const CompileOptions& opt
       model.refusals.push_back({std::string(node.op.name()), node.label, "it moves floats for the CPU"});
     }
   }
-  graph = passes::simplify(passes::merge_permutes(converted.graph, target), target);
-  graph = passes::fuse_epilogues(graph, *target.fallback_target());
-  return ranges;
+  const Graph simplified = passes::simplify(passes::merge_permutes(converted.graph, target), target);
+  Graph result = passes::fuse_epilogues(simplified, *target.fallback);
+  for (const StatePorts& ports : model.state)
+    model.inputs[ports.input].type = model.output_types[ports.output] =
+        result.type(result.inputs()[ports.input].value);
+  return result;
+}
+
+}  // namespace
+
+Passes own_passes(std::shared_ptr<Device> fallback, std::vector<ValueRange>* ranges) {
+  const auto run = [fallback = std::move(fallback), ranges](const Graph& graph, const CompileOptions& options,
+                                                            CompiledModel& model) {
+    return to_fixed_point(graph, options, model, make_device(fallback), ranges);
+  };
+  return {.model = {{kFixedPointPass, run}}};
 }
 
 }  // namespace sluice::lowpower

@@ -11,6 +11,7 @@
 #include "core/program/blob.hpp"
 #include "core/runtime/executable.hpp"
 #include "core/runtime/stream_state.hpp"
+#include "devices/lowpower/passes/plan.hpp"
 
 namespace sluice::lowpower {
 namespace {

@@ -17,7 +17,7 @@ constexpr std::string_view kGemmSource =
 void define_fetch(KernelSource& source, std::string_view name, size_t input, int64_t run,
                   const Product& product) {
   const Element kept = product.tensor_cores ? Element::f16 : Element::f32;
-  const bool copied = source.hardware.traits.ptx && source.stored(source.command.inputs[input]) == kept &&
+  const bool copied = source.hardware.traits.ptx && source.command.inputs[input].type.element == kept &&
                       run >= (product.tensor_cores ? 8 : 4);
   source.define(fmt::format("{}_ONE(at)", name), source.load(input, "at"));
   source.define(fmt::format("{}_FOUR(at)", name), source.load4(input, "at"));
@@ -34,7 +34,7 @@ int64_t longest_run(const View& view, int64_t axis, int64_t length) {
 }
 
 bool has_tensor_cores(const KernelSource& source) {
-  return source.hardware.traits.ptx && source.stored(source.command.inputs[1]) == Element::f16;
+  return source.hardware.traits.ptx && source.command.inputs[1].type.element == Element::f16;
 }
 
 Launch finish(KernelSource& source, const Product& product, size_t variant) {

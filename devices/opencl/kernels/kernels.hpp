@@ -15,6 +15,9 @@ struct Kernel {
   bool takes_blocks = false;  ///< it works on split channels, so its op may be inside an ops::Blocked
 };
 
+inline constexpr std::string_view kDepthwiseName = "depthwise";
+inline constexpr std::string_view kPoolName = "pool";
+
 extern const Kernel kDepthwiseKernel;
 extern const Kernel kConvKernel;
 extern const Kernel kSeparableKernel;

@@ -103,10 +103,6 @@ void KernelSource::define(std::string_view name, std::string_view text) {
 
 void KernelSource::fix(std::string_view name, int64_t value) { define(name, std::to_string(value)); }
 
-Element KernelSource::stored(const View& view) const {
-  return program_.storages[view.storage].halved ? Element::f16 : view.type.element;
-}
-
 bool KernelSource::aligned(const View& view, int64_t axis, int64_t count) {
   for (int64_t other = 0; other < std::ssize(view.shape()); ++other) {
     if (other != axis && view.shape()[other] > 1 && view.strides()[other] % count != 0) return false;
@@ -142,17 +138,17 @@ std::string KernelSource::coordinate(const Walk& walk, int64_t axis) {
 }
 
 std::string KernelSource::load(size_t input, std::string_view at) const {
-  const Element element = stored(command.inputs[input]);
+  const Element element = command.inputs[input].type.element;
   if (!is_real(element)) return fmt::format("(long)in{}[{}]", input, at);
   return fmt::format("load_{}(in{} + ({}))", name_of(element), input, at);
 }
 
 std::string KernelSource::load4(size_t input, std::string_view at) const {
-  return fmt::format("load4_{}(in{} + ({}))", name_of(stored(command.inputs[input])), input, at);
+  return fmt::format("load4_{}(in{} + ({}))", name_of(command.inputs[input].type.element), input, at);
 }
 
 std::string KernelSource::store(size_t output, std::string_view at, std::string_view value) const {
-  const Element element = stored(command.outputs[output]);
+  const Element element = command.outputs[output].type.element;
   if (!is_real(element)) return fmt::format("out{}[{}] = ({})({});", output, at, c_type(element), value);
   return fmt::format("store_{}(out{} + ({}), {});", name_of(element), output, at, value);
 }
@@ -178,14 +174,15 @@ std::string KernelSource::read(size_t input, const Walk& walk, const Ints& strid
   if (in_fours(view, walk, strides)) return load4(input, at);
   const int64_t step = strides[*walk.lane_axis];
   if (step == 0 && hardware.traits.gpu) return fmt::format("(float4)({})", load(input, at));
-  return fmt::format("gather_{}(in{} + ({}), {}, lanes)", name_of(stored(view)), input, at, number(step));
+  return fmt::format("gather_{}(in{} + ({}), {}, lanes)", name_of(view.type.element), input, at,
+                     number(step));
 }
 
 std::string KernelSource::plain_write(const Walk& walk, std::string_view value) {
   const View& view = command.outputs[0];
   const std::string at = offset(walk, view.strides());
   if (!walk.lane_axis) return store(0, at, value);
-  const std::string_view type = name_of(stored(view));
+  const std::string_view type = name_of(view.type.element);
   if (in_fours(view, walk, view.strides())) return fmt::format("store4_{}(out0 + {}, {});", type, at, value);
   return fmt::format("scatter_{}(out0 + {}, {}, lanes, {});", type, at,
                      number(view.strides()[*walk.lane_axis]), value);
@@ -245,10 +242,10 @@ Launch KernelSource::finish(std::string_view kernel, int64_t groups, int64_t thr
   for (size_t i = 0; i < command.inputs.size(); ++i) {
     const View& view = command.inputs[i];
     const bool constant = program_.storages[view.storage].space == Space::constant;
-    declare(fmt::format("in{}", i), constant ? "constants" : "arena", false, c_type(stored(view)));
+    declare(fmt::format("in{}", i), constant ? "constants" : "arena", false, c_type(view.type.element));
   }
   for (size_t i = 0; i < command.outputs.size(); ++i)
-    declare(fmt::format("out{}", i), "arena", true, c_type(stored(command.outputs[i])));
+    declare(fmt::format("out{}", i), "arena", true, c_type(command.outputs[i].type.element));
   if (extra != Extra::nothing)
     declare("extra", extra == Extra::frames ? "frames" : "arena", extra == Extra::fault, "uchar");
   const bool has_numbers = !numbers_.empty() || !tables_.empty();

@@ -72,8 +72,6 @@ class KernelSource {
   /// A `number`.
   void set(std::string_view name, int64_t value) { define(name, number(value)); }
 
-  /// The type of a view's elements in memory.
-  [[nodiscard]] Element stored(const View& view) const;
   /// Whether every run of `count` elements from a multiple of `count` on `axis` is contiguous and aligned.
   [[nodiscard]] static bool aligned(const View& view, int64_t axis, int64_t count);
 

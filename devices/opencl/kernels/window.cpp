@@ -124,8 +124,8 @@ Launch generate(KernelSource& source, size_t variant) {
 
 }  // namespace
 
-const Kernel kDepthwiseKernel{"depthwise", accept_depthwise, generate, true};
-const Kernel kPoolKernel{"pool", accept_pool, generate, true};
+const Kernel kDepthwiseKernel{kDepthwiseName, accept_depthwise, generate, true};
+const Kernel kPoolKernel{kPoolName, accept_pool, generate, true};
 
 void define_window(KernelSource& source, const ops::Window& window) {
   const Shape& input = source.command.inputs[0].shape();

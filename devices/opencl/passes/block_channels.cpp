@@ -1,15 +1,16 @@
 #include <algorithm>
 
 #include "core/compiler/choice.hpp"
-#include "core/compiler/passes/passes.hpp"
 #include "core/compiler/rewrite.hpp"
 #include "core/graph/ops/composite.hpp"
+#include "devices/opencl/kernels/kernels.hpp"
+#include "devices/opencl/passes/passes.hpp"
 
 // An image gets its channels in blocks if a kernel on either side of it wants that, and all of them can. Such
 // kernels take either form at each port, so a run of blocked layers starts and ends without a reorder. Like
 // any other, a blocked value gets its strides from choose_layouts.
 
-namespace sluice::passes {
+namespace sluice::opencl {
 namespace {
 
 bool works_on_images(const Graph& graph, const Node& node) {
@@ -21,16 +22,13 @@ bool works_on_images(const Graph& graph, const Node& node) {
          std::ranges::all_of(node.inputs, fits);
 }
 
-int64_t wish_of(const Graph& graph, const Node& node, const Target& target) {
-  if (!works_on_images(graph, node)) return 0;
-  return target.channel_block({node.op, graph.operands(node.inputs), {&graph.type(node.outputs[0]), 1}});
-}
-
-bool takes_blocks(const Graph& graph, const Node& node, const Target& target, int64_t block) {
-  const std::optional<KernelChoice> choice =
-      works_on_images(graph, node) ? choice_for(graph, ops::Blocked{{node.op}, block}, node.inputs, target)
-                                   : std::nullopt;
-  return choice && !choice->fallback;
+/// In blocks, the neighbouring pixels of a window lie close together, however many channels there are.
+bool wants_blocks(const Graph& graph, const Node& node, const Target& target, int64_t block) {
+  if (!works_on_images(graph, node)) return false;
+  const int64_t channels = graph.shape(node.outputs[0])[1];
+  if (channels <= block || channels % block != 0) return false;
+  const std::string kernel = passes::choice_for(graph, node.op, node.inputs, target).value().kernel;
+  return kernel == kDepthwiseName || kernel == kPoolName;
 }
 
 /// Whether the operand is walked pixel by pixel, as data and residuals are and weights are not.
@@ -42,12 +40,13 @@ ValueMap<bool> choose_values(const Graph& graph, const Target& target, int64_t b
   ValueMap<bool> wanted(graph);
   ValueMap<bool> possible(graph);
   for (const Node& node : graph.nodes()) {
-    const bool can = takes_blocks(graph, node, target, block);
+    const bool can = works_on_images(graph, node) &&
+                     passes::runs_well(graph, ops::Blocked{{node.op}, block}, node.inputs, target);
     possible[node.outputs[0]] = can;
     for (size_t operand = 0; operand < node.inputs.size(); ++operand) {
       if (!can || !is_read_as_image(node, operand)) possible[node.inputs[operand]] = false;
     }
-    if (wish_of(graph, node, target) == block) wanted[node.inputs[0]] = wanted[node.outputs[0]] = true;
+    if (wants_blocks(graph, node, target, block)) wanted[node.inputs[0]] = wanted[node.outputs[0]] = true;
   }
   for (const Terminal& output : graph.outputs()) possible[output.value] = false;
   for (size_t index = 0; index < graph.value_count(); ++index) {
@@ -59,11 +58,9 @@ ValueMap<bool> choose_values(const Graph& graph, const Target& target, int64_t b
 
 }  // namespace
 
-Graph block_channels(const Graph& graph, const Target& target) {
-  int64_t block = 0;
-  for (auto node = graph.nodes().begin(); block == 0 && node != graph.nodes().end(); ++node)
-    block = wish_of(graph, *node, target);
-  if (block == 0) return graph;
+Graph block_channels(const Graph& graph, const Target& target, int64_t block) {
+  const auto wants = [&](const Node& node) { return wants_blocks(graph, node, target, block); };
+  if (block == 0 || std::ranges::none_of(graph.nodes(), wants)) return graph;
 
   const ValueMap<bool> blocked = choose_values(graph, target, block);
   const auto is_blocked = [&](ValueId value) { return blocked[value]; };
@@ -79,4 +76,4 @@ Graph block_channels(const Graph& graph, const Target& target) {
   return result;
 }
 
-}  // namespace sluice::passes
+}  // namespace sluice::opencl

@@ -1,12 +1,11 @@
 #include "core/compiler/choice.hpp"
-#include "core/compiler/passes/passes.hpp"
 #include "core/compiler/rewrite.hpp"
 #include "core/graph/ops/composite.hpp"
+#include "devices/opencl/passes/passes.hpp"
 
-namespace sluice::passes {
+namespace sluice::opencl {
 
 Graph fuse_separable(const Graph& graph, const Target& target) {
-  if (!target.counts_launches()) return graph;
   return rewrite(graph, [&](Rewriter& g, const Op& op, const Values& inputs) -> Values {
     const auto* second = op.as<ops::Conv>();
     if (second == nullptr || second->groups != 1) return {};
@@ -26,9 +25,8 @@ Graph fuse_separable(const Graph& graph, const Target& target) {
     Values operands = inputs;
     operands[0] = first.inputs[0];
     operands.insert(operands.end(), first.inputs.begin() + 1, first.inputs.end());
-    const std::optional<KernelChoice> choice = choice_for(g, both, operands, target);
-    return choice && !choice->fallback ? Values{g.add(both, operands)} : Values{};
+    return passes::runs_well(g, both, operands, target) ? Values{g.add(both, operands)} : Values{};
   });
 }
 
-}  // namespace sluice::passes
+}  // namespace sluice::opencl

@@ -1,18 +1,18 @@
 #include <algorithm>
 
 #include "core/compiler/choice.hpp"
-#include "core/compiler/passes/passes.hpp"
 #include "core/compiler/rewrite.hpp"
 #include "core/graph/ops/composite.hpp"
 #include "core/graph/ops/expr.hpp"
 #include "core/graph/ops/movement.hpp"
 #include "core/graph/ops/quantize.hpp"
 #include "core/graph/ops/support.hpp"
+#include "devices/opencl/passes/passes.hpp"
 
 // Takes each elementwise op that fuse_epilogues left back to the kernel that makes its operand, whatever that
 // kernel is, through the reshapes, permutes and concats between them.
 
-namespace sluice::passes {
+namespace sluice::opencl {
 namespace {
 
 using ops::BinaryKind;
@@ -98,8 +98,7 @@ class Splicer {
         followed_by<ops::Conv, ops::MatMul, ops::Normalize, ops::Spliced>(node.op, chain.steps);
     Values inputs = node.inputs;
     for (const Expr extra : chain.extras) inputs.push_back(extra.id());
-    const std::optional<KernelChoice> choice = op ? choice_for(g_, *op, inputs, target_) : std::nullopt;
-    if (!choice || choice->fallback) return {};
+    if (!op || !passes::runs_well(g_, *op, inputs, target_)) return {};
     g_.set_label(node.label);
     return {g_, g_.add(*op, inputs)};
   }
@@ -197,7 +196,6 @@ Expr splice_round_trip(Rewriter& g, Splicer& splicer, const Exprs& dequantize) {
 }  // namespace
 
 Graph splice(const Graph& graph, const Target& target) {
-  if (!target.counts_launches()) return graph;
   return rewrite(graph, [&](Rewriter& g, const Op& op, const Values& values) -> Values {
     const auto* unary = op.as<ops::Unary>();
     const auto* binary = op.as<ops::Binary>();
@@ -218,4 +216,4 @@ Graph splice(const Graph& graph, const Target& target) {
   });
 }
 
-}  // namespace sluice::passes
+}  // namespace sluice::opencl

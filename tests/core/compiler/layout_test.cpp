@@ -60,11 +60,11 @@ TEST_P(CascadedConcats, CostNoCopy) {
   }
   net.output(joined);
   const std::shared_ptr<Device> device = open_device(cascade.device);
-  EXPECT_TRUE(matches_reference(net, device, options, device->target().is_fixed_point() ? 2e-3 : 2e-5));
+  EXPECT_TRUE(matches_reference(net, device, options, device->target().quantises ? 2e-3 : 2e-5));
   const Program program = program_of(net, *device, options);
   EXPECT_EQ(moves(program), 0);
   EXPECT_EQ(count(program, "requantize"), 0);
-  EXPECT_EQ(count(program, "affine"), device->target().is_fixed_point() ? cascade.depth + 2 : 0);
+  EXPECT_EQ(count(program, "affine"), device->target().quantises ? cascade.depth + 2 : 0);
 }
 
 std::vector<Cascade> cascades() {

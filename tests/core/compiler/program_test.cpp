@@ -165,8 +165,8 @@ TEST(Verify, NamesTheFirstLayerThatDeparts) {
   net.set_label("after");
   net.output(net.dense(weights, 3));
 
-  const Verification result =
-      verify(net, net.data, host::make_device({"faulty", "", "faulty", {broken}}), {});
+  const Verification result = verify(
+      net, net.data, host::make_device({.name = "faulty", .target_id = "faulty", .kernels = {broken}}), {});
   ASSERT_EQ(result.layers.size(), 3U);
   EXPECT_LT(result.layers[0].error, 1e-6);
   EXPECT_EQ(result.layers[1].name, "attend");

@@ -46,8 +46,8 @@ Tensor times(const Tensor& tensor, float factor) {
 /// Every instruction set must give the bits that the ops' own evaluation does, and count alike.
 void expect_exact(const Graph& converted, Tensors inputs) {
   const std::vector<Tensor> expected = interpret(converted, inputs);
-  const auto request = request_for(
-      compile(converted, lowpower()->target(), {.disabled_passes = {std::string(kFixedPointPass)}}));
+  const auto request =
+      request_for(compile(converted, lowpower()->target(), {.disabled_passes = {"fixed-point"}}));
   std::vector<std::pair<uint64_t, uint64_t>> counts;
   for (const int64_t set : hwy::SupportedAndGeneratedTargets()) {
     hwy::SetSupportedTargetsForTest(set);
@@ -74,17 +74,15 @@ void check_cases(std::string_view kernel, void (*build)(Net&), unsigned cases) {
     options.precision = seed % 2 == 0 ? Precision::as_file : Precision::int8;
     Graph converted = optimise(net, target, options);
     CompiledModel model;
-    target.to_fixed_point(converted, options, model);
+    converted = target.passes.model.front().run(converted, options, model);
     ASSERT_THAT(model.fixed_point->notes, testing::Not(testing::Contains(HasSubstr("whole model"))));
     const std::vector<Tensor> expected = interpret(net, net.data);
     const std::vector<Tensor> actual = interpret(converted, net.data);
     for (size_t i = 0; i < expected.size(); ++i)
       EXPECT_LT(relative_error(actual[i], expected[i]), seed % 2 == 0 ? 0.005 : 0.04);
     if (!model.refusals.empty()) continue;
-    whole += count(program_of(converted, *lowpower(), {.disabled_passes = {std::string(kFixedPointPass)}}),
-                   kernel) > 0
-                 ? 1
-                 : 0;
+    whole +=
+        count(program_of(converted, *lowpower(), {.disabled_passes = {"fixed-point"}}), kernel) > 0 ? 1 : 0;
     expect_exact(converted, net.data);
     for (Tensor& input : net.data) input = times(input, 40);
     expect_exact(converted, net.data);

@@ -309,7 +309,7 @@ TEST_F(Stick, TheHostCompilesForTheSticksProcessor) {
     return digest(write_blob(model));
   };
   EXPECT_NE(packed_for("neon", 4, 32), packed_for("avx512", 16, 32));
-  EXPECT_THAT(error_of([&] { stick_target(welcome)->check_precision(Precision::bf16); }),
+  EXPECT_THAT(error_of([&] { compile(net_, *stick_target(welcome), {Precision::bf16}); }),
               HasSubstr("cannot compute at precision bf16"));
   EXPECT_TRUE(sluice::test::matches_reference(net_, cpu_)) << "the host's own CPU is as it was";
 }
