@@ -35,6 +35,10 @@ bool contains(const Graph& graph) {
   return std::ranges::any_of(graph.nodes(), [](const Node& node) { return node.op.as<T>() != nullptr; });
 }
 
+inline bool all_equal(const Ints& values, int64_t wanted) {
+  return std::ranges::count(values, wanted) == std::ssize(values);
+}
+
 /// A node seen from its result.
 template <class T>
 struct Match {

@@ -1,4 +1,3 @@
-#include <algorithm>
 #include <cmath>
 
 #include "core/compiler/passes/passes.hpp"
@@ -75,20 +74,14 @@ Values fold_after(Rewriter& g, const ChannelOp& after) {
   return {g.add(node.op, node.inputs)};
 }
 
-bool is_padded(const ops::Window& window) {
-  const auto any = [](const Ints& pads) {
-    return std::any_of(pads.begin(), pads.end(), [](int64_t p) { return p != 0; });
-  };
-  return any(window.pad_before) || any(window.pad_after);
-}
-
 /// Absorbs the op in front of a convolution, if it can. A shift cannot cross zero padding, since the
 /// padding would have to shift with it.
 bool fold_before(Rewriter& g, const ops::Conv& conv, Values& inputs) {
   const auto binary = g.match_sole<ops::Binary>(inputs[0]);
   const std::optional<ChannelOp> before =
       binary ? as_channel_op(g, binary->kind, binary.inputs) : std::nullopt;
-  if (!before || (!before->multiplies && is_padded(conv.window))) return false;
+  const bool is_padded = !all_equal(conv.window.pad_before, 0) || !all_equal(conv.window.pad_after, 0);
+  if (!before || (!before->multiplies && is_padded)) return false;
   const Shape shape = g.shape(inputs[1]);
   const int64_t taps = element_count(shape) / (shape[0] * shape[1]);
   float* weight = edit(g, inputs[1]).data();

@@ -21,12 +21,9 @@ constexpr int64_t kLeastChannels = 8;  // fewer do not pay for the extra command
 int64_t pixels(const Shape& shape) { return element_count(std::span(shape).subspan(2)); }
 
 bool is_pointwise(const ops::Conv& conv) {
-  const auto all = [](const Ints& values, int64_t wanted) {
-    return std::ranges::count(values, wanted) == std::ssize(values);
-  };
   const ops::Window& window = conv.window;
-  return conv.groups == 1 && conv.epilogue.empty() && all(window.size, 1) && all(window.strides, 1) &&
-         all(window.pad_before, 0) && all(window.pad_after, 0);
+  return conv.groups == 1 && conv.epilogue.empty() && all_equal(window.size, 1) &&
+         all_equal(window.strides, 1) && all_equal(window.pad_before, 0) && all_equal(window.pad_after, 0);
 }
 
 /// Whether every result is a mean of inputs, so that one pixel spreads unchanged.

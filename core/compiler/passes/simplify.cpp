@@ -1,5 +1,3 @@
-#include <algorithm>
-
 #include "core/compiler/passes/passes.hpp"
 #include "core/compiler/rewrite.hpp"
 #include "core/graph/ops/elementwise.hpp"
@@ -7,10 +5,6 @@
 
 namespace sluice::passes {
 namespace {
-
-bool all_equal(const Ints& values, int64_t wanted) {
-  return std::all_of(values.begin(), values.end(), [&](int64_t value) { return value == wanted; });
-}
 
 Values simplify_reshape(Rewriter& g, const Shape& shape, ValueId input) {
   if (const auto inner = g.match<ops::Reshape>(input)) input = inner.inputs[0];

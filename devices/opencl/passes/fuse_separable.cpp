@@ -10,12 +10,9 @@ Graph fuse_separable(const Graph& graph, const Target& target) {
     const auto* second = op.as<ops::Conv>();
     if (second == nullptr || second->groups != 1) return {};
     const ops::Window& window = second->window;
-    const Ints ones{1, 1};
-    const Ints zeros{0, 0};
-    if (window.size != ones || window.strides != ones || window.pad_before != zeros ||
-        window.pad_after != zeros) {
+    if (window.size != Ints{1, 1} || !all_equal(window.strides, 1) || !all_equal(window.pad_before, 0) ||
+        !all_equal(window.pad_after, 0))
       return {};
-    }
     const auto first = g.match_sole<ops::Conv>(inputs[0]);
     if (!first || first.inputs.size() != 3 || first->groups != g.shape(inputs[0])[1] ||
         first->groups != g.shape(first.inputs[0])[1]) {
