@@ -13,19 +13,19 @@ using namespace ops;
 
 namespace {
 
-Shape static_shape(Expr x) {
+Shape picture_shape(Expr x, int64_t block) {
+  require(x.rank() == 4 && block >= 1 && block <= kMaxExtent, "blocks of {} do not fit {} axes", block,
+          x.rank());
+  return known_shape(x);
+}
+
+}  // namespace
+
+Shape known_shape(Expr x) {
   if (!x.is_static())
     fail("the sizes of {} depend on the data, which is not supported here", to_string(x.type()));
   return x.shape();
 }
-
-Shape picture_shape(Expr x, int64_t block) {
-  require(x.rank() == 4 && block >= 1 && block <= kMaxExtent, "blocks of {} do not fit {} axes", block,
-          x.rank());
-  return static_shape(x);
-}
-
-}  // namespace
 
 // (1 + tanh(u)) / 2 is sigmoid(2u).
 Expr gelu_by_tanh(Expr x) {
@@ -53,7 +53,7 @@ Expr batch_norm(Expr x, Expr scale, Expr shift, Expr mean, Expr variance, double
 Expr local_response_norm(Expr x, int64_t size, double alpha, double beta, double bias) {
   require(size > 0, "the size is {}", size);
   const Window window{{size, 1}, {1, 1}, {1, 1}, {(size - 1) / 2, 0}, {size / 2, 0}};
-  const Shape shape = static_shape(x);
+  const Shape shape = known_shape(x);
   const Expr squares = reshape(x * x, {x.size(0), 1, x.size(1), -1});
   const Expr mean = reshape(emit(Pool{PoolKind::average_padded, window, {0, 0}}, {squares}), shape);
   const Expr base = mean * alpha + bias;
@@ -73,7 +73,7 @@ Expr resample(Expr x, const Resampling& how, const std::vector<AxisScaling>& axe
 }
 
 void fit_output(ConvTranspose& op, const Exprs& operands, const Shape& wanted, bool extra_after) {
-  const size_t axes = axes_between(static_shape(operands[0]), 2).size();
+  const size_t axes = axes_between(known_shape(operands[0]), 2).size();
   op.window.pad_before = op.window.pad_after = Ints(axes, 0);
   const Shape full = axes_between(Op(op).infer(operands[0].graph().operands(ids(operands)))[0].shape, 2);
   require(wanted.size() == axes && element_count(wanted) > 0, "the output shape does not fit the data");
@@ -102,11 +102,19 @@ Expr space_to_depth(Expr x, int64_t block, bool blocks_first) {
 }
 
 Expr reverse_sequences(Expr x, Expr lengths, int64_t time_axis, int64_t batch_axis) {
-  const Shape shape = static_shape(x);
-  const Expr steps = along_axis(x.with(Tensor::ints(counting(0, x.size(time_axis)))), time_axis, x.rank());
+  const Shape shape = known_shape(x);
+  const Expr steps = along_axis(numbers(x, x.size(time_axis)), time_axis, x.rank());
   lengths = along_axis(lengths, batch_axis, x.rank());
   const Expr sources = select(less(steps, lengths), lengths - 1 - steps, steps);
   return gather_elements(x, broadcast(sources, shape), time_axis);
+}
+
+Expr one_hot(Expr indices, int64_t depth, int64_t axis, bool count_from_end) {
+  require(depth > 0, "the depth is {}", depth);
+  indices = unsqueeze(cast(indices, Element::i64), {axis});
+  if (count_from_end)
+    indices = select(less(indices, indices.scalar(0)), indices + static_cast<double>(depth), indices);
+  return equal(indices, along_axis(numbers(indices, depth), axis, indices.rank()));
 }
 
 }  // namespace sluice::importing

@@ -8,6 +8,13 @@
 
 namespace sluice::importing {
 
+/// Fails if a size depends on the data.
+Shape known_shape(ops::Expr x);
+/// The constant 0, 1, ... `count` - 1, in the graph of `like`.
+inline ops::Expr numbers(ops::Expr like, int64_t count) {
+  return like.with(Tensor::ints(ops::counting(0, count)));
+}
+
 ops::Expr gelu_by_tanh(ops::Expr x);
 ops::Expr is_infinite(ops::Expr x, bool positive, bool negative);
 ops::Expr batch_norm(ops::Expr x, ops::Expr scale, ops::Expr shift, ops::Expr mean, ops::Expr variance,
@@ -27,6 +34,9 @@ void fit_output(ops::ConvTranspose& op, const ops::Exprs& operands, const Shape&
 // does.
 ops::Expr depth_to_space(ops::Expr x, int64_t block, bool blocks_first);
 ops::Expr space_to_depth(ops::Expr x, int64_t block, bool blocks_first);
+
+/// Booleans, with a new `axis` of size `depth`. Negative indices match nothing, unless they `count_from_end`.
+ops::Expr one_hot(ops::Expr indices, int64_t depth, int64_t axis, bool count_from_end);
 
 /// Reverses the first `lengths` (i64) steps of each sequence.
 ops::Expr reverse_sequences(ops::Expr x, ops::Expr lengths, int64_t time_axis, int64_t batch_axis);

@@ -20,7 +20,7 @@ Expr as_sizes(Expr sizes) {
   return sizes;
 }
 
-Shape known_shape(Expr sizes) {
+Shape known_sizes(Expr sizes) {
   Shape shape;
   for (const std::optional<int64_t>& size : known_elements(sizes)) shape.push_back(size.value_or(kDynamic));
   return shape;
@@ -33,7 +33,7 @@ Expr entry(Expr vector, int64_t index) { return fold_known(slice(vector, 0, inde
 Expr reshape_to(Expr x, Expr sizes, bool zero_copies) {
   sizes = as_sizes(sizes);
   if (zero_copies && sizes.size(0) > 0) {
-    const Shape given = known_shape(sizes);
+    const Shape given = known_sizes(sizes);
     Exprs parts;
     for (int64_t axis = 0; axis < std::ssize(given); ++axis) {
       const Expr size = entry(sizes, axis);
@@ -47,12 +47,12 @@ Expr reshape_to(Expr x, Expr sizes, bool zero_copies) {
     }
     sizes = concat(parts, 0);
   }
-  return sizes.constant() ? reshape(x, known_shape(sizes)) : emit(ReshapeTo{known_shape(sizes)}, {x, sizes});
+  return sizes.constant() ? reshape(x, known_sizes(sizes)) : emit(ReshapeTo{known_sizes(sizes)}, {x, sizes});
 }
 
 Expr expand_to(Expr x, Expr sizes) {
   sizes = as_sizes(sizes);
-  const Shape given = known_shape(sizes);
+  const Shape given = known_sizes(sizes);
   if (sizes.constant()) static_cast<void>(element_count(given));
   const Shape shape = broadcast_shapes(x.shape(), given);
   return sizes.constant() && is_static(shape) ? broadcast(x, shape) : emit(BroadcastTo{shape}, {x, sizes});
@@ -115,7 +115,7 @@ Expr tile_by(Expr x, Expr repeats) {
   require(repeats.size(0) == x.rank(), "there are {} counts for {} axes", repeats.size(0), x.rank());
   for (int64_t axis = 0; axis < x.rank(); ++axis) {
     const Expr times = entry(repeats, axis);
-    if (known_shape(times) == Shape{1}) continue;
+    if (known_sizes(times) == Shape{1}) continue;
     const Expr sizes = shape_of(x);
     const Expr copies = expand_to(unsqueeze(x, {axis}),
                                   concat({times, times.with(Tensor::ints(Ints(x.rank() - axis, 1)))}, 0));
@@ -132,7 +132,7 @@ Expr range(Expr start, Expr limit, Expr step) {
 
 Exprs best_of(Expr x, int64_t axis, Expr k, bool largest) {
   k = reshape(as_sizes(k), {1});
-  if (k.constant() && x.size(axis) != kDynamic) return top_k(x, axis, element_count(known_shape(k)), largest);
+  if (k.constant() && x.size(axis) != kDynamic) return top_k(x, axis, element_count(known_sizes(k)), largest);
   Exprs ranked = top_k(x, axis, std::nullopt, largest);
   for (Expr& result : ranked) result = slice_between(result, axis, k.scalar(0), k);
   return ranked;

@@ -27,6 +27,7 @@ struct Signature {
   std::vector<StatePorts> state;  ///< these inputs and outputs follow the others
   /// Sentences that every user of the model must be shown: why its results may not be what its author meant.
   std::vector<std::string> warnings;
+  std::string format;  ///< the `ModelFormat`'s name
 };
 
 /// One of the files that make up a model. The name is relative to the model's folder.
@@ -47,24 +48,27 @@ struct NeedsValues {
   std::vector<size_t> inputs;
 };
 
+class Importer;
+class ModelFiles;
+
 /// A parsed model file, from which graphs are built for particular input shapes.
 class Source {
  public:
-  virtual ~Source() = default;
+  explicit Source(ModelFiles files);
+  ~Source();
 
-  [[nodiscard]] virtual const Signature& signature() const = 0;
+  [[nodiscard]] const Signature& signature() const { return signature_; }
   /// The model file first, then the weight files it names: all that `parse_source` needs.
-  [[nodiscard]] virtual const std::vector<SourceFile>& files() const = 0;
+  [[nodiscard]] const std::vector<SourceFile>& files() const { return files_; }
   /// One binding per input. The graph's inputs and outputs are the signature's, in order. A shape may
   /// differ from the declared one: the ops decide whether it works. Thread-safe.
-  [[nodiscard]] virtual Graph import(const std::vector<InputBinding>& bindings) const = 0;
+  [[nodiscard]] Graph import(const std::vector<InputBinding>& bindings) const;
+
+ private:
+  std::unique_ptr<const Importer> importer_;
+  Signature signature_;
+  std::vector<SourceFile> files_;
 };
-
-/// For importers: adds the inputs to `graph`, and gives each one's value or the constant that is bound to it.
-Values bind_inputs(Graph& graph, const Signature& signature, const std::vector<InputBinding>& bindings);
-
-/// For importers: what to tell the user of a file whose ops are of a later version than `known`.
-std::string newer_opset_warning(std::string_view format, int64_t opset, int64_t known);
 
 /// Reads a model and its weight files. Errors name the file.
 std::unique_ptr<Source> read_source(const std::string& path);

@@ -1,8 +1,7 @@
 #include <map>
 
 #include "core/base/error.hpp"
-#include "core/import/onnx/importer.hpp"
-#include "core/import/openvino/importer.hpp"
+#include "core/import/formats.hpp"
 #include "pipelines/cli/commands.hpp"
 
 namespace sluice::cli {
@@ -26,14 +25,16 @@ void print_section(std::string_view title, const std::vector<std::string>& names
 
 void list_ops() {
   fmt::print("# Supported ops\n\n`sluice ops` prints this page.\n");
-  std::map<std::string, std::vector<std::string>> by_domain;
-  for (const std::string& type : onnx::supported_ops()) {
-    const size_t dot = type.rfind('.');
-    by_domain[dot == std::string::npos ? "ONNX" : "ONNX, domain " + type.substr(0, dot)].push_back(
-        type.substr(dot + 1));
+  for (const ModelFormat& format : model_formats()) {
+    std::map<std::string, std::vector<std::string>> by_domain;
+    for (const std::string& type : format.supported_ops()) {
+      const size_t dot = type.rfind('.');
+      const std::string domain = dot == std::string::npos ? "" : ", domain " + type.substr(0, dot);
+      by_domain[domain].push_back(type.substr(dot + 1));
+    }
+    for (const auto& [domain, names] : by_domain)
+      print_section(fmt::format("{}{}", format.title, domain), names);
   }
-  for (const auto& [title, names] : by_domain) print_section(title, names);
-  print_section("OpenVINO IR", openvino::supported_ops());
 }
 
 }  // namespace sluice::cli

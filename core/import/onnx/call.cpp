@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "core/import/known.hpp"
-
 namespace sluice::onnx {
 namespace {
 
@@ -18,41 +16,10 @@ const T& only(const std::vector<T>& values, std::string_view name, std::string_v
   return values[0];
 }
 
-Tensor one_number(const Call& call, size_t index, Element element) {
-  const Tensor value = call.fixed(index);
-  require(value.count() == 1, "input {} must be one number", index);
-  return value.cast(element);
-}
-
 }  // namespace
 
-Expr Call::operator[](size_t index) const {
-  require(static_cast<bool>(optional(index)), "input {} is missing", index);
-  return inputs_[index];
-}
-
-Tensor Call::fixed(size_t index) const {
-  Tensor value = importing::required_value((*this)[index]);
-  require(static_cast<bool>(value), "input {} is computed from the data, which is not supported", index);
-  return value;
-}
-
-Shape Call::fixed_shape(size_t index) const {
-  Shape shape = fixed(index).to_ints();
-  require(shape.size() <= kMaxRank, "input {} has {} sizes; the limit is {}", index, shape.size(), kMaxRank);
-  static_cast<void>(element_count(shape));  // refuses negative and absurd sizes
-  return shape;
-}
-
-double Call::fixed_number(size_t index) const {
-  return one_number(*this, index, Element::f64).as<double>()[0];
-}
-int64_t Call::fixed_integer(size_t index) const {
-  return one_number(*this, index, Element::i64).as<int64_t>()[0];
-}
-
 std::optional<Ints> Call::list(std::string_view name, size_t index) const {
-  if (optional(index)) return fixed(index).to_ints();
+  if (optional(index)) return fixed_ints(index);
   if (const Attribute* given = attribute(name)) return given->ints;
   return std::nullopt;
 }
@@ -104,16 +71,6 @@ const Body& Call::body(std::string_view name) const {
 const Exprs& Call::captures(std::string_view name) const {
   static_cast<void>(body(name));
   return captures_[find_attribute(node_.attributes, name) - node_.attributes.data()];
-}
-
-Expr Call::constant(Tensor tensor) const {
-  return {context_.graph, context_.graph.add_constant(std::move(tensor))};
-}
-
-Shape known_shape(Expr x) {
-  if (!x.is_static())
-    fail("the sizes of {} depend on the data, which is not supported here", to_string(x.type()));
-  return x.shape();
 }
 
 }  // namespace sluice::onnx

@@ -1,14 +1,15 @@
 #pragma once
 
-#include "core/base/error.hpp"
-#include "core/graph/ops/expr.hpp"
+#include "core/graph/ops/support.hpp"
+#include "core/import/converters.hpp"
+#include "core/import/formulas.hpp"
 #include "core/import/onnx/model.hpp"
-#include "core/import/results.hpp"
 
 namespace sluice::onnx {
 
-using namespace ops;  // the converters are written in this vocabulary
-using importing::Results;
+// The converters are written in this vocabulary.
+using namespace ops;
+using namespace importing;
 
 class Call;
 
@@ -24,30 +25,22 @@ struct Context {
 /// Adds a body's nodes to the graph. Missing inputs at the end are absent.
 Exprs convert_body(Context context, const Body& body, const Exprs& inputs, const Exprs& captures);
 
-/// One node with its operands: what a converter works from. Missing or mistyped parts fail.
-class Call {
+/// One node with its operands and attributes.
+class Call : public importing::Call {
  public:
   /// `captures` has one list per attribute.
   Call(const Context& context, const Node& node, Exprs inputs, std::vector<Exprs> captures)
-      : context_(context), node_(node), inputs_(std::move(inputs)), captures_(std::move(captures)) {}
+      : importing::Call(context.graph, node.opset, std::move(inputs)),
+        context_(context),
+        node_(node),
+        captures_(std::move(captures)) {}
 
   [[nodiscard]] const Context& context() const { return context_; }
-  [[nodiscard]] int64_t opset() const { return node_.opset; }
   [[nodiscard]] size_t output_count() const { return node_.outputs.size(); }
   [[nodiscard]] bool wants(size_t output) const {
     return output < output_count() && !node_.outputs[output].empty();
   }
 
-  [[nodiscard]] const Exprs& inputs() const { return inputs_; }
-  [[nodiscard]] Expr optional(size_t index) const { return index < inputs_.size() ? inputs_[index] : Expr(); }
-  Expr operator[](size_t index) const;
-  /// An input whose value the import needs. May throw NeedsValues.
-  [[nodiscard]] Tensor fixed(size_t index) const;
-  /// The same for a list of sizes.
-  [[nodiscard]] Shape fixed_shape(size_t index) const;
-  /// The same for an input that is one number.
-  [[nodiscard]] double fixed_number(size_t index) const;
-  [[nodiscard]] int64_t fixed_integer(size_t index) const;
   /// A list that older opsets give as an attribute and newer ones as an input.
   [[nodiscard]] std::optional<Ints> list(std::string_view name, size_t index) const;
 
@@ -65,25 +58,13 @@ class Call {
   /// The values of that body's captures.
   [[nodiscard]] const Exprs& captures(std::string_view name) const;
 
-  [[nodiscard]] Expr constant(Tensor tensor) const;
-
  private:
   const Context& context_;
   const Node& node_;
-  Exprs inputs_;
   std::vector<Exprs> captures_;
 };
 
-/// Fails if a size depends on the data.
-Shape known_shape(Expr x);
-
-struct Converter {
-  std::string_view type;
-  Results (*convert)(const Call&);
-  int64_t first_opset = 1;  ///< earlier versions of the op mean something else
-};
-
-using Converters = std::vector<Converter>;
+using Converters = std::vector<Converter<Call>>;
 Converters control_converters();
 Converters dynamic_converters();
 Converters indexing_converters();

@@ -1,14 +1,11 @@
 #include "core/import/control.hpp"
 
-#include "core/graph/ops/support.hpp"
 #include "core/import/onnx/call.hpp"
 
 // Loops, branches and recurrent layers.
 
 namespace sluice::onnx {
 namespace {
-
-using namespace importing;
 
 Exprs part(const Exprs& all, size_t begin, size_t end) {
   const auto range = std::span(all).first(end).subspan(begin);

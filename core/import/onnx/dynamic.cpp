@@ -13,8 +13,6 @@
 namespace sluice::onnx {
 namespace {
 
-using namespace importing;
-
 Results shape_node(const Call& call) {
   const auto bound = [&](std::string_view name, int64_t fallback) {
     return call.constant(Tensor::ints({call.integer(name, fallback)}));

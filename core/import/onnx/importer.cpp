@@ -1,7 +1,7 @@
 #include "core/import/onnx/importer.hpp"
 
+#include <set>
 #include <unordered_map>
-#include <utility>
 
 #include "core/import/known.hpp"
 #include "core/import/onnx/call.hpp"
@@ -12,32 +12,12 @@ namespace {
 constexpr int64_t kMaxNodes = 1'000'000;
 constexpr int64_t kNewestOpset = 26;  // that the converters were written and tested for
 
-const std::map<std::string_view, Converter>& converters() {
-  static const auto all = [] {
-    std::map<std::string_view, Converter> table;
-    for (const auto list : {
-             control_converters,
-             dynamic_converters,
-             indexing_converters,
-             math_converters,
-             network_converters,
-             norm_converters,
-             quantised_converters,
-             resampling_converters,
-             signal_converters,
-             tensor_converters,
-             transformer_converters,
-         }) {
-      for (const Converter& converter : list()) table.emplace(converter.type, converter);
-    }
-    return table;
-  }();
-  return all;
-}
-
-const Converter* find_converter(const Node& node) {
-  const auto found = converters().find(node.type);
-  return found != converters().end() && node.opset >= found->second.first_opset ? &found->second : nullptr;
+const ConverterTable<Call>& converters() {
+  static const ConverterTable<Call> table{
+      common_converters<Call>(), control_converters(), dynamic_converters(), indexing_converters(),
+      math_converters(),         network_converters(), norm_converters(),    quantised_converters(),
+      resampling_converters(),   signal_converters(),  tensor_converters(),  transformer_converters()};
+  return table;
 }
 
 const Function* find_function(const Model& model, const Node& node) {
@@ -45,10 +25,10 @@ const Function* find_function(const Model& model, const Node& node) {
   return found == model.functions.end() ? nullptr : &found->second;
 }
 
-/// Fails with every unsupported op that the main graph reaches, each with its first node.
-void require_supported(const Model& model) {
-  std::map<std::string_view, std::vector<const Node*>> missing;
-  std::map<const Function*, bool> seen;
+/// Among the ops that the main graph reaches.
+UnsupportedOps find_unsupported(const Model& model) {
+  UnsupportedOps unsupported;
+  std::set<const Function*> seen;
   std::vector<const Body*> bodies{&model.main};
   for (size_t next = 0; next < bodies.size(); ++next) {
     for (const Node& node : bodies[next]->nodes) {
@@ -56,19 +36,13 @@ void require_supported(const Model& model) {
         if (attribute.body) bodies.push_back(attribute.body.get());
       }
       if (const Function* function = find_function(model, node)) {
-        if (!std::exchange(seen[function], true)) bodies.push_back(&function->body);
-      } else if (find_converter(node) == nullptr) {
-        missing[node.type].push_back(&node);
+        if (seen.insert(function).second) bodies.push_back(&function->body);
+      } else if (converters().find(node.type, node.opset) == nullptr) {
+        unsupported[node.type].push_back(fmt::format("opset {}, node '{}'", node.opset, node.label()));
       }
     }
   }
-  std::string list;
-  for (const auto& [type, nodes] : missing) {
-    list +=
-        fmt::format("{}{} (opset {}, node '{}'{})", list.empty() ? "" : "; ", type, nodes[0]->opset,
-                    nodes[0]->label(), nodes.size() > 1 ? fmt::format(" and {} more", nodes.size() - 1) : "");
-  }
-  require(list.empty(), "unsupported ops: {}", list);
+  return unsupported;
 }
 
 /// The values of one body by name. An initializer enters the graph when it is first used.
@@ -115,45 +89,37 @@ void convert_node(const Context& context, const Node& node, Scope& scope) {
     inside.caller = &call;
     results = convert_body(inside, function->body, call.inputs(), {});
   } else {
-    const Converter* converter = find_converter(node);
+    const Converter<Call>* converter = converters().find(node.type, node.opset);
     require(converter != nullptr, "the op is not supported");
     results = converter->convert(call).values;
   }
   for (size_t i = 0; i < node.outputs.size(); ++i) {
     if (!call.wants(i)) continue;
     require(i < results.size() && results[i], "output {} is not supported", i);
-    scope.define(node.outputs[i], importing::fold_known(results[i]));
+    scope.define(node.outputs[i], fold_known(results[i]));
   }
 }
 
-class OnnxSource final : public Source {
+class OnnxImporter final : public Importer {
  public:
-  explicit OnnxSource(ModelFiles& files)
-      : model_(parse_model(files)),
-        signature_{model_.main.inputs, model_.main.outputs, model_.metadata},
-        files_(files.take()) {
-    require_supported(model_);
-    if (model_.opset > kNewestOpset)
-      signature_.warnings.push_back(newer_opset_warning("ONNX", model_.opset, kNewestOpset));
+  explicit OnnxImporter(ModelFiles& files) : model_(parse_model(files)) {
+    require_none(find_unsupported(model_));
   }
 
-  [[nodiscard]] const Signature& signature() const override { return signature_; }
-  [[nodiscard]] const std::vector<SourceFile>& files() const override { return files_; }
+  [[nodiscard]] Signature signature() const override {
+    return {.inputs = model_.main.inputs,
+            .outputs = model_.main.outputs,
+            .metadata = model_.metadata,
+            .warnings = opset_warnings("ONNX", model_.opset, kNewestOpset)};
+  }
 
-  [[nodiscard]] Graph import(const std::vector<InputBinding>& bindings) const override {
-    Graph graph;
-    const Exprs inputs = exprs(graph, bind_inputs(graph, signature_, bindings));
+  [[nodiscard]] Values convert(Graph& graph, const Values& inputs) const override {
     int64_t nodes_left = kMaxNodes;
-    const Values outputs = ids(convert_body({model_, graph, nodes_left}, model_.main, inputs, {}));
-    for (size_t i = 0; i < outputs.size(); ++i) graph.add_output(signature_.outputs[i].name, outputs[i]);
-    graph.set_label({});
-    return graph;
+    return ids(convert_body({model_, graph, nodes_left}, model_.main, exprs(graph, inputs), {}));
   }
 
  private:
   Model model_;
-  Signature signature_;
-  std::vector<SourceFile> files_;
 };
 
 }  // namespace
@@ -170,7 +136,7 @@ Exprs convert_body(Context context, const Body& body, const Exprs& inputs, const
     try {
       convert_node(context, node, scope);
     } catch (const Error& error) {
-      fail("node '{}' ({}): {}", node.label(), node.type, error.what());
+      fail(error.cause(), "node '{}' ({}): {}", node.label(), node.type, error.what());
     }
   }
   Exprs outputs;
@@ -178,12 +144,14 @@ Exprs convert_body(Context context, const Body& body, const Exprs& inputs, const
   return outputs;
 }
 
-std::unique_ptr<Source> open(ModelFiles& files) { return std::make_unique<OnnxSource>(files); }
-
-std::vector<std::string> supported_ops() {
-  std::vector<std::string> types;
-  for (const auto& entry : converters()) types.emplace_back(entry.first);
-  return types;
+ModelFormat format() {
+  return {.name = "onnx",
+          .title = "ONNX",
+          .extension = ".onnx",
+          .parse = [](ModelFiles& files) -> std::unique_ptr<Importer> {
+            return std::make_unique<OnnxImporter>(files);
+          },
+          .supported_ops = [] { return converters().types(); }};
 }
 
 }  // namespace sluice::onnx

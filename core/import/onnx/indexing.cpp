@@ -1,9 +1,6 @@
 #include "core/graph/ops/indexing.hpp"
 
 #include "core/graph/ops/ordering.hpp"
-#include "core/graph/ops/support.hpp"
-#include "core/import/formulas.hpp"
-#include "core/import/geometry.hpp"
 #include "core/import/onnx/call.hpp"
 #include "core/import/shapes.hpp"
 
@@ -11,8 +8,6 @@
 
 namespace sluice::onnx {
 namespace {
-
-using importing::choose;
 
 std::optional<BinaryKind> read_reduction(const Call& call) {
   using enum BinaryKind;
@@ -34,7 +29,7 @@ Expr positions(Expr x, int64_t axis) {
 
 Results top_k_node(const Call& call) {
   const Expr k = call.opset() < 10 ? call.constant(Tensor::ints({call.integer("k")})) : call[1];
-  return importing::best_of(call[0], call.integer("axis", -1), k, call.flag("largest", true));
+  return best_of(call[0], call.integer("axis", -1), k, call.flag("largest", true));
 }
 
 template <bool kLargest>
@@ -58,20 +53,14 @@ Results cumulate(const Call& call) {
   return emit(Cumulate{axis, kProduct, call.flag("exclusive"), call.flag("reverse")}, {call[0]});
 }
 
-Results one_hot(const Call& call) {
-  const int64_t axis = call.integer("axis", -1);
-  const int64_t depth = call.fixed_integer(1);
-  require(depth > 0, "the depth is {}", depth);
-  const Expr given = unsqueeze(cast(call[0], Element::i64), {axis});
-  const Expr indices = select(less(given, given.scalar(0)), given + static_cast<double>(depth), given);
-  const Expr classes = along_axis(call.constant(Tensor::ints(counting(0, depth))), axis, indices.rank());
+Results one_hot_node(const Call& call) {
+  const Expr chosen = one_hot(call[0], call.fixed_integer(1), call.integer("axis", -1), true);
   const Expr values = reshape(call[2], {2});
-  return select(equal(indices, classes), slice(values, 0, 1, 1), slice(values, 0, 0, 1));
+  return select(chosen, slice(values, 0, 1, 1), slice(values, 0, 0, 1));
 }
 
 Results reverse_sequence(const Call& call) {
-  return importing::reverse_sequences(call[0], call[1], call.integer("time_axis", 0),
-                                      call.integer("batch_axis", 1));
+  return reverse_sequences(call[0], call[1], call.integer("time_axis", 0), call.integer("batch_axis", 1));
 }
 
 Results tensor_scatter(const Call& call) {
@@ -99,7 +88,7 @@ Converters indexing_converters() {
       {"GatherElements", [](C c) -> R { return gather_elements(c[0], c[1], c.integer("axis", 0)); }},
       {"GatherND", [](C c) -> R { return gather_nd(c[0], c[1], c.integer("batch_dims", 0)); }},
       {"Hardmax", hardmax},
-      {"OneHot", one_hot},
+      {"OneHot", one_hot_node},
       {"ReverseSequence", reverse_sequence},
       {"Scatter", scatter},
       {"ScatterElements", scatter},

@@ -1,9 +1,6 @@
 #include <cmath>
 
 #include "core/graph/ops/quantize.hpp"
-#include "core/graph/ops/support.hpp"
-#include "core/import/formulas.hpp"
-#include "core/import/geometry.hpp"
 #include "core/import/onnx/layers.hpp"
 
 // Elementwise ops, reductions and matrix products.
@@ -13,11 +10,6 @@ namespace {
 
 using B = BinaryKind;
 using U = UnaryKind;
-
-template <U kKind>
-Results plain(const Call& call) {
-  return unary(kKind, call[0]);
-}
 
 /// Also for the ops that take any number of inputs.
 Expr fold(B kind, const Call& call) {
@@ -46,9 +38,8 @@ Results clip(const Call& call) {
 }
 
 Results gelu(const Call& call) {
-  const bool exact =
-      importing::choose("approximation", call.text("approximate", "none"), {"none", "tanh"}) == 0;
-  return exact ? unary(U::gelu, call[0]) : importing::gelu_by_tanh(call[0]);
+  const bool exact = choose("approximation", call.text("approximate", "none"), {"none", "tanh"}) == 0;
+  return exact ? unary(U::gelu, call[0]) : gelu_by_tanh(call[0]);
 }
 
 Results celu(const Call& call) {
@@ -76,7 +67,7 @@ Results thresholded_relu(const Call& call) {
 }
 
 Results shift(const Call& call) {
-  const bool left = importing::choose("direction", call.text("direction", ""), {"LEFT", "RIGHT"}) == 0;
+  const bool left = choose("direction", call.text("direction", ""), {"LEFT", "RIGHT"}) == 0;
   return binary(left ? B::shift_left : B::shift_right, call[0], call[1]);
 }
 
@@ -157,18 +148,10 @@ Converters math_converters() {
   using C = const Call&;
   using R = Results;
   return {
-      {"Abs", plain<U::abs>},
-      {"Acos", plain<U::acos>},
-      {"Acosh", plain<U::acosh>},
       {"Add", folded<B::add>, 7},
       {"And", folded<B::bit_and>, 7},
-      {"Asin", plain<U::asin>},
-      {"Asinh", plain<U::asinh>},
-      {"Atan", plain<U::atan>},
-      {"Atanh", plain<U::atanh>},
       {"BitShift", shift},
       {"BitwiseAnd", folded<B::bit_and>},
-      {"BitwiseNot", plain<U::invert>},
       {"BitwiseOr", folded<B::bit_or>},
       {"BitwiseXor", folded<B::bit_xor>},
       {"Cast", [](C c) -> R { return cast(c[0], element_of(c.integer("to"))); }, 6},
@@ -176,13 +159,10 @@ Converters math_converters() {
       {"Ceil", plain<U::ceil>},
       {"Celu", celu},
       {"Clip", clip},
-      {"Cos", plain<U::cos>},
-      {"Cosh", plain<U::cosh>},
       {"Div", folded<B::div>, 7},
       {"Elu", [](C c) -> R { return unary(U::elu, c[0], c.real("alpha", 1), 1); }},
       {"Equal", folded<B::equal>, 7},
       {"Erf", [](C c) -> R { return real_function(U::erf, c[0]); }},
-      {"Exp", plain<U::exp>},
       {"Floor", plain<U::floor>},
       {"Gelu", gelu},
       {"Gemm", gemm},
@@ -193,20 +173,16 @@ Converters math_converters() {
       {"HardSwish", [](C c) -> R { return unary(U::hard_swish, c[0], 1.0F / 6, 0.5F); }},
       {"IsInf",
        [](C c) -> R {
-         return importing::is_infinite(c[0], c.flag("detect_positive", true),
-                                       c.flag("detect_negative", true));
+         return is_infinite(c[0], c.flag("detect_positive", true), c.flag("detect_negative", true));
        }},
-      {"IsNaN", [](C c) -> R { return unary(U::invert, equal(c[0], c[0])); }},
       {"LeakyRelu", [](C c) -> R { return unary(U::leaky_relu, c[0], c.real("alpha", 0.01F)); }},
       {"Less", folded<B::less>, 7},
       {"LessOrEqual", folded<B::less_equal>},
-      {"Log", plain<U::log>},
       {"LogSoftmax", softmax_node<true>},
       {"MatMul", [](C c) -> R { return matmul(c[0], c[1]); }},
       {"Max", folded<B::max>},
       {"Mean", [](C c) -> R { return fold(B::add, c) / static_cast<double>(c.inputs().size()); }},
       {"Min", folded<B::min>},
-      {"Mish", [](C c) -> R { return c[0] * unary(U::tanh, unary(U::softplus, c[0])); }},
       {"Mod", [](C c) -> R { return binary(c.flag("fmod") ? B::fmod : B::mod, c[0], c[1]); }},
       {"Mul", folded<B::mul>, 7},
       {"Neg", plain<U::neg>},
@@ -229,25 +205,17 @@ Converters math_converters() {
       {"Round", plain<U::round>},
       {"Selu", selu},
       {"Shrink", shrink},
-      {"Sigmoid", plain<U::sigmoid>},
-      {"Sign", plain<U::sign>},
-      {"Sin", plain<U::sin>},
-      {"Sinh", plain<U::sinh>},
       {"Softmax", softmax_node<false>},
       {"Softplus", plain<U::softplus>},
       {"Softsign", [](C c) -> R { return c[0] / (unary(U::abs, c[0]) + 1); }},
-      {"Sqrt", plain<U::sqrt>},
       {"Sub", folded<B::sub>, 7},
       {"Sum", folded<B::add>},
       {"Swish", [](C c) -> R { return c[0] * unary(U::sigmoid, c[0] * c.real("alpha", 1)); }},
-      {"Tan", plain<U::tan>},
-      {"Tanh", plain<U::tanh>},
       {"ThresholdedRelu", thresholded_relu},
       {"Where", [](C c) -> R { return select(c[0], c[1], c[2]); }},
       {"Xor", folded<B::bit_xor>, 7},
       {"com.microsoft.BiasGelu", [](C c) -> R { return unary(U::gelu, c[0] + c[1]); }},
-      {"com.microsoft.FastGelu",
-       [](C c) -> R { return importing::gelu_by_tanh(c.optional(1) ? c[0] + c[1] : c[0]); }},
+      {"com.microsoft.FastGelu", [](C c) -> R { return gelu_by_tanh(c.optional(1) ? c[0] + c[1] : c[0]); }},
       {"com.microsoft.FusedMatMul", fused_matmul},
       {"com.microsoft.Gelu", plain<U::gelu>},
       {"com.microsoft.QuickGelu",

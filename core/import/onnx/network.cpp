@@ -4,19 +4,14 @@
 #include "core/graph/ops/conv_transpose.hpp"
 #include "core/graph/ops/indexing.hpp"
 #include "core/graph/ops/ordering.hpp"
-#include "core/graph/ops/support.hpp"
 #include "core/graph/ops/warp.hpp"
 #include "core/graph/ops/window.hpp"
-#include "core/import/formulas.hpp"
-#include "core/import/geometry.hpp"
 #include "core/import/onnx/layers.hpp"
 
 // Ops with a sliding window.
 
 namespace sluice::onnx {
 namespace {
-
-using namespace importing;
 
 Shape spatial_sizes(Expr x) { return axes_between(x.shape(), 2); }
 
@@ -114,8 +109,7 @@ Results deformable_conv(const Call& call) {
   const int64_t pictures = shape[0] * groups;
   const Expr offsets = reshape(call[2], joined(joined({pictures}, window.size), joined({2}, positions)));
   const auto steps = [&](int64_t count, int64_t step, int64_t axis) {
-    const Expr numbers = cast(x.with(Tensor::ints(counting(0, count))), x.element());
-    return along_axis(numbers * static_cast<double>(step), axis, offsets.rank());
+    return along_axis(cast(numbers(x, count), x.element()) * static_cast<double>(step), axis, offsets.rank());
   };
   Exprs coordinates;
   for (const int64_t axis : {1, 0}) {
@@ -156,7 +150,7 @@ Expr max_indices(const Call& call, const Window& window, Expr x, Expr maxima) {
     const Expr by_column = x.with(Tensor::ints(counting(0, plane)).reshaped({input.rbegin(), input.rend()}));
     within = gather(reshape(transpose(by_column, reversed), {plane}), within, 0);
   }
-  const Expr starts = x.with(Tensor::ints(counting(0, planes.size(0)))) * static_cast<double>(plane);
+  const Expr starts = numbers(x, planes.size(0)) * static_cast<double>(plane);
   return reshape(within + unsqueeze(starts, {1}), maxima.shape());
 }
 

@@ -1,8 +1,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/graph/ops/support.hpp"
-#include "core/import/formulas.hpp"
 #include "core/import/onnx/layers.hpp"
 
 // Normalisations.

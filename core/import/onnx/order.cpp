@@ -1,3 +1,5 @@
+#include "core/import/order.hpp"
+
 #include <unordered_map>
 #include <unordered_set>
 
@@ -31,43 +33,28 @@ std::unordered_map<std::string_view, size_t> find_producers(const Body& body) {
 
 }  // namespace
 
-// Depth first from the outputs, on a stack of its own: a chain of nodes may be of any length.
 void put_in_order(Body& body) {
-  enum class Mark : uint8_t { unseen, open, placed };
-  struct Visit {
-    size_t node;
-    Names needs;
-    size_t next;
-  };
-
   const auto producers = find_producers(body);
   std::unordered_set<std::string_view> given{""};
   for (const Declared& input : body.inputs) given.insert(input.name);
-  std::vector<Mark> marks(body.nodes.size(), Mark::unseen);
-  std::vector<size_t> order;
-  std::vector<Visit> stack(1);
-  for (const Declared& output : body.outputs) stack[0].needs.emplace_back(output.name);
-
-  while (stack.size() > 1 || stack[0].next < stack[0].needs.size()) {
-    Visit& top = stack.back();
-    if (top.next == top.needs.size()) {
-      marks[top.node] = Mark::placed;
-      order.push_back(top.node);
-      stack.pop_back();
-      continue;
+  // A name that the body neither produces nor is given is a capture.
+  const auto resolve = [&](const Names& names) {
+    std::vector<size_t> nodes;
+    for (const std::string_view name : names) {
+      if (const auto producer = producers.find(name); producer != producers.end()) {
+        nodes.push_back(producer->second);
+      } else if (!body.initializers.contains(name) && given.insert(name).second) {
+        body.captures.emplace_back(name);
+      }
     }
-    const std::string_view name = top.needs[top.next++];
-    const auto producer = producers.find(name);
-    if (producer == producers.end()) {
-      if (!body.initializers.contains(name) && given.insert(name).second) body.captures.emplace_back(name);
-      continue;
-    }
-    const size_t index = producer->second;
-    require(marks[index] != Mark::open, "the graph has a cycle through node '{}'", body.nodes[index].label());
-    if (marks[index] == Mark::placed) continue;
-    marks[index] = Mark::open;
-    stack.push_back({index, dependencies(body.nodes[index]), 0});
-  }
+    return nodes;
+  };
+  Names outputs;
+  for (const Declared& output : body.outputs) outputs.emplace_back(output.name);
+  const std::vector<size_t> order = importing::needed_in_order(
+      body.nodes.size(), resolve(outputs),
+      [&](size_t node) { return resolve(dependencies(body.nodes[node])); },
+      [&](size_t node) { return fmt::format("node '{}'", body.nodes[node].label()); });
 
   std::vector<Node> sorted;
   for (const size_t index : order) sorted.push_back(std::move(body.nodes[index]));

@@ -1,6 +1,5 @@
 #include "core/graph/ops/indexing.hpp"
 #include "core/graph/ops/quantize.hpp"
-#include "core/graph/ops/support.hpp"
 #include "core/import/onnx/layers.hpp"
 
 // Every quantised form becomes float ops between Dequantize and Quantize.

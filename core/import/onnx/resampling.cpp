@@ -1,18 +1,13 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/graph/ops/support.hpp"
 #include "core/graph/ops/warp.hpp"
-#include "core/import/formulas.hpp"
-#include "core/import/geometry.hpp"
 #include "core/import/onnx/call.hpp"
 
 // Resizing and warping.
 
 namespace sluice::onnx {
 namespace {
-
-using namespace importing;
 
 std::vector<AxisScaling> by_scales(Expr x, const Ints& axes, const std::vector<float>& scales) {
   require(scales.size() == axes.size(), "there are {} scales for {} axes", scales.size(), axes.size());

@@ -3,7 +3,6 @@
 #include <numbers>
 
 #include "core/graph/ops/indexing.hpp"
-#include "core/graph/ops/support.hpp"
 #include "core/import/onnx/call.hpp"
 
 // Audio front ends. A Fourier transform is a product with a constant matrix.
@@ -87,9 +86,8 @@ Results stft(const Call& call) {
                                             : samples;
   require(step >= 1 && length >= 1 && length <= samples, "frames of {} in steps of {} do not fit {} samples",
           length, step, samples);
-  const auto numbers = [&](int64_t count) { return call.constant(Tensor::ints(counting(0, count))); };
-  const Expr starts = numbers((samples - length) / step + 1) * static_cast<double>(step);
-  Expr frames = gather(signal, unsqueeze(starts, {1}) + numbers(length), 1);
+  const Expr starts = numbers(signal, (samples - length) / step + 1) * static_cast<double>(step);
+  Expr frames = gather(signal, unsqueeze(starts, {1}) + numbers(signal, length), 1);
   if (call.optional(2)) frames = frames * reshape(call[2], {length, 1});
   return transform(frames, {length, false, call.flag("onesided", true)});
 }

@@ -2,9 +2,6 @@
 
 #include "core/graph/ops/bit_cast.hpp"
 #include "core/graph/ops/movement.hpp"
-#include "core/graph/ops/support.hpp"
-#include "core/import/formulas.hpp"
-#include "core/import/geometry.hpp"
 #include "core/import/known.hpp"
 #include "core/import/onnx/call.hpp"
 #include "core/import/shapes.hpp"
@@ -13,8 +10,6 @@
 
 namespace sluice::onnx {
 namespace {
-
-using importing::choose;
 
 Results constant(const Call& call) {
   for (const std::string_view name : {"value", "sparse_value"}) {
@@ -56,8 +51,7 @@ Results split(const Call& call) {
   const Expr x = call[0];
   const int64_t axis = x.axis(call.integer("axis", 0));
   const int64_t whole = x.size(axis);
-  if (call.optional(1) && (whole == kDynamic || !importing::required_value(call[1])))
-    return importing::split_by(x, axis, call[1]);
+  if (call.optional(1) && (whole == kDynamic || !required_value(call[1]))) return split_by(x, axis, call[1]);
   require(whole != kDynamic, "splitting evenly an axis whose size depends on the data is not supported");
   const auto parts = static_cast<int64_t>(call.output_count());
   Ints sizes = call.list("split", 1).value_or(Ints());
@@ -84,9 +78,9 @@ Results pad_node(const Call& call) {
   const size_t mode =
       choose("mode", call.text("mode", "constant"), {"constant", "edge", "reflect", "symmetric", "wrap"});
   const bool has_value = call.optional(2) && call[2].shape() != Shape{0};
-  return importing::pad_by(x, call.list("axes", 3).value_or(counting(0, x.rank())), amounts,
-                           has_value ? reshape(call[2], {}) : x.scalar(call.real("value", 0)),
-                           static_cast<PadMode>(mode));
+  return pad_by(x, call.list("axes", 3).value_or(counting(0, x.rank())), amounts,
+                has_value ? reshape(call[2], {}) : x.scalar(call.real("value", 0)),
+                static_cast<PadMode>(mode));
 }
 
 Results centre_crop_pad(const Call& call) {
@@ -114,8 +108,7 @@ Results depth_to_space(const Call& call) {
 Expr diagonals(Expr x) {
   const Shape shape = known_shape(x);
   require(shape.size() >= 2, "expected a matrix");
-  const auto numbers = [&](int64_t axis) { return x.with(Tensor::ints(counting(0, x.size(axis)))); };
-  return numbers(-1) - unsqueeze(numbers(-2), {1});
+  return numbers(x, x.size(-1)) - unsqueeze(numbers(x, x.size(-2)), {1});
 }
 
 Results triangle(const Call& call) {
@@ -153,8 +146,7 @@ Converters tensor_converters() {
       {"EyeLike", eye_like},
       {"Identity", [](C c) -> R { return c[0]; }},
       {"Pad", pad_node, 2},
-      {"SpaceToDepth",
-       [](C c) -> R { return importing::space_to_depth(c[0], c.integer("blocksize"), true); }},
+      {"SpaceToDepth", [](C c) -> R { return space_to_depth(c[0], c.integer("blocksize"), true); }},
       {"Split", split, 2},
       {"Squeeze", squeeze_node},
       {"Transpose", transpose_node},

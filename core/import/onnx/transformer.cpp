@@ -3,7 +3,6 @@
 
 #include "core/graph/ops/indexing.hpp"
 #include "core/graph/ops/movement.hpp"
-#include "core/graph/ops/support.hpp"
 #include "core/import/einsum.hpp"
 #include "core/import/onnx/layers.hpp"
 
@@ -24,8 +23,6 @@ Expr split_heads(const Call& call, Expr x, std::string_view count_attribute) {
 Expr join_heads(Expr x) { return reshape(swap_axes(x, 1, 2), {x.size(0), x.size(2), x.size(1) * x.size(3)}); }
 
 Expr after_past(Expr past, Expr x) { return past ? concat({past, x}, 2) : x; }
-
-Expr numbers(Expr like, int64_t count) { return like.with(Tensor::ints(counting(0, count))); }
 
 /// A product in which consecutive heads of `a` share one head of `b`.
 Expr grouped_product(Expr a, Expr b) {
@@ -161,9 +158,7 @@ Converters transformer_converters() {
   return {
       {"Attention", attention},
       {"Einsum",
-       [](const Call& call) -> Results {
-         return importing::einsum(call.text("equation", ""), call.inputs());
-       }},
+       [](const Call& call) -> Results { return einsum(call.text("equation", ""), call.inputs()); }},
       {"RotaryEmbedding", rotary_embedding},
       {"com.microsoft.Attention", packed_attention},
       {"com.microsoft.MultiHeadAttention", multi_head_attention},

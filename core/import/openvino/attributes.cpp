@@ -2,6 +2,7 @@
 #include <charconv>
 
 #include "core/base/error.hpp"
+#include "core/base/text.hpp"
 #include "core/import/openvino/model.hpp"
 
 namespace sluice::openvino {
@@ -11,11 +12,6 @@ std::string lower_case(std::string_view text) {
   std::string lowered(text);
   for (char& letter : lowered) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
   return lowered;
-}
-
-std::string_view trimmed(std::string_view text) {
-  text.remove_prefix(std::min(text.find_first_not_of(' '), text.size()));
-  return text.substr(0, text.find_last_not_of(' ') + 1);
 }
 
 template <class T>

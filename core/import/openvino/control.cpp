@@ -2,15 +2,12 @@
 
 #include <algorithm>
 
-#include "core/graph/ops/support.hpp"
 #include "core/import/openvino/call.hpp"
 
 // Loops, branches and recurrent layers.
 
 namespace sluice::openvino {
 namespace {
-
-using namespace importing;
 
 /// One link for each parameter, in their order.
 std::vector<const PortLink*> links_by_parameter(const Body& body) {

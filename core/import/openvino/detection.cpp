@@ -5,16 +5,12 @@
 
 #include "core/graph/ops/indexing.hpp"
 #include "core/graph/ops/ordering.hpp"
-#include "core/graph/ops/support.hpp"
-#include "core/import/geometry.hpp"
 #include "core/import/openvino/call.hpp"
 
 // The layers at the end of SSD and YOLO detectors.
 
 namespace sluice::openvino {
 namespace {
-
-using importing::choose;
 
 constexpr int64_t kMaxPriors = int64_t{1} << 22U;
 
@@ -234,7 +230,7 @@ Results suppression(const Call& call) {
 
 /// Each anchor's channels are its box, its objectness and its classes. The box's size stays as it is.
 Results region_yolo(const Call& call) {
-  const Shape shape = call.fixed_shape(0);
+  const Shape shape = call.input_shape(0);
   const int64_t coordinates = call->integer("coords");
   const int64_t classes = call->integer("classes");
   require(

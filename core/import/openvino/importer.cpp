@@ -31,46 +31,33 @@ Converters terminal_converters() {
   };
 }
 
-const std::map<std::string_view, Converter>& converters() {
-  static const auto all = [] {
-    std::map<std::string_view, Converter> table;
-    for (const auto list : {control_converters, detection_converters, math_converters, network_converters,
-                            quantised_converters, tensor_converters, terminal_converters}) {
-      for (const Converter& converter : list()) table.emplace(converter.type, converter);
-    }
-    return table;
-  }();
-  return all;
+const ConverterTable<Call>& converters() {
+  static const ConverterTable<Call> table{
+      common_converters<Call>(), control_converters(),   detection_converters(), math_converters(),
+      network_converters(),      quantised_converters(), tensor_converters(),    terminal_converters()};
+  return table;
 }
 
-void find_unsupported(const Body& body, std::map<std::string, std::vector<const Layer*>>& missing) {
+/// The layers that are needed, with those of their bodies.
+void list_layers(const Body& body, std::vector<const Layer*>& layers) {
   for (const size_t index : body.order) {
-    const Layer& layer = body.layers[index];
-    const auto found = converters().find(layer.type);
-    if (found == converters().end() || layer.opset < found->second.first_opset)
-      missing[layer.type].push_back(&layer);
-    for (const Body& inner : layer.bodies) find_unsupported(inner, missing);
+    layers.push_back(&body.layers[index]);
+    for (const Body& inner : body.layers[index].bodies) list_layers(inner, layers);
   }
 }
 
-void require_supported(const Body& body) {
-  std::map<std::string, std::vector<const Layer*>> missing;
-  find_unsupported(body, missing);
-  std::string list;
-  for (const auto& [type, layers] : missing) {
-    list += fmt::format("{}{} ({}, layer '{}'", list.empty() ? "" : "; ", type, layers[0]->version,
-                        layers[0]->name);
-    list += layers.size() > 1 ? fmt::format(" and {} more)", layers.size() - 1) : ")";
-  }
-  require(list.empty(), "unsupported ops: {}", list);
-}
-
-int64_t newest_opset(const Body& body) {
+/// Fails if an op is not supported. Gives the newest opset in use.
+int64_t check_ops(const Body& body) {
+  std::vector<const Layer*> layers;
+  list_layers(body, layers);
+  UnsupportedOps unsupported;
   int64_t newest = 0;
-  for (const size_t index : body.order) {
-    newest = std::max(newest, body.layers[index].opset);
-    for (const Body& inner : body.layers[index].bodies) newest = std::max(newest, newest_opset(inner));
+  for (const Layer* layer : layers) {
+    newest = std::max(newest, layer->opset);
+    if (converters().find(layer->type, layer->opset) == nullptr)
+      unsupported[layer->type].push_back(fmt::format("{}, layer '{}'", layer->version, layer->name));
   }
+  require_none(unsupported);
   return newest;
 }
 
@@ -86,13 +73,11 @@ bool starts_as_zeros(const Body& body, const Layer* layer) {
 
 /// Each variable is an extra input and output, which start as zeros. If some start as something else, one
 /// more pair says whether the stream has started.
-class IrSource final : public Source {
+class IrImporter final : public Importer {
  public:
-  explicit IrSource(ModelFiles& files) : model_(parse_model(files)), files_(files.take()) {
+  explicit IrImporter(ModelFiles& files) : model_(parse_model(files)) {
     const Body& main = model_.main;
-    require_supported(main);
-    if (const int64_t opset = newest_opset(main); opset > kNewestOpset)
-      signature_.warnings.push_back(newer_opset_warning("OpenVINO", opset, kNewestOpset));
+    signature_.warnings = opset_warnings("OpenVINO", check_ops(main), kNewestOpset);
     for (const size_t index : main.parameters) signature_.inputs.push_back(main.layers[index].outputs[0]);
     for (const size_t index : main.results) signature_.outputs.push_back(main.layers[index].outputs[0]);
     signature_.metadata = model_.metadata;
@@ -106,12 +91,10 @@ class IrSource final : public Source {
     if (has_first_values_) add_state("started", {Element::boolean, {}});
   }
 
-  [[nodiscard]] const Signature& signature() const override { return signature_; }
-  [[nodiscard]] const std::vector<SourceFile>& files() const override { return files_; }
+  [[nodiscard]] Signature signature() const override { return signature_; }
 
-  [[nodiscard]] Graph import(const std::vector<InputBinding>& bindings) const override {
-    Graph graph;
-    Exprs inputs = exprs(graph, bind_inputs(graph, signature_, bindings));
+  [[nodiscard]] Values convert(Graph& graph, const Values& given) const override {
+    Exprs inputs = exprs(graph, given);
     for (Expr& input : inputs) input = cast(input, computed_as(input.element()));
     Exprs state(inputs.begin() + std::ssize(model_.main.parameters), inputs.end());
     if (has_first_values_) state.back() = state.back().scalar(1);
@@ -129,12 +112,10 @@ class IrSource final : public Source {
     Exprs outputs = convert_body({graph, layers_left, variables}, model_.main, inputs);
     outputs.insert(outputs.end(), state.begin(), state.end());
     for (size_t i = 0; i < outputs.size(); ++i) {
-      const Declared& declared = signature_.outputs[i];
-      const bool narrowed = computed_as(declared.type.element) == outputs[i].element();
-      graph.add_output(declared.name, (narrowed ? cast(outputs[i], declared.type.element) : outputs[i]).id());
+      const Element declared = signature_.outputs[i].type.element;
+      if (computed_as(declared) == outputs[i].element()) outputs[i] = cast(outputs[i], declared);
     }
-    graph.set_label({});
-    return graph;
+    return ids(outputs);
   }
 
  private:
@@ -146,7 +127,6 @@ class IrSource final : public Source {
   }
 
   Model model_;
-  std::vector<SourceFile> files_;
   Signature signature_;
   std::map<std::string, size_t, std::less<>> variables_;  // their places in the signature's state
   bool has_first_values_ = false;
@@ -168,13 +148,14 @@ Exprs convert_body(Context context, const Body& body, const Exprs& parameters) {
       require(edge.output < given.size() && given[edge.output],
               "output {} of layer '{}' ({}) is not supported", edge.output, body.layers[edge.layer].name,
               body.layers[edge.layer].type);
-      inputs.push_back(importing::fold_known(given[edge.output]));
+      inputs.push_back(fold_known(given[edge.output]));
     }
     context.graph.set_label(layer.name);
     try {
-      values[index] = converters().at(layer.type).convert({context, layer, std::move(inputs)}).values;
+      values[index] =
+          converters().find(layer.type, layer.opset)->convert({context, layer, std::move(inputs)}).values;
     } catch (const Error& error) {
-      fail("layer '{}' ({}): {}", layer.name, layer.type, error.what());
+      fail(error.cause(), "layer '{}' ({}): {}", layer.name, layer.type, error.what());
     }
   }
   Exprs results;
@@ -182,12 +163,16 @@ Exprs convert_body(Context context, const Body& body, const Exprs& parameters) {
   return results;
 }
 
-std::unique_ptr<Source> open(ModelFiles& files) { return std::make_unique<IrSource>(files); }
-
-std::vector<std::string> supported_ops() {
-  std::vector<std::string> types;
-  for (const auto& entry : converters()) types.emplace_back(entry.first);
-  return types;
+ModelFormat format() {
+  return {.name = "openvino",
+          .title = "OpenVINO IR",
+          .extension = ".xml",
+          .weights_extension = ".bin",
+          .recognises = [](std::string_view contents) { return as_text(contents).starts_with('<'); },
+          .parse = [](ModelFiles& files) -> std::unique_ptr<Importer> {
+            return std::make_unique<IrImporter>(files);
+          },
+          .supported_ops = [] { return converters().types(); }};
 }
 
 }  // namespace sluice::openvino

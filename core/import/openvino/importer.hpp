@@ -1,14 +1,10 @@
 #pragma once
 
-#include "core/import/weights.hpp"
+#include "core/import/formats.hpp"
 
 namespace sluice::openvino {
 
-/// Parses an IR of version 10 or later, whose weights are in the `.bin` file of the same name. One error
-/// lists every op that is not supported.
-std::unique_ptr<Source> open(ModelFiles& files);
-
-/// Sorted.
-std::vector<std::string> supported_ops();
+/// IR of version 10 or later.
+ModelFormat format();
 
 }  // namespace sluice::openvino

@@ -2,10 +2,7 @@
 #include <cmath>
 
 #include "core/graph/ops/ordering.hpp"
-#include "core/graph/ops/support.hpp"
 #include "core/import/einsum.hpp"
-#include "core/import/formulas.hpp"
-#include "core/import/geometry.hpp"
 #include "core/import/openvino/call.hpp"
 
 // Elementwise ops, reductions, normalisations and matrix products.
@@ -13,14 +10,8 @@
 namespace sluice::openvino {
 namespace {
 
-using namespace importing;
 using B = BinaryKind;
 using U = UnaryKind;
-
-template <U kKind>
-Results plain(const Call& call) {
-  return unary(kKind, call[0]);
-}
 
 /// These leave integers as they are.
 template <U kKind>
@@ -126,7 +117,7 @@ Results batch_norm_node(const Call& call) {
 }
 
 Results group_norm(const Call& call) {
-  const Shape shape = call.fixed_shape(0);
+  const Shape shape = call.input_shape(0);
   const int64_t groups = call->integer("num_groups");
   require(groups > 0 && call[0].size(1) % groups == 0, "the channels do not make {} groups", groups);
   const Expr grouped = emit(Normalize{2, static_cast<float>(call->real("epsilon"))},
@@ -159,9 +150,8 @@ Results attention(const Call& call) {
   Expr scores = matmul(scaled, swap_axes(call[1], -1, -2));
   Expr mask = call.optional(3);
   if (call->flag("causal")) {
-    const auto positions = [&](Expr of) { return call.constant(Tensor::ints(counting(0, of.size(-2)))); };
-    const Expr columns = positions(call[1]);
-    mask = less_equal(columns, unsqueeze(positions(queries), {1}));
+    const Expr columns = numbers(scores, call[1].size(-2));
+    mask = less_equal(columns, unsqueeze(numbers(scores, queries.size(-2)), {1}));
   }
   if (mask)
     scores =
@@ -180,23 +170,13 @@ Converters math_converters() {
   using C = const Call&;
   using R = Results;
   return {
-      {"Abs", plain<U::abs>},
-      {"Acos", plain<U::acos>},
-      {"Acosh", plain<U::acosh>},
       {"Add", paired<B::add>},
-      {"Asin", plain<U::asin>},
-      {"Asinh", plain<U::asinh>},
-      {"Atan", plain<U::atan>},
-      {"Atanh", plain<U::atanh>},
       {"BatchNormInference", batch_norm_node},
       {"BitwiseAnd", paired<B::bit_and>},
-      {"BitwiseNot", plain<U::invert>},
       {"BitwiseOr", paired<B::bit_or>},
       {"BitwiseXor", paired<B::bit_xor>},
       {"Ceiling", rounded<U::ceil>},
       {"Clamp", clamp_node},
-      {"Cos", plain<U::cos>},
-      {"Cosh", plain<U::cosh>},
       {"CumSum",
        [](C c) -> R {
          return cumulative_sum(c[0], c.optional(1) ? c.fixed_integer(1) : 0, c->flag("exclusive"),
@@ -207,7 +187,6 @@ Converters math_converters() {
       {"Elu", [](C c) -> R { return unary(U::elu, c[0], static_cast<float>(c->real("alpha")), 1); }},
       {"Equal", paired<B::equal>},
       {"Erf", plain<U::erf>},
-      {"Exp", plain<U::exp>},
       {"Floor", rounded<U::floor>},
       {"FloorMod", paired<B::mod>},
       {"GRN",
@@ -227,11 +206,9 @@ Converters math_converters() {
        [](C c) -> R {
          return is_infinite(c[0], c->flag("detect_positive", true), c->flag("detect_negative", true));
        }},
-      {"IsNaN", [](C c) -> R { return unary(U::invert, equal(c[0], c[0])); }},
       {"LRN", response_norm},
       {"Less", paired<B::less>},
       {"LessEqual", paired<B::less_equal>},
-      {"Log", plain<U::log>},
       {"LogSoftmax",
        [](C c) -> R {
          return emit(Softmax{c[0].axis(c->integer("axis", 1)), true}, {c[0]});
@@ -244,7 +221,6 @@ Converters math_converters() {
       {"MatMul", product},
       {"Maximum", paired<B::max>},
       {"Minimum", paired<B::min>},
-      {"Mish", [](C c) -> R { return c[0] * unary(U::tanh, unary(U::softplus, c[0])); }},
       {"Mod", paired<B::fmod>},
       {"Negative", plain<U::neg>},
       {"NormalizeL2", normalize_l2},
@@ -265,22 +241,15 @@ Converters math_converters() {
       {"ScaledDotProductAttention", attention},
       {"Select", [](C c) -> R { return select(c[0], c[1], c[2]); }},
       {"Selu", [](C c) -> R { return unary(U::elu, c[0], c.fixed_number(1), c.fixed_number(2)); }},
-      {"Sigmoid", plain<U::sigmoid>},
-      {"Sign", plain<U::sign>},
-      {"Sin", plain<U::sin>},
-      {"Sinh", plain<U::sinh>},
       {"SoftMax", [](C c) -> R { return emit(Softmax{c[0].axis(c->integer("axis", 1))}, {c[0]}); }},
       {"SoftPlus", plain<U::softplus>},
       {"SoftSign", [](C c) -> R { return c[0] / (unary(U::abs, c[0]) + 1); }},
-      {"Sqrt", plain<U::sqrt>},
       {"SquaredDifference",
        [](C c) -> R {
          const Expr difference = broadcasting(B::sub, c);
          return difference * difference;
        }},
       {"Swish", swish},
-      {"Tan", plain<U::tan>},
-      {"Tanh", plain<U::tanh>},
   };
 }
 

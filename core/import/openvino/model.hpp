@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "core/import/weights.hpp"
+#include "core/import/model_files.hpp"
 
 // An IR file as plain data, so that only the parser depends on the XML library.
 

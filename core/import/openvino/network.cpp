@@ -1,18 +1,13 @@
 #include <algorithm>
 #include <utility>
 
-#include "core/graph/ops/support.hpp"
 #include "core/graph/ops/warp.hpp"
-#include "core/import/formulas.hpp"
-#include "core/import/geometry.hpp"
 #include "core/import/openvino/call.hpp"
 
 // Convolution, pooling, resizing and warping.
 
 namespace sluice::openvino {
 namespace {
-
-using namespace importing;
 
 enum class Padding : uint8_t { same_upper, same_lower, valid, given };
 
@@ -42,7 +37,7 @@ Window read_window(const Call& call, const Ints& size) {
 /// The weights of a grouped layer have an axis for the groups in front.
 struct Filters {
   Filters(const Call& call, bool grouped) : weights(call[1]) {
-    const Shape shape = call.fixed_shape(1);
+    const Shape shape = call.input_shape(1);
     require(shape.size() > 2, "the weights have too few axes");
     if (!grouped) return;
     groups = shape[0];
@@ -104,7 +99,7 @@ Results pool(const Call& call, PoolKind kind) {
 
 /// Output i is the mean of the inputs that the i-th of equal parts of the axis touches.
 Results adaptive_average_pool(const Call& call) {
-  const Shape input = axes_between(call.fixed_shape(0), 2);
+  const Shape input = axes_between(call.input_shape(0), 2);
   const Shape output = call.fixed_ints(1);
   require(output.size() == input.size() && element_count(output) > 0 && element_count(input) > 0,
           "the output's size does not fit the data");
@@ -149,7 +144,7 @@ Resampling read_resampling(const Call& call) {
 
 /// Version 4 has the sizes, the scales and the axes as inputs; version 11 has only one of the first two.
 Results interpolate(const Call& call) {
-  const size_t rank = call.fixed_shape(0).size();
+  const size_t rank = call.input_shape(0).size();
   const auto pads = [&](std::string_view name) {
     Ints amounts = call->ints(name);
     amounts.resize(rank);

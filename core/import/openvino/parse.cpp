@@ -4,6 +4,7 @@
 
 #include "core/base/error.hpp"
 #include "core/import/openvino/model.hpp"
+#include "core/import/order.hpp"
 
 namespace sluice::openvino {
 namespace {
@@ -73,30 +74,19 @@ std::vector<PortLink> read_links(Xml port_map, const char* side, const std::map<
   return links;
 }
 
-/// Depth first from the results, on a stack of its own: a chain of layers may be of any length.
-std::vector<size_t> needed_in_order(const Body& body) {
-  std::vector<size_t> order;
-  std::vector<size_t> inputs_seen(body.layers.size(), 0);
-  std::vector<bool> open(body.layers.size());
-  std::vector<bool> placed(body.layers.size());
-  std::vector<size_t> stack(body.assigns.rbegin(), body.assigns.rend());
-  stack.insert(stack.end(), body.results.rbegin(), body.results.rend());
-  while (!stack.empty()) {
-    const size_t index = stack.back();
-    const Layer& layer = body.layers[index];
-    open[index] = inputs_seen[index] < layer.inputs.size();
-    if (open[index]) {
-      const size_t source = layer.inputs[inputs_seen[index]++].layer;
-      require(source < body.layers.size(), "an input of layer '{}' is not connected", layer.name);
-      require(!open[source], "the graph has a cycle through layer '{}'", layer.name);
-      stack.push_back(source);
-      continue;
+std::vector<size_t> needed_layers(const Body& body) {
+  std::vector<size_t> roots = body.results;
+  roots.insert(roots.end(), body.assigns.begin(), body.assigns.end());
+  const auto describe = [&](size_t index) { return fmt::format("layer '{}'", body.layers[index].name); };
+  const auto producers = [&](size_t index) {
+    std::vector<size_t> layers;
+    for (const Edge& edge : body.layers[index].inputs) {
+      if (edge.layer >= body.layers.size()) fail("an input of {} is not connected", describe(index));
+      layers.push_back(edge.layer);
     }
-    if (!placed[index]) order.push_back(index);
-    placed[index] = true;
-    stack.pop_back();
-  }
-  return order;
+    return layers;
+  };
+  return importing::needed_in_order(body.layers.size(), roots, producers, describe);
 }
 
 /// A body, and what the ids in its part of the file stand for.
@@ -134,7 +124,7 @@ class Parser {
       elements.push_back(element);
     }
     connect(body, graph.child("edges"), numbers, elements);
-    body.order = needed_in_order(body);
+    body.order = needed_layers(body);
     if (depth == 0) declare_terminals(body, elements);
     return read;
   }

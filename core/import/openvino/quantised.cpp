@@ -2,7 +2,6 @@
 #include <cmath>
 
 #include "core/graph/ops/quantize.hpp"
-#include "core/graph/ops/support.hpp"
 #include "core/import/openvino/call.hpp"
 
 // FakeQuantize, and the Convert, Subtract and Multiply that spell out a Dequantize.

@@ -5,9 +5,6 @@
 #include "core/graph/ops/indexing.hpp"
 #include "core/graph/ops/movement.hpp"
 #include "core/graph/ops/ordering.hpp"
-#include "core/graph/ops/support.hpp"
-#include "core/import/formulas.hpp"
-#include "core/import/geometry.hpp"
 #include "core/import/known.hpp"
 #include "core/import/openvino/call.hpp"
 #include "core/import/shapes.hpp"
@@ -17,8 +14,6 @@
 namespace sluice::openvino {
 namespace {
 
-using namespace importing;
-
 Expr as_output_type(const Call& call, Expr x) {
   return cast(x, computed_as(call->element("output_type", "i64")));
 }
@@ -27,7 +22,7 @@ Expr as_output_type(const Call& call, Expr x) {
 Results squeeze_node(const Call& call) {
   const Expr x = call[0];
   Ints axes = call.optional(1) ? resolve_axes(call.fixed_ints(1), x.rank()) : Ints();
-  if (axes.empty()) axes = counting(0, std::ssize(call.fixed_shape(0)));
+  if (axes.empty()) axes = counting(0, std::ssize(call.input_shape(0)));
   std::erase_if(axes, [&](int64_t axis) { return !may_equal(x.size(axis), 1); });
   return squeeze(x, axes);
 }
@@ -157,7 +152,7 @@ Results reverse(const Call& call) {
 }
 
 Results shuffle_channels(const Call& call) {
-  const Shape shape = call.fixed_shape(0);
+  const Shape shape = call.input_shape(0);
   const int64_t axis = call[0].axis(call->integer("axis", 1));
   const Shape groups{element_count(axes_between(shape, 0, axis)), call->integer("group", 1), -1,
                      element_count(axes_between(shape, axis + 1))};
@@ -193,10 +188,10 @@ std::optional<BinaryKind> read_reduction(const Call& call) {
 
 /// Writes whole slices, where Gather would read them.
 Results scatter_slices(const Call& call) {
-  const Shape shape = call.fixed_shape(0);
+  const Shape shape = call.input_shape(0);
   const int64_t axis = call[0].axis(call.fixed_integer(3));
   Shape flat = shape;
-  flat[axis] = element_count(call.fixed_shape(1));
+  flat[axis] = element_count(call.input_shape(1));
   const Expr indices = broadcast(along_axis(call[1], axis, call[0].rank()), flat);
   return scatter_elements(call[0], indices, reshape(call[2], flat), axis);
 }
@@ -213,16 +208,9 @@ Results top_k_node(const Call& call) {
   return Exprs{best[0], cast(best[1], call->element("index_element_type", "i32"))};
 }
 
-Results one_hot(const Call& call) {
-  const int64_t axis = call->integer("axis");
-  const int64_t depth = call.fixed_integer(1);
-  require(depth > 0, "the depth is {}", depth);
-  Expr indices = unsqueeze(cast(call[0], Element::i64), {axis});
-  if (call->choice("negative_indices_mode", "") == "normalize")
-    indices = select(less(indices, indices.scalar(0)), indices + static_cast<double>(depth), indices);
-  return select(
-      equal(indices, along_axis(call.constant(Tensor::ints(counting(0, depth))), axis, indices.rank())),
-      call[2], call[3]);
+Results one_hot_node(const Call& call) {
+  const bool from_end = call->choice("negative_indices_mode", "") == "normalize";
+  return select(one_hot(call[0], call.fixed_integer(1), call->integer("axis"), from_end), call[2], call[3]);
 }
 
 }  // namespace
@@ -242,7 +230,7 @@ Converters tensor_converters() {
        [](C c) -> R {
          return as_output_type(c, emit(NonZero{}, {c[0].rank() == 0 ? unsqueeze(c[0], {0}) : c[0]}));
        }},
-      {"OneHot", one_hot},
+      {"OneHot", one_hot_node},
       {"Pad", pad_node},
       {"Range", range_node},
       {"Reshape", [](C c) -> R { return reshape_to(c[0], c[1], c->flag("special_zero")); }},

@@ -66,8 +66,7 @@ Recipe recipe_for(const Model& model, const Reading& reading, Compiler& compiler
   ModelOutline outline{model.path(), model.signature(),
                        [&](const Specialisation& inputs) { return infer_outputs(model, inputs); }};
   outline.run = [&](const PictureInput& input) { return compiler.run_on_test_card(input); };
-  const std::string& source = model.source_name();
-  if (source.ends_with(".xml") || source.ends_with(".XML")) outline.format = "openvino";
+  outline.format = model.signature().format;
   for (size_t i = 0; i < model.saved_shapes().size(); ++i) {
     Declared& input = outline.signature.inputs.at(i);
     input.type.shape = model.saved_shapes()[i];

@@ -11,7 +11,8 @@ namespace sluice {
 /// The files of a model that is being parsed. Weight files are read from its folder when first named.
 class ModelFiles {
  public:
-  /// Without a folder, `files` is all there is.
+  /// Without a folder, `files` is all there is. Fails if the first is empty, or is what a failed download
+  /// leaves.
   ModelFiles(std::vector<SourceFile> files, std::optional<std::string> folder);
 
   [[nodiscard]] const SourceFile& model() const { return files_.front(); }
@@ -27,5 +28,8 @@ class ModelFiles {
   std::map<std::string, size_t> index_;
   std::optional<std::string> folder_;
 };
+
+/// Without a byte-order mark, and without the white space at either end.
+std::string_view as_text(std::string_view contents);
 
 }  // namespace sluice

@@ -1,0 +1,25 @@
+#include "core/import/formats.hpp"
+
+#include <array>
+
+#include "core/import/onnx/importer.hpp"
+#include "core/import/openvino/importer.hpp"
+
+namespace sluice {
+
+std::span<const ModelFormat> model_formats() {
+  static const std::array formats{
+      onnx::format(),  // first, since a file that no format recognises is given to it
+      openvino::format(),
+  };
+  return formats;
+}
+
+const ModelFormat& format_of(std::string_view contents) {
+  for (const ModelFormat& format : model_formats()) {
+    if (format.recognises != nullptr && format.recognises(contents)) return format;
+  }
+  return model_formats().front();
+}
+
+}  // namespace sluice
