@@ -12,7 +12,6 @@ from pathlib import Path
 
 FOLDERS = ("core", "devices", "elements", "pipelines", "tests")
 OPENING = re.compile(r"(?:inline )?namespace ?([\w:]*) \{(?!.*\})")
-CLOSING = re.compile(r"\}  // namespace")
 # The name may follow attributes or an export macro. Declarations and specialisations do not match.
 DEFINITION = re.compile(
     r"(?:struct|class|union|enum(?: class)?) (?:\[\[.*?\]\] |alignas\(.*?\) |[A-Z_]{2,} )*"
@@ -23,10 +22,13 @@ DEFINITION = re.compile(
 def linked_types(text: str) -> Iterator[str]:
     """The qualified names of the types that are outside anonymous namespaces."""
     namespaces: list[str] = []
-    for line in text.splitlines():
+    opened_at = -1
+    for number, line in enumerate(text.splitlines()):
         if opening := OPENING.match(line):
             namespaces.append(opening[1])
-        elif CLOSING.match(line) and namespaces:
+            opened_at = number
+        # A namespace around a single line gets no closing comment.
+        elif namespaces and (line.startswith("}  // namespace") or (line == "}" and number == opened_at + 2)):
             namespaces.pop()
         elif (definition := DEFINITION.match(line)) and all(namespaces):
             yield "::".join([*namespaces, definition[1]])

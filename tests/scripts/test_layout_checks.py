@@ -71,6 +71,7 @@ def in_sluice(text):
         "struct Job {};",
         "class SLUICE_API Job final : public Base {\n};",
         "template <class T>\nclass Job\n    : public Base {};",
+        "namespace usb {\nclass Bus;\n}\nstruct Job {};",
         "enum class Job : uint8_t { a };",
     ],
 )
