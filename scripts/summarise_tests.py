@@ -39,11 +39,11 @@ def pytest_cases(report: Path) -> Counter[str]:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("meson_log", type=Path)
-    parser.add_argument("pytest_report", type=Path)
+    parser.add_argument("pytest_reports", type=Path, nargs="+")
     parser.add_argument("--no-skips", action="store_true", help="fail if a case was skipped")
     arguments = parser.parse_args()
 
-    cases = meson_cases(arguments.meson_log) + pytest_cases(arguments.pytest_report)
+    cases = sum(map(pytest_cases, arguments.pytest_reports), meson_cases(arguments.meson_log))
     wrongly_skipped = arguments.no_skips and cases["skipped"] > 0
     if wrongly_skipped:
         print("No test may be skipped when SLUICE_TEST_DATA is set.")

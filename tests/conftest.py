@@ -95,10 +95,11 @@ def infer(sluice, tmp_path):
 
 @pytest.fixture(scope="session")
 def gst_env(build_dir):
-    """What a GStreamer program needs to find the plugin, with a registry apart from the user's."""
+    """Lets GStreamer find the plugin, with a registry apart from the user's and other workers'."""
+    worker = os.environ.get("PYTEST_XDIST_WORKER", "main")
     return {
         "GST_PLUGIN_PATH": str(build_dir / "elements"),
-        "GST_REGISTRY": str(build_dir / "gst-registry.bin"),
+        "GST_REGISTRY": str(build_dir / f"gst-registry-{worker}.bin"),
     }
 
 

@@ -392,6 +392,7 @@ def silent_cameras(start, marker, count, **options):
     return Path(f"/proc/{process.pid}")
 
 
+@pytest.mark.alone
 def test_an_idle_pipeline_uses_under_a_hundredth_of_a_core(start, marker):
     tasks = silent_cameras(start, marker, 8) / "task"
 
