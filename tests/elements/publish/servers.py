@@ -5,6 +5,8 @@ import ctypes
 import getpass
 import io
 import json
+import os
+import random
 import socket
 import socketserver
 import struct
@@ -21,9 +23,22 @@ def wait_for(condition, seconds=90):
     return result
 
 
+def own_ports():
+    """Below the ports that the kernel gives out, and apart from those of pytest's other workers."""
+    worker = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw"))
+    ports = range(20000 + worker, 32000, int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", "1")))
+    return iter(random.SystemRandom().sample(ports, len(ports)))
+
+
+PORTS = own_ports()
+
+
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        return server.getsockname()[1]
+    """No other test takes it, even while its server is down."""
+    for port in PORTS:
+        with contextlib.suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            return port
+    raise AssertionError("no port is free")
 
 
 def listening(port):

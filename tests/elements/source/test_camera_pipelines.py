@@ -182,6 +182,7 @@ class Program:
 
 
 @pytest.mark.parametrize("camera_is", ["up", "back during the pause"])
+@pytest.mark.alone
 def test_frames_are_on_time_after_a_pause(spawn, serve, clip, camera_is):
     """A sink that keeps to the clock would wait for a frame that is ahead."""
     camera = serve(RtspCamera(clip, transports=["TCP"] * (camera_is == "up")))
@@ -195,6 +196,7 @@ def test_frames_are_on_time_after_a_pause(spawn, serve, clip, camera_is):
     assert max(program.play(15)) < 0.25
 
 
+@pytest.mark.alone
 def test_a_source_starts_again_and_again(spawn, serve, clip):
     camera = serve(RtspCamera(clip))
     program = Program(spawn, camera.uri)

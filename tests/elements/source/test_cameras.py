@@ -102,6 +102,7 @@ def test_a_transport_stream_over_udp_gives_no_frame_that_follows_a_loss(view, cl
     assert times[len(shown) - 1] - times[0] == pytest.approx(45 / RATE, abs=0.1)
 
 
+@pytest.mark.alone
 def test_times_are_the_cameras_through_b_frames_and_a_stall(view, serve, tmp_path):
     clip = encode(tmp_path / "clip.mp4", 100, params="keyint=25:bframes=2:b-adapt=0")
     camera = serve(RtspCamera(clip, due=lambda index: max(index, 90 * (index >= 25)) / RATE))
@@ -114,6 +115,7 @@ def test_times_are_the_cameras_through_b_frames_and_a_stall(view, serve, tmp_pat
     assert captured[40] < camera.sent[40] - 1 and captured[40] > camera.sent[0]
 
 
+@pytest.mark.alone
 def test_a_burst_loses_nothing_but_overload_does(gst_launch, serve, tmp_path):
     """The reader takes 15 ms a frame, so the burst waits for longer than max-lag allows an overload to."""
     clip = encode(tmp_path / "clip.mp4", 150, params="keyint=5:bframes=0")

@@ -161,6 +161,7 @@ def test_a_mistake_is_one_error(gst_launch, tmp_path, uri, cause):
     assert "secret" not in result.stderr
 
 
+@pytest.mark.alone
 def test_cameras_that_are_absent_refuse_or_fall_silent_do_not_disturb_the_others(camera, launch):
     steady, shaky = camera(), camera()
     steady.tell("up 64 48")

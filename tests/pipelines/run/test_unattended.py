@@ -69,6 +69,7 @@ def probes(port):
     return [fetch(port, path).status for path in ("/startupz", "/healthz", "/readyz")]
 
 
+@pytest.mark.alone
 def test_an_outage_ends_readiness_and_asks_for_no_restart(site, yard, systemd):
     cameras = tables("camera", {"name": "yard", "uri": yard.uri, "max-backoff": 0.2}) + ABSENT_CAMERA
     worker = site.start(DETECT, cameras, env=systemd.env)
@@ -84,6 +85,7 @@ def test_an_outage_ends_readiness_and_asks_for_no_restart(site, yard, systemd):
     worker.stop()
 
 
+@pytest.mark.alone
 def test_health_fails_when_every_pipeline_does(site, yard, systemd):
     broken = tables("camera", {"name": "broken", "uri": yard.uri})
     broken += tables("camera.stage", {"element": "identity", "error-after": 1})
@@ -103,6 +105,7 @@ def test_health_fails_when_every_pipeline_does(site, yard, systemd):
     worker.stop()
 
 
+@pytest.mark.alone
 def test_the_watchdog_is_not_fed_while_a_frame_is_stuck(site, yard, systemd):
     stuck = tables("stage", {"element": "identity", "sleep-time": 600_000_000})
     cameras = tables("camera", {"name": "yard", "uri": yard.uri})

@@ -244,6 +244,7 @@ def test_a_clip_shows_when_a_late_event_happened(site):
     assert reported > 140 and numbers[0] <= 50 and 68 <= numbers[-1] <= 72
 
 
+@pytest.mark.alone
 def test_a_visit_that_an_outage_ends_is_recorded(site, webcam):
     webcam.visitor = True
     worker = site.start(
