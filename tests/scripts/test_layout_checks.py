@@ -15,7 +15,7 @@ def check(tmp_path):
         for path, text in files.items():
             (tmp_path / path).parent.mkdir(parents=True, exist_ok=True)
             (tmp_path / path).write_text(text)
-        return run([sys.executable, ROOT / f"scripts/check_{name}.py", tmp_path], status=status).stdout
+        return run([sys.executable, ROOT / "scripts" / f"check_{name}.py", tmp_path], status=status).stdout
 
     return run_check
 
