@@ -12,8 +12,6 @@
 #include <optional>
 #include <utility>
 
-#include "core/media/results/class_mask.hpp"
-
 namespace sluice {
 namespace {
 
@@ -207,7 +205,7 @@ class Relations {
     constexpr float kUndefined = -1;
     std::vector<guint> regions;
     std::vector<Guess> guesses;
-    for (const MaskClass& one : classes_in(classes)) {
+    for (const MaskClass& one : classes.present()) {
       regions.push_back(static_cast<guint>(one.label_id));
       guesses.push_back({one.label, one.label_id, kUndefined});
     }

@@ -112,15 +112,6 @@ void check(const std::vector<Object>& objects, int depth = 1) {
   }
 }
 
-/// An owner is an Object or FrameResults.
-template <class Owner>
-void add_to(Owner& owner, std::vector<Object>& objects, const FrameResults& more) {
-  objects.insert(objects.end(), more.objects.begin(), more.objects.end());
-  for (const Attribute& attribute : more.attributes) set_named(owner.attributes, attribute);
-  for (const ClassMask& classes : more.class_masks) set_named(owner.class_masks, classes);
-  for (const RawTensor& tensor : more.tensors) set_named(owner.tensors, tensor);
-}
-
 }  // namespace
 
 const SluiceResults* sluice_buffer_get_results(GstBuffer* buffer) {
@@ -149,7 +140,8 @@ gboolean sluice_buffer_add_results(GstBuffer* buffer, const SluiceResults* addit
             "the frame has {} object(s), so none of index {}", all.objects.size(), parent);
     Object* owner = parent >= 0 ? &all.objects[static_cast<size_t>(parent)] : nullptr;
     gst::RegionWriter(buffer).add(more.objects, owner);
-    owner != nullptr ? add_to(*owner, owner->children, more) : add_to(all, all.objects, more);
+    std::ranges::copy(more.objects, std::back_inserter(owner != nullptr ? owner->children : all.objects));
+    owner != nullptr ? merge_kinds(*owner, more) : merge_kinds(all, more);
     all.open_ended = true;
     all.events.insert(all.events.end(), more.events.begin(), more.events.end());
     set_results(buffer, std::move(all));

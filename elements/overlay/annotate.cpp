@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <ranges>
 
-#include "core/media/results/class_mask.hpp"
 #include "core/media/results/transform.hpp"
 
 namespace sluice::gst {
@@ -89,7 +88,7 @@ class Annotator {
 
   void tint(const std::vector<ClassMask>& masks) {
     for (const ClassMask& classes : masks) {
-      for (const MaskClass& present : classes_in(classes)) {
+      for (const MaskClass& present : classes.present()) {
         Object one{present.label, present.label_id};
         if (one.label_id == classes.background || is_among(one, style_->hidden)) continue;
         pen_->tint(classes.mask, one.label_id, colour_of(one, 0));

@@ -1,6 +1,5 @@
 #include "elements/overlay/redactor.hpp"
 
-#include "core/media/results/class_mask.hpp"
 #include "core/media/results/geometry.hpp"
 #include "core/media/results/stages.hpp"
 #include "core/media/results/transform.hpp"
@@ -66,7 +65,7 @@ std::vector<int> Redactor::stages_that_matter(const FrameResults& results) const
 void Redactor::find(const std::vector<Object>& objects, const std::vector<ClassMask>& masks,
                     std::map<int, Found>& found) {
   for (const ClassMask& classes : masks) {
-    for (const MaskClass& one : classes_in(classes)) {
+    for (const MaskClass& one : classes.present()) {
       if (hides(one.label, one.label_id))
         found[classes.stage].hidden.masks.push_back({classes.mask, one.label_id});
       if (is_among(one.label, one.label_id, options_.keep))

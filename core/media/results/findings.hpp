@@ -31,10 +31,8 @@ inline constexpr const char* kLandmarks = "landmarks";
 /// What a model made of one picture, in the frame's stored pixels.
 struct Findings {
   std::vector<Object> objects;  ///< by falling confidence
-  std::vector<Attribute> attributes;
+  SLUICE_RESULT_KINDS(SLUICE_RESULT_FIELD)
   std::vector<Keypoint> keypoints;
-  std::vector<ClassMask> class_masks;
-  std::vector<RawTensor> tensors;
   std::optional<Mask> alpha;  ///< how surely each cell is of an opaque class
   bool non_finite = false;    ///< the model gave NaN or infinity; what that touched was dropped
 };

@@ -111,4 +111,11 @@ Box bounds_within(const RotatedBox& box, const Rect& region) {
   return {x, y, inside(right, region.x, region.width) - x, inside(bottom, region.y, region.height) - y};
 }
 
+Keypoint point_in(const Box& box, float across, float down, Orientation orientation) {
+  const Turn turn = turn_of(orientation);
+  if (turn.swap_axes) std::swap(across, down);
+  return {box.x + box.w * (turn.reverse_x ? 1 - across : across),
+          box.y + box.h * (turn.reverse_y ? 1 - down : down)};
+}
+
 }  // namespace sluice

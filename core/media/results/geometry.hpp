@@ -48,6 +48,8 @@ Keypoint to_stored(const Keypoint& point, const Sampling& sampling);
 RotatedBox to_stored(const Edges& edges, float radians, const Sampling& sampling);
 /// The bounds of a rotated box, clipped to `region`.
 Box bounds_within(const RotatedBox& box, const Rect& region);
+/// The stored position that lies at these shares of a box's width and height once the picture is upright.
+Keypoint point_in(const Box& box, float across, float down, Orientation orientation);
 
 inline Box intersection(const Box& a, const Box& b) {
   const float x = std::max(a.x, b.x);

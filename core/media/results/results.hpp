@@ -1,28 +1,14 @@
 #pragma once
 
-#include <algorithm>
-#include <cstddef>
-#include <cstdint>
-#include <memory>
 #include <optional>
-#include <string>
-#include <utility>
-#include <vector>
 
 #include "core/base/text.hpp"
+#include "core/media/results/kinds/kinds.hpp"
 
 // Positions are in the stored pixels of the frame's visible picture. Results are copied for each element
 // that adds to them, so whatever is large is shared and never changed in place.
 
 namespace sluice {
-
-template <class T>
-using SharedList = std::shared_ptr<const std::vector<T>>;
-
-template <class T>
-SharedList<T> share(std::vector<T> list) {
-  return std::make_shared<const std::vector<T>>(std::move(list));
-}
 
 /// A class that a model can give.
 struct ClassName {
@@ -35,78 +21,6 @@ struct Stage {
   std::string name;               ///< the element's
   bool ran = true;                ///< false if it skipped the frame, or did not look at all that it is for
   SharedList<ClassName> classes;  ///< of the objects and masks that it can add; null if they are not known
-};
-
-/// The stage of what an application or another vendor's element added.
-inline constexpr int kNoStage = -1;
-
-struct Box {
-  float x = 0;
-  float y = 0;
-  float w = 0;
-  float h = 0;
-};
-
-/// A `w` by `h` rectangle, turned clockwise on the screen about its centre.
-struct RotatedBox {
-  float centre_x = 0;
-  float centre_y = 0;
-  float w = 0;
-  float h = 0;
-  float degrees = 0;
-};
-
-struct Keypoint {
-  float x = 0;
-  float y = 0;
-  float confidence = 1;
-};
-
-/// A grid of any fineness, stretched over `area`. It lies as the frame is stored, not as it is shown.
-struct Mask {
-  Box area;
-  int columns = 0;
-  int rows = 0;
-  SharedList<uint8_t> cells;  ///< row by row
-};
-
-/// Each cell is a class number.
-struct ClassMask {
-  std::string name;
-  Mask mask;
-  SharedList<std::string> labels;  ///< by class number; may be null or short
-  int background = 0;              ///< the class that is not drawn, or -1
-  int stage = kNoStage;
-};
-
-struct Guess {
-  std::string label;
-  int label_id = 0;
-  float confidence = 0;
-};
-
-/// What one head of a model says about an object or a frame.
-struct Attribute {
-  enum class Kind : uint8_t { label, text, vector };
-
-  std::string name;  ///< unique among its owner's: see set_named
-  Kind kind = Kind::label;
-  std::string text;               ///< the label, or the text that was read
-  int label_id = 0;               ///< of a label
-  float confidence = 0;           ///< of a label or text
-  std::vector<Guess> runners_up;  ///< of a label, best first
-  std::vector<float> values;      ///< of a vector
-};
-
-/// The tracker compares objects by the vector attribute of this name.
-inline constexpr const char* kEmbedding = "embedding";
-
-/// A model's output as it came.
-struct RawTensor {
-  std::string name;
-  std::string type;  ///< as `sluice inspect` names it: "f32", "i64"...
-  std::vector<int64_t> shape;
-  SharedList<std::byte> data;  ///< row-major
 };
 
 /// A box as a detector gave it.
@@ -130,9 +44,7 @@ struct Object {
   bool predicted = false;  ///< carried here by the tracker, not seen in this frame
   std::optional<RotatedBox> rotated;
   std::optional<Mask> mask;  ///< a cell of 128 or more is part of the object
-  std::vector<Attribute> attributes;
-  std::vector<ClassMask> class_masks;
-  std::vector<RawTensor> tensors;
+  SLUICE_RESULT_KINDS(SLUICE_RESULT_FIELD)
   int stage = kNoStage;  ///< which of the frame's stages made it
   /// The detector's own boxes and classes, if the tracker merged several or voted for another label.
   std::vector<Detection> detections;
@@ -167,9 +79,7 @@ struct TrackReport;
 struct FrameResults {
   std::vector<Object> objects;
   bool inferred = true;  ///< no inference element has skipped the frame
-  std::vector<Attribute> attributes;
-  std::vector<ClassMask> class_masks;
-  std::vector<RawTensor> tensors;
+  SLUICE_RESULT_KINDS(SLUICE_RESULT_FIELD)
   std::vector<ZoneEvent> events;
   std::vector<ZoneCount> counts;
   /// From change-aware inference: each cell is the share of the work that was done there, out of 255.
@@ -196,21 +106,6 @@ struct FrameResults {
     return stage < 0 || stage >= std::ssize(stages) || stages[static_cast<size_t>(stage)].ran;
   }
 };
-
-/// Null if the list has nothing of that name.
-template <class Named>
-const Named* find_named(const std::vector<Named>& list, std::string_view name) {
-  const auto found =
-      std::find_if(list.begin(), list.end(), [&](const Named& one) { return one.name == name; });
-  return found != list.end() ? &*found : nullptr;
-}
-
-/// Adds `item`, in place of any of the same name.
-template <class Named>
-void set_named(std::vector<Named>& list, Named item) {
-  std::erase_if(list, [&](const Named& one) { return one.name == item.name; });
-  list.push_back(std::move(item));
-}
 
 /// Whether a user's list of labels and class numbers names the class, in any letter case.
 inline bool is_among(std::string_view label, int id, const std::vector<std::string>& classes) {

@@ -31,8 +31,8 @@ void require_given(std::span<const Stage> stages, const std::vector<std::string>
                    std::string_view setting) {
   for (const std::string& name : classes) {
     if (std::ranges::any_of(stages, [&](const Stage& stage) { return can_give(stage, {name}); })) continue;
-    fail("{} names the class \"{}\", which no stage can give; the classes given are: {}", setting, name,
-         offer_of(stages));
+    fail(Cause::bad_setting, "{} names the class \"{}\", which no stage can give; the classes given are: {}",
+         setting, name, offer_of(stages));
   }
 }
 

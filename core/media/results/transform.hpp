@@ -29,7 +29,7 @@ void move_positions(Object& object, const Motion& motion) {
   motion.apply(object.box);
   if (object.rotated) motion.apply(*object.rotated);
   if (object.mask) motion.apply(*object.mask);
-  for (ClassMask& classes : object.class_masks) motion.apply(classes.mask);
+  move_kinds(object, motion);
   for (Keypoint& point : object.keypoints) motion.apply(point);
   for (Detection& own : object.detections) motion.apply(own.box);
   for (Detection& past : object.earlier) motion.apply(past.box);
@@ -39,7 +39,7 @@ void move_positions(Object& object, const Motion& motion) {
 template <class Motion>
 void move_positions(FrameResults& results, const Motion& motion) {
   for (Object& object : results.objects) move_positions(object, motion);
-  for (ClassMask& classes : results.class_masks) motion.apply(classes.mask);
+  move_kinds(results, motion);
   for (Mask& mask : results.recomputed) motion.apply(mask);
   for (ZoneCount& zone : results.counts) motion.apply(zone);
 }

@@ -17,21 +17,17 @@ bool of_one_class(const Sighting& a, const Sighting& b) {
   return a.key == b.key && a.object->label_id == b.object->label_id && a.object->stage == b.object->stage;
 }
 
-template <class Named>
-void add_missing(std::vector<Named>& list, std::vector<Named>& others) {
-  for (Named& other : others) {
-    if (find_named(list, other.name) == nullptr) list.push_back(std::move(other));
-  }
-}
-
 void absorb(Object& kept, Object& other) {
   if (kept.detections.empty()) kept.detections.push_back(detection_of(kept));
   if (other.detections.empty()) other.detections.push_back(detection_of(other));
   std::ranges::move(other.detections, std::back_inserter(kept.detections));
   std::ranges::move(other.children, std::back_inserter(kept.children));
-  add_missing(kept.attributes, other.attributes);
-  add_missing(kept.class_masks, other.class_masks);
-  add_missing(kept.tensors, other.tensors);
+  const auto add_missing = [](auto& list, auto& others) {
+    for (auto& item : others) {
+      if (find_named(list, item.name) == nullptr) list.push_back(std::move(item));
+    }
+  };
+  for_each_kind(add_missing, kept, other);
   if (kept.keypoints.empty()) kept.keypoints = std::move(other.keypoints);
   if (!kept.mask) kept.mask = std::move(other.mask);
 }

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/frame/sample.hpp"
+#include "core/media/results/geometry.hpp"
 #include "core/media/results/transform.hpp"
 #include "core/media/tracking/boxes.hpp"
 
@@ -22,11 +22,7 @@ Keypoint anchor_of(const Box& box, Zone::Anchor anchor, Orientation orientation)
   const auto along = [&](Zone::Anchor start, Zone::Anchor end) {
     return anchor == start ? 0.0F : anchor == end ? 1.0F : 0.5F;
   };
-  const Turn turn = turn_of(orientation);
-  float x = along(left, right);
-  float y = along(top, bottom);
-  if (turn.swap_axes) std::swap(x, y);
-  return {box.x + box.w * (turn.reverse_x ? 1 - x : x), box.y + box.h * (turn.reverse_y ? 1 - y : y)};
+  return point_in(box, along(left, right), along(top, bottom), orientation);
 }
 
 Box picture_of(const Moment& moment) {
