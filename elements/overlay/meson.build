@@ -1,1 +1,1 @@
-element_sources += files('annotate.cpp', 'canvas.cpp', 'changes.cpp', 'overlay.cpp', 'pen.cpp', 'redactor.cpp')
+element_sources += files('annotate.cpp', 'canvas.cpp', 'overlay.cpp', 'pen.cpp', 'redactor.cpp', 'reference_frame.cpp')

@@ -3,7 +3,7 @@
 #include "core/media/results/geometry.hpp"
 #include "core/media/results/stages.hpp"
 #include "core/media/results/transform.hpp"
-#include "elements/overlay/changes.hpp"
+#include "elements/overlay/reference_frame.hpp"
 
 namespace sluice::gst {
 namespace {

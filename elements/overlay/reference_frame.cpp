@@ -1,4 +1,4 @@
-#include "elements/overlay/changes.hpp"
+#include "elements/overlay/reference_frame.hpp"
 
 #include <algorithm>
 #include <opencv2/imgproc.hpp>
