@@ -15,16 +15,6 @@ constexpr const char* kDetails = "detection";
 constexpr const char* kTracking = "tracking";
 constexpr int kNoParent = -1;
 
-std::vector<Region*> regions_of(GstBuffer* buffer) {
-  std::vector<Region*> regions;
-  gpointer state = nullptr;
-  while (GstMeta* meta =
-             gst_buffer_iterate_meta_filtered(buffer, &state, GST_VIDEO_REGION_OF_INTEREST_META_API_TYPE)) {
-    regions.push_back(reinterpret_cast<Region*>(meta));
-  }
-  return regions;
-}
-
 /// The fields are unsigned, but writers do store negative positions in them.
 Box box_of(const Region& region) {
   return {static_cast<float>(static_cast<int>(region.x)), static_cast<float>(static_cast<int>(region.y)),
@@ -50,6 +40,16 @@ void set_track(Region* region, const Object& object) {
 }
 
 }  // namespace
+
+std::vector<Region*> regions_of(GstBuffer* buffer) {
+  std::vector<Region*> regions;
+  gpointer state = nullptr;
+  while (GstMeta* meta =
+             gst_buffer_iterate_meta_filtered(buffer, &state, GST_VIDEO_REGION_OF_INTEREST_META_API_TYPE)) {
+    regions.push_back(reinterpret_cast<Region*>(meta));
+  }
+  return regions;
+}
 
 RegionWriter::RegionWriter(GstBuffer* buffer) : buffer_(buffer), regions_(regions_of(buffer)) {
   std::ranges::stable_sort(regions_, {}, corner_of);

@@ -12,6 +12,8 @@
 
 namespace sluice::gst {
 
+std::vector<GstVideoRegionOfInterestMeta*> regions_of(GstBuffer* buffer);
+
 /// Adds GstVideoRegionOfInterestMetas to a writable buffer, in a time that does not grow with those it has.
 class RegionWriter {
  public:

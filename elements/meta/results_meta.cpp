@@ -47,17 +47,11 @@ Box whole_picture(const GstVideoInfo& info) {
 
 /// videoconvert and videoscale copy regions without their parameters, which hold confidences and tracks.
 void restore_region_parameters(GstBuffer* target, GstBuffer* source) {
-  const auto next = [](GstBuffer* buffer, gpointer& state) {
-    return reinterpret_cast<GstVideoRegionOfInterestMeta*>(
-        gst_buffer_iterate_meta_filtered(buffer, &state, GST_VIDEO_REGION_OF_INTEREST_META_API_TYPE));
-  };
-  gpointer source_state = nullptr;
-  gpointer target_state = nullptr;
-  while (const GstVideoRegionOfInterestMeta* from = next(source, source_state)) {
-    GstVideoRegionOfInterestMeta* to = next(target, target_state);
-    if (to == nullptr) return;
-    if (to->params != nullptr || to->id != from->id || to->roi_type != from->roi_type) continue;
-    gst::copy_region_parameters(*from, *to);
+  const auto from = gst::regions_of(source);
+  const auto to = gst::regions_of(target);
+  for (size_t i = 0; i < std::min(from.size(), to.size()); ++i) {
+    if (to[i]->params == nullptr && to[i]->id == from[i]->id && to[i]->roi_type == from[i]->roi_type)
+      gst::copy_region_parameters(*from[i], *to[i]);
   }
 }
 

@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <ranges>
 
 #include "core/media/results/transform.hpp"
 
@@ -50,12 +49,28 @@ Colour colour_of(const Object& object, size_t depth) {
                   kPalette.size()];
 }
 
+/// Empty for a vector, which has no words.
+std::string words_of(const Attribute& attribute) {
+  if (attribute.kind == Attribute::Kind::label) return phrase_of(attribute.text);
+  return attribute.text.empty() ? "" : '"' + phrase_of(attribute.text) + '"';
+}
+
+std::string caption_of(const Object& object) {
+  std::string text = phrase_of(object.label);
+  text += object.track != 0 ? fmt::format(" #{}", object.track)
+                            : fmt::format(" {:.0f}%", object.confidence * 100);
+  for (const Attribute& attribute : object.attributes) {
+    if (const std::string words = words_of(attribute); !words.empty()) text += ", " + words;
+  }
+  return text;
+}
+
 class Annotator {
  public:
-  Annotator(Pen& pen, const Style& style) : pen_(&pen), style_(&style) {}
+  Annotator(const Pen& pen, const Style& style) : pen_(&pen), style_(&style) {}
 
   /// In layers, so that no tint dims a line and no line crosses a caption.
-  void draw(const FrameResults& results) {
+  void draw(const FrameResults& results, Captioner& captioner) {
     list(results.objects, 0);
     if (style_->recomputed)
       std::ranges::for_each(results.recomputed, [&](const Mask& work) { pen_->shade(work, kWork); });
@@ -66,7 +81,7 @@ class Annotator {
       if (style_->boxes && !object->rotated) pen_->box(object->box, colour);
       if (style_->keypoints) draw_keypoints(object->keypoints, colour);
     }
-    if (style_->captions) draw_captions(results);
+    if (style_->captions) draw_captions(results, captioner);
   }
 
  private:
@@ -116,41 +131,35 @@ class Annotator {
     }
   }
 
-  [[nodiscard]] std::string label_of(const std::string& label, int id) const {
-    return style_->drawable(label, fmt::format("class {}", id));
-  }
-
-  /// Empty for a vector, which has no words.
-  [[nodiscard]] std::string words_of(const Attribute& attribute) const {
-    if (attribute.kind == Attribute::Kind::label) return label_of(attribute.text, attribute.label_id);
-    return attribute.text.empty() ? "" : '"' + style_->drawable(attribute.text, "...") + '"';
-  }
-
-  void draw_captions(const FrameResults& results) const {
+  void draw_captions(const FrameResults& results, Captioner& captioner) const {
+    std::vector<std::pair<std::string, Colour>> captions;
+    std::vector<Placement::Request> requests;
+    captioner.typesetter.begin_frame(pen_->text_format());
+    const auto add = [&](std::string text, Colour colour, std::optional<cv::Rect> box = {},
+                         uint64_t track = 0) {
+      requests.push_back({captioner.typesetter.measure(text), box, track});
+      captions.emplace_back(std::move(text), colour);
+    };
     for (const ZoneCount& zone : results.counts) {
       if (!style_->zones) break;
-      pen_->headline(fmt::format("{}: {} in, {} out",
-                                 style_->drawable(zone.name, zone.line ? "line" : "zone"), zone.in, zone.out),
-                     zone.inside > 0 ? kBusy : kPlain);
+      add(fmt::format("{}: {} in, {} out", phrase_of(zone.name), zone.in, zone.out),
+          zone.inside > 0 ? kBusy : kPlain);
     }
     for (const Attribute& attribute : results.attributes) {
       const std::string words = words_of(attribute);
-      if (!words.empty())
-        pen_->headline(fmt::format("{} {:.0f}%", words, attribute.confidence * 100), kPlain);
+      if (!words.empty()) add(fmt::format("{} {:.0f}%", words, attribute.confidence * 100), kPlain);
     }
-    for (const Object& one : legend_) pen_->headline(label_of(one.label, one.label_id), colour_of(one, 0));
-    for (const auto& [object, colour] : shown_) {
-      std::string text = label_of(object->label, object->label_id);
-      text += object->track != 0 ? fmt::format(" #{}", object->track)
-                                 : fmt::format(" {:.0f}%", object->confidence * 100);
-      for (const Attribute& attribute : object->attributes) {
-        if (const std::string words = words_of(attribute); !words.empty()) text += ", " + words;
-      }
-      pen_->caption(text, object->box, colour);
+    for (const Object& one : legend_) add(phrase_of(one.label), colour_of(one, 0));
+    for (const auto& [object, colour] : shown_)
+      add(caption_of(*object), colour, pen_->upright(object->box), object->track);
+    const std::vector<cv::Rect> areas = captioner.placement.place(requests, pen_->upright_size());
+    for (size_t index = 0; index < areas.size(); ++index) {
+      const auto& [text, colour] = captions[index];
+      if (!areas[index].empty()) pen_->caption(captioner.typesetter.render(text), areas[index].tl(), colour);
     }
   }
 
-  Pen* pen_;
+  const Pen* pen_;
   const Style* style_;
   std::vector<std::pair<const Object*, Colour>> shown_;
   std::vector<Object> legend_;
@@ -158,8 +167,16 @@ class Annotator {
 
 }  // namespace
 
-void annotate(Pen& pen, const FrameResults& results, const Style& style) {
-  Annotator(pen, style).draw(results);
+void annotate(const Pen& pen, const FrameResults& results, const Style& style, Captioner& captioner) {
+  Annotator(pen, style).draw(results, captioner);
+}
+
+void draw_trails(const Pen& pen, const FrameResults& results, const Style& style, Trails& trails) {
+  const auto is_hidden = [&](const auto& one) { return is_among(one.label, one.label_id, style.hidden); };
+  for (const Object& object : results.objects) {
+    if (!is_hidden(object) && std::ranges::none_of(object.detections, is_hidden))
+      trails.draw(pen, object, colour_of(object, 0));
+  }
 }
 
 }  // namespace sluice::gst

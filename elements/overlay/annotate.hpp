@@ -1,11 +1,7 @@
 #pragma once
 
-#include <functional>
-#include <string>
-#include <vector>
-
-#include "core/media/results/results.hpp"
-#include "elements/overlay/pen.hpp"
+#include "elements/overlay/placement.hpp"
+#include "elements/overlay/trails.hpp"
 
 namespace sluice::gst {
 
@@ -15,13 +11,21 @@ struct Style {
   bool keypoints = true;
   bool masks = true;
   bool zones = true;
+  bool trails = true;
   bool recomputed = false;
   /// Classes that are not drawn, nor is anything found inside them.
   std::vector<std::string> hidden;
-  /// Gives printable ASCII for a text, or `otherwise`.
-  std::function<std::string(const std::string& text, const std::string& otherwise)> drawable;
 };
 
-void annotate(Pen& pen, const FrameResults& results, const Style& style);
+/// What a stream's captions keep from frame to frame.
+struct Captioner {
+  Typesetter typesetter;
+  Placement placement;
+};
+
+/// Goes before the blur, so that no trail crosses what is blurred. A hidden object has none.
+void draw_trails(const Pen& pen, const FrameResults& results, const Style& style, Trails& trails);
+/// All the rest, after the blur.
+void annotate(const Pen& pen, const FrameResults& results, const Style& style, Captioner& captioner);
 
 }  // namespace sluice::gst

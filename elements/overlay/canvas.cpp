@@ -5,18 +5,12 @@
 #include <opencv2/imgproc.hpp>
 
 #include "core/frame/sample.hpp"
+#include "core/media/results/geometry.hpp"
 
 namespace sluice::gst {
 namespace {
 
 constexpr uint32_t kOpaque = 255;
-
-Rect intersection(const Rect& one, const Rect& other) {
-  const int x = std::max(one.x, other.x);
-  const int y = std::max(one.y, other.y);
-  return {x, y, std::min(one.x + one.width, other.x + other.width) - x,
-          std::min(one.y + one.height, other.y + other.height) - y};
-}
 
 /// The value that component `index` of the frame has for a colour.
 uint32_t code_of(Colour colour, const Frame& frame, size_t index) {
@@ -64,14 +58,12 @@ void blend_word(const Component& component, uint8_t* bytes, uint32_t code, uint3
 
 /// The mean over `pixels`, which one sample stands for, of a coverage laid over `area`.
 uint32_t mean_coverage(std::span<const uint8_t> coverage, const Rect& area, const Rect& pixels) {
-  const Rect both = intersection(area, pixels);
   uint32_t sum = 0;
-  for (int y = both.y; y < both.y + both.height; ++y) {
-    const ptrdiff_t start = ptrdiff_t{y - area.y} * area.width + (both.x - area.x);
-    for (const uint8_t value :
-         coverage.subspan(static_cast<size_t>(start), static_cast<size_t>(both.width))) {
-      sum += value;
-    }
+  for (int y = std::max(pixels.y - area.y, 0); y < std::min(pixels.y - area.y + pixels.height, area.height);
+       ++y) {
+    for (int x = std::max(pixels.x - area.x, 0); x < std::min(pixels.x - area.x + pixels.width, area.width);
+         ++x)
+      sum += coverage[static_cast<size_t>(ptrdiff_t{y} * area.width + x)];
   }
   return sum / static_cast<uint32_t>(pixels.width * pixels.height);
 }
@@ -117,7 +109,7 @@ std::span<const Component> Canvas::components() const {
 }
 
 Rect Canvas::clip(const Rect& area) const {
-  const Rect shown = intersection(area, {0, 0, frame_.width, frame_.height});
+  const Rect shown = clipped(area, frame_);
   return shown.width > 0 && shown.height > 0 ? shown : Rect{};
 }
 
@@ -128,6 +120,25 @@ void Canvas::paint(const Rect& area, Colour colour, Coverage coverage) const {
     const Component& component = components()[index];
     const uint32_t code = code_of(colour, frame_, index);
     blend(component, samples_of(component, shown), area, coverage, [code](int, int) { return code; });
+  }
+}
+
+void Canvas::paste(const Rect& area, const cv::Mat& picture) const {
+  const Rect shown = clip(area);
+  if (shown.width == 0) return;
+  cv::Mat alpha;
+  cv::extractChannel(picture, alpha, 3);
+  for (size_t index = 0; index < components().size(); ++index) {
+    const Component& component = components()[index];
+    const uint32_t black = code_of({}, frame_, index);
+    blend(component, samples_of(component, shown), area, {alpha.data, alpha.total()},
+          [&](int column, int row) {
+            const auto& pixel = picture.at<cv::Vec4b>(std::max((row << component.shift_y) - area.y, 0),
+                                                      std::max((column << component.shift_x) - area.x, 0));
+            return (pixel[0] | pixel[1] | pixel[2]) == 0
+                       ? black
+                       : code_of({pixel[2], pixel[1], pixel[0]}, frame_, index);
+          });
   }
 }
 

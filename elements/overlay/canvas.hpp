@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstdint>
+#include <opencv2/core.hpp>
 #include <span>
 
 #include "core/frame/frame.hpp"
@@ -25,6 +26,8 @@ class Canvas {
 
   void fill(const Rect& area, Colour colour) const { paint(area, colour, {}); }
   void paint(const Rect& area, Colour colour, Coverage coverage) const;
+  /// Blends a BGRA picture of the area's size. Black is the quickest.
+  void paste(const Rect& area, const cv::Mat& picture) const;
   /// Keeps only the mean of each square of `grain` pixels, and shades smoothly between those.
   void blur(const Rect& area, int grain, Coverage coverage = {}) const;
 

@@ -5,6 +5,7 @@
 #include "core/base/cores.hpp"
 #include "core/base/error.hpp"
 #include "core/media/results/stages.hpp"
+#include "core/media/tracking/stream_clock.hpp"
 #include "elements/base/element.hpp"
 #include "elements/base/video.hpp"
 #include "elements/meta/regions.hpp"
@@ -14,8 +15,6 @@
 
 namespace sluice::gst {
 namespace {
-
-constexpr size_t kMaxLabelLength = 48;
 
 class Overlay final : public Element {
  public:
@@ -33,9 +32,11 @@ class Overlay final : public Element {
                       "On a frame that a detector skipped, also blur whatever has changed since it last ran",
                       true),
         text_property("draw",
-                      "Some of boxes, captions, keypoints, masks and zones, separated by commas; or all, or "
-                      "none. Add recomputed to tint where change-aware inference worked",
-                      "all")};
+                      "Some of boxes, captions, keypoints, masks, trails and zones, separated by commas; or "
+                      "all, or none. Add recomputed to tint where change-aware inference worked",
+                      "all"),
+        number_property("trail-length", "Seconds of a track's path to draw behind it; 0 for none", 0, 600,
+                        2)};
   }
 
   void start() override {
@@ -45,19 +46,21 @@ class Overlay final : public Element {
       if (cv::getNumThreads() > available_cores()) cv::setNumThreads(available_cores());
     });
     video_ = {};
-    warned_ = warned_of_blur_ = checked_classes_ = has_foreign_results_ = false;
+    warned_of_font_ = warned_of_blur_ = checked_classes_ = has_foreign_results_ = false;
     redactor_ = Redactor({list("blur"), list("keep"), flag("blur-changes")});
-    style_ = {.hidden = list("blur"),
-              .drawable = [this](const std::string& text, const std::string& otherwise) {
-                return drawable(text, otherwise);
-              }};
+    style_ = {.hidden = list("blur")};
     choose_parts();
+    forget();
+    if (style_.captions && !Typesetter::has_font()) {
+      style_.captions = false;
+      post_warning("No font is installed, so no captions are drawn. Install one, such as fonts-noto-core.");
+    }
   }
 
   bool sink_event(EventPtr event) override {
     video_.observe(event.get());
     const GstEventType type = GST_EVENT_TYPE(event.get());
-    if (type == GST_EVENT_FLUSH_STOP || type == GST_EVENT_STREAM_START) redactor_.forget();
+    if (type == GST_EVENT_FLUSH_STOP || type == GST_EVENT_STREAM_START) forget();
     if (type == GST_EVENT_EOS && !redactor_.never_seen().empty()) {
       post_warning(fmt::format("Nothing was blurred for \"{}\": no object or mask had that label.",
                                joined(redactor_.never_seen())));
@@ -68,6 +71,11 @@ class Overlay final : public Element {
   GstFlowReturn chain(BufferPtr buffer) override {
     const FrameResults* ours = find_results(buffer.get());
     const FrameResults results = ours != nullptr ? *ours : FrameResults{objects_of_regions(buffer.get())};
+    clock_.advance(GST_BUFFER_PTS_IS_VALID(buffer.get())
+                       ? std::optional(static_cast<double>(buffer->pts) / GST_SECOND)
+                       : std::nullopt,
+                   {});
+    trails_.advance(clock_.seconds());
     Redactor::Plan plan;
     if (redactor_.is_active())
       plan = plan_blur(buffer.get(), results, ours == nullptr && results.objects.empty());
@@ -75,15 +83,29 @@ class Overlay final : public Element {
       buffer = writable(std::move(buffer));
       // Mapping for writing copies memory that another branch, or the decoder, still reads.
       MappedFrame mapped(buffer.get(), video_, GST_MAP_READWRITE);
-      Pen pen(mapped.frame());
+      const Pen pen(mapped.frame());
+      if (style_.trails) draw_trails(pen, results, style_, trails_);
       plan.carry_out(pen);
-      annotate(pen, results, style_);
+      annotate(pen, results, style_, captioner_);
       mapped.commit();
+    }
+    if (!captioner_.typesetter.unreadable().empty() && !std::exchange(warned_of_font_, true)) {
+      post_warning(
+          fmt::format("No installed font has every character of the caption \"{}\". Install one for its "
+                      "script, such as fonts-noto-core or fonts-noto-cjk.",
+                      captioner_.typesetter.unreadable()));
     }
     return gst_pad_push(source_pad(), buffer.release());
   }
 
  private:
+  /// The next frame has nothing to do with the last.
+  void forget() {
+    redactor_.forget();
+    captioner_ = {};
+    trails_ = Trails(number("trail-length"));
+  }
+
   [[nodiscard]] bool has_something_to_draw(const FrameResults& results) const {
     return style_.recomputed || !results.objects.empty() || !results.attributes.empty() ||
            !results.class_masks.empty() || !results.counts.empty();
@@ -101,11 +123,14 @@ class Overlay final : public Element {
     style_.captions = take("captions") || all;
     style_.keypoints = take("keypoints") || all;
     style_.masks = take("masks") || all;
+    style_.trails = take("trails") || all;
     style_.zones = take("zones") || all;
     style_.recomputed = take("recomputed");
-    require(names.empty(),
-            "draw cannot be {}: it takes boxes, captions, keypoints, masks, zones, recomputed, all or none",
-            joined(names));
+    if (names.empty()) return;
+    fail(Cause::bad_setting,
+         "draw cannot be {}: it takes boxes, captions, keypoints, masks, trails, zones, recomputed, all or "
+         "none",
+         joined(names));
   }
 
   /// A frame with no results at all is hidden whole, unless they come from an application or another vendor's
@@ -126,32 +151,19 @@ class Overlay final : public Element {
           has_foreign_results_ ? "it is taken to hold no objects" : "all of it is blurred"));
     }
     if (has_foreign_results_) return redactor_.plan(results, mapped.frame());
+    GST_DEBUG_OBJECT(element(), "blurring all of a frame that has no results");
     return {.hidden = {.boxes = {box_of({0, 0, mapped.frame().width, mapped.frame().height})}}};
   }
 
-  /// The font has only ASCII: accents are dropped, and text in another script gives way to `otherwise`.
-  std::string drawable(const std::string& original, const std::string& otherwise) {
-    const auto printable = [](char letter) { return g_ascii_isprint(letter); };
-    std::string text = original;
-    if (!std::all_of(text.begin(), text.end(), printable)) {
-      text = take_string(g_str_to_ascii(take_string(g_utf8_make_valid(text.c_str(), -1)).c_str(), "C"));
-      if (text.find('?') != std::string::npos || !std::all_of(text.begin(), text.end(), printable))
-        text = otherwise;
-      if (!std::exchange(warned_, true)) {
-        post_warning(fmt::format(
-            "The overlay's font has only ASCII, so \"{}\" is drawn as \"{}\". Records keep the real labels.",
-            original, text));
-      }
-    }
-    return text.size() > kMaxLabelLength ? text.substr(0, kMaxLabelLength) + "..." : text;
-  }
-
   VideoStream video_;
+  StreamClock clock_;
   Style style_;
+  Captioner captioner_;
+  Trails trails_;
   Redactor redactor_{Redactor::Options()};
   bool checked_classes_ = false;
   bool has_foreign_results_ = false;
-  bool warned_ = false;
+  bool warned_of_font_ = false;
   bool warned_of_blur_ = false;
 };
 

@@ -4,20 +4,15 @@
 #include <cmath>
 #include <opencv2/imgproc.hpp>
 
-#include "elements/meta/regions.hpp"
+#include "core/media/results/geometry.hpp"
 
 namespace sluice::gst {
 namespace {
 
 constexpr Colour kInk{0, 0, 0};
-constexpr int kFont = cv::FONT_HERSHEY_SIMPLEX;
 
 Rect grown(const Rect& rect, int margin) {
   return {rect.x - margin, rect.y - margin, rect.width + 2 * margin, rect.height + 2 * margin};
-}
-
-bool meet(const Rect& a, const Rect& b) {
-  return a.x < b.x + b.width && b.x < a.x + a.width && a.y < b.y + b.height && b.y < a.y + a.height;
 }
 
 Canvas::Coverage coverage_of(const cv::Mat& mask) { return {mask.data, mask.total()}; }
@@ -27,45 +22,6 @@ int coarse_grain(const Rect& area) { return std::max(area.width, area.height) / 
 
 /// The pixel that a point lies in.
 Rect pixel_of(const Keypoint& point) { return rounded({point.x - 0.5F, point.y - 0.5F, 1, 1}); }
-
-/// The frame as a viewer sees it: the stored picture, transposed and then reversed along either axis.
-class View {
- public:
-  explicit View(const Frame& frame) {
-    using enum Orientation;
-    const Orientation turn = frame.orientation;
-    transposed_ = turn == rotate_90 || turn == rotate_270 || turn == transpose || turn == transverse;
-    reversed_x_ = turn == rotate_90 || turn == rotate_180 || turn == mirror || turn == transverse;
-    reversed_y_ = turn == rotate_270 || turn == rotate_180 || turn == flip || turn == transverse;
-    bounds_ = swap_axes({0, 0, frame.width, frame.height});
-  }
-
-  [[nodiscard]] const Rect& bounds() const { return bounds_; }
-  [[nodiscard]] Rect seen(const Rect& stored) const { return reverse(swap_axes(stored)); }
-  [[nodiscard]] Rect stored(const Rect& seen) const { return swap_axes(reverse(seen)); }
-
-  [[nodiscard]] cv::Mat stored(cv::Mat seen) const {
-    if (reversed_x_) cv::flip(seen, seen, 1);
-    if (reversed_y_) cv::flip(seen, seen, 0);
-    return transposed_ ? cv::Mat(seen.t()) : seen;
-  }
-
- private:
-  [[nodiscard]] Rect swap_axes(const Rect& rect) const {
-    return transposed_ ? Rect{rect.y, rect.x, rect.height, rect.width} : rect;
-  }
-
-  [[nodiscard]] Rect reverse(Rect rect) const {
-    if (reversed_x_) rect.x = bounds_.width - rect.x - rect.width;
-    if (reversed_y_) rect.y = bounds_.height - rect.y - rect.height;
-    return rect;
-  }
-
-  bool transposed_ = false;
-  bool reversed_x_ = false;
-  bool reversed_y_ = false;
-  Rect bounds_;
-};
 
 /// A mask's chosen cells at the frame's own fineness.
 struct Region {
@@ -92,10 +48,14 @@ struct Region {
 
 }  // namespace
 
-Pen::Pen(const Frame& frame) : frame_(frame), canvas_(frame) {
-  const int side = std::min(frame.width, frame.height);
-  line_ = std::max(1, (side + 135) / 270);
-  text_height_ = std::max(10, side / 36);
+Pen::Pen(const Frame& frame) : frame_(frame), canvas_(frame), turn_(turn_of(frame.orientation)) {
+  constexpr double kMostStretch = 8;
+  line_ = std::max(1, (std::min(frame.width, frame.height) + 135) / 270);
+  const double aspect = std::clamp<double>(frame.pixel_aspect, 1 / kMostStretch, kMostStretch);
+  const cv::Size size = upright_size();
+  text_.stretch = turn_.swap_axes ? aspect : 1 / aspect;
+  text_.size = std::max(10, cvRound(std::min<double>(size.width / text_.stretch, size.height) / 32));
+  text_.width = size.width;
 }
 
 void Pen::outline(const Rect& box, int thickness, Colour colour) const {
@@ -142,7 +102,7 @@ void Pen::path(std::span<const Keypoint> points, bool closed, Colour colour) con
 }
 
 void Pen::arrow_across(const Keypoint& from, const Keypoint& to, Colour colour) const {
-  const float unit = static_cast<float>(text_height_) / std::hypot(to.x - from.x, to.y - from.y);
+  const float unit = static_cast<float>(text_.size) / std::hypot(to.x - from.x, to.y - from.y);
   const auto at = [&](float along, float right) {
     const float x = (to.x - from.x) * unit;
     const float y = (to.y - from.y) * unit;
@@ -206,35 +166,27 @@ void Pen::blur(const Box& box) const {
   canvas_.blur(area, std::max(side / kCells, 4));
 }
 
-void Pen::caption(const std::string& text, const Box& box, Colour colour) {
-  const Rect seen = View(frame_).seen(rounded(box));
-  write(text, seen.x, seen.y, {0, -1, 1, -2, 2, 3, 4}, colour);
+Rect Pen::reversed(Rect area) const {
+  if (turn_.reverse_x) area.x = frame_.width - area.x - area.width;
+  if (turn_.reverse_y) area.y = frame_.height - area.y - area.height;
+  return area;
 }
 
-void Pen::headline(const std::string& text, Colour colour) { write(text, 0, 0, {++headlines_}, colour); }
+cv::Rect Pen::upright(const Box& box) const {
+  const auto [x, y, width, height] = reversed(rounded(box));
+  return turn_.swap_axes ? cv::Rect(y, x, height, width) : cv::Rect(x, y, width, height);
+}
 
-void Pen::write(const std::string& text, int x, int y, std::initializer_list<int> lines, Colour colour) {
-  const int stroke = std::max(1, text_height_ / 10);
-  const int margin = std::max(2, text_height_ / 5);
-  const double scale = cv::getFontScaleFromHeight(kFont, text_height_, stroke);
-  int descent = 0;
-  const cv::Size size = cv::getTextSize(text, kFont, scale, stroke, &descent);
-  cv::Mat mask = cv::Mat::zeros(size.height + descent + margin, size.width + 2 * margin, CV_8U);
-  cv::putText(mask, text, {margin, margin + size.height - 1}, kFont, scale, 255, stroke, cv::LINE_AA);
+cv::Size Pen::upright_size() const { return upright(box_of({0, 0, frame_.width, frame_.height})).size(); }
 
-  const View view(frame_);
-  const auto place = [&](int line) {
-    return view.stored(Rect{std::max(0, std::min(x, view.bounds().width - mask.cols)),
-                            std::max(0, std::min(y + line * mask.rows, view.bounds().height) - mask.rows),
-                            mask.cols, mask.rows});
-  };
-  const auto* free = std::ranges::find_if(lines, [&](int line) {
-    return std::ranges::none_of(written_,
-                                [wanted = place(line)](const Rect& taken) { return meet(wanted, taken); });
-  });
-  const Rect area = written_.emplace_back(place(free != lines.end() ? *free : *lines.begin()));
+void Pen::caption(const cv::Mat& text, cv::Point corner, Colour colour) const {
+  cv::Mat stored = turn_.swap_axes ? cv::Mat(text.t()) : text.clone();
+  if (turn_.reverse_x) cv::flip(stored, stored, 1);
+  if (turn_.reverse_y) cv::flip(stored, stored, 0);
+  if (turn_.swap_axes) std::swap(corner.x, corner.y);
+  const Rect area = reversed({corner.x, corner.y, stored.cols, stored.rows});
   canvas_.fill(area, colour);
-  canvas_.paint(area, kInk, coverage_of(view.stored(mask)));
+  canvas_.paste(area, stored);
 }
 
 }  // namespace sluice::gst

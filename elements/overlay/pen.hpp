@@ -2,10 +2,11 @@
 
 #include <optional>
 #include <span>
-#include <string>
 
+#include "core/frame/sample.hpp"
 #include "core/media/results/results.hpp"
 #include "elements/overlay/canvas.hpp"
+#include "elements/overlay/typesetter.hpp"
 
 namespace sluice::gst {
 
@@ -27,6 +28,12 @@ class Pen {
  public:
   explicit Pen(const Frame& frame);
 
+  [[nodiscard]] const Frame& frame() const { return frame_; }
+  [[nodiscard]] const Typesetter::Format& text_format() const { return text_; }
+  /// Where a box is once the frame is turned upright.
+  [[nodiscard]] cv::Rect upright(const Box& box) const;
+  [[nodiscard]] cv::Size upright_size() const;
+
   void box(const Box& box, Colour colour) const;
   void path(std::span<const Keypoint> points, bool closed, Colour colour) const;
   /// From the middle of a line towards its right-hand side.
@@ -41,26 +48,20 @@ class Pen {
   void blur_around(const Areas& kept) const;
   /// Takes in a little more than the box.
   void blur(const Box& box) const;
-  /// Printable ASCII, upright once the frame is: above the box, or as near as the frame's edges and earlier
-  /// captions allow.
-  void caption(const std::string& text, const Box& box, Colour colour);
-  /// A caption in the top left corner, below the last one.
-  void headline(const std::string& text, Colour colour);
+  /// A typesetter's line on a plate of that colour. Its top left `corner` is in the upright picture.
+  void caption(const cv::Mat& text, cv::Point corner, Colour colour) const;
 
  private:
   [[nodiscard]] int rim() const { return std::max(1, line_ / 3); }
   void outline(const Rect& box, int thickness, Colour colour) const;
   void stroke(const Keypoint& from, const Keypoint& to, int thickness, Colour colour) const;
-  /// `x` and `y` are in the upright picture. The text ends at the first free one of `lines`, which count its
-  /// own heights below `y`.
-  void write(const std::string& text, int x, int y, std::initializer_list<int> lines, Colour colour);
+  [[nodiscard]] Rect reversed(Rect area) const;
 
   Frame frame_;
   Canvas canvas_;
+  Turn turn_;
   int line_ = 1;
-  int text_height_ = 1;
-  int headlines_ = 0;
-  std::vector<Rect> written_;
+  Typesetter::Format text_;
 };
 
 }  // namespace sluice::gst

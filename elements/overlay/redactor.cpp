@@ -30,7 +30,7 @@ Redactor::Plan Redactor::plan(const FrameResults& results, const Frame& frame) {
   std::map<int, Found> found;
   find(results.objects, results.class_masks, found);
   const Box whole = box_of({0, 0, frame.width, frame.height});
-  const auto picture = options_.blur_changes ? std::make_shared<const Thumbnail>(frame) : nullptr;
+  const auto picture = options_.blur_changes ? std::make_shared<const ReferenceFrame>(frame) : nullptr;
   Areas hidden;
   Areas kept;
   for (const int stage : stages_that_matter(results)) {

@@ -10,7 +10,7 @@
 
 namespace sluice::gst {
 
-class Thumbnail;
+class ReferenceFrame;
 
 /// Decides, frame after frame, what the overlay blurs. Where it cannot know, it blurs.
 class Redactor {
@@ -51,7 +51,7 @@ class Redactor {
   struct Memory {
     Found found;
     Box whole;
-    std::shared_ptr<const Thumbnail> picture;  ///< null unless changes are blurred
+    std::shared_ptr<const ReferenceFrame> picture;  ///< null unless changes are blurred
   };
 
   void find(const std::vector<Object>& objects, const std::vector<ClassMask>& masks,

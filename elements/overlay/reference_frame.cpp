@@ -10,20 +10,27 @@
 namespace sluice::gst {
 namespace {
 
-/// The side of the squares that are compared, in a thumbnail's pixels.
+/// The side of the squares that are compared, in a reference frame's pixels.
 constexpr int kCell = 4;
 
 cv::Mat bytes_of(const Component& component, const Frame& frame) {
   const cv::Size size(((frame.width - 1) >> component.shift_x) + 1,
                       ((frame.height - 1) >> component.shift_y) + 1);
-  const bool is_byte = component.word_bytes == 1 && component.depth == 8;
-  if (is_byte && component.pixel_stride == 1 && component.row_stride >= size.width)
-    return {size, CV_8U, const_cast<uint8_t*>(component.data), static_cast<size_t>(component.row_stride)};
-  cv::Mat bytes(size, CV_8U);
+  cv::Mat bytes;
+  if (component.word_bytes == 1 && component.depth == 8 &&
+      component.row_stride >= size.width * component.pixel_stride) {
+    // Whatever lies between its samples counts as further channels.
+    cv::Mat plane(size, CV_8UC(component.pixel_stride), const_cast<uint8_t*>(component.data),
+                  static_cast<size_t>(component.row_stride));
+    if (plane.channels() == 1) return plane;
+    cv::extractChannel(plane, bytes, 0);
+    return bytes;
+  }
+  bytes.create(size, CV_8U);
   for (int row = 0; row < size.height; ++row) {
     const uint8_t* word = component.data + row * component.row_stride;
     for (uint8_t& byte : std::span(bytes.ptr(row), static_cast<size_t>(size.width))) {
-      byte = is_byte ? *word : static_cast<uint8_t>(read_sample(component, word) << 8 >> component.depth);
+      byte = static_cast<uint8_t>(read_sample(component, word) << 8 >> component.depth);
       word += component.pixel_stride;
     }
   }
@@ -50,14 +57,14 @@ int threshold_for(const cv::Mat& differences) {
 
 }  // namespace
 
-Thumbnail::Thumbnail(const Frame& frame) : whole_(box_of({0, 0, frame.width, frame.height})) {
+ReferenceFrame::ReferenceFrame(const Frame& frame) : whole_(box_of({0, 0, frame.width, frame.height})) {
   const cv::Size half((frame.width + 1) / 2, (frame.height + 1) / 2);
   for (const Component& component :
        std::span(frame.components).first(frame.model == ColourModel::grey ? 1 : 3))
     planes_.push_back(resized(bytes_of(component, frame), half));
 }
 
-std::vector<Box> Thumbnail::changes_since(const Thumbnail& earlier) const {
+std::vector<Box> ReferenceFrame::changes_since(const ReferenceFrame& earlier) const {
   if (planes_.size() != earlier.planes_.size()) return {whole_};
   const cv::Size size = planes_[0].size();
   const cv::Size cells((size.width + kCell - 1) / kCell, (size.height + kCell - 1) / kCell);

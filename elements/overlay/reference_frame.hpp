@@ -8,14 +8,15 @@
 
 namespace sluice::gst {
 
-/// A frame at half its size, to tell later where the picture has changed.
-class Thumbnail {
+/// A frame at half its size, to tell later where the picture has changed. One is made of every frame that is
+/// blurred: it must be taken before the blur, and nothing tells whether a detector will skip the next frame.
+class ReferenceFrame {
  public:
-  explicit Thumbnail(const Frame& frame);
+  explicit ReferenceFrame(const Frame& frame);
 
   /// Boxes in this frame's pixels around all that differs from an earlier frame, which may be of another
   /// size.
-  [[nodiscard]] std::vector<Box> changes_since(const Thumbnail& earlier) const;
+  [[nodiscard]] std::vector<Box> changes_since(const ReferenceFrame& earlier) const;
 
  private:
   Box whole_;

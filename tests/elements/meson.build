@@ -13,9 +13,10 @@ element_tests = executable('elements-test',
   'base/async_test.cpp', 'base/negotiation_test.cpp',
   'inference/audio_test.cpp', 'inference/detect_test.cpp', 'inference/inference_test.cpp',
   'meta/geometry_test.cpp',
-  'overlay/pixels_test.cpp',
+  'overlay/captions_test.cpp', 'overlay/pixels_test.cpp', 'overlay/placement_test.cpp', 'overlay/trails_test.cpp',
+  '../../elements/overlay/placement.cpp',
   dependencies: [element_base_dep, analytics_dep, dependency('gstreamer-check-1.0', include_type: 'system'),
-    dependency('gtest'), gmock_dep],
+    opencv_dep, dependency('gtest'), gmock_dep],
   kwargs: test_program)
 
 registry = {'GST_REGISTRY': meson.current_build_dir() / 'registry.bin'}
@@ -27,9 +28,11 @@ with_model = {'depends': [plugin, marker_model], 'timeout': 120,
     'SLUICE_TEST_MARKER': marker_model[0].full_path(),
     'SLUICE_TEST_PLUGIN': plugin.full_path(),
   }}
-test('elements', element_tests, args: '--gtest_filter=-Async*:Slow.*:Audio.*:RecordOrder.*', suite: 'quick',
-  kwargs: with_model)
+test('elements', element_tests, args: '--gtest_filter=-Async*:Slow.*:Audio.*:RecordOrder.*:CaptionThreads.*',
+  suite: 'quick', kwargs: with_model)
 test('audio', element_tests, args: '--gtest_filter=Audio.*:RecordOrder.*', suite: ['quick', 'threaded'],
+  kwargs: with_model)
+test('caption threads', element_tests, args: '--gtest_filter=CaptionThreads.*', suite: ['quick', 'threaded'],
   kwargs: with_model)
 test('elements-slow', element_tests, args: '--gtest_filter=Slow.*', kwargs: with_model)
 subdir('source')

@@ -12,7 +12,6 @@ namespace {
 
 using ::testing::ElementsAre;
 using ::testing::HasSubstr;
-using ::testing::IsEmpty;
 using ::testing::UnorderedElementsAre;
 
 std::span<const GstVideoFormat> all_formats() {
@@ -325,20 +324,6 @@ TEST(Overlay, DrawsEachKindOfResultWhereItIsAndOnlyIfAsked) {
     for (const int blank : {139 * 192 + 10, 120 * 192 + 120, 170 * 192 + 150})
       EXPECT_LT(distance(colours[blank], 0), 8) << part;
   }
-}
-
-TEST(Overlay, SaysOnceWhatItDrawsForLabelsOutsideItsFont) {
-  const Harness harness("sluiceoverlay");
-  const Video video(128, 64);
-  harness.set_video(video);
-  const auto drawn = [&](const char* label) {
-    return bytes_of(harness.process(with_object(video.frame({}), {4, 30, 60, 30}, label)));
-  };
-  EXPECT_FALSE(drawn("cafe") == drawn("class 0"));
-  EXPECT_THAT(harness.messages(GST_MESSAGE_WARNING), IsEmpty());
-  EXPECT_TRUE(drawn("café") == drawn("cafe"));
-  EXPECT_TRUE(drawn("自転車") == drawn("class 0"));
-  EXPECT_THAT(harness.messages(GST_MESSAGE_WARNING), ElementsAre(HasSubstr("café")));
 }
 
 }  // namespace
