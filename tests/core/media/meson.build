@@ -3,6 +3,7 @@ media_tests = files(
   'decoders/conventions_test.cpp', 'decoders/heads_test.cpp',
   'descriptions/label_files_test.cpp',
   'records/text_test.cpp',
+  'results/kinds_test.cpp',
   'video/picture_test.cpp', 'video/recipe_test.cpp')
 media_test_deps = [core_dep, gtest_dep, gmock_dep]
 
