@@ -54,7 +54,7 @@ Pen::Pen(const Frame& frame) : frame_(frame), canvas_(frame), turn_(turn_of(fram
   const double aspect = std::clamp<double>(frame.pixel_aspect, 1 / kMostStretch, kMostStretch);
   const cv::Size size = upright_size();
   text_.stretch = turn_.swap_axes ? aspect : 1 / aspect;
-  text_.size = std::max(10, cvRound(std::min<double>(size.width / text_.stretch, size.height) / 32));
+  text_.size = std::max(10, cvRound(std::min<double>(size.width / text_.stretch, size.height) / 36));
   text_.width = size.width;
 }
 
@@ -93,10 +93,11 @@ void Pen::stroke(const Keypoint& from, const Keypoint& to, int thickness, Colour
   }
 }
 
-void Pen::path(std::span<const Keypoint> points, bool closed, Colour colour) const {
-  for (const auto& [thickness, ink] : {std::pair{line_ + 2 * rim(), kInk}, {line_, colour}}) {
+void Pen::path(std::span<const Keypoint> points, bool closed, Colour colour, bool tapered) const {
+  for (const auto& [extra, ink] : {std::pair{2 * rim(), kInk}, {0, colour}}) {
     for (size_t end = 1; end < points.size() + (closed ? 1 : 0); ++end) {
-      stroke(points[end - 1], points[end % points.size()], thickness, ink);
+      const int thickness = tapered ? 1 + static_cast<int>(line_ * end / points.size()) : line_;
+      stroke(points[end - 1], points[end % points.size()], thickness + extra, ink);
     }
   }
 }

@@ -35,7 +35,8 @@ class Pen {
   [[nodiscard]] cv::Size upright_size() const;
 
   void box(const Box& box, Colour colour) const;
-  void path(std::span<const Keypoint> points, bool closed, Colour colour) const;
+  /// A tapered path starts thin.
+  void path(std::span<const Keypoint> points, bool closed, Colour colour, bool tapered = false) const;
   /// From the middle of a line towards its right-hand side.
   void arrow_across(const Keypoint& from, const Keypoint& to, Colour colour) const;
   void dot(const Keypoint& point, Colour colour) const;

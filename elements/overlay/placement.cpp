@@ -6,16 +6,16 @@
 namespace sluice::gst {
 namespace {
 
-constexpr int kSpots = 8;
+constexpr int kSpots = 12;
 /// How often a caption that has given way tries its best spot again. Doing so at once would make it flicker.
 constexpr uint64_t kFramesBetweenReturns = 25;
 
 /// From the best: on top of the box, inside its top, under it and inside its bottom; first at its left edge,
-/// then at its right.
+/// then at its right edge, then to the right of it.
 cv::Rect area_at(int spot, cv::Size size, const cv::Rect& box, cv::Size picture) {
   const std::array tops{box.y - size.height, box.y, box.br().y, box.br().y - size.height};
-  const int left = spot < kSpots / 2 ? box.x : box.br().x - size.width;
-  return {{std::max(0, std::min(left, picture.width - size.width)),
+  const std::array lefts{box.x, box.br().x - size.width, box.br().x};
+  return {{std::max(0, std::min(lefts[spot / tops.size()], picture.width - size.width)),
            std::max(0, std::min(tops[spot % tops.size()], picture.height - size.height))},
           size};
 }

@@ -30,7 +30,7 @@ void Trails::draw(const Pen& pen, const Object& object, Colour colour) {
   std::vector<Keypoint> points;
   for (const Step& step : steps) points.push_back({step.share.x * whole.w, step.share.y * whole.h});
   points.push_back(foot);
-  pen.path(points, false, colour);
+  pen.path(points, /*closed=*/false, colour, /*tapered=*/true);
 }
 
 }  // namespace sluice::gst

@@ -14,7 +14,7 @@ using ::testing::IsEmpty;
 
 constexpr Box kBox{20, 60, 100, 40};
 
-/// The objects' captions on black, as BGRx.
+/// The objects' captions on black, as BGR.
 cv::Mat drawn(const Harness& harness, const Video& video, std::vector<Object> objects) {
   harness.set_video(video);
   BufferPtr in = video.frame({});
@@ -101,7 +101,7 @@ TEST_F(Captions, AHugeLabelIsCutAndStaysInTheFrame) {
 TEST_F(Captions, TextIsSmoothAndGrowsWithThePicture) {
   EXPECT_GE(caption("person", {160, 120}).rows, 12);
   const cv::Mat large = caption("person", {1280, 720});
-  EXPECT_NEAR(large.cols, 2 * caption("person", {640, 360}).cols, large.cols / 8);
+  EXPECT_NEAR(large.cols, 2 * caption("person", {640, 360}).cols, large.cols / 8.0);
   cv::Mat edges;
   cv::inRange(large, cv::Scalar(0, 60, 0), cv::Scalar(255, 180, 255), edges);
   EXPECT_GT(cv::countNonZero(edges), 100);

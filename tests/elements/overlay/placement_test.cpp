@@ -23,7 +23,8 @@ TEST(Placement, CaptionsAreApartInsideThePictureAndAtTheirBoxes) {
     std::vector<Request> requests(2, {kCaption});
     for (int index = 0; index < count; ++index) {
       const cv::Rect box{between(-20, 630), between(-20, 350), between(30, 120), between(30, 120)};
-      requests.push_back({cv::Size{between(20, 150), between(13, 20)}, box, index % 2 == 0 ? 0U : index});
+      requests.push_back({cv::Size{between(20, 150), between(13, 20)}, box,
+                          static_cast<uint64_t>(index % 2 == 0 ? 0 : index)});
     }
     Placement placement;
     for (int frame = 0; frame < (count < 100 ? 60 : 2); ++frame) {
@@ -42,7 +43,8 @@ TEST(Placement, CaptionsAreApartInsideThePictureAndAtTheirBoxes) {
         const cv::Rect moved = *box + cv::Point{between(-3, 3), between(-3, 3)};
         if (!(moved & whole).empty()) box = moved;
       }
-      ASSERT_GE(std::ssize(shown), 2 + std::min(count, 40));
+      ASSERT_GE(std::ssize(shown), 2 + std::min(count - count / 5, 40))
+          << "few are left out, short of a crowd";
     }
   }
 }

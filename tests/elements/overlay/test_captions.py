@@ -7,7 +7,7 @@ import pytest
 
 from elements.films import striped
 
-SCENE = striped(1152, 768, ("red", 300, 300, 240, 240))  # for a font of 24 pixels
+SCENE = striped(1296, 864, ("red", 300, 300, 240, 240))  # for a font of 24 pixels
 
 
 @pytest.mark.parametrize(
