@@ -18,18 +18,10 @@ constexpr uint64_t kTrackMemoryFrames = 256;
 Findings moved(Findings findings, const Stretch& stretch) {
   for (Object& object : findings.objects) stretch.apply(object);
   for (Keypoint& point : findings.keypoints) stretch.apply(point);
-  for (ClassMask& classes : findings.class_masks) stretch.apply(classes.mask.area);
+  move_kinds(findings, stretch);
   if (findings.alpha) stretch.apply(findings.alpha->area);
   findings.non_finite = false;
   return findings;
-}
-
-/// An owner is an Object or FrameResults.
-template <class Owner>
-void add_named(Owner& owner, Findings& findings) {
-  for (Attribute& attribute : findings.attributes) set_named(owner.attributes, std::move(attribute));
-  for (ClassMask& classes : findings.class_masks) set_named(owner.class_masks, std::move(classes));
-  for (RawTensor& tensor : findings.tensors) set_named(owner.tensors, std::move(tensor));
 }
 
 }  // namespace
@@ -85,12 +77,12 @@ FrameJob::Outcome FrameJob::finish(const OnObjects& on_objects) {
   for (size_t index = all.size(); index-- > 0;) {
     Findings& findings = all[index];
     Object* object = subjects_[index].object;
-    for (ClassMask& classes : findings.class_masks) classes.stage = stage_;
+    set_stage_of_kinds(findings, stage_);
     if (object != nullptr) {
-      add_named(*object, findings);
+      merge_kinds(*object, findings);
       if (!findings.keypoints.empty()) object->keypoints = std::move(findings.keypoints);
     } else {
-      add_named(results_, findings);
+      merge_kinds(results_, findings);
       if (!findings.keypoints.empty()) {
         findings.objects.push_back({.label = kLandmarks,
                                     .confidence = 1,
