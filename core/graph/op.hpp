@@ -22,8 +22,11 @@
 //
 //   std::optional<Values> decompose(Graph& graph, const Values& inputs) const;
 //       Builds the same results from simpler ops, or declines. Used where a device lacks the op.
+//   static constexpr Locality kLocality;
+//       Lets the op run on a part of its result, in a band or a change-aware program. The default is `none`.
 //   Region input_region(Operands operands, size_t operand, const Region& output) const;
-//       The part of an operand that a part of the first result depends on. The default is all of it.
+//       The part of an operand that a part of the first result depends on. An axis that moves with an empty
+//       axis of `output` is empty too. The default is the same place for an elementwise op, else everything.
 
 namespace sluice {
 
@@ -55,10 +58,18 @@ struct Interval {
 using Region = std::vector<Interval>;
 Region whole_region(const Shape& shape);
 
+/// Where in its operands an element of an op's result comes from.
+enum class Locality : uint8_t {
+  none,         ///< anywhere
+  spatial,      ///< some rows and columns of the first, which is [batch, channel, spatial axes...]
+  elementwise,  ///< the same place, after broadcasting
+};
+
 /// One op's functions, made from its struct by op_list.cpp. The `void*` is that struct.
 struct OpRecord {
   std::string_view name;
   bool sizes_own_results;  ///< has `run`, not `evaluate`
+  Locality locality;
   Types (*infer)(const void*, Operands);
   void (*evaluate)(const void*, Tensors, Tensors);
   std::vector<Tensor> (*run)(const void*, Tensors);
@@ -93,6 +104,7 @@ class Op {
 
   [[nodiscard]] std::string_view name() const { return record_->name; }
   [[nodiscard]] bool sizes_own_results() const { return record_->sizes_own_results; }
+  [[nodiscard]] Locality locality() const { return record_->locality; }
 
   /// Also checks the results against the limits of rank and size.
   [[nodiscard]] Types infer(Operands operands) const;

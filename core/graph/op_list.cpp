@@ -19,6 +19,7 @@
 #include "core/graph/ops/recurrent.hpp"
 #include "core/graph/ops/sample.hpp"
 #include "core/graph/ops/spatial.hpp"
+#include "core/graph/ops/support.hpp"
 #include "core/graph/ops/warp.hpp"
 
 namespace sluice {
@@ -27,6 +28,11 @@ namespace {
 template <class T>
 struct Functions {
   static constexpr bool kSizesOwnResults = requires { &T::run; };
+
+  static constexpr Locality locality() {
+    if constexpr (requires { T::kLocality; }) return T::kLocality;
+    return Locality::none;
+  }
 
   static const T& self(const void* op) { return *static_cast<const T*>(op); }
 
@@ -57,7 +63,8 @@ struct Functions {
     if constexpr (requires { &T::input_region; }) {
       return self(op).input_region(operands, operand, output);
     } else {
-      return whole_region(operands[operand].type.shape);
+      const Shape& shape = operands[operand].type.shape;
+      return locality() == Locality::elementwise ? ops::broadcast_region(shape, output) : whole_region(shape);
     }
   }
 
@@ -65,8 +72,8 @@ struct Functions {
   static Op restore(Reader& reader) { return reader.get<T>(); }
 
   static constexpr OpRecord record() {
-    OpRecord made{T::kName,  kSizesOwnResults, infer, evaluate, nullptr,
-                  decompose, input_region,     store, restore};
+    OpRecord made{T::kName, kSizesOwnResults, locality(),   infer, evaluate,
+                  nullptr,  decompose,        input_region, store, restore};
     if constexpr (kSizesOwnResults) made.run = run;
     return made;
   }

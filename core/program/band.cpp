@@ -5,10 +5,7 @@
 #include <utility>
 
 #include "core/base/error.hpp"
-#include "core/graph/ops/movement.hpp"
-#include "core/graph/ops/narrow.hpp"
-#include "core/graph/ops/quantize.hpp"
-#include "core/graph/ops/window.hpp"
+#include "core/program/reach.hpp"
 
 namespace sluice {
 namespace {
@@ -17,26 +14,6 @@ constexpr int64_t kMaxRows = 1 << 14;
 constexpr int64_t kMaxUnits = 64;
 constexpr int64_t kImageRows = 2;  // the axis
 
-std::vector<Interval> window_reach(const ops::Window& window, int64_t rows, int64_t height) {
-  std::vector<Interval> reach;
-  for (int64_t y = 0; y < rows; ++y) {
-    const int64_t top = y * window.strides[0] - window.pad_before[0];
-    reach.push_back({std::max<int64_t>(top, 0), std::min(top + ops::window_span(window, 0), height)});
-  }
-  return reach;
-}
-
-std::vector<Interval> resize_reach(const ops::Resize& resize) {
-  std::vector<Interval> reach;
-  const auto table = std::ranges::find(resize.axes, kImageRows, &ops::ResampledAxis::axis);
-  for (int64_t y = 0; table != resize.axes.end() && y < table->size(); ++y) {
-    const auto [low, high] =
-        std::ranges::minmax(std::span(table->sources).subspan(y * table->taps, table->taps));
-    reach.push_back({low, high + 1});
-  }
-  return reach;
-}
-
 bool ascends(const std::vector<Interval>& rows) {
   Interval last;
   return std::ranges::all_of(rows, [&](Interval next) {
@@ -44,13 +21,6 @@ bool ascends(const std::vector<Interval>& rows) {
     last = next;
     return fits;
   });
-}
-
-/// Whether each element of the result depends only on the operands' elements at the same place.
-bool is_elementwise(const Op& op) {
-  return op.as<ops::Unary>() != nullptr || op.as<ops::Binary>() != nullptr || op.as<ops::Cast>() != nullptr ||
-         op.as<ops::Broadcast>() != nullptr || op.as<ops::Lookup>() != nullptr ||
-         op.as<ops::Quantize>() != nullptr || op.as<ops::Dequantize>() != nullptr;
 }
 
 /// The outermost axis after the batch.
@@ -193,32 +163,18 @@ class Planner {
 std::optional<RowRule> row_rule(const Command& command) {
   if (command.outputs.size() != 1 || command.inputs.empty()) return std::nullopt;
   const View& result = command.outputs[0];
-  const Op& op = command.op;
-  const ops::Conv* conv = ops::conv_of(op);
-  const auto* pool = op.as<ops::Pool>();
-  const auto* resize = op.as<ops::Resize>();
-  const bool spatial = conv != nullptr || pool != nullptr || resize != nullptr;
+  const bool spatial = command.op.locality() == Locality::spatial;
   const auto rank = std::ssize(result.shape());
-  if (!(spatial ? rank == 4 : rank >= 3 && is_elementwise(op)) || result.type.count() == 0)
+  if (command.op.locality() == Locality::none || (spatial ? rank != 4 : rank < 3) || result.type.count() == 0)
     return std::nullopt;
   const int64_t axis = spatial ? kImageRows : outer_axis(result);
   if (axis < 0 || result.shape()[axis] > kMaxRows) return std::nullopt;
 
   RowRule rule{result.shape()[axis]};
-  if (resize != nullptr) {
-    rule.reach = resize_reach(*resize);
-  } else if (spatial) {
-    rule.reach = window_reach(conv != nullptr ? conv->window : pool->window, rule.rows,
-                              command.inputs[0].shape()[axis]);
-  }
-  const bool quantizes = op.as<ops::Quantize>() != nullptr || op.as<ops::Dequantize>() != nullptr;
-  if (quantizes && command.inputs[1].type.rank() != 0 && (rank != 4 || axis == 1)) return std::nullopt;
+  if (spatial) rule.reach = reach_along(command, axis);
   for (size_t operand = 0; operand < command.inputs.size(); ++operand) {
-    const Shape& shape = command.inputs[operand].shape();
-    const int64_t own = axis - rank + std::ssize(shape);
-    const bool parameter = (conv != nullptr && operand == 1) || (quantizes && operand != 0);
-    rule.axes.push_back(!parameter && own >= 0 && (shape[own] > 1 || (spatial && operand == 0)) ? own : -1);
-    rule.batched.push_back(!parameter && std::ssize(shape) == rank && shape[0] > 1);
+    rule.axes.push_back(operand_axis(command, operand, axis));
+    rule.batched.push_back(result.shape()[0] > 1 && operand_axis(command, operand, 0) == 0);
   }
   rule.axes.push_back(axis);
   rule.batched.push_back(result.shape()[0] > 1);

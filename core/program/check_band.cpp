@@ -3,10 +3,6 @@
 #include <algorithm>
 
 #include "core/base/error.hpp"
-#include "core/graph/ops/movement.hpp"
-#include "core/graph/ops/narrow.hpp"
-#include "core/graph/ops/quantize.hpp"
-#include "core/graph/ops/support.hpp"
 
 namespace sluice {
 namespace {
@@ -16,20 +12,6 @@ bool contains(Interval outer, Interval inner) { return outer.begin <= inner.begi
 /// The operands of a command, then its result.
 const View& port_of(const Command& command, size_t port) {
   return port < command.inputs.size() ? command.inputs[port] : command.outputs[0];
-}
-
-/// The part of an operand that a part of the result depends on; all of it, for an op that does not say.
-Region region_read(const Op& op, Operands operands, size_t operand, const Region& result) {
-  const Shape& shape = operands[operand].type.shape;
-  if (const auto* narrow = op.as<ops::NarrowConv>()) {
-    constexpr size_t kScales = 3;  // the one operand that a Conv lacks
-    return operand == kScales ? whole_region(shape) : narrow->conv.input_region(operands, operand, result);
-  }
-  const bool converts = op.as<ops::Broadcast>() != nullptr || op.as<ops::Cast>() != nullptr ||
-                        op.as<ops::Lookup>() != nullptr || op.as<ops::Quantize>() != nullptr ||
-                        op.as<ops::Dequantize>() != nullptr;
-  if (converts && operand == 0) return ops::broadcast_region(shape, result);
-  return op.input_region(operands, operand, result);
 }
 
 /// Compares a rule with the op, row by row.
@@ -54,7 +36,7 @@ void check_rule(const Command& command, const RowRule& rule, int64_t images) {
     const auto read_for = [&](int64_t image, int64_t row) {
       result[0] = {image, image + 1};
       result[axis] = {row, row + 1};
-      return region_read(command.op, operands, operand, result);
+      return command.op.input_region(operands, operand, result);
     };
     // A kernel's place in an operand moves with the row and the image, and along no other axis.
     const Region first = read_for(0, 0);

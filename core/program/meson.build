@@ -1,2 +1,2 @@
 core_sources += files('band.cpp', 'blob.cpp', 'check.cpp', 'check_band.cpp', 'layout.cpp', 'memory_plan.cpp',
-  'options.cpp')
+  'options.cpp', 'reach.cpp')

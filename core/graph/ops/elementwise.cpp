@@ -180,10 +180,6 @@ void Unary::evaluate(Tensors inputs, Tensors outputs) const {
   });
 }
 
-Region Unary::input_region(Operands /*operands*/, size_t /*operand*/, const Region& output) const {
-  return output;
-}
-
 Types Binary::infer(Operands operands) const {
   require_operands(operands, 2);
   const Type& a = operands[0].type;
@@ -210,10 +206,6 @@ void Binary::evaluate(Tensors inputs, Tensors outputs) const {
       }
     }
   });
-}
-
-Region Binary::input_region(Operands operands, size_t operand, const Region& output) const {
-  return broadcast_region(operands[operand].type.shape, output);
 }
 
 Types Select::infer(Operands operands) const {

@@ -43,13 +43,13 @@ constexpr UnaryKind last_value(UnaryKind /*tag*/) { return UnaryKind::invert; }
 
 struct Unary {
   static constexpr std::string_view kName = "Unary";
+  static constexpr Locality kLocality = Locality::elementwise;
   UnaryKind kind{};
   float alpha = 0;
   float beta = 0;
 
   [[nodiscard]] Types infer(Operands operands) const;
   void evaluate(Tensors inputs, Tensors outputs) const;
-  [[nodiscard]] Region input_region(Operands operands, size_t operand, const Region& output) const;
 };
 
 enum class BinaryKind : uint8_t {
@@ -78,11 +78,11 @@ constexpr BinaryKind last_value(BinaryKind /*tag*/) { return BinaryKind::less_eq
 /// Two operands of one element type, broadcast as NumPy does.
 struct Binary {
   static constexpr std::string_view kName = "Binary";
+  static constexpr Locality kLocality = Locality::elementwise;
   BinaryKind kind{};
 
   [[nodiscard]] Types infer(Operands operands) const;
   void evaluate(Tensors inputs, Tensors outputs) const;
-  [[nodiscard]] Region input_region(Operands operands, size_t operand, const Region& output) const;
 };
 
 /// Operands: condition, if true, if false; all broadcast.
@@ -95,6 +95,7 @@ struct Select {
 
 struct Cast {
   static constexpr std::string_view kName = "Cast";
+  static constexpr Locality kLocality = Locality::elementwise;
   Element to{};
 
   [[nodiscard]] Types infer(Operands operands) const;

@@ -262,16 +262,10 @@ uint64_t FixedPool::apply(const int16_t* from, const Shape& from_shape, int16_t*
     int64_t counted = 0;
   };
   const auto taps_at = [&](size_t axis, int64_t position) {
-    const int64_t size = from_shape[axis + 1];
-    Taps taps;
-    for (int64_t tap = 0; tap < window.size[axis]; ++tap) {
-      const int64_t at =
-          position * window.strides[axis] + tap * window.dilations[axis] - window.pad_before[axis];
-      const bool inside = at >= 0 && at < size;
-      if (inside && taps.inside++ == 0) taps.first = at;
-      if (pool.kind == PoolKind::average_padded ? at < size + window.pad_after[axis] : inside) ++taps.counted;
-    }
-    return taps;
+    const Slide slide = Slide::along(window, axis);
+    const Interval inside = slide.taps(position, {0, from_shape[axis + 1]});
+    return Taps{slide.origin(position) + inside.begin * slide.dilation, inside.end - inside.begin,
+                slide.counted_taps(pool.kind, position, from_shape[axis + 1])};
   };
   uint64_t saturations = 0;
   for (int64_t row = 0; row < to_shape[0] * to_shape[1]; ++row) {

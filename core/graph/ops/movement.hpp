@@ -45,6 +45,7 @@ struct Concat {
 /// To exactly `shape`, as NumPy's broadcast_to does.
 struct Broadcast {
   static constexpr std::string_view kName = "Broadcast";
+  static constexpr Locality kLocality = Locality::elementwise;
   Shape shape;
 
   [[nodiscard]] Types infer(Operands operands) const;

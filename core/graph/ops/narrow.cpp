@@ -48,6 +48,11 @@ void NarrowConv::evaluate(Tensors inputs, Tensors outputs) const {
   convert(result, outputs[0]);
 }
 
+Region NarrowConv::input_region(Operands operands, size_t operand, const Region& output) const {
+  constexpr size_t kScales = 3;  // the one operand that a Conv lacks
+  return operand == kScales ? Region{output[1]} : conv.input_region(operands, operand, output);
+}
+
 const Conv* conv_of(const Op& op) {
   const auto* narrow = op.as<NarrowConv>();
   return narrow != nullptr ? &narrow->conv : op.as<Conv>();

@@ -14,6 +14,7 @@ namespace sluice::ops {
 /// `zero`. Operands: data, weights, bias, scales, then the epilogue's.
 struct NarrowConv {
   static constexpr std::string_view kName = "NarrowConv";
+  static constexpr Locality kLocality = Locality::spatial;
   Conv conv;
   uint8_t zero = 0;
   /// If set, the result is u8: rounded, raised by this much and saturated.
@@ -21,6 +22,7 @@ struct NarrowConv {
 
   [[nodiscard]] Types infer(Operands operands) const;
   void evaluate(Tensors inputs, Tensors outputs) const;
+  [[nodiscard]] Region input_region(Operands operands, size_t operand, const Region& output) const;
 };
 
 /// The attributes of a Conv or a NarrowConv; null for any other op.
@@ -29,6 +31,7 @@ const Conv* conv_of(const Op& op);
 /// Any function from u8 to u8.
 struct Lookup {
   static constexpr std::string_view kName = "Lookup";
+  static constexpr Locality kLocality = Locality::elementwise;
   std::array<uint8_t, 256> table{};
 
   [[nodiscard]] Types infer(Operands operands) const;

@@ -24,6 +24,11 @@ void check_parameters(Operands operands, int64_t axis, size_t most_bytes) {
   }
 }
 
+Region region_of(Operands operands, size_t operand, int64_t axis, const Region& output) {
+  const Shape& shape = operands[operand].type.shape;
+  return broadcast_region(shape, operand == 0 || shape.empty() ? output : Region{output[axis]});
+}
+
 /// Applies `convert_one(value, scale, zero point)` to each element.
 template <class From, class To, class Convert>
 void by_channel(Tensors inputs, int64_t axis, const From* __restrict from, To* __restrict to,
@@ -87,6 +92,10 @@ void Quantize::evaluate(Tensors inputs, Tensors outputs) const {
   });
 }
 
+Region Quantize::input_region(Operands operands, size_t operand, const Region& output) const {
+  return region_of(operands, operand, axis, output);
+}
+
 Types Dequantize::infer(Operands operands) const {
   check_parameters(operands, axis, 4);
   require_same_element(operands[0].type, operands[2].type);
@@ -102,6 +111,10 @@ void Dequantize::evaluate(Tensors inputs, Tensors outputs) const {
                [](Difference x, float scale, int32_t zero) { return static_cast<float>(x - zero) * scale; });
   });
   convert(result, output);
+}
+
+Region Dequantize::input_region(Operands operands, size_t operand, const Region& output) const {
+  return region_of(operands, operand, axis, output);
 }
 
 Expr quantize(Expr x, Expr scale, Expr zero_point, int64_t axis) {

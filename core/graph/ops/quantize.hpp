@@ -12,20 +12,24 @@ namespace sluice::ops {
 /// Rounds ties to even and saturates. The result has the zero point's type, which is of 8 or 16 bits.
 struct Quantize {
   static constexpr std::string_view kName = "Quantize";
+  static constexpr Locality kLocality = Locality::elementwise;
   int64_t axis = 0;
 
   [[nodiscard]] Types infer(Operands operands) const;
   void evaluate(Tensors inputs, Tensors outputs) const;
+  [[nodiscard]] Region input_region(Operands operands, size_t operand, const Region& output) const;
 };
 
 /// The zero point has the data's type, which is of at most 32 bits; the result has the scale's. A graph does
 /// not fold this op on 8-bit constants, so that passes can still see the integers.
 struct Dequantize {
   static constexpr std::string_view kName = "Dequantize";
+  static constexpr Locality kLocality = Locality::elementwise;
   int64_t axis = 0;
 
   [[nodiscard]] Types infer(Operands operands) const;
   void evaluate(Tensors inputs, Tensors outputs) const;
+  [[nodiscard]] Region input_region(Operands operands, size_t operand, const Region& output) const;
 };
 
 // In these a scale of one element, whatever its shape, is for the whole tensor and `axis` is then ignored. A

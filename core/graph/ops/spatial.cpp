@@ -19,9 +19,9 @@ void require_spatial(const Type& data) {
 Region window_region(const Window& window, const Shape& input, Region output) {
   for (size_t axis = 0; axis < window.size.size(); ++axis) {
     Interval& range = output[axis + 2];
-    const int64_t first = range.begin * window.strides[axis] - window.pad_before[axis];
-    const int64_t last = (range.end - 1) * window.strides[axis] - window.pad_before[axis];
-    const int64_t end = range.end > range.begin ? last + window_span(window, axis) : first;
+    const Slide slide = Slide::along(window, axis);
+    const int64_t first = slide.origin(range.begin);
+    const int64_t end = range.end > range.begin ? first + slide.span(range.end - range.begin) : first;
     range = {std::clamp<int64_t>(first, 0, input[axis + 2]), std::clamp<int64_t>(end, 0, input[axis + 2])};
   }
   return output;

@@ -18,6 +18,7 @@ struct Window {
 /// Operands: data, weights [out, in / groups, window...], bias [out], then the epilogue's.
 struct Conv {
   static constexpr std::string_view kName = "Conv";
+  static constexpr Locality kLocality = Locality::spatial;
   Window window;
   int64_t groups = 1;
   Epilogue epilogue;
@@ -36,6 +37,7 @@ constexpr PoolKind last_value(PoolKind /*tag*/) { return PoolKind::average_padde
 
 struct Pool {
   static constexpr std::string_view kName = "Pool";
+  static constexpr Locality kLocality = Locality::spatial;
   PoolKind kind{};
   Window window;
   /// Per spatial axis, how far windows may reach past `pad_after` (rounding the output size up does
@@ -62,6 +64,7 @@ struct ResampledAxis {
 /// Resamples the listed axes, which ascend, and leaves the others alone.
 struct Resize {
   static constexpr std::string_view kName = "Resize";
+  static constexpr Locality kLocality = Locality::spatial;
   std::vector<ResampledAxis> axes;
 
   [[nodiscard]] Types infer(Operands operands) const;

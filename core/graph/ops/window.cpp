@@ -14,12 +14,29 @@ void check_entries(std::string_view what, const Ints& entries, size_t axes, int6
   }
 }
 
-/// The first position at which a tap that starts at `offset` has reached `bound`.
+/// How many steps of `stride` it takes from `offset` to reach `bound`.
 int64_t first_reaching(int64_t bound, int64_t offset, int64_t stride) {
   return (std::max<int64_t>(bound - offset, 0) + stride - 1) / stride;
 }
 
 }  // namespace
+
+Slide Slide::along(const Window& window, size_t axis) {
+  return {window.size[axis], window.strides[axis], window.dilations[axis], window.pad_before[axis],
+          window.pad_after[axis]};
+}
+
+Interval Slide::taps(int64_t output, Interval within) const {
+  return {std::min(size, first_reaching(within.begin, origin(output), dilation)),
+          std::min(size, first_reaching(within.end, origin(output), dilation))};
+}
+
+int64_t Slide::counted_taps(PoolKind kind, int64_t output, int64_t inputs) const {
+  const Interval counted =
+      taps(output, kind == PoolKind::average_padded ? Interval{-pad_before, inputs + pad_after}
+                                                    : Interval{0, inputs});
+  return counted.end - counted.begin;
+}
 
 void check_window(const Window& window, size_t axes) {
   constexpr int64_t kMaxTaps = 1 << 24;
@@ -31,9 +48,7 @@ void check_window(const Window& window, size_t axes) {
   require(element_count(window.size) <= kMaxTaps, "a window may have at most {} taps", kMaxTaps);
 }
 
-int64_t window_span(const Window& window, size_t axis) {
-  return (window.size[axis] - 1) * window.dilations[axis] + 1;
-}
+int64_t window_span(const Window& window, size_t axis) { return Slide::along(window, axis).span(1); }
 
 Shape window_positions(const Window& window, const Shape& input, const Ints& overhang) {
   check_window(window, input.size());

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "core/graph/ops/narrow.hpp"
-#include "core/graph/ops/quantize.hpp"
 #include "core/graph/ops/sample.hpp"
+#include "core/program/reach.hpp"
 #include "core/runtime/changes.hpp"
 #include "devices/host/loop_nest.hpp"
 
@@ -12,10 +12,6 @@ namespace sluice::cpu::changes {
 namespace {
 
 Size image_size(const View& view) { return {view.shape()[2], view.shape()[3]}; }
-
-bool quantises(const Op& op) {
-  return op.as<ops::Quantize>() != nullptr || op.as<ops::Dequantize>() != nullptr;
-}
 
 bool is_pointwise(const Op& op) {
   const ops::Conv* conv = ops::conv_of(op);
@@ -37,18 +33,12 @@ double cycles_of(const Command& command) {
 }
 
 /// For each position of the first operand along `axis`, the positions of the result that read it.
-std::vector<Interval> readers_along(const Command& command, size_t axis) {
-  const Op op = ops::conv_of(command.op) != nullptr ? Op(*ops::conv_of(command.op)) : command.op;
-  std::vector<Operand> operands;
-  for (const View& view : command.inputs) operands.push_back({view.type});
-  const Shape& shape = command.outputs[0].shape();
-  std::vector<Interval> readers(command.inputs[0].shape()[axis], {shape[axis], 0});
-  Region region = whole_region(shape);
-  for (int64_t position = 0; position < shape[axis]; ++position) {
-    region[axis] = {position, position + 1};
-    const Interval read = op.input_region(operands, 0, region)[axis];
+std::vector<Interval> readers_along(const Command& command, int64_t axis) {
+  std::vector<Interval> readers(command.inputs[0].shape()[axis], {command.outputs[0].shape()[axis], 0});
+  for (int64_t position = 0; const Interval read : reach_along(command, axis)) {
     for (int64_t i = read.begin; i < read.end; ++i)
       readers[i] = {std::min(readers[i].begin, position), position + 1};
+    ++position;
   }
   for (size_t i = 1; i < readers.size(); ++i) readers[i].end = std::max(readers[i].end, readers[i - 1].end);
   for (size_t i = readers.size() - 1; i-- > 0;)
@@ -119,11 +109,9 @@ class Planner {
   }
 
   [[nodiscard]] bool takes_spans(const Command& command) const {
-    const Op& op = command.op;
-    const bool spatial =
-        ops::conv_of(op) != nullptr || op.as<ops::Pool>() != nullptr || op.as<ops::Resize>() != nullptr;
     const Shape& shape = command.outputs[0].shape();
-    return spatial && rows_of(command) == host::Rows::in_ranges && shape.size() == 4 && shape[0] == 1;
+    return command.op.locality() == Locality::spatial && rows_of(command) == host::Rows::in_ranges &&
+           shape.size() == 4 && shape[0] == 1;
   }
 
   [[nodiscard]] bool continues(const Command& before, const Command& command) const {
@@ -158,8 +146,6 @@ class Planner {
         if (!axes) continue;
         const auto added = static_cast<int64_t>(command.outputs[0].type.rank() - view.type.rank());
         axes = {axes->y + added, axes->x + added};
-        if (quantises(command.op) && command.inputs[1].type.rank() != 0 && (axes->y == 1 || axes->x == 1))
-          return std::nullopt;
         return Block{BlockKind::direct, index, 1, write.pixels->size, *axes};
       }
     }
@@ -222,13 +208,7 @@ class Planner {
 }  // namespace
 
 PixelAxes operand_axes(const Command& command, size_t operand, PixelAxes result) {
-  if (quantises(command.op) && operand != 0) return {-1, -1};
-  const Shape& shape = command.inputs[operand].shape();
-  const auto own = [&](int64_t axis) {
-    axis -= std::ssize(command.outputs[0].shape()) - std::ssize(shape);
-    return axis >= 0 && shape[axis] > 1 ? axis : -1;
-  };
-  return {own(result.y), own(result.x)};
+  return {operand_axis(command, operand, result.y), operand_axis(command, operand, result.x)};
 }
 
 std::optional<Plan> plan_changes(const Program& program, const host::BandRunner::KernelFinder& find) {

@@ -2,21 +2,7 @@
 
 #include <algorithm>
 
-#include "devices/host/loop_nest.hpp"
-
 namespace sluice::cpu {
-
-Slide Slide::along(const ops::Window& window, size_t axis) {
-  return {window.size[axis], window.strides[axis], window.dilations[axis], window.pad_before[axis],
-          window.pad_after[axis]};
-}
-
-Interval Slide::taps(int64_t output, Interval within) const {
-  const auto first_from = [&](int64_t position) {
-    return std::min(size, host::divide_up(std::max<int64_t>(position - origin(output), 0), dilation));
-  };
-  return {first_from(within.begin), first_from(within.end)};
-}
 
 ImageResult::ImageResult(const Command& command, bool adds)
     : size(Axes::sizes(command.outputs[0].shape())),

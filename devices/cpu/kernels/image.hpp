@@ -1,11 +1,14 @@
 #pragma once
 
 #include "core/graph/ops/narrow.hpp"
+#include "core/graph/ops/window.hpp"
 #include "devices/cpu/kernels/epilogue.hpp"
 
 // Spatial kernels see [batch, channel, height, width]; a signal with one spatial axis has height 1.
 
 namespace sluice::cpu {
+
+using ops::Slide;
 
 inline const Port kChannelsLast{{1}};
 
@@ -24,33 +27,6 @@ struct Axes {
   static Axes strides(const Ints& of) { return {of[0], of[1], of.size() == 4 ? of[2] : 0, of.back()}; }
   /// Of strides: the offset of an element.
   [[nodiscard]] int64_t offset(const Axes& at) const { return at.n * n + at.c * c + at.y * y + at.x * x; }
-};
-
-/// A window along one axis.
-struct Slide {
-  int64_t size = 1;
-  int64_t stride = 1;
-  int64_t dilation = 1;
-  int64_t pad_before = 0;
-  int64_t pad_after = 0;
-
-  static Slide along_x(const ops::Window& window) { return along(window, window.size.size() - 1); }
-  static Slide along_y(const ops::Window& window) {
-    return window.size.size() == 2 ? along(window, 0) : Slide{};
-  }
-
-  [[nodiscard]] bool padded() const { return pad_before != 0 || pad_after != 0; }
-  /// The input position of an output's first tap.
-  [[nodiscard]] int64_t origin(int64_t output) const { return output * stride - pad_before; }
-  /// The input positions that `outputs` neighbouring windows span.
-  [[nodiscard]] int64_t span(int64_t outputs) const {
-    return (outputs - 1) * stride + (size - 1) * dilation + 1;
-  }
-  /// The taps of an output that fall on the input positions `within`.
-  [[nodiscard]] Interval taps(int64_t output, Interval within) const;
-
- private:
-  static Slide along(const ops::Window& window, size_t axis);
 };
 
 /// A convolution's result, channels last, with its epilogue.

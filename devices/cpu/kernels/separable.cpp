@@ -21,10 +21,8 @@ simd::Taps window_taps(const Slide& slide, ops::PoolKind kind, int64_t inputs, i
   simd::Taps taps;
   for (int64_t output = 0; output < outputs; ++output) {
     const Interval inside = slide.taps(output, {0, inputs});
-    const Interval counted = kind == ops::PoolKind::average_padded
-                                 ? slide.taps(output, {-slide.pad_before, inputs + slide.pad_after})
-                                 : inside;
-    const float weight = kind == ops::PoolKind::max ? 1 : 1 / static_cast<float>(counted.end - counted.begin);
+    const int64_t counted = slide.counted_taps(kind, output, inputs);
+    const float weight = kind == ops::PoolKind::max ? 1 : 1 / static_cast<float>(counted);
     for (int64_t tap = inside.begin; tap < inside.end; ++tap)
       add_tap(taps, slide.origin(output) + tap * slide.dilation, weight);
     end_position(taps);
