@@ -10,7 +10,6 @@
 #include "devices/cpu/kernels/kernels.hpp"
 #include "devices/cpu/kernels/sampler.hpp"
 #include "devices/cpu/passes/form_bands.hpp"
-#include "devices/cpu/simd/assumption.hpp"
 #include "devices/host/host_device.hpp"
 #include "devices/host/plain_kernels.hpp"
 
@@ -32,17 +31,12 @@ void limit_instruction_set() {
 
 Runner bind_sample(const Command& command) { return host::bind_sample(command, cpu::sample_frame); }
 
-simd::InstructionSet own_instruction_set() {
-  limit_instruction_set();
-  return simd::instruction_set();
-}
-
-host::DeviceSpec spec(const simd::InstructionSet& set) {
+host::DeviceSpec spec(const InstructionSet& set) {
   const std::string isa =
       fmt::format("{}{}{}", set.name, set.has_vnni ? "+vnni" : "", set.has_bf16 ? "+bf16" : "");
   std::vector<Element> narrow;
-  if (set.has_bytes) narrow.push_back(Element::u8);
-  if (set.has_bf16) narrow.push_back(Element::bf16);
+  if (find_gemm(set, Element::u8, Element::i8)) narrow.push_back(Element::u8);
+  if (find_gemm(set, Element::bf16, Element::bf16)) narrow.push_back(Element::bf16);
   const int cores = available_cores();
   return {.name = "cpu",
           .summary = fmt::format("{} core{}, {}", cores, cores == 1 ? "" : "s", isa),
@@ -50,16 +44,16 @@ host::DeviceSpec spec(const simd::InstructionSet& set) {
           .kernels =
               {
                   {"sample", host::accept_sample, bind_sample},
-                  kDepthwiseKernel,
-                  kWinogradKernel,
-                  kConvKernel,
-                  kMatMulKernel,
-                  kRecurrentKernel,
+                  depthwise_kernel(set),
+                  winograd_kernel(set),
+                  conv_kernel(set),
+                  matmul_kernel(set),
+                  recurrent_kernel(set),
                   kShuffleKernel,
                   kSeparableKernel,
                   kRowsKernel,
                   kElementwiseKernel,
-                  kConvertKernel,
+                  convert_kernel(set),
                   kPadKernel,
                   kCopyKernel,
               },
@@ -68,11 +62,10 @@ host::DeviceSpec spec(const simd::InstructionSet& set) {
 }
 
 /// Its video programs keep their activations in the stream's state: see core/runtime/changes.hpp.
-host::DeviceSpec change_aware_spec() {
-  host::DeviceSpec sparing = spec(own_instruction_set());
+host::DeviceSpec change_aware_spec(host::DeviceSpec sparing) {
   sparing.target_id += "-changes";
   // Winograd's tiles would spread a change by as much as they save.
-  std::erase_if(sparing.kernels, [](const Kernel& kernel) { return kernel.name == kWinogradKernel.name; });
+  std::erase_if(sparing.kernels, [](const Kernel& kernel) { return kernel.name == "winograd"; });
   sparing.passes = {};
   sparing.load = changes::load_program;
   return sparing;
@@ -80,24 +73,12 @@ host::DeviceSpec change_aware_spec() {
 
 }  // namespace
 
-Target make_target(const simd::InstructionSet& isa) {
-  Target target = host::make_target(spec(isa));
-  simd::InstructionSet set = isa;
-  set.name = {};  // the caller's text, which no kernel reads
-  target.choose = [set, choose = target.choose](const Site& site) {
-    const simd::Assumption assumed(set);
-    return choose(site);
-  };
-  target.pack = [set, pack = target.pack](const Site& site, size_t operand) {
-    const simd::Assumption assumed(set);
-    return pack(site, operand);
-  };
-  return target;
-}
+Target make_target(const InstructionSet& isa) { return host::make_target(spec(isa)); }
 
 std::shared_ptr<Device> make_device() {
-  host::DeviceSpec dense = spec(own_instruction_set());
-  dense.change_aware = host::make_device(change_aware_spec());
+  limit_instruction_set();
+  host::DeviceSpec dense = spec(simd::native_instruction_set());
+  dense.change_aware = host::make_device(change_aware_spec(dense));
   return host::make_device(std::move(dense));
 }
 

@@ -29,6 +29,7 @@ device_sources += files(
   'kernels/rows.cpp',
   'kernels/separable.cpp',
   'kernels/shuffle.cpp',
+  'kernels/table.cpp',
   'kernels/winograd.cpp',
   'passes/form_bands.cpp',
 )

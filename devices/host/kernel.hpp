@@ -59,11 +59,11 @@ enum class Rows : uint8_t {
 struct Kernel {
   std::string_view name;
   /// The layouts that it needs at a site, or nothing if it does not run that op there.
-  std::optional<Ports> (*accept)(const Site& site);
+  std::function<std::optional<Ports>(const Site&)> accept;
   /// The command outlives the runner.
-  Runner (*bind)(const Command& command);
+  std::function<Runner(const Command&)> bind;
   /// For the operands whose ports have `packed_bytes`.
-  Tensor (*pack)(const Site& site, size_t operand) = nullptr;
+  std::function<Tensor(const Site&, size_t operand)> pack;
   Rows rows = Rows::all_at_once;
 };
 

@@ -9,10 +9,10 @@
 namespace sluice::usb {
 
 Welcome describe_this_machine(uint64_t memory_bytes) {
-  const cpu::simd::InstructionSet set = cpu::simd::instruction_set();
+  const cpu::simd::InstructionSet set = cpu::simd::native_instruction_set();
   return {SLUICE_RELEASE,
           std::string(build_fingerprint()),
-          std::string(set.name),
+          set.name,
           static_cast<uint32_t>(set.lanes),
           static_cast<uint32_t>(set.registers),
           set.has_bytes,

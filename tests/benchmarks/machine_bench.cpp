@@ -38,7 +38,7 @@ void measure_peak() {
 #ifdef __x86_64__
   constexpr int kSteps = 200'000;
   constexpr int kSums = 12;
-  const int64_t lanes = cpu::simd::instruction_set().lanes;
+  const int64_t lanes = cpu::simd::native_instruction_set().lanes;
   if (lanes < 8) return;
 #define SLUICE_SUMS(r) ".irp n,0,1,2,3,4,5,6,7,8,9,10,11\n vfmadd231ps %" r "15, %" r "15, %" r "\\n\n .endr"
   const auto multiply = [&] {

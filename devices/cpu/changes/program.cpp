@@ -25,7 +25,8 @@ bool suits_winograd(const Program& program, const Command& command) {
   std::vector<Operand> operands;
   for (const View& view : command.inputs)
     operands.push_back({view.type, program.storages[view.storage].data});
-  return kWinogradKernel.accept({command.op, operands, {&command.outputs[0].type, 1}}).has_value();
+  const Kernel winograd = winograd_kernel(simd::native_instruction_set());
+  return winograd.accept({command.op, operands, {&command.outputs[0].type, 1}}).has_value();
 }
 
 /// What a stream keeps for a program.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 
 #include "devices/cpu/simd/simd.hpp"
 #include "devices/host/loop_nest.hpp"
@@ -36,6 +37,17 @@ struct Blocking {
 
   int64_t rows = 0;
   int64_t panels = 0;
+};
+
+/// Room for the pointers of one block's rows, which is too large to clear for every block.
+struct RowPointers {
+  std::array<const void*, Blocking::kMaxRows> in;
+  std::array<void*, Blocking::kMaxRows> out;
+  std::array<const float*, Blocking::kMaxRows> addends;
+
+  [[nodiscard]] simd::GemmRows first(int64_t count, bool adds = false) const {
+    return {in.data(), out.data(), count, adds ? addends.data() : nullptr};
+  }
 };
 
 /// Calls `compute(matrix, panels, rows)` on parts that cover `matrices` products with the same weights.

@@ -16,10 +16,17 @@ constexpr int64_t kPatchBytes = 96 << 10;  // for as many rows as fit, and at le
 constexpr int64_t kMaxPatchBytes = int64_t{1} << 28;
 constexpr int64_t kFirstLayerChannels = 4;  // so few that any input layout reads well
 
+/// Nothing if the table has no row for those types.
+std::optional<Filter> filter_of(const InstructionSet& isa, const Op& op, const Type& data,
+                                const Type& weights) {
+  const std::optional<GemmKernel> gemm = find_gemm(isa, data.element, weights.element);
+  return gemm ? std::optional(Filter(*gemm, op, weights.shape)) : std::nullopt;
+}
+
 class Convolution {
  public:
-  explicit Convolution(const Command& command)
-      : filter_(command.op, command.inputs[1].type, command.inputs[0].type.element),
+  Convolution(const InstructionSet& isa, const Command& command)
+      : filter_(*filter_of(isa, command.op, command.inputs[0].type, command.inputs[1].type)),
         in_size_(Axes::sizes(command.inputs[0].shape())),
         in_strides_(Axes::strides(command.inputs[0].strides())),
         result_(command, true),
@@ -138,7 +145,7 @@ class Convolution {
             call.input(1) + group * f.group_floats(),
             call.input(2) + channel,
             result_.clamp,
-            f.bytes < 4 ? call.input(3) + channel : nullptr,
+            f.gemm.data != Element::f32 ? call.input(3) + channel : nullptr,
             result_.formats};
   }
 
@@ -146,27 +153,25 @@ class Convolution {
     const Filter& f = filter_;
     const int64_t channel = source.group * f.panels.columns;
     const simd::Gemm gemm = gemm_for(call, source.group, offsets_);
-    std::array<const void*, Blocking::kMaxRows> in;        // NOLINT(cppcoreguidelines-pro-type-member-init)
-    std::array<void*, Blocking::kMaxRows> out;             // NOLINT(cppcoreguidelines-pro-type-member-init)
-    std::array<const float*, Blocking::kMaxRows> addends;  // NOLINT(cppcoreguidelines-pro-type-member-init)
+    RowPointers pointers;
     const Axes at{source.image, channel};
     for (int64_t pixel = pixels.begin, count = 0; pixel < pixels.end; pixel += count) {
       count = blocking_.next_rows(pixels.end - pixel);
       const int64_t y = pixel / result_.size.x;
       const int64_t x = pixel - y * result_.size.x;
-      point(in.data(), source.data, f.y.stride * read_strides_.y * f.bytes,
+      point(pointers.in.data(), source.data, f.y.stride * read_strides_.y * f.bytes,
             f.x.stride * read_strides_.x * f.bytes, y - source.top, x, count);
-      point(out.data(), call.outputs[0] + result_.strides.offset(at) * out_bytes_,
+      point(pointers.out.data(), call.outputs[0] + result_.strides.offset(at) * out_bytes_,
             result_.strides.y * out_bytes_, result_.strides.x * out_bytes_, y, x, count);
       if (result_.addend) {
         const Axes& of = result_.addend_strides;
-        point(addends.data(), reinterpret_cast<const std::byte*>(call.input(*result_.addend) + of.offset(at)),
-              4 * of.y, 4 * of.x, y, x, count);
+        point(pointers.addends.data(),
+              reinterpret_cast<const std::byte*>(call.input(*result_.addend) + of.offset(at)), 4 * of.y,
+              4 * of.x, y, x, count);
       }
-      const simd::GemmRows rows{in.data(), out.data(), count, result_.addend ? addends.data() : nullptr};
       for (int64_t panel = panels.begin; panel < panels.end; panel += blocking_.panels) {
         const Interval some{panel, std::min(panel + blocking_.panels, panels.end)};
-        f.bytes < 4 ? simd::narrow_gemm(gemm, some, rows) : simd::gemm(gemm, some, rows);
+        f.gemm.run(gemm, some, pointers.first(count, result_.addend.has_value()));
         if (result_.is_finished()) continue;
         result_.finish(
             call, source.image,
@@ -177,17 +182,14 @@ class Convolution {
   }
 
   /// Rows of a Gemm that are collected one by one.
-  struct Pending {  // NOLINT(cppcoreguidelines-pro-type-member-init)
-    std::array<const void*, host::kMaxSpanPixels> in;
-    std::array<void*, host::kMaxSpanPixels> out;
-    std::array<const float*, host::kMaxSpanPixels> addends;
+  struct Pending : RowPointers {
+    static_assert(host::kMaxSpanPixels <= Blocking::kMaxRows);
     int64_t count = 0;
   };
 
   void multiply(const simd::Gemm& gemm, Pending& pending) const {
-    const simd::GemmRows rows{pending.in.data(), pending.out.data(), std::exchange(pending.count, 0),
-                              result_.addend ? pending.addends.data() : nullptr};
-    if (rows.count > 0) (filter_.bytes < 4 ? simd::narrow_gemm : kGemm)(gemm, {0, gemm.panels.count}, rows);
+    const simd::GemmRows rows = pending.first(std::exchange(pending.count, 0), result_.addend.has_value());
+    if (rows.count > 0) filter_.gemm.run(gemm, {0, gemm.panels.count}, rows);
   }
 
   /// Windows that lie inside the image are read in place; the others are copied, with their padding.
@@ -252,8 +254,6 @@ class Convolution {
     return window;
   }
 
-  static constexpr void (*kGemm)(const simd::Gemm&, Interval, const simd::GemmRows&) = simd::gemm;
-
   Filter filter_;
   Axes in_size_;
   Axes in_strides_;
@@ -270,12 +270,12 @@ class Convolution {
   std::vector<int32_t> window_offsets_;
 };
 
-std::optional<Ports> accept(const Site& site) {
+std::optional<Ports> accept(const InstructionSet& isa, const Site& site) {
   if (tunable_conv(site) == nullptr) return std::nullopt;
   const Type& data = site.operands[0].type;
-  const Filter f(site.op, site.operands[1].type, data.element);
-  if (!f.fills_words() || size_of(site.operands[1].type.element) != size_of(data.element))
-    return std::nullopt;
+  const std::optional<Filter> filter = filter_of(isa, site.op, data, site.operands[1].type);
+  if (!filter || !filter->fills_words()) return std::nullopt;
+  const Filter& f = *filter;
   const Axes size = Axes::sizes(site.results[0].shape);
   const int64_t most_rows = std::min(size.y, std::max(kPatchBytes / f.y.stride, Blocking::kMaxRows));
   const int64_t patch_height = f.y.span(size.x > Blocking::kMaxRows ? 1 : most_rows);
@@ -288,16 +288,14 @@ std::optional<Ports> accept(const Site& site) {
   return conv_ports(site, input, f.groups * f.group_floats());
 }
 
-Tensor pack(const Site& site, size_t operand) {
-  const Filter filter(site.op, site.operands[1].type, site.operands[0].type.element);
-  const auto* narrow = site.op.as<ops::NarrowConv>();
-  return filter.pack(site.operands[operand].constant, narrow != nullptr ? narrow->zero : 0);
+Tensor pack(const InstructionSet& isa, const Site& site, size_t operand) {
+  return filter_of(isa, site.op, site.operands[0].type, site.operands[operand].type)->pack(site);
 }
 
 }  // namespace
 
-const Kernel kConvKernel{"conv", accept,
-                         [](const Command& command) -> Runner { return Convolution(command); }, pack,
-                         host::Rows::in_ranges};
+Kernel conv_kernel(const InstructionSet& isa) {
+  return kernel_for<Convolution>(isa, "conv", accept, pack, host::Rows::in_ranges);
+}
 
 }  // namespace sluice::cpu

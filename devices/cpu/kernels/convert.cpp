@@ -17,15 +17,14 @@ std::optional<int64_t> quantised_axis(const Op& op, size_t scale_rank) {
   return scale_rank == 0 ? -1 : quantize != nullptr ? quantize->axis : dequantize->axis;
 }
 
-std::optional<Ports> accept(const Site& site) {
+std::optional<Ports> accept(const InstructionSet& isa, const Site& site) {
   if (site.operands.empty() || site.results.size() != 1 || site.results[0].count() == 0) return std::nullopt;
   const Type& data = site.operands[0].type;
   const auto converts = [&](Element from, Element to) {
     return data.element == from && site.results[0].element == to;
   };
   if (site.op.as<ops::Lookup>() != nullptr ||
-      (site.op.as<ops::Cast>() != nullptr && converts(Element::f32, Element::bf16) &&
-       simd::instruction_set().has_bf16)) {
+      (site.op.as<ops::Cast>() != nullptr && converts(Element::f32, Element::bf16) && isa.has_bf16)) {
     return Ports{{Port{}}, {Port{}}, true};
   }
   const auto axis =
@@ -106,8 +105,9 @@ class Conversion {
 
 }  // namespace
 
-const Kernel kConvertKernel{"convert", accept,
-                            [](const Command& command) -> Runner { return Conversion(command); }, nullptr,
-                            host::Rows::one_by_one};
+Kernel convert_kernel(const InstructionSet& isa) {
+  return {"convert", std::bind_front(accept, isa), [](const Command& command) { return Conversion(command); },
+          nullptr, host::Rows::one_by_one};
+}
 
 }  // namespace sluice::cpu

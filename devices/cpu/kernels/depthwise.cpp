@@ -1,7 +1,6 @@
 #include <algorithm>
 
 #include "devices/cpu/kernels/image.hpp"
-#include "devices/cpu/kernels/packing.hpp"
 #include "devices/host/parallel.hpp"
 
 namespace sluice::cpu {
@@ -11,13 +10,14 @@ constexpr int64_t kMaxTapRows = 63;
 
 class Depthwise {
  public:
-  explicit Depthwise(const Command& command)
+  Depthwise(const InstructionSet& isa, const Command& command)
       : y_(Slide::along_y(ops::conv_of(command.op)->window)),
         in_size_(Axes::sizes(command.inputs[0].shape())),
         in_strides_(Axes::strides(command.inputs[0].strides())),
         result_(command, false),
         bytes_(static_cast<int64_t>(size_of(result_.formats.data))),
-        op_{{in_size_.c, simd::instruction_set()}} {
+        kernel_(*find_depthwise(isa, command.inputs[0].type.element, command.inputs[1].type.element)),
+        op_{{in_size_.c, kernel_.tile}} {
     const Slide x = Slide::along_x(ops::conv_of(command.op)->window);
     op_ = {op_.panels, y_.size,        x.size,        x.stride,          x.dilation,    x.pad_before,
            in_size_.x, result_.size.x, in_strides_.x, result_.strides.x, result_.clamp, result_.formats};
@@ -51,7 +51,7 @@ class Depthwise {
         find_taps(call, image, y, std::span(in).first(y_.size + count - 1));
         for (int64_t i = 0; i < count; ++i)
           out[i] = call.outputs[0] + result_.strides.offset({image, 0, y + i * apart}) * bytes_;
-        simd::depthwise(op, in.data(), std::span(out).first(count));
+        kernel_.run(op, in.data(), std::span(out).first(count));
         for (int64_t i = 0; i < count && !result_.is_finished(); ++i)
           result_.finish(call, image, {0, in_size_.c},
                          {(y + i * apart) * op.out_width, (y + i * apart + 1) * op.out_width});
@@ -72,7 +72,7 @@ class Depthwise {
       op.out_width = span.count;
       find_taps(call, 0, span.y, std::span(in).first(y_.size));
       void* out = call.outputs[0] + done * in_size_.c * bytes_;
-      simd::depthwise(op, in.data(), {&out, 1});
+      kernel_.run(op, in.data(), {&out, 1});
       done += span.count;
     }
     if (!result_.is_finished()) result_.finish_spans(call, done);
@@ -91,46 +91,42 @@ class Depthwise {
   Axes in_strides_;
   ImageResult result_;
   int64_t bytes_;
+  DepthwiseKernel kernel_;
   simd::Depthwise op_;
 };
 
-/// Each vector of channels is a panel of its own.
-simd::Panels single_vectors(int64_t channels) {
-  simd::Panels panels(channels, simd::instruction_set());
-  panels.count = panels.vectors;
-  return panels;
+std::optional<DepthwiseKernel> microkernel_at(const InstructionSet& isa, const Site& site) {
+  return find_depthwise(isa, site.operands[0].type.element, site.operands[1].type.element);
 }
 
-std::optional<Ports> accept(const Site& site) {
+std::optional<Ports> accept(const InstructionSet& isa, const Site& site) {
   const ops::Conv* conv = tunable_conv(site);
   if (conv == nullptr) return std::nullopt;
   const Type& weights = site.operands[1].type;
-  if (weights.element != Element::f32 || weights.shape[0] != conv->groups || weights.shape[1] != 1 ||
+  const std::optional<DepthwiseKernel> kernel = microkernel_at(isa, site);
+  if (!kernel || weights.shape[0] != conv->groups || weights.shape[1] != 1 ||
       site.results[0].element != site.operands[0].type.element ||
       Slide::along_y(conv->window).size > kMaxTapRows ||
       (site.op.as<ops::NarrowConv>() != nullptr && !site.operands[3].constant)) {
     return std::nullopt;
   }
-  return conv_ports(site, kChannelsLast,
-                    packed_floats(single_vectors(conv->groups), weights.count() / conv->groups));
+  return conv_ports(site, kChannelsLast, kernel->packed_floats(conv->groups, weights.count() / conv->groups));
 }
 
-/// The scales of a NarrowConv go into its weights.
-Tensor pack(const Site& site, size_t operand) {
-  std::vector<float> weights = site.operands[operand].constant.to_floats();
-  const simd::Panels panels = single_vectors(site.operands[operand].type.shape[0]);
-  const int64_t taps = std::ssize(weights) / panels.columns;
-  for (int64_t i = 0; site.op.as<ops::NarrowConv>() != nullptr && i < std::ssize(weights); ++i)
-    weights[i] *= site.operands[3].constant.as<float>()[i / taps];
-  Tensor packed({Element::f32, {packed_floats(panels, taps)}});
-  pack_columns(panels, even_offsets(taps, 1), weights.data(), taps, packed.as<float>().data());
+Tensor pack(const InstructionSet& isa, const Site& site, size_t operand) {
+  const DepthwiseKernel kernel = *microkernel_at(isa, site);
+  const int64_t channels = site.operands[operand].type.shape[0];
+  const int64_t taps = site.operands[operand].type.count() / channels;
+  Tensor packed({Element::f32, {kernel.packed_floats(channels, taps)}});
+  kernel.pack({channels, kernel.tile}, conv_columns(site, 0, even_offsets(taps, 1)),
+              packed.as<float>().data());
   return packed;
 }
 
 }  // namespace
 
-const Kernel kDepthwiseKernel{"depthwise", accept,
-                              [](const Command& command) -> Runner { return Depthwise(command); }, pack,
-                              host::Rows::in_ranges};
+Kernel depthwise_kernel(const InstructionSet& isa) {
+  return kernel_for<Depthwise>(isa, "depthwise", accept, pack, host::Rows::in_ranges);
+}
 
 }  // namespace sluice::cpu

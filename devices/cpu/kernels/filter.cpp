@@ -1,19 +1,19 @@
 #include "devices/cpu/kernels/filter.hpp"
 
 #include <algorithm>
-#include <cstring>
 
 #include "devices/host/loop_nest.hpp"
 
 namespace sluice::cpu {
 
-Filter::Filter(const Op& op, const Type& weights, Element data)
-    : y(Slide::along_y(ops::conv_of(op)->window)),
+Filter::Filter(const GemmKernel& microkernel, const Op& op, const Shape& weights)
+    : gemm(microkernel),
+      y(Slide::along_y(ops::conv_of(op)->window)),
       x(Slide::along_x(ops::conv_of(op)->window)),
       groups(ops::conv_of(op)->groups),
-      channels(weights.shape[1]),
-      bytes(static_cast<int64_t>(size_of(data))),
-      panels(weights.shape[0] / groups, simd::instruction_set()) {}
+      channels(weights[1]),
+      bytes(static_cast<int64_t>(size_of(gemm.data))),
+      panels(weights[0] / groups, gemm.tile) {}
 
 bool Filter::joins_taps() const {
   return channels < 4 && channels * bytes % 4 != 0 && groups == 1 && x.dilation == 1;
@@ -46,8 +46,7 @@ std::vector<int32_t> Filter::offsets(const Axes& strides) const {
   return result;
 }
 
-Tensor Filter::pack(const Tensor& weights, int32_t zero) const {
-  const int64_t filter = y.size * x.size * channels;
+Tensor Filter::pack(const Site& site) const {
   std::vector<int32_t> sources;  // for each element of each step: within one filter, or -1
   each_step([&](int64_t row, int64_t first, int64_t repeated) {
     for (int64_t element = first; element < first + 4 / bytes; ++element) {
@@ -58,33 +57,8 @@ Tensor Filter::pack(const Tensor& weights, int32_t zero) const {
 
   Tensor packed({Element::f32, {groups, group_floats()}});
   float* to = packed.as<float>().data();
-  if (bytes == sizeof(float)) {
-    for (int64_t group = 0; group < groups; ++group)
-      pack_columns(panels, sources, weights.as<float>().data() + group * panels.columns * filter, filter,
-                   to + group * group_floats());
-    return packed;
-  }
-
-  // Narrow weights are first gathered into words, which are then moved as if they were floats.
-  const int64_t words = depth() + (bytes == 1 ? 1 : 0);
-  const Tensor gathered({Element::f32, {groups * panels.columns, words}});
-  const auto gather = [&]<class T>(const T* from) {
-    for (int64_t column = 0; column < groups * panels.columns; ++column, from += filter) {
-      std::byte* row = gathered.data() + column * words * 4;
-      T* next = reinterpret_cast<T*>(row + (words - depth()) * 4);
-      for (const int32_t source : sources) *next++ = source < 0 ? T{0} : from[source];
-      if constexpr (sizeof(T) == 1) {
-        uint32_t start = 0;  // wraps as the kernel's sums do
-        for (int64_t i = 0; i < filter; ++i) start -= static_cast<uint32_t>(from[i] * zero);
-        std::memcpy(row, &start, sizeof start);
-      }
-    }
-  };
-  bytes == 1 ? gather(weights.as<const int8_t>().data()) : gather(weights.as<const uint16_t>().data());
-  for (int64_t group = 0; group < groups; ++group) {
-    pack_columns(panels, even_offsets(words, 1), gathered.as<float>().data() + group * panels.columns * words,
-                 words, to + group * group_floats());
-  }
+  for (int64_t group = 0; group < groups; ++group)
+    gemm.pack(panels, conv_columns(site, group * panels.columns, sources), to + group * group_floats());
   return packed;
 }
 

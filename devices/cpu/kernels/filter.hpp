@@ -1,7 +1,6 @@
 #pragma once
 
 #include "devices/cpu/kernels/image.hpp"
-#include "devices/cpu/kernels/packing.hpp"
 
 namespace sluice::cpu {
 
@@ -9,20 +8,20 @@ namespace sluice::cpu {
 /// neighbouring narrow elements. Where those do not come out even, the last word of a run is moved back to
 /// end with it, and has zero weights for what it repeats.
 struct Filter {
-  Filter(const Op& op, const Type& weights, Element data);
+  Filter(const GemmKernel& microkernel, const Op& op, const Shape& weights);
 
   [[nodiscard]] bool padded() const { return y.padded() || x.padded(); }
   /// So few narrow channels that a run is a whole row of taps, which needs pixels without gaps.
   [[nodiscard]] bool joins_taps() const;
   [[nodiscard]] bool fills_words() const { return run() * bytes >= 4; }
   [[nodiscard]] int64_t depth() const;
-  [[nodiscard]] int64_t group_floats() const { return packed_floats(panels, depth() + (bytes == 1 ? 1 : 0)); }
+  [[nodiscard]] int64_t group_floats() const { return gemm.packed_floats(panels.columns, depth()); }
 
   /// Where each step reads, from a window's first element, in data with these strides.
   [[nodiscard]] std::vector<int32_t> offsets(const Axes& strides) const;
-  /// `zero` is that of u8 data.
-  [[nodiscard]] Tensor pack(const Tensor& weights, int32_t zero) const;
+  [[nodiscard]] Tensor pack(const Site& site) const;
 
+  GemmKernel gemm;
   Slide y;
   Slide x;
   int64_t groups;

@@ -12,7 +12,6 @@ ImageResult::ImageResult(const Command& command, bool adds)
   if (const auto* narrow = command.op.as<ops::NarrowConv>()) {
     formats.zero = narrow->zero;
     formats.result_zero = narrow->result_zero.value_or(0);
-    formats.vnni = simd::instruction_set().has_vnni;
   }
   if (const auto taken = adds ? epilogue_.take_addend(1) : std::nullopt) {
     addend = taken->operand;
@@ -61,12 +60,21 @@ const ops::Conv* tunable_conv(const Site& site) {
     return nullptr;
   const auto* narrow = site.op.as<ops::NarrowConv>();
   if (narrow == nullptr) return is_plain_f32(site) ? conv : nullptr;
-  const simd::InstructionSet isa = simd::instruction_set();
-  const Type& data = site.operands[0].type;
-  const bool fits = (data.element == Element::u8 ? isa.has_bytes : isa.has_bf16) && data.count() > 0 &&
-                    site.results[0].count() > 0 &&
+  const bool fits = site.operands[0].type.count() > 0 && site.results[0].count() > 0 &&
                     (!narrow->result_zero || BoundEpilogue::is_clamp(conv->epilogue));
   return fits ? conv : nullptr;
+}
+
+Columns conv_columns(const Site& site, int64_t first, std::span<const int32_t> offsets) {
+  const Tensor& weights = site.operands[1].constant;
+  const int64_t filters = weights.shape()[0];
+  Columns columns{weights.data() + weights.type().bytes() / filters * first, offsets,
+                  weights.count() / filters};
+  if (const auto* narrow = site.op.as<ops::NarrowConv>()) {
+    columns.zero = narrow->zero;
+    if (const Tensor& scales = site.operands[3].constant) columns.scales = &scales.as<float>()[first];
+  }
+  return columns;
 }
 
 Ports conv_ports(const Site& site, Port data, int64_t packed_floats) {

@@ -56,8 +56,11 @@ class ImageResult {
 };
 
 /// The attributes of the Conv or NarrowConv at a site, if it has constant weights and the tuned kernels have
-/// its types and epilogue.
+/// its epilogue.
 const ops::Conv* tunable_conv(const Site& site);
+
+/// The filters of a convolution from `first` on, with `offsets` within each.
+Columns conv_columns(const Site& site, int64_t first, std::span<const int32_t> offsets);
 
 /// For a convolution whose weights are packed into that many floats and whose result is channels last.
 Ports conv_ports(const Site& site, Port data, int64_t packed_floats);

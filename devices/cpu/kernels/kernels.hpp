@@ -1,6 +1,6 @@
 #pragma once
 
-#include "devices/cpu/simd/simd.hpp"
+#include "devices/cpu/kernels/table.hpp"
 #include "devices/host/kernel.hpp"
 
 // The CPU's kernels decide layouts, tiling and threading; the arithmetic is in simd/. Every element is
@@ -12,18 +12,28 @@ using host::Call;
 using host::Kernel;
 using host::Runner;
 
-extern const Kernel kConvKernel;         ///< pointwise, dense, grouped and first-layer convolutions
-extern const Kernel kWinogradKernel;     ///< dense 3x3 convolutions with many channels
-extern const Kernel kConvertKernel;      ///< to and from narrow types
+// These depend on the instruction set. They choose and pack for any, and bind only for this machine's.
+Kernel conv_kernel(const InstructionSet& isa);  ///< pointwise, dense, grouped and first-layer convolutions
+Kernel winograd_kernel(const InstructionSet& isa);   ///< dense 3x3 convolutions with many channels
+Kernel depthwise_kernel(const InstructionSet& isa);  ///< one filter a channel
+Kernel matmul_kernel(const InstructionSet& isa);     ///< with constant or computed right-hand sides
+Kernel recurrent_kernel(const InstructionSet& isa);  ///< LSTM, GRU and RNN layers
+Kernel convert_kernel(const InstructionSet& isa);    ///< to and from narrow types
+
 extern const Kernel kPadKernel;          ///< with a constant
 extern const Kernel kCopyKernel;         ///< copies and reorders
-extern const Kernel kDepthwiseKernel;    ///< one filter a channel
-extern const Kernel kMatMulKernel;       ///< with constant or computed right-hand sides
-extern const Kernel kRecurrentKernel;    ///< LSTM, GRU and RNN layers
 extern const Kernel kShuffleKernel;      ///< small pads, gathers and scatters
 extern const Kernel kSeparableKernel;    ///< pools, resizes and reductions over height and width
 extern const Kernel kRowsKernel;         ///< softmax, normalisation and other reductions
 extern const Kernel kElementwiseKernel;  ///< Unary and Binary
+
+/// A kernel whose functions, and the constructor of whose runner, take the instruction set first.
+template <class Bound>
+Kernel kernel_for(const InstructionSet& isa, std::string_view name, auto accept, auto pack,
+                  host::Rows rows = host::Rows::all_at_once) {
+  return {name, std::bind_front(accept, isa), [isa](const Command& command) { return Bound(isa, command); },
+          std::bind_front(pack, isa), rows};
+}
 
 /// Whether all operands and results are f32 and none is empty, as every tuned kernel needs.
 inline bool is_plain_f32(const Site& site) {

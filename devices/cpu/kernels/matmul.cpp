@@ -3,19 +3,19 @@
 
 #include "devices/cpu/kernels/blocking.hpp"
 #include "devices/cpu/kernels/epilogue.hpp"
-#include "devices/cpu/kernels/packing.hpp"
 
 namespace sluice::cpu {
 namespace {
 
 class Product {
  public:
-  explicit Product(const Command& command)
+  Product(const InstructionSet& isa, const Command& command)
       : epilogue_(command.op.as<ops::MatMul>()->epilogue, command, 2),
         bias_(epilogue_.take_addend(command.outputs[0].type.rank() - 1, true)),
         addend_(epilogue_.take_addend(command.outputs[0].type.rank() - 1)),
         clamp_(epilogue_.take_clamp()),
-        panels_(command.outputs[0].shape().back(), simd::instruction_set()),
+        gemm_(f32_gemm(isa)),
+        panels_(command.outputs[0].shape().back(), gemm_.tile),
         blocking_(panels_, command.inputs[0].shape().back(), !epilogue_.empty()),
         prepacked_(command.inputs[1].packed),
         outer_(command.outputs[0].shape()),
@@ -54,12 +54,12 @@ class Product {
     // Each thread packs the right-hand sides that it meets.
     const int64_t parts = matrices >= 2 * threads ? 1 : std::min<int64_t>(threads, rows_);
     host::share_out(threads, matrices * parts, 1, [&](host::Claims& claims) {
-      float* packed = host::scratch(packed_floats(panels_, depth));
+      float* packed = host::scratch(gemm_.packed_floats(panels_.columns, depth));
       const float* packed_from = nullptr;
       for (Interval tasks = claims.next(); tasks.begin != tasks.end; tasks = claims.next()) {
         for (int64_t task = tasks.begin; task < tasks.end; ++task) {
           const float* b = call.input(1) + offset(b_strides_, {task / parts});
-          if (std::exchange(packed_from, b) != b) pack_columns(panels_, b_offsets_, b, b_column_, packed);
+          if (std::exchange(packed_from, b) != b) gemm_.pack(panels_, {b, b_offsets_, b_column_}, packed);
           const int64_t part = task % parts;
           compute(call, packed, task / parts, {0, panels_.count},
                   {rows_ * part / parts, rows_ * (part + 1) / parts});
@@ -92,22 +92,20 @@ class Product {
 
   void compute(const Call& call, const float* weights, int64_t matrix, Interval panels, Interval rows) const {
     const simd::Gemm gemm{panels_, a_offsets_, weights, bias_ ? call.input(bias_->operand) : nullptr, clamp_};
-    std::array<const void*, Blocking::kMaxRows> in;        // NOLINT(cppcoreguidelines-pro-type-member-init)
-    std::array<void*, Blocking::kMaxRows> out;             // NOLINT(cppcoreguidelines-pro-type-member-init)
-    std::array<const float*, Blocking::kMaxRows> addends;  // NOLINT(cppcoreguidelines-pro-type-member-init)
+    RowPointers pointers;
     for (int64_t count = 0; rows.begin < rows.end; rows.begin += count) {
       count = blocking_.next_rows(rows.end - rows.begin);
       const Position at{matrix, rows.begin};
-      const auto point = [&](auto& pointers, auto* data, const Ints& strides) {
+      const auto point = [&](auto& to, auto* data, const Ints& strides) {
         data += offset(strides, at);
-        for (int64_t row = 0; row < count; ++row) pointers[row] = data + row * strides[row_axis_];
+        for (int64_t row = 0; row < count; ++row) to[row] = data + row * strides[row_axis_];
       };
-      point(in, call.input(0), a_strides_);
-      point(out, call.output(), out_strides_);
-      if (addend_) point(addends, call.input(addend_->operand), addend_->strides);
+      point(pointers.in, call.input(0), a_strides_);
+      point(pointers.out, call.output(), out_strides_);
+      if (addend_) point(pointers.addends, call.input(addend_->operand), addend_->strides);
       for (int64_t panel = panels.begin; panel < panels.end; panel += blocking_.panels) {
         const Interval some{panel, std::min(panel + blocking_.panels, panels.end)};
-        simd::gemm(gemm, some, {in.data(), out.data(), count, addend_ ? addends.data() : nullptr});
+        gemm_.run(gemm, some, pointers.first(count, addend_.has_value()));
         if (!epilogue_.empty())
           finish(call, at, count, {panels_.first_column(some.begin), panels_.first_column(some.end)});
       }
@@ -129,6 +127,7 @@ class Product {
   std::optional<BoundEpilogue::Addend> bias_;
   std::optional<BoundEpilogue::Addend> addend_;
   simd::Clamp clamp_;
+  GemmKernel gemm_;
   simd::Panels panels_;
   Blocking blocking_;
   bool prepacked_;
@@ -143,33 +142,33 @@ class Product {
   std::vector<int32_t> b_offsets_;
 };
 
-std::optional<Ports> accept(const Site& site) {
+std::optional<Ports> accept(const InstructionSet& isa, const Site& site) {
   const auto* matmul = site.op.as<ops::MatMul>();
   if (matmul == nullptr || !is_plain_f32(site) || !BoundEpilogue::supports(matmul->epilogue))
     return std::nullopt;
   const Operand& b = site.operands[1];
   const int64_t depth = site.operands[0].type.shape.back();
-  const simd::Panels panels(b.type.shape.back(), simd::instruction_set());
-  const bool prepacked = b.constant && b.type.count() == depth * panels.columns;
+  const int64_t columns = b.type.shape.back();
+  const bool prepacked = b.constant && b.type.count() == depth * columns;
   const int64_t column_axis = std::ssize(site.results[0].shape) - 1;
-  Ports ports{{{}, {{}, prepacked ? packed_floats(panels, depth) * sizeof(float) : 0}}, {{{column_axis}}}};
+  Ports ports{{{}, {{}, prepacked ? f32_gemm(isa).packed_floats(columns, depth) * sizeof(float) : 0}},
+              {{{column_axis}}}};
   add_extra_ports(site, column_axis, ports);
   return ports;
 }
 
-Tensor pack(const Site& site, size_t operand) {
+Tensor pack(const InstructionSet& isa, const Site& site, size_t operand) {
   const Tensor& b = site.operands[operand].constant;
-  const simd::Panels panels(b.shape().back(), simd::instruction_set());
-  const int64_t depth = b.count() / panels.columns;
-  Tensor packed({Element::f32, {packed_floats(panels, depth)}});
-  pack_columns(panels, even_offsets(depth, panels.columns), b.as<float>().data(), 1,
-               packed.as<float>().data());
+  const GemmKernel gemm = f32_gemm(isa);
+  const int64_t columns = b.shape().back();
+  const int64_t depth = b.count() / columns;
+  Tensor packed({Element::f32, {gemm.packed_floats(columns, depth)}});
+  gemm.pack({columns, gemm.tile}, {b.data(), even_offsets(depth, columns), 1}, packed.as<float>().data());
   return packed;
 }
 
 }  // namespace
 
-const Kernel kMatMulKernel{"matmul", accept,
-                           [](const Command& command) -> Runner { return Product(command); }, pack};
+Kernel matmul_kernel(const InstructionSet& isa) { return kernel_for<Product>(isa, "matmul", accept, pack); }
 
 }  // namespace sluice::cpu

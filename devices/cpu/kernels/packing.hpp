@@ -2,17 +2,25 @@
 
 #include "devices/cpu/simd/simd.hpp"
 
+// How microkernels want their weights: [panel][step][vector][lane], in words of four bytes. Lanes past the
+// last column are zero. The packed bytes depend on the weights and the tile, never on the batch or the image.
+
 namespace sluice::cpu {
 
-/// The floats that `depth` weights for each column take when packed.
-inline int64_t packed_floats(const simd::Panels& panels, int64_t depth) {
-  return panels.vectors * panels.lanes * depth;
-}
+/// Weights as the model has them: weight (k, column) is element `offsets[k] + column * stride` of `data`.
+struct Columns {
+  const void* data = nullptr;
+  std::span<const int32_t> offsets;  ///< of narrow weights: whole words, with -1 for a weight of zero
+  ptrdiff_t stride = 0;
+  int32_t zero = 0;               ///< of u8 data
+  const float* scales = nullptr;  ///< of each column, if they are constant
+};
 
-/// Lays weight (k, column), which is at `from[offsets[k] + column * column_stride]`, out as the Gemm reads
-/// it: [panel][k][vector][lane]. Lanes past the last column are zero.
-void pack_columns(const simd::Panels& panels, std::span<const int32_t> offsets, const float* from,
-                  ptrdiff_t column_stride, float* to);
+using PackFunction = void(const simd::Panels& panels, const Columns& from, float* to);
+PackFunction pack_f32;         ///< one weight a word
+PackFunction pack_scaled_f32;  ///< the same, multiplied by the column's scale
+PackFunction pack_bf16;        ///< two
+PackFunction pack_i8;          ///< four, after one step with what the zero point takes off each sum
 
 /// 0, stride, 2 * stride...
 std::vector<int32_t> even_offsets(int64_t count, int64_t stride);

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "devices/cpu/kernels/kernels.hpp"
-#include "devices/cpu/kernels/packing.hpp"
 #include "devices/cpu/simd/cells.hpp"
 #include "devices/host/parallel.hpp"
 
@@ -16,30 +15,31 @@ constexpr int64_t kTileRows = 24;
 
 /// The weights' columns that are multiplied at one time. A GRU whose reset gate scales the state has to
 /// finish its gates before it can start on its candidate, so it has two such parts.
-std::vector<simd::Panels> column_parts(Cell cell, int64_t hidden) {
-  const simd::InstructionSet isa = simd::instruction_set();
-  if (cell == Cell::gru) return {{2 * hidden, isa}, {hidden, isa}};
-  return {{ops::gate_count(cell) * hidden, isa}};
+Ints column_parts(Cell cell, int64_t hidden) {
+  return cell == Cell::gru ? Ints{2 * hidden, hidden} : Ints{ops::gate_count(cell) * hidden};
 }
 
-int64_t packed_size(Cell cell, int64_t hidden) {
+int64_t packed_size(const GemmKernel& gemm, Cell cell, int64_t hidden) {
   int64_t floats = 0;
-  for (const simd::Panels& part : column_parts(cell, hidden)) floats += packed_floats(part, hidden);
+  for (const int64_t columns : column_parts(cell, hidden)) floats += gemm.packed_floats(columns, hidden);
   return floats;
 }
 
 /// Sequences do not depend on one another, so each thread takes some of them through all the steps.
 class Layer {
  public:
-  explicit Layer(const Command& command)
+  Layer(const InstructionSet& isa, const Command& command)
       : op_(*command.op.as<ops::Recurrent>()),
         command_(command),
         steps_(command.outputs[0].shape()[0]),
         batch_(command.outputs[0].shape()[1]),
         hidden_(command.outputs[0].shape()[2]),
         width_(ops::gate_count(op_.cell) * hidden_),
-        parts_(column_parts(op_.cell, hidden_)),
-        offsets_(even_offsets(hidden_, 1)) {}
+        gemm_(f32_gemm(isa)),
+        offsets_(even_offsets(hidden_, 1)) {
+    for (const int64_t columns : column_parts(op_.cell, hidden_)) parts_.emplace_back(columns, gemm_.tile);
+    second_weights_ = gemm_.packed_floats(parts_[0].columns, hidden_);
+  }
 
   void operator()(const Call& call) const {
     host::parallel(call.threads_for(steps_ * batch_ * width_ * (hidden_ + 32) / 16), batch_,
@@ -67,8 +67,8 @@ class Layer {
       multiply(parts_[0], call.input(1), step.state, step.sums, rows);
       if (op_.cell == Cell::gru) {
         simd::reset_state(step);
-        multiply(parts_[1], call.input(1) + packed_floats(parts_[0], hidden_),
-                 {step.next.data, step.next.row}, {step.sums.data + 2 * hidden_, width_}, rows);
+        multiply(parts_[1], call.input(1) + second_weights_, {step.next.data, step.next.row},
+                 {step.sums.data + 2 * hidden_, width_}, rows);
       }
       simd::finish_step(step);
       step.state = {step.next.data, step.next.row};
@@ -77,13 +77,13 @@ class Layer {
 
   void multiply(const simd::Panels& panels, const float* weights, simd::In from, simd::Out to,
                 int64_t rows) const {
-    std::array<const float*, kTileRows> in;
-    std::array<float*, kTileRows> out;
+    std::array<const void*, kTileRows> in;
+    std::array<void*, kTileRows> out;
     for (int64_t row = 0; row < rows; ++row) {
       in[row] = from.data + row * from.row;
       out[row] = to.data + row * to.row;
     }
-    simd::gemm({panels, offsets_, weights}, {0, panels.count}, in.data(), out.data(), rows);
+    gemm_.run({panels, offsets_, weights}, {0, panels.count}, {in.data(), out.data(), rows});
   }
 
   ops::Recurrent op_;
@@ -92,40 +92,45 @@ class Layer {
   int64_t batch_;
   int64_t hidden_;
   int64_t width_;
-  std::vector<simd::Panels> parts_;
+  GemmKernel gemm_;
   std::vector<int32_t> offsets_;
+  std::vector<simd::Panels> parts_;
+  int64_t second_weights_ = 0;  // where those of the second part begin
 };
 
-std::optional<Ports> accept(const Site& site) {
+std::optional<Ports> accept(const InstructionSet& isa, const Site& site) {
   const auto* layer = site.op.as<ops::Recurrent>();
   if (layer == nullptr || !is_plain_f32({site.op, site.operands, site.results.first(1)}) ||
       !site.operands[1].constant)
     return std::nullopt;
-  const size_t bytes = packed_size(layer->cell, site.operands[1].type.shape[0]) * sizeof(float);
+  const size_t bytes =
+      packed_size(f32_gemm(isa), layer->cell, site.operands[1].type.shape[0]) * sizeof(float);
   Ports ports{{{{2}}, {{}, bytes}, {{1}}}, {{{2}}}};
   if (site.operands.size() > 3) ports.inputs.push_back(Port::plain(site.operands[3].type.rank()));
   if (site.results.size() > 1) ports.outputs.push_back(Port::plain(2));
   return ports;
 }
 
-Tensor pack(const Site& site, size_t operand) {
+Tensor pack(const InstructionSet& isa, const Site& site, size_t operand) {
   const Cell cell = site.op.as<ops::Recurrent>()->cell;
   const Tensor& weights = site.operands[operand].constant;
   const int64_t hidden = weights.shape()[0];
-  Tensor packed({Element::f32, {packed_size(cell, hidden)}});
+  const GemmKernel gemm = f32_gemm(isa);
+  Tensor packed({Element::f32, {packed_size(gemm, cell, hidden)}});
   const float* from = weights.as<float>().data();
   float* to = packed.as<float>().data();
-  for (const simd::Panels& part : column_parts(cell, hidden)) {
-    pack_columns(part, even_offsets(hidden, weights.shape()[1]), from, 1, to);
-    from += part.columns;
-    to += packed_floats(part, hidden);
+  for (const int64_t columns : column_parts(cell, hidden)) {
+    gemm.pack({columns, gemm.tile}, {from, even_offsets(hidden, weights.shape()[1]), 1}, to);
+    from += columns;
+    to += gemm.packed_floats(columns, hidden);
   }
   return packed;
 }
 
 }  // namespace
 
-const Kernel kRecurrentKernel{"recurrent", accept,
-                              [](const Command& command) -> Runner { return Layer(command); }, pack};
+Kernel recurrent_kernel(const InstructionSet& isa) {
+  return kernel_for<Layer>(isa, "recurrent", accept, pack);
+}
 
 }  // namespace sluice::cpu

@@ -2,7 +2,6 @@
 
 #include "devices/cpu/kernels/blocking.hpp"
 #include "devices/cpu/kernels/image.hpp"
-#include "devices/cpu/kernels/packing.hpp"
 
 // Winograd's minimal filtering for dense 3x3 convolutions. A tile of 4x4 outputs takes 36 products a pair of
 // channels instead of 144, and one of 2x2 takes 16 instead of 36; the weights grow by as much as 4 times.
@@ -14,15 +13,16 @@ using host::divide_up;
 
 constexpr int64_t kMaxTiles = 54;  // in one block
 
-/// The side of a tile, or 0 where a direct convolution is cheaper. Costs are cycles for one image.
-int64_t tile_size(const Type& weights, const Axes& size) {
+/// The side of a tile, or 0 where a direct convolution is cheaper. Costs are cycles for one image. This is
+/// the only packing that depends on the image's size: on a small one, fetching the grown weights is what
+/// costs.
+int64_t tile_size(int64_t lanes, const Type& weights, const Axes& size) {
   constexpr double kBytesACycle = 4;  // from beyond the core's own caches
   constexpr double kLeastGain = 0.85;
-  const simd::InstructionSet isa = simd::instruction_set();
   const int64_t in = weights.shape[1];
   const int64_t out = weights.shape[0];
-  if (std::min(in, out) < isa.lanes) return 0;
-  const auto products = static_cast<double>(in * divide_up(out, isa.lanes) * isa.lanes) / 16;
+  if (std::min(in, out) < lanes) return 0;
+  const auto products = static_cast<double>(in * divide_up(out, lanes) * lanes) / 16;
   double least = kLeastGain * static_cast<double>(9 * size.y * size.x) * products;
   int64_t best = 0;
   for (const int64_t side : {2, 4}) {
@@ -38,15 +38,15 @@ int64_t tile_size(const Type& weights, const Axes& size) {
 
 class Winograd {
  public:
-  explicit Winograd(const Command& command)
+  Winograd(const InstructionSet& isa, const Command& command)
       : y_(Slide::along_y(command.op.as<ops::Conv>()->window)),
         x_(Slide::along_x(command.op.as<ops::Conv>()->window)),
         in_size_(Axes::sizes(command.inputs[0].shape())),
         in_strides_(Axes::strides(command.inputs[0].strides())),
         result_(command, false),
-        isa_(simd::instruction_set()),
-        panels_(result_.size.c, isa_),
-        side_(tile_size(command.inputs[1].type, result_.size)),
+        gemm_(f32_gemm(isa)),
+        panels_(result_.size.c, gemm_.tile),
+        side_(tile_size(panels_.lanes, command.inputs[1].type, result_.size)),
         positions_((side_ + 2) * (side_ + 2)),
         across_(divide_up(result_.size.x, side_)),
         tiles_(across_ * divide_up(result_.size.y, side_)),
@@ -56,7 +56,7 @@ class Winograd {
     const int64_t floats =
         positions_ * in_size_.c * panels_.columns > 2 * kCachedFloats ? 3 * kCachedFloats : kCachedFloats;
     block_ =
-        std::clamp<int64_t>(floats / (positions_ * (in_size_.c + 4 * isa_.lanes)) / 6 * 6, 18, kMaxTiles);
+        std::clamp<int64_t>(floats / (positions_ * (in_size_.c + 4 * panels_.lanes)) / 6 * 6, 18, kMaxTiles);
   }
 
   void operator()(const Call& call) const {
@@ -77,24 +77,24 @@ class Winograd {
     // Positions are an odd number of vectors apart, to fall in different sets of the cache.
     const int64_t count = tiles.end - tiles.begin;
     const int64_t depth = in_size_.c;
-    const int64_t in_step = (divide_up(count * depth, isa_.lanes) | 1) * isa_.lanes;
-    const int64_t out_step = (count * 4 + 1) * isa_.lanes;
+    const int64_t in_step = (divide_up(count * depth, panels_.lanes) | 1) * panels_.lanes;
+    const int64_t out_step = (count * 4 + 1) * panels_.lanes;
     float* inputs = host::scratch(positions_ * (in_step + out_step));
     float* products = inputs + positions_ * in_step;
     for (int64_t i = 0; i < count; ++i) transform(call, image, tiles.begin + i, inputs + i * depth, in_step);
 
-    std::array<const float*, kMaxTiles> in{};
-    std::array<float*, kMaxTiles> out{};
+    RowPointers pointers;
     for (int64_t panel = panels.begin; panel < panels.end; ++panel) {
       const int64_t first = panels_.first_vector(panel);
-      const int64_t columns = (panels_.first_vector(panel + 1) - first) * isa_.lanes;
-      simd::Gemm gemm{{columns, isa_}, offsets_, call.input(1) + first * isa_.lanes * positions_ * depth};
+      const int64_t columns = (panels_.first_vector(panel + 1) - first) * panels_.lanes;
+      simd::Gemm gemm{
+          {columns, gemm_.tile}, offsets_, call.input(1) + first * panels_.lanes * positions_ * depth};
       for (int64_t position = 0; position < positions_; ++position, gemm.weights += depth * columns) {
         for (int64_t i = 0; i < count; ++i) {
-          in[i] = inputs + position * in_step + i * depth;
-          out[i] = products + position * out_step + i * columns;
+          pointers.in[i] = inputs + position * in_step + i * depth;
+          pointers.out[i] = products + position * out_step + i * columns;
         }
-        simd::gemm(gemm, {0, 1}, in.data(), out.data(), count);
+        gemm_.run(gemm, {0, 1}, pointers.first(count));
       }
       for (int64_t i = 0; i < count; ++i)
         store(call, {image, panel, tiles.begin + i}, products + i * columns, out_step);
@@ -153,7 +153,7 @@ class Winograd {
   Axes in_size_;
   Axes in_strides_;
   ImageResult result_;
-  simd::InstructionSet isa_;
+  GemmKernel gemm_;
   simd::Panels panels_;
   int64_t side_;
   int64_t positions_;
@@ -163,7 +163,7 @@ class Winograd {
   std::vector<int32_t> offsets_;
 };
 
-std::optional<Ports> accept(const Site& site) {
+std::optional<Ports> accept(const InstructionSet& isa, const Site& site) {
   const ops::Conv* conv = site.op.as<ops::Conv>() != nullptr ? tunable_conv(site) : nullptr;
   if (conv == nullptr || conv->groups != 1) return std::nullopt;
   for (const Slide& slide : {Slide::along_y(conv->window), Slide::along_x(conv->window)}) {
@@ -172,10 +172,11 @@ std::optional<Ports> accept(const Site& site) {
       return std::nullopt;
   }
   const Type& weights = site.operands[1].type;
-  const int64_t side = tile_size(weights, Axes::sizes(site.results[0].shape));
+  const GemmKernel gemm = f32_gemm(isa);
+  const int64_t side = tile_size(gemm.tile.lanes, weights, Axes::sizes(site.results[0].shape));
   if (side == 0 || weights.bytes() > kMaxTensorBytes / 8) return std::nullopt;
-  const simd::Panels panels(weights.shape[0], simd::instruction_set());
-  return conv_ports(site, kChannelsLast, packed_floats(panels, (side + 2) * (side + 2) * weights.shape[1]));
+  return conv_ports(site, kChannelsLast,
+                    gemm.packed_floats(weights.shape[0], (side + 2) * (side + 2) * weights.shape[1]));
 }
 
 /// Three taps at each of the points that the transforms in simd/winograd.cpp use.
@@ -190,9 +191,10 @@ std::array<float, 6> at_points(int64_t side, float a, float b, float c) {
           c};
 }
 
-Tensor pack(const Site& site, size_t operand) {
+Tensor pack(const InstructionSet& isa, const Site& site, size_t operand) {
   const Tensor& weights = site.operands[operand].constant;
-  const int64_t side = tile_size(weights.type(), Axes::sizes(site.results[0].shape));
+  const GemmKernel gemm = f32_gemm(isa);
+  const int64_t side = tile_size(gemm.tile.lanes, weights.type(), Axes::sizes(site.results[0].shape));
   const int64_t points = side + 2;
   const int64_t depth = weights.shape()[1];
   std::vector<float> transformed(weights.shape()[0] * depth * points * points);  // [out][in][position]
@@ -208,15 +210,16 @@ Tensor pack(const Site& site, size_t operand) {
     for (int64_t in = 0; in < depth; ++in)
       offsets.push_back(static_cast<int32_t>(in * points * points + position));
   }
-  const simd::Panels panels(weights.shape()[0], simd::instruction_set());
-  Tensor packed({Element::f32, {packed_floats(panels, std::ssize(offsets))}});
-  pack_columns(panels, offsets, transformed.data(), std::ssize(offsets), packed.as<float>().data());
+  Tensor packed({Element::f32, {gemm.packed_floats(weights.shape()[0], std::ssize(offsets))}});
+  gemm.pack({weights.shape()[0], gemm.tile}, {transformed.data(), offsets, std::ssize(offsets)},
+            packed.as<float>().data());
   return packed;
 }
 
 }  // namespace
 
-const Kernel kWinogradKernel{"winograd", accept,
-                             [](const Command& command) -> Runner { return Winograd(command); }, pack};
+Kernel winograd_kernel(const InstructionSet& isa) {
+  return kernel_for<Winograd>(isa, "winograd", accept, pack);
+}
 
 }  // namespace sluice::cpu

@@ -96,7 +96,7 @@ void dequantize_rows(const Quantisation& how, Out out, Strided<const uint8_t> in
   convert_rows(how, out, in, extent, [](Vec x, Vec scale, Vec zero) HWY_ATTR { return (x - zero) * scale; });
 }
 
-/// Devices offer it only where `instruction_set` has bf16.
+/// Only for an instruction set with `has_bf16`.
 void bf16_rows([[maybe_unused]] Strided<uint16_t> out, [[maybe_unused]] In in,
                [[maybe_unused]] Extent extent) {
 #if HWY_TARGET == HWY_AVX3

@@ -190,28 +190,31 @@ void rows_of(const Depthwise& op, const void* const* in, std::span<void* const> 
 
 template <class T>
 void rows_of(const Depthwise& op, const void* const* in, std::span<void* const> out) {
-  op.panels.columns < kLanes ? rows_of<T, true>(op, in, out) : rows_of<T, false>(op, in, out);
+  if constexpr (sizeof(T) == 1 && HWY_TARGET != HWY_AVX3 && HWY_TARGET != HWY_AVX2) {
+    HWY_ABORT("this instruction set has no such microkernel");
+  } else {
+    op.panels.columns < kLanes ? rows_of<T, true>(op, in, out) : rows_of<T, false>(op, in, out);
+  }
 }
+
+constexpr DepthwiseFunction& f32_rows = rows_of<float>;
+constexpr DepthwiseFunction& u8_rows = rows_of<uint8_t>;
 
 }  // namespace
-
-void depthwise_rows(const Depthwise& op, const void* const* in, std::span<void* const> out) {
-  if constexpr (HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2) {
-    if (op.formats.data == Element::u8) return rows_of<uint8_t>(op, in, out);
-  }
-  rows_of<float>(op, in, out);
-}
-
 }  // namespace sluice::cpu::simd::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
 namespace sluice::cpu::simd {
 
-HWY_EXPORT(depthwise_rows);
+HWY_EXPORT(f32_rows);
+HWY_EXPORT(u8_rows);
 
-void depthwise(const Depthwise& op, const void* const* in, std::span<void* const> out) {
-  HWY_DYNAMIC_DISPATCH(depthwise_rows)(op, in, out);
+void f32_depthwise(const Depthwise& op, const void* const* in, std::span<void* const> out) {
+  HWY_DYNAMIC_DISPATCH(f32_rows)(op, in, out);
+}
+void u8_f32_depthwise(const Depthwise& op, const void* const* in, std::span<void* const> out) {
+  HWY_DYNAMIC_DISPATCH(u8_rows)(op, in, out);
 }
 
 }  // namespace sluice::cpu::simd

@@ -18,7 +18,7 @@
 HWY_BEFORE_NAMESPACE();
 namespace sluice::cpu::simd::HWY_NAMESPACE {
 
-inline constexpr int kMostVectors = kRegisters >= 32 ? 4 : 3;
+inline constexpr int kMostVectors = gemm_tile(kLanes, kRegisters).most_vectors;
 
 /// One panel of a Gemm, over all of its depth or a part.
 struct Panel {

@@ -1,4 +1,3 @@
-#include "devices/cpu/simd/assumption.hpp"
 #include "devices/cpu/simd/simd.hpp"
 
 #undef HWY_TARGET_INCLUDE
@@ -21,18 +20,16 @@ struct Floats {
   static HWY_INLINE Vec multiply_add(Vec a, Vec b, Vec sum) { return hn::MulAdd(a, b, sum); }
 };
 
+constexpr GemmFunction& f32_panels = run_panels<Floats>;
+
 }  // namespace
 
-void gemm_panels(const Gemm& gemm, Interval panels, const GemmRows& rows) {
-  run_panels<Floats>(gemm, panels, rows);
-}
-
 InstructionSet describe() {
-  constexpr std::string_view kName = HWY_TARGET == HWY_AVX3   ? "avx512"
-                                     : HWY_TARGET == HWY_AVX2 ? "avx2"
-                                     : HWY_TARGET == HWY_SSE4 ? "sse4"
-                                     : HWY_TARGET == HWY_NEON ? "neon"
-                                                              : "baseline";
+  constexpr const char* kName = HWY_TARGET == HWY_AVX3   ? "avx512"
+                                : HWY_TARGET == HWY_AVX2 ? "avx2"
+                                : HWY_TARGET == HWY_SSE4 ? "sse4"
+                                : HWY_TARGET == HWY_NEON ? "neon"
+                                                         : "baseline";
   InstructionSet isa{kName, kLanes, kRegisters, HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2};
 #if HWY_TARGET == HWY_AVX3
   isa.has_vnni = __builtin_cpu_supports("avx512vnni");
@@ -47,16 +44,14 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace sluice::cpu::simd {
 
-HWY_EXPORT(gemm_panels);
+HWY_EXPORT(f32_panels);
 HWY_EXPORT(describe);
 
-void gemm(const Gemm& gemm, Interval panels, const GemmRows& rows) {
-  HWY_DYNAMIC_DISPATCH(gemm_panels)(gemm, panels, rows);
+void f32_gemm(const Gemm& gemm, Interval panels, const GemmRows& rows) {
+  HWY_DYNAMIC_DISPATCH(f32_panels)(gemm, panels, rows);
 }
 
-InstructionSet instruction_set() {
-  return Assumption::current() != nullptr ? *Assumption::current() : HWY_DYNAMIC_DISPATCH(describe)();
-}
+InstructionSet native_instruction_set() { return HWY_DYNAMIC_DISPATCH(describe)(); }
 
 }  // namespace sluice::cpu::simd
 #endif

@@ -11,6 +11,11 @@ HWY_BEFORE_NAMESPACE();
 namespace sluice::cpu::simd::HWY_NAMESPACE {
 namespace {
 
+/// Highway wants every function for every instruction set, even where the kernel table never offers it.
+[[maybe_unused]] void absent(const Gemm& /*gemm*/, Interval /*panels*/, const GemmRows& /*rows*/) {
+  HWY_ABORT("this instruction set has no such microkernel");
+}
+
 #if HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2
 template <class T>
 struct Words {
@@ -52,6 +57,10 @@ struct WidenedBytes {
     return hn::BitCast(Tag(), hn::ReorderWidenMulAccumulate(WordTag(), a.odd, b.odd, even, unused));
   }
 };
+
+constexpr GemmFunction& widened_panels = run_panels<WidenedBytes>;
+#else
+constexpr GemmFunction& widened_panels = absent;
 #endif
 
 // Highway 1.0 has no target with these two instructions, and the compiler offers their intrinsics only to
@@ -70,32 +79,33 @@ struct Halves : Words<uint16_t> {
     return sum;
   }
 };
+
+constexpr GemmFunction& vnni_panels = run_panels<Bytes>;
+constexpr GemmFunction& bf16_panels = run_panels<Halves>;
+#else
+constexpr GemmFunction& vnni_panels = absent;
+constexpr GemmFunction& bf16_panels = absent;
 #endif
 
 }  // namespace
-
-/// Devices offer narrow kernels only where `instruction_set` says so.
-void narrow_panels([[maybe_unused]] const Gemm& gemm, [[maybe_unused]] Interval panels,
-                   [[maybe_unused]] const GemmRows& rows) {
-#if HWY_TARGET == HWY_AVX3
-  if (gemm.formats.data == Element::bf16) return run_panels<Halves>(gemm, panels, rows);
-  if (gemm.formats.vnni) return run_panels<Bytes>(gemm, panels, rows);
-#endif
-#if HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2
-  run_panels<WidenedBytes>(gemm, panels, rows);
-#endif
-}
-
 }  // namespace sluice::cpu::simd::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
 namespace sluice::cpu::simd {
 
-HWY_EXPORT(narrow_panels);
+HWY_EXPORT(bf16_panels);
+HWY_EXPORT(vnni_panels);
+HWY_EXPORT(widened_panels);
 
-void narrow_gemm(const Gemm& gemm, Interval panels, const GemmRows& rows) {
-  HWY_DYNAMIC_DISPATCH(narrow_panels)(gemm, panels, rows);
+void bf16_gemm(const Gemm& gemm, Interval panels, const GemmRows& rows) {
+  HWY_DYNAMIC_DISPATCH(bf16_panels)(gemm, panels, rows);
+}
+void u8_i8_gemm_vnni(const Gemm& gemm, Interval panels, const GemmRows& rows) {
+  HWY_DYNAMIC_DISPATCH(vnni_panels)(gemm, panels, rows);
+}
+void u8_i8_gemm_widened(const Gemm& gemm, Interval panels, const GemmRows& rows) {
+  HWY_DYNAMIC_DISPATCH(widened_panels)(gemm, panels, rows);
 }
 
 }  // namespace sluice::cpu::simd

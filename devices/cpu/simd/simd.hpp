@@ -1,7 +1,9 @@
 #pragma once
 
+#include <algorithm>
 #include <cmath>
 #include <cstddef>
+#include <string>
 
 #include "core/graph/ops/linear.hpp"
 
@@ -10,15 +12,29 @@
 
 namespace sluice::cpu::simd {
 
+/// All that the choice of kernels and the packing of weights know of a processor.
 struct InstructionSet {
-  std::string_view name;
+  std::string name;
   int64_t lanes = 1;
   int registers = 16;
-  bool has_bytes = false;  ///< it has a Gemm on u8
-  bool has_vnni = false;   ///< and one instruction for each step of that
+  bool has_bytes = false;  ///< it is worth multiplying bytes
+  bool has_vnni = false;   ///< and one instruction sums four such products
   bool has_bf16 = false;
 };
-InstructionSet instruction_set();
+
+/// The one on which the functions here run. Kernels are given theirs, which may be another machine's.
+InstructionSet native_instruction_set();
+
+/// The width of a register tile. Its height is as many rows as the registers then hold.
+struct Tile {
+  int64_t lanes = 1;
+  int64_t vectors = 1;
+  int64_t most_vectors = 1;  ///< where the columns do not come out even
+};
+
+constexpr Tile gemm_tile(int64_t lanes, int registers) {
+  return registers >= 32 ? Tile{lanes, 4, 4} : Tile{lanes, 2, 3};
+}
 
 /// An activation that a kernel applies in registers: a leaky ReLU, then a clip.
 struct Clamp {
@@ -32,13 +48,11 @@ struct Clamp {
 /// spans. The last vector is moved back to end at the last column, so only runs shorter than one vector
 /// need partial stores; it shares its panel with the vector that it overlaps.
 struct Panels {
-  Panels(int64_t column_count, const InstructionSet& isa)
+  Panels(int64_t column_count, const Tile& tile)
       : columns(column_count),
-        lanes(isa.lanes),
+        lanes(tile.lanes),
         vectors((columns + lanes - 1) / lanes),
-        count(isa.registers >= 32 ? (vectors + 3) / 4
-              : vectors > 1       ? vectors / 2
-                                  : 1) {}
+        count(std::max(vectors / tile.vectors, (vectors + tile.most_vectors - 1) / tile.most_vectors)) {}
 
   [[nodiscard]] int64_t first_vector(int64_t panel) const { return panel * vectors / count; }
   [[nodiscard]] int64_t column(int64_t vector) const {
@@ -60,7 +74,6 @@ struct Formats {
   Element result = Element::f32;
   float zero = 0;         ///< of u8 data
   float result_zero = 0;  ///< of a u8 result
-  bool vnni = false;
 };
 
 /// `out[row][column] = bias[column] + the sum over k of in[row][offsets[k]] * weight(k, column)`. Rows come
@@ -69,7 +82,7 @@ struct Formats {
 struct Gemm {
   Panels panels;
   std::span<const int32_t> offsets;
-  const float* weights = nullptr;  ///< from pack_columns
+  const float* weights = nullptr;  ///< in the microkernel's packing
   const float* bias = nullptr;     ///< may be null
   Clamp clamp;
   const float* scales = nullptr;
@@ -83,12 +96,10 @@ struct GemmRows {
   const float* const* addend = nullptr;  ///< if set, added before the clamp
 };
 
-void gemm(const Gemm& gemm, Interval panels, const GemmRows& rows);
-void narrow_gemm(const Gemm& gemm, Interval panels, const GemmRows& rows);
-
-inline void gemm(const Gemm& op, Interval panels, const float* const* in, float* const* out, int64_t rows) {
-  gemm(op, panels, {reinterpret_cast<const void* const*>(in), reinterpret_cast<void* const*>(out), rows});
-}
+// Microkernels are named for the types of their data and weights. Kernels reach them through
+// kernels/table.hpp, which knows the instruction sets that have each.
+using GemmFunction = void(const Gemm& gemm, Interval panels, const GemmRows& rows);
+GemmFunction f32_gemm, bf16_gemm, u8_i8_gemm_vnni, u8_i8_gemm_widened;
 
 /// A depthwise convolution, channels last. The data and the result have one type.
 struct Depthwise {
@@ -109,7 +120,8 @@ struct Depthwise {
 };
 /// Computes one row, or two whose taps are one row of taps apart. `in` has a pointer for each row of taps,
 /// and with two rows one more; null where that is padding.
-void depthwise(const Depthwise& op, const void* const* in, std::span<void* const> out);
+using DepthwiseFunction = void(const Depthwise& op, const void* const* in, std::span<void* const> out);
+DepthwiseFunction f32_depthwise, u8_f32_depthwise;
 
 /// Winograd's F(size x size, 3 x 3) on one tile, whose `size + 2` squared positions lie `step` floats apart
 /// in the transformed data.

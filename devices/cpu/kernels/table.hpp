@@ -1,0 +1,41 @@
+#pragma once
+
+#include <optional>
+
+#include "devices/cpu/kernels/packing.hpp"
+
+// The kernel table: which microkernel multiplies which element types on which instruction set.
+
+namespace sluice::cpu {
+
+using simd::InstructionSet;
+
+/// One row of the table. Any machine can read it and pack for it; only one with that instruction set may
+/// `run`.
+template <class Function>
+struct Microkernel {
+  bool available;
+  Element data;
+  Element weights;
+  simd::Tile tile;
+  PackFunction* pack;
+  int64_t preamble;  ///< the steps that `pack` puts before each panel's weights
+  Function* run;
+
+  /// The size of the packed weights, with `depth` steps for each column.
+  [[nodiscard]] int64_t packed_floats(int64_t columns, int64_t depth) const {
+    return simd::Panels(columns, tile).vectors * tile.lanes * (preamble + depth);
+  }
+};
+
+using GemmKernel = Microkernel<simd::GemmFunction>;
+using DepthwiseKernel = Microkernel<simd::DepthwiseFunction>;
+
+// The best row for those types, if there is one.
+std::optional<GemmKernel> find_gemm(const InstructionSet& isa, Element data, Element weights);
+std::optional<DepthwiseKernel> find_depthwise(const InstructionSet& isa, Element data, Element weights);
+
+/// Every instruction set has this one.
+inline GemmKernel f32_gemm(const InstructionSet& isa) { return *find_gemm(isa, Element::f32, Element::f32); }
+
+}  // namespace sluice::cpu
