@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "core/graph/type.hpp"
+#include "devices/host/parallel.hpp"
 
 namespace sluice::host {
 
@@ -27,6 +27,14 @@ class LoopNest {
   [[nodiscard]] Block block(int64_t index) const;
   [[nodiscard]] int64_t row_stride(size_t tensor) const { return axes_[1].strides[tensor]; }
   [[nodiscard]] int64_t column_stride(size_t tensor) const { return axes_[0].strides[tensor]; }
+
+  /// Calls `visit(block)` for every block, shared among the threads.
+  template <class Visit>
+  void each_block(int threads, const Visit& visit) const {
+    parallel(threads, blocks_, [&](int64_t begin, int64_t end) {
+      for (int64_t index = begin; index < end; ++index) visit(block(index));
+    });
+  }
 
  private:
   struct Axis {

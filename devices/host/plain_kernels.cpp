@@ -63,8 +63,8 @@ Runner bind_copy(const Command& command) {
                     : size == 4 ? copy_block<4>
                                 : copy_block<8>;
   return [nest, copy, cycles = to.type.count()](const Call& call) {
-    parallel(call.threads_for(cycles), nest.blocks(), [&](int64_t begin, int64_t end) {
-      for (int64_t i = begin; i < end; ++i) copy(nest, nest.block(i), call.inputs[0], call.outputs[0]);
+    nest.each_block(call.threads_for(cycles), [&](const LoopNest::Block& block) {
+      copy(nest, block, call.inputs[0], call.outputs[0]);
     });
   };
 }

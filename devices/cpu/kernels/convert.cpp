@@ -2,7 +2,6 @@
 #include "core/graph/ops/quantize.hpp"
 #include "devices/cpu/kernels/image.hpp"
 #include "devices/host/loop_nest.hpp"
-#include "devices/host/parallel.hpp"
 
 // Changes of type, element by element: to and from u8, from u8 to u8, and to bf16.
 
@@ -48,25 +47,21 @@ class Conversion {
         nest_(make_nest(command)) {}
 
   void operator()(const Call& call) const {
-    host::parallel(call.threads_for(command_->outputs[0].type.count() / 4), nest_.blocks(),
-                   [&](int64_t begin, int64_t end) {
-                     for (int64_t index = begin; index < end; ++index) {
-                       const host::LoopNest::Block block = nest_.block(index);
-                       std::byte* to = call.outputs[0] + block.offsets[0] * to_bytes_;
-                       const std::byte* from = call.inputs[0] + block.offsets[1] * from_bytes_;
-                       if (nest_.column_stride(0) == 1 && nest_.column_stride(1) == 1) {
-                         convert(call, {to, nest_.row_stride(0)}, {from, nest_.row_stride(1)},
-                                 {block.rows, block.columns}, block.offsets[2]);
-                         continue;
-                       }
-                       // Layouts that differ: each element is a row of its own.
-                       for (int64_t c = 0; c < block.columns; ++c) {
-                         convert(call, {to + c * nest_.column_stride(0) * to_bytes_, nest_.row_stride(0)},
-                                 {from + c * nest_.column_stride(1) * from_bytes_, nest_.row_stride(1)},
-                                 {block.rows, 1}, block.offsets[2] + c * nest_.column_stride(2));
-                       }
-                     }
-                   });
+    const int threads = call.threads_for(command_->outputs[0].type.count() / 4);
+    nest_.each_block(threads, [&](const host::LoopNest::Block& block) {
+      std::byte* to = call.outputs[0] + block.offsets[0] * to_bytes_;
+      const std::byte* from = call.inputs[0] + block.offsets[1] * from_bytes_;
+      if (nest_.column_stride(0) == 1 && nest_.column_stride(1) == 1) {
+        return convert(call, {to, nest_.row_stride(0)}, {from, nest_.row_stride(1)},
+                       {block.rows, block.columns}, block.offsets[2]);
+      }
+      // Layouts that differ: each element is a row of its own.
+      for (int64_t c = 0; c < block.columns; ++c) {
+        convert(call, {to + c * nest_.column_stride(0) * to_bytes_, nest_.row_stride(0)},
+                {from + c * nest_.column_stride(1) * from_bytes_, nest_.row_stride(1)}, {block.rows, 1},
+                block.offsets[2] + c * nest_.column_stride(2));
+      }
+    });
   }
 
  private:

@@ -1,6 +1,5 @@
 #include "devices/cpu/kernels/kernels.hpp"
 #include "devices/host/loop_nest.hpp"
-#include "devices/host/parallel.hpp"
 #include "devices/host/plain_kernels.hpp"
 
 // The host's copy, with a vector form for dealing two or three runs into one: a channel shuffle, or planes
@@ -28,13 +27,10 @@ Runner bind(const Command& command) {
   return [nest = host::LoopNest(outer, {to.strides(), from}, kBlockElements), runs, bytes,
           apart = from[inner], cycles = to.type.count() / 4](const Call& call) {
     const auto size = static_cast<int64_t>(bytes);
-    host::parallel(call.threads_for(cycles), nest.blocks(), [&](int64_t begin, int64_t end) {
-      for (int64_t index = begin; index < end; ++index) {
-        const host::LoopNest::Block block = nest.block(index);
-        simd::interleave(runs, bytes, {call.outputs[0] + block.offsets[0] * size, nest.row_stride(0)},
-                         {call.inputs[0] + block.offsets[1] * size, nest.row_stride(1), apart},
-                         {block.rows, block.columns});
-      }
+    nest.each_block(call.threads_for(cycles), [&](const host::LoopNest::Block& block) {
+      simd::interleave(runs, bytes, {call.outputs[0] + block.offsets[0] * size, nest.row_stride(0)},
+                       {call.inputs[0] + block.offsets[1] * size, nest.row_stride(1), apart},
+                       {block.rows, block.columns});
     });
   };
 }

@@ -1,6 +1,5 @@
 #include "devices/cpu/kernels/kernels.hpp"
 #include "devices/host/loop_nest.hpp"
-#include "devices/host/parallel.hpp"
 
 namespace sluice::cpu {
 namespace {
@@ -22,19 +21,16 @@ Runner bind(const Command& command) {
     strides.push_back(broadcast_strides(input.shape(), input.strides(), result.shape()));
   return [nest = host::LoopNest(result.shape(), strides, kBlockFloats), cycles = result.type.count() / 2,
           unary = command.op.as<ops::Unary>(), binary = command.op.as<ops::Binary>()](const Call& call) {
-    host::parallel(call.threads_for(cycles), nest.blocks(), [&](int64_t begin, int64_t end) {
-      for (int64_t index = begin; index < end; ++index) {
-        const host::LoopNest::Block block = nest.block(index);
-        const simd::Out out{call.output() + block.offsets[0], nest.row_stride(0), nest.column_stride(0)};
-        const auto in = [&](size_t i) {
-          return simd::In{call.input(i) + block.offsets[i + 1], nest.row_stride(i + 1),
-                          nest.column_stride(i + 1)};
-        };
-        if (unary != nullptr) {
-          simd::unary(*unary, out, in(0), {block.rows, block.columns});
-        } else {
-          simd::binary(binary->kind, out, in(0), in(1), {block.rows, block.columns});
-        }
+    nest.each_block(call.threads_for(cycles), [&](const host::LoopNest::Block& block) {
+      const simd::Out out{call.output() + block.offsets[0], nest.row_stride(0), nest.column_stride(0)};
+      const auto in = [&](size_t i) {
+        return simd::In{call.input(i) + block.offsets[i + 1], nest.row_stride(i + 1),
+                        nest.column_stride(i + 1)};
+      };
+      if (unary != nullptr) {
+        simd::unary(*unary, out, in(0), {block.rows, block.columns});
+      } else {
+        simd::binary(binary->kind, out, in(0), in(1), {block.rows, block.columns});
       }
     });
   };

@@ -14,7 +14,7 @@ class Product {
         bias_(epilogue_.take_addend(command.outputs[0].type.rank() - 1, true)),
         addend_(epilogue_.take_addend(command.outputs[0].type.rank() - 1)),
         clamp_(epilogue_.take_clamp()),
-        gemm_(f32_gemm(isa)),
+        gemm_(find_f32_gemm(isa)),
         panels_(command.outputs[0].shape().back(), gemm_.tile),
         blocking_(panels_, command.inputs[0].shape().back(), !epilogue_.empty()),
         prepacked_(command.inputs[1].packed),
@@ -151,7 +151,7 @@ std::optional<Ports> accept(const InstructionSet& isa, const Site& site) {
   const int64_t columns = b.type.shape.back();
   const bool prepacked = b.constant && b.type.count() == depth * columns;
   const int64_t column_axis = std::ssize(site.results[0].shape) - 1;
-  Ports ports{{{}, {{}, prepacked ? f32_gemm(isa).packed_floats(columns, depth) * sizeof(float) : 0}},
+  Ports ports{{{}, {{}, prepacked ? find_f32_gemm(isa).packed_floats(columns, depth) * sizeof(float) : 0}},
               {{{column_axis}}}};
   add_extra_ports(site, column_axis, ports);
   return ports;
@@ -159,7 +159,7 @@ std::optional<Ports> accept(const InstructionSet& isa, const Site& site) {
 
 Tensor pack(const InstructionSet& isa, const Site& site, size_t operand) {
   const Tensor& b = site.operands[operand].constant;
-  const GemmKernel gemm = f32_gemm(isa);
+  const GemmKernel gemm = find_f32_gemm(isa);
   const int64_t columns = b.shape().back();
   const int64_t depth = b.count() / columns;
   Tensor packed({Element::f32, {gemm.packed_floats(columns, depth)}});

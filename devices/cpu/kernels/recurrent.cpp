@@ -35,7 +35,7 @@ class Layer {
         batch_(command.outputs[0].shape()[1]),
         hidden_(command.outputs[0].shape()[2]),
         width_(ops::gate_count(op_.cell) * hidden_),
-        gemm_(f32_gemm(isa)),
+        gemm_(find_f32_gemm(isa)),
         offsets_(even_offsets(hidden_, 1)) {
     for (const int64_t columns : column_parts(op_.cell, hidden_)) parts_.emplace_back(columns, gemm_.tile);
     second_weights_ = gemm_.packed_floats(parts_[0].columns, hidden_);
@@ -104,7 +104,7 @@ std::optional<Ports> accept(const InstructionSet& isa, const Site& site) {
       !site.operands[1].constant)
     return std::nullopt;
   const size_t bytes =
-      packed_size(f32_gemm(isa), layer->cell, site.operands[1].type.shape[0]) * sizeof(float);
+      packed_size(find_f32_gemm(isa), layer->cell, site.operands[1].type.shape[0]) * sizeof(float);
   Ports ports{{{{2}}, {{}, bytes}, {{1}}}, {{{2}}}};
   if (site.operands.size() > 3) ports.inputs.push_back(Port::plain(site.operands[3].type.rank()));
   if (site.results.size() > 1) ports.outputs.push_back(Port::plain(2));
@@ -115,7 +115,7 @@ Tensor pack(const InstructionSet& isa, const Site& site, size_t operand) {
   const Cell cell = site.op.as<ops::Recurrent>()->cell;
   const Tensor& weights = site.operands[operand].constant;
   const int64_t hidden = weights.shape()[0];
-  const GemmKernel gemm = f32_gemm(isa);
+  const GemmKernel gemm = find_f32_gemm(isa);
   Tensor packed({Element::f32, {packed_size(gemm, cell, hidden)}});
   const float* from = weights.as<float>().data();
   float* to = packed.as<float>().data();

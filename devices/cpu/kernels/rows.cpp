@@ -2,7 +2,6 @@
 
 #include "devices/cpu/kernels/epilogue.hpp"
 #include "devices/host/loop_nest.hpp"
-#include "devices/host/parallel.hpp"
 
 // Ops that work along some axes, which are laid out as one dense row, at each position of the others.
 
@@ -56,14 +55,11 @@ class Rows {
   }
 
   void operator()(const Call& call) const {
-    host::parallel(call.threads_for(2 * command_->inputs[0].type.count()), nest_.blocks(),
-                   [&](int64_t begin, int64_t end) {
-                     for (int64_t index = begin; index < end; ++index) {
-                       // The nest's columns are this kernel's rows.
-                       const host::LoopNest::Block block = nest_.block(index);
-                       for (int64_t line = 0; line < block.rows; ++line) compute(call, block, line);
-                     }
-                   });
+    const int threads = call.threads_for(2 * command_->inputs[0].type.count());
+    nest_.each_block(threads, [&](const host::LoopNest::Block& block) {
+      // The nest's columns are this kernel's rows.
+      for (int64_t line = 0; line < block.rows; ++line) compute(call, block, line);
+    });
   }
 
  private:

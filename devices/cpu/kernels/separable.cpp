@@ -111,21 +111,22 @@ class Separable {
   }
 
   void compute(const Call& call, const Run& run) const {
-    bytes_ ? compute_as<uint8_t>(call, run) : compute_as<float>(call, run);
+    bytes_ ? compute_as<uint8_t>(call, run, simd::mix_bytes) : compute_as<float>(call, run, simd::mix_floats);
   }
 
   template <class T>
-  void compute_as(const Call& call, const Run& run) const {
-    const simd::Strided<const T> row = combine_rows(
-        reinterpret_cast<const T*>(call.inputs[0]) + run.first.n * in_strides_.n, run.first.y, run.sources);
-    simd::mix({&across_, maximum_, row.row, run.first.x, 1},
-              {reinterpret_cast<T*>(call.outputs[0]) + run.offset, run.step},
-              simd::Strided<const T>{row.data, 0}, {run.count, size_.c});
+  void compute_as(const Call& call, const Run& run, auto mix) const {
+    const simd::Strided<const T> row =
+        combine_rows(reinterpret_cast<const T*>(call.inputs[0]) + run.first.n * in_strides_.n, run.first.y,
+                     run.sources, mix);
+    mix({&across_, maximum_, row.row, run.first.x, 1},
+        {reinterpret_cast<T*>(call.outputs[0]) + run.offset, run.step}, {row.data, 0}, {run.count, size_.c});
   }
 
   /// One row of the input's width, with its pixel stride. Only `columns` are sure to be there.
   template <class T>
-  [[nodiscard]] simd::Strided<const T> combine_rows(const T* image, int64_t y, Interval columns) const {
+  [[nodiscard]] simd::Strided<const T> combine_rows(const T* image, int64_t y, Interval columns,
+                                                    auto mix) const {
     const int32_t first = down_.starts[y];
     if (down_.starts[y + 1] == first + 1 && down_.weights[first] == 1) {
       return {image + down_.sources[first] * in_strides_.y, in_strides_.x};
@@ -134,8 +135,8 @@ class Separable {
     const int64_t count = columns.end - columns.begin;
     const simd::Extent extent =
         in_strides_.x == size_.c ? simd::Extent{1, count * size_.c} : simd::Extent{count, size_.c};
-    simd::mix({&down_, maximum_, in_strides_.y, y, 0}, {row + columns.begin * size_.c, size_.c},
-              simd::Strided<const T>{image + columns.begin * in_strides_.x, in_strides_.x}, extent);
+    mix({&down_, maximum_, in_strides_.y, y, 0}, {row + columns.begin * size_.c, size_.c},
+        {image + columns.begin * in_strides_.x, in_strides_.x}, extent);
     return {row, size_.c};
   }
 

@@ -36,6 +36,8 @@ std::optional<GemmKernel> find_gemm(const InstructionSet& isa, Element data, Ele
 std::optional<DepthwiseKernel> find_depthwise(const InstructionSet& isa, Element data, Element weights);
 
 /// Every instruction set has this one.
-inline GemmKernel f32_gemm(const InstructionSet& isa) { return *find_gemm(isa, Element::f32, Element::f32); }
+inline GemmKernel find_f32_gemm(const InstructionSet& isa) {
+  return *find_gemm(isa, Element::f32, Element::f32);
+}
 
 }  // namespace sluice::cpu

@@ -44,7 +44,7 @@ class Winograd {
         in_size_(Axes::sizes(command.inputs[0].shape())),
         in_strides_(Axes::strides(command.inputs[0].strides())),
         result_(command, false),
-        gemm_(f32_gemm(isa)),
+        gemm_(find_f32_gemm(isa)),
         panels_(result_.size.c, gemm_.tile),
         side_(tile_size(panels_.lanes, command.inputs[1].type, result_.size)),
         positions_((side_ + 2) * (side_ + 2)),
@@ -172,7 +172,7 @@ std::optional<Ports> accept(const InstructionSet& isa, const Site& site) {
       return std::nullopt;
   }
   const Type& weights = site.operands[1].type;
-  const GemmKernel gemm = f32_gemm(isa);
+  const GemmKernel gemm = find_f32_gemm(isa);
   const int64_t side = tile_size(gemm.tile.lanes, weights, Axes::sizes(site.results[0].shape));
   if (side == 0 || weights.bytes() > kMaxTensorBytes / 8) return std::nullopt;
   return conv_ports(site, kChannelsLast,
@@ -193,7 +193,7 @@ std::array<float, 6> at_points(int64_t side, float a, float b, float c) {
 
 Tensor pack(const InstructionSet& isa, const Site& site, size_t operand) {
   const Tensor& weights = site.operands[operand].constant;
-  const GemmKernel gemm = f32_gemm(isa);
+  const GemmKernel gemm = find_f32_gemm(isa);
   const int64_t side = tile_size(gemm.tile.lanes, weights.type(), Axes::sizes(site.results[0].shape));
   const int64_t points = side + 2;
   const int64_t depth = weights.shape()[1];

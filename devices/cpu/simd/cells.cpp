@@ -69,9 +69,9 @@ void set_next(const CellStep& step) {
 
 }  // namespace
 
-void reset_rows(const CellStep& step) { set_next<reset_of>(step); }
+void reset_state(const CellStep& step) { set_next<reset_of>(step); }
 
-void finish_rows(const CellStep& step) {
+void finish_step(const CellStep& step) {
   switch (step.cell) {
     case Cell::rnn: return set_next<rnn_of>(step);
     case Cell::gru: return set_next<gru_of<false>>(step);
@@ -84,13 +84,6 @@ void finish_rows(const CellStep& step) {
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
-namespace sluice::cpu::simd {
-
-HWY_EXPORT(reset_rows);
-HWY_EXPORT(finish_rows);
-
-void reset_state(const CellStep& step) { HWY_DYNAMIC_DISPATCH(reset_rows)(step); }
-void finish_step(const CellStep& step) { HWY_DYNAMIC_DISPATCH(finish_rows)(step); }
-
-}  // namespace sluice::cpu::simd
+SLUICE_DISPATCH(reset_state)
+SLUICE_DISPATCH(finish_step)
 #endif

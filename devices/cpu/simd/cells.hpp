@@ -18,8 +18,8 @@ struct CellStep {
 };
 
 /// For `Cell::gru`: sets `next` to the state times the reset gate.
-void reset_state(const CellStep& step);
+extern Dispatched<void(const CellStep& step)> reset_state;
 /// Sets `next` to the next state.
-void finish_step(const CellStep& step);
+extern Dispatched<void(const CellStep& step)> finish_step;
 
 }  // namespace sluice::cpu::simd

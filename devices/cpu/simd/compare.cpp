@@ -72,11 +72,11 @@ Moments take_changed_as(const Offer& offer) {
 
 }  // namespace
 
-Moments take_changed_pixels(const Offer& offer) {
+Moments take_changed(const Offer& offer) {
   return offer.element == Element::u8 ? take_changed_as<uint8_t>(offer) : take_changed_as<float>(offer);
 }
 
-void compare_down_columns(In fresh, In kept, Extent extent, float scale, float* squares, float* drifts) {
+void compare_columns(In fresh, In kept, Extent extent, float scale, float* squares, float* drifts) {
   for (int64_t x = 0; x < extent.columns; x += kLanes) {
     const int64_t lanes = HWY_MIN(kLanes, extent.columns - x);
     const auto get = [&](const float* row)
@@ -97,16 +97,6 @@ void compare_down_columns(In fresh, In kept, Extent extent, float scale, float* 
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
-namespace sluice::cpu::simd {
-
-HWY_EXPORT(take_changed_pixels);
-HWY_EXPORT(compare_down_columns);
-
-Moments take_changed(const Offer& offer) { return HWY_DYNAMIC_DISPATCH(take_changed_pixels)(offer); }
-
-void compare_columns(In fresh, In kept, Extent extent, float scale, float* squares, float* drifts) {
-  HWY_DYNAMIC_DISPATCH(compare_down_columns)(fresh, kept, extent, scale, squares, drifts);
-}
-
-}  // namespace sluice::cpu::simd
+SLUICE_DISPATCH(take_changed)
+SLUICE_DISPATCH(compare_columns)
 #endif

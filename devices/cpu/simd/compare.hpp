@@ -28,9 +28,10 @@ struct Offer {
 };
 
 /// Overwrites the pixels that differ by more than their limit. Gives what that adds to the image's moments.
-Moments take_changed(const Offer& offer);
+extern Dispatched<Moments(const Offer& offer)> take_changed;
 
 /// Adds to each column's `squares` the squared differences down it, and to its `drifts` their squared sum.
-void compare_columns(In fresh, In kept, Extent extent, float scale, float* squares, float* drifts);
+extern Dispatched<void(In fresh, In kept, Extent extent, float scale, float* squares, float* drifts)>
+    compare_columns;
 
 }  // namespace sluice::cpu::simd

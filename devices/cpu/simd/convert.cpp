@@ -83,7 +83,7 @@ void deal_rows(Strided<void> out, Strided<const void> in, Extent extent) {
 
 }  // namespace
 
-void quantize_rows(const Quantisation& how, Strided<uint8_t> out, In in, Extent extent) {
+void quantize(const Quantisation& how, Strided<uint8_t> out, In in, Extent extent) {
   convert_rows(how, out, in, extent, [](Vec x, Vec scale, Vec zero) HWY_ATTR {
     // In this order a NaN gives 0, and a tie goes to the even number before the zero point is added.
     const Vec steps = x / scale;
@@ -92,13 +92,12 @@ void quantize_rows(const Quantisation& how, Strided<uint8_t> out, In in, Extent 
   });
 }
 
-void dequantize_rows(const Quantisation& how, Out out, Strided<const uint8_t> in, Extent extent) {
+void dequantize(const Quantisation& how, Out out, Strided<const uint8_t> in, Extent extent) {
   convert_rows(how, out, in, extent, [](Vec x, Vec scale, Vec zero) HWY_ATTR { return (x - zero) * scale; });
 }
 
 /// Only for an instruction set with `has_bf16`.
-void bf16_rows([[maybe_unused]] Strided<uint16_t> out, [[maybe_unused]] In in,
-               [[maybe_unused]] Extent extent) {
+void to_bf16([[maybe_unused]] Strided<uint16_t> out, [[maybe_unused]] In in, [[maybe_unused]] Extent extent) {
 #if HWY_TARGET == HWY_AVX3
   for (int64_t row = 0; row < extent.rows; ++row) {
     const float* from = in.data + row * in.row;
@@ -119,7 +118,7 @@ void bf16_rows([[maybe_unused]] Strided<uint16_t> out, [[maybe_unused]] In in,
 #endif
 }
 
-void look_up_rows(const uint8_t* table, Strided<uint8_t> out, Strided<const uint8_t> in, Extent extent) {
+void look_up(const uint8_t* table, Strided<uint8_t> out, Strided<const uint8_t> in, Extent extent) {
 #if HWY_TARGET == HWY_AVX3
   if (__builtin_cpu_supports("avx512vbmi")) {
     const hn::ScalableTag<uint8_t> bytes;
@@ -148,7 +147,7 @@ void look_up_rows(const uint8_t* table, Strided<uint8_t> out, Strided<const uint
   }
 }
 
-void interleave_rows(int64_t runs, size_t bytes, Strided<void> out, Strided<const void> in, Extent extent) {
+void interleave(int64_t runs, size_t bytes, Strided<void> out, Strided<const void> in, Extent extent) {
   if (bytes == 1) return (runs == 2 ? deal_rows<uint8_t, 2> : deal_rows<uint8_t, 3>)(out, in, extent);
   if (bytes == 2) return (runs == 2 ? deal_rows<uint16_t, 2> : deal_rows<uint16_t, 3>)(out, in, extent);
   (runs == 2 ? deal_rows<uint32_t, 2> : deal_rows<uint32_t, 3>)(out, in, extent);
@@ -158,29 +157,9 @@ void interleave_rows(int64_t runs, size_t bytes, Strided<void> out, Strided<cons
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
-namespace sluice::cpu::simd {
-
-HWY_EXPORT(quantize_rows);
-HWY_EXPORT(dequantize_rows);
-HWY_EXPORT(bf16_rows);
-HWY_EXPORT(look_up_rows);
-HWY_EXPORT(interleave_rows);
-
-void quantize(const Quantisation& how, Strided<uint8_t> out, In in, Extent extent) {
-  HWY_DYNAMIC_DISPATCH(quantize_rows)(how, out, in, extent);
-}
-void dequantize(const Quantisation& how, Out out, Strided<const uint8_t> in, Extent extent) {
-  HWY_DYNAMIC_DISPATCH(dequantize_rows)(how, out, in, extent);
-}
-void to_bf16(Strided<uint16_t> out, In in, Extent extent) {
-  HWY_DYNAMIC_DISPATCH(bf16_rows)(out, in, extent);
-}
-void look_up(const uint8_t* table, Strided<uint8_t> out, Strided<const uint8_t> in, Extent extent) {
-  HWY_DYNAMIC_DISPATCH(look_up_rows)(table, out, in, extent);
-}
-void interleave(int64_t runs, size_t bytes, Strided<void> out, Strided<const void> in, Extent extent) {
-  HWY_DYNAMIC_DISPATCH(interleave_rows)(runs, bytes, out, in, extent);
-}
-
-}  // namespace sluice::cpu::simd
+SLUICE_DISPATCH(quantize)
+SLUICE_DISPATCH(dequantize)
+SLUICE_DISPATCH(to_bf16)
+SLUICE_DISPATCH(look_up)
+SLUICE_DISPATCH(interleave)
 #endif

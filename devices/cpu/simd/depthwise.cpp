@@ -197,25 +197,14 @@ void rows_of(const Depthwise& op, const void* const* in, std::span<void* const> 
   }
 }
 
-constexpr DepthwiseFunction& f32_rows = rows_of<float>;
-constexpr DepthwiseFunction& u8_rows = rows_of<uint8_t>;
+constexpr DepthwiseFunction& f32_depthwise = rows_of<float>;
+constexpr DepthwiseFunction& u8_f32_depthwise = rows_of<uint8_t>;
 
 }  // namespace
 }  // namespace sluice::cpu::simd::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
-namespace sluice::cpu::simd {
-
-HWY_EXPORT(f32_rows);
-HWY_EXPORT(u8_rows);
-
-void f32_depthwise(const Depthwise& op, const void* const* in, std::span<void* const> out) {
-  HWY_DYNAMIC_DISPATCH(f32_rows)(op, in, out);
-}
-void u8_f32_depthwise(const Depthwise& op, const void* const* in, std::span<void* const> out) {
-  HWY_DYNAMIC_DISPATCH(u8_rows)(op, in, out);
-}
-
-}  // namespace sluice::cpu::simd
+SLUICE_DISPATCH(f32_depthwise)
+SLUICE_DISPATCH(u8_f32_depthwise)
 #endif

@@ -20,11 +20,11 @@ struct Floats {
   static HWY_INLINE Vec multiply_add(Vec a, Vec b, Vec sum) { return hn::MulAdd(a, b, sum); }
 };
 
-constexpr GemmFunction& f32_panels = run_panels<Floats>;
+constexpr GemmFunction& f32_gemm = run_panels<Floats>;
 
 }  // namespace
 
-InstructionSet describe() {
+InstructionSet native_instruction_set() {
   constexpr const char* kName = HWY_TARGET == HWY_AVX3   ? "avx512"
                                 : HWY_TARGET == HWY_AVX2 ? "avx2"
                                 : HWY_TARGET == HWY_SSE4 ? "sse4"
@@ -42,16 +42,6 @@ InstructionSet describe() {
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
-namespace sluice::cpu::simd {
-
-HWY_EXPORT(f32_panels);
-HWY_EXPORT(describe);
-
-void f32_gemm(const Gemm& gemm, Interval panels, const GemmRows& rows) {
-  HWY_DYNAMIC_DISPATCH(f32_panels)(gemm, panels, rows);
-}
-
-InstructionSet native_instruction_set() { return HWY_DYNAMIC_DISPATCH(describe)(); }
-
-}  // namespace sluice::cpu::simd
+SLUICE_DISPATCH(f32_gemm)
+SLUICE_DISPATCH(native_instruction_set)
 #endif

@@ -58,9 +58,9 @@ struct WidenedBytes {
   }
 };
 
-constexpr GemmFunction& widened_panels = run_panels<WidenedBytes>;
+constexpr GemmFunction& u8_i8_gemm_widened = run_panels<WidenedBytes>;
 #else
-constexpr GemmFunction& widened_panels = absent;
+constexpr GemmFunction& u8_i8_gemm_widened = absent;
 #endif
 
 // Highway 1.0 has no target with these two instructions, and the compiler offers their intrinsics only to
@@ -80,11 +80,11 @@ struct Halves : Words<uint16_t> {
   }
 };
 
-constexpr GemmFunction& vnni_panels = run_panels<Bytes>;
-constexpr GemmFunction& bf16_panels = run_panels<Halves>;
+constexpr GemmFunction& u8_i8_gemm_vnni = run_panels<Bytes>;
+constexpr GemmFunction& bf16_gemm = run_panels<Halves>;
 #else
-constexpr GemmFunction& vnni_panels = absent;
-constexpr GemmFunction& bf16_panels = absent;
+constexpr GemmFunction& u8_i8_gemm_vnni = absent;
+constexpr GemmFunction& bf16_gemm = absent;
 #endif
 
 }  // namespace
@@ -92,21 +92,7 @@ constexpr GemmFunction& bf16_panels = absent;
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
-namespace sluice::cpu::simd {
-
-HWY_EXPORT(bf16_panels);
-HWY_EXPORT(vnni_panels);
-HWY_EXPORT(widened_panels);
-
-void bf16_gemm(const Gemm& gemm, Interval panels, const GemmRows& rows) {
-  HWY_DYNAMIC_DISPATCH(bf16_panels)(gemm, panels, rows);
-}
-void u8_i8_gemm_vnni(const Gemm& gemm, Interval panels, const GemmRows& rows) {
-  HWY_DYNAMIC_DISPATCH(vnni_panels)(gemm, panels, rows);
-}
-void u8_i8_gemm_widened(const Gemm& gemm, Interval panels, const GemmRows& rows) {
-  HWY_DYNAMIC_DISPATCH(widened_panels)(gemm, panels, rows);
-}
-
-}  // namespace sluice::cpu::simd
+SLUICE_DISPATCH(bf16_gemm)
+SLUICE_DISPATCH(u8_i8_gemm_vnni)
+SLUICE_DISPATCH(u8_i8_gemm_widened)
 #endif

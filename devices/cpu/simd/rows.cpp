@@ -176,7 +176,7 @@ void mix_all(Mix mix, Strided<T> out, Strided<const T> in, Extent extent) {
 
 }  // namespace
 
-void softmax_rows(bool logarithm, Out out, In in, Extent extent) {
+void softmax(bool logarithm, Out out, In in, Extent extent) {
   const int64_t count = extent.columns;
   if (count < kLanes && !logarithm) return short_softmax(out, in, extent);
   for (int64_t row = 0; row < extent.rows; ++row) {
@@ -200,7 +200,7 @@ void softmax_rows(bool logarithm, Out out, In in, Extent extent) {
   }
 }
 
-void normalize_rows(float epsilon, Out out, In in, Extent extent) {
+void normalize(float epsilon, Out out, In in, Extent extent) {
   const auto count = static_cast<float>(extent.columns);
   for (int64_t row = 0; row < extent.rows; ++row) {
     const float* from = in.data + row * in.row;
@@ -210,7 +210,7 @@ void normalize_rows(float epsilon, Out out, In in, Extent extent) {
   }
 }
 
-void reduce_rows(ops::ReduceKind kind, Out out, In in, Extent extent) {
+void reduce(ops::ReduceKind kind, Out out, In in, Extent extent) {
   using enum ops::ReduceKind;
   const float sign = kind == min ? -1 : 1;
   const float divisor = kind == mean ? static_cast<float>(extent.columns) : 1;
@@ -221,7 +221,7 @@ void reduce_rows(ops::ReduceKind kind, Out out, In in, Extent extent) {
   }
 }
 
-void mix_rows(const Mix& mix, Out out, In in, Extent extent) {
+void mix_floats(const Mix& mix, Out out, In in, Extent extent) {
   mix.maximum ? mix_all<true>(mix, out, in, extent) : mix_all<false>(mix, out, in, extent);
 }
 
@@ -233,29 +233,9 @@ void mix_bytes(const Mix& mix, Strided<uint8_t> out, Strided<const uint8_t> in, 
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
-namespace sluice::cpu::simd {
-
-HWY_EXPORT(softmax_rows);
-HWY_EXPORT(normalize_rows);
-HWY_EXPORT(reduce_rows);
-HWY_EXPORT(mix_rows);
-HWY_EXPORT(mix_bytes);
-
-void softmax(bool logarithm, Out out, In in, Extent extent) {
-  HWY_DYNAMIC_DISPATCH(softmax_rows)(logarithm, out, in, extent);
-}
-void normalize(float epsilon, Out out, In in, Extent extent) {
-  HWY_DYNAMIC_DISPATCH(normalize_rows)(epsilon, out, in, extent);
-}
-void reduce(ops::ReduceKind kind, Out out, In in, Extent extent) {
-  HWY_DYNAMIC_DISPATCH(reduce_rows)(kind, out, in, extent);
-}
-void mix(const Mix& mix, Out out, In in, Extent extent) {
-  HWY_DYNAMIC_DISPATCH(mix_rows)(mix, out, in, extent);
-}
-void mix(const Mix& mix, Strided<uint8_t> out, Strided<const uint8_t> in, Extent extent) {
-  HWY_DYNAMIC_DISPATCH(mix_bytes)(mix, out, in, extent);
-}
-
-}  // namespace sluice::cpu::simd
+SLUICE_DISPATCH(softmax)
+SLUICE_DISPATCH(normalize)
+SLUICE_DISPATCH(reduce)
+SLUICE_DISPATCH(mix_floats)
+SLUICE_DISPATCH(mix_bytes)
 #endif

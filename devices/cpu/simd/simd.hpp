@@ -12,6 +12,10 @@
 
 namespace sluice::cpu::simd {
 
+/// A function that is compiled for every instruction set: see SLUICE_DISPATCH.
+template <class Signature>
+using Dispatched = Signature* const;
+
 /// All that the choice of kernels and the packing of weights know of a processor.
 struct InstructionSet {
   std::string name;
@@ -23,7 +27,7 @@ struct InstructionSet {
 };
 
 /// The one on which the functions here run. Kernels are given theirs, which may be another machine's.
-InstructionSet native_instruction_set();
+extern Dispatched<InstructionSet()> native_instruction_set;
 
 /// The width of a register tile. Its height is as many rows as the registers then hold.
 struct Tile {
@@ -99,7 +103,7 @@ struct GemmRows {
 // Microkernels are named for the types of their data and weights. Kernels reach them through
 // kernels/table.hpp, which knows the instruction sets that have each.
 using GemmFunction = void(const Gemm& gemm, Interval panels, const GemmRows& rows);
-GemmFunction f32_gemm, bf16_gemm, u8_i8_gemm_vnni, u8_i8_gemm_widened;
+extern Dispatched<GemmFunction> f32_gemm, bf16_gemm, u8_i8_gemm_vnni, u8_i8_gemm_widened;
 
 /// A depthwise convolution, channels last. The data and the result have one type.
 struct Depthwise {
@@ -121,7 +125,7 @@ struct Depthwise {
 /// Computes one row, or two whose taps are one row of taps apart. `in` has a pointer for each row of taps,
 /// and with two rows one more; null where that is padding.
 using DepthwiseFunction = void(const Depthwise& op, const void* const* in, std::span<void* const> out);
-DepthwiseFunction f32_depthwise, u8_f32_depthwise;
+extern Dispatched<DepthwiseFunction> f32_depthwise, u8_f32_depthwise;
 
 /// Winograd's F(size x size, 3 x 3) on one tile, whose `size + 2` squared positions lie `step` floats apart
 /// in the transformed data.
@@ -134,10 +138,12 @@ struct WinogradTile {
   Interval x;
 };
 /// `corner` is the tile's first pixel that is inside. There is at least one vector of channels.
-void winograd_input(const WinogradTile& tile, int64_t channels, const float* corner, float* to);
+extern Dispatched<void(const WinogradTile& tile, int64_t channels, const float* corner, float* to)>
+    winograd_input;
 /// `from` holds the vectors of one panel, one after another.
-void winograd_output(const WinogradTile& tile, const Gemm& gemm, int64_t panel, const float* from,
-                     float* corner);
+extern Dispatched<void(const WinogradTile& tile, const Gemm& gemm, int64_t panel, const float* from,
+                       float* corner)>
+    winograd_output;
 
 template <class T>
 struct Strided {
@@ -160,9 +166,9 @@ void unary(const ops::Unary& op, Out out, In in, Extent extent);
 void binary(ops::BinaryKind kind, Out out, In a, In b, Extent extent);
 
 // Along each row, whose columns are dense.
-void softmax(bool logarithm, Out out, In in, Extent extent);
-void normalize(float epsilon, Out out, In in, Extent extent);
-void reduce(ops::ReduceKind kind, Out out, In in, Extent extent);
+extern Dispatched<void(bool logarithm, Out out, In in, Extent extent)> softmax;
+extern Dispatched<void(float epsilon, Out out, In in, Extent extent)> normalize;
+extern Dispatched<void(ops::ReduceKind kind, Out out, In in, Extent extent)> reduce;
 
 /// A Quantize to u8 or a Dequantize from it. Scales and zero points run along the columns if `varies`.
 struct Quantisation {
@@ -172,14 +178,17 @@ struct Quantisation {
 };
 
 // Columns are dense.
-void quantize(const Quantisation& how, Strided<uint8_t> out, In in, Extent extent);
-void dequantize(const Quantisation& how, Out out, Strided<const uint8_t> in, Extent extent);
-void to_bf16(Strided<uint16_t> out, In in, Extent extent);
-void look_up(const uint8_t* table, Strided<uint8_t> out, Strided<const uint8_t> in, Extent extent);
+extern Dispatched<void(const Quantisation& how, Strided<uint8_t> out, In in, Extent extent)> quantize;
+extern Dispatched<void(const Quantisation& how, Out out, Strided<const uint8_t> in, Extent extent)>
+    dequantize;
+extern Dispatched<void(Strided<uint16_t> out, In in, Extent extent)> to_bf16;
+extern Dispatched<void(const uint8_t* table, Strided<uint8_t> out, Strided<const uint8_t> in, Extent extent)>
+    look_up;
 
 /// In each row, deals 2 or 3 runs of `extent.columns` elements, `in.column` apart, into one. Strides are in
 /// elements of `bytes`, which is 1, 2 or 4.
-void interleave(int64_t runs, size_t bytes, Strided<void> out, Strided<const void> in, Extent extent);
+extern Dispatched<void(int64_t runs, size_t bytes, Strided<void> out, Strided<const void> in, Extent extent)>
+    interleave;
 
 /// For each output position, the input positions that it is made from.
 struct Taps {
@@ -197,8 +206,9 @@ struct Mix {
   int64_t first = 0;
   int64_t advance = 0;
 };
-void mix(const Mix& mix, Out out, In in, Extent extent);
+extern Dispatched<void(const Mix& mix, Out out, In in, Extent extent)> mix_floats;
 /// The maximum only.
-void mix(const Mix& mix, Strided<uint8_t> out, Strided<const uint8_t> in, Extent extent);
+extern Dispatched<void(const Mix& mix, Strided<uint8_t> out, Strided<const uint8_t> in, Extent extent)>
+    mix_bytes;
 
 }  // namespace sluice::cpu::simd

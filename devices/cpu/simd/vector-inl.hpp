@@ -15,6 +15,15 @@
 // Register tiles are arrays, which stay in registers only if every loop over them is unrolled.
 #define SLUICE_UNROLL _Pragma("GCC unroll 32")
 
+// Defines a `Dispatched` function, which calls its namesake for the instruction set chosen at run time.
+#define SLUICE_DISPATCH(name)                             \
+  namespace sluice::cpu::simd {                           \
+  HWY_EXPORT(name);                                       \
+  constinit decltype(name) name = [](auto... arguments) { \
+    return HWY_DYNAMIC_DISPATCH(name)(arguments...);      \
+  };                                                      \
+  }
+
 HWY_BEFORE_NAMESPACE();
 namespace sluice::cpu::simd::HWY_NAMESPACE {
 

@@ -114,7 +114,7 @@ HWY_NOINLINE void transform_output(WinogradTile tile, const Gemm& gemm, int64_t 
 
 }  // namespace
 
-void input_tile(const WinogradTile& tile, int64_t channels, const float* corner, float* to) {
+void winograd_input(const WinogradTile& tile, int64_t channels, const float* corner, float* to) {
   const Interval all{0, tile.size + 2};
   const bool whole = tile.y == all && tile.x == all;
   if (tile.size == 2)
@@ -122,8 +122,8 @@ void input_tile(const WinogradTile& tile, int64_t channels, const float* corner,
   (whole ? transform_input<4, true> : transform_input<4, false>)(tile, channels, corner, to);
 }
 
-void output_tile(const WinogradTile& tile, const Gemm& gemm, int64_t panel, const float* from,
-                 float* corner) {
+void winograd_output(const WinogradTile& tile, const Gemm& gemm, int64_t panel, const float* from,
+                     float* corner) {
   (tile.size == 2 ? transform_output<2> : transform_output<4>)(tile, gemm, panel, from, corner);
 }
 
@@ -131,19 +131,6 @@ void output_tile(const WinogradTile& tile, const Gemm& gemm, int64_t panel, cons
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
-namespace sluice::cpu::simd {
-
-HWY_EXPORT(input_tile);
-HWY_EXPORT(output_tile);
-
-void winograd_input(const WinogradTile& tile, int64_t channels, const float* corner, float* to) {
-  HWY_DYNAMIC_DISPATCH(input_tile)(tile, channels, corner, to);
-}
-
-void winograd_output(const WinogradTile& tile, const Gemm& gemm, int64_t panel, const float* from,
-                     float* corner) {
-  HWY_DYNAMIC_DISPATCH(output_tile)(tile, gemm, panel, from, corner);
-}
-
-}  // namespace sluice::cpu::simd
+SLUICE_DISPATCH(winograd_input)
+SLUICE_DISPATCH(winograd_output)
 #endif
