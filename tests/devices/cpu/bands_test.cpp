@@ -2,8 +2,10 @@
 
 #include "core/base/error.hpp"
 #include "core/compiler/compile.hpp"
+#include "core/graph/ops/quantize.hpp"
 #include "core/program/blob.hpp"
 #include "core/program/check_band.hpp"
+#include "core/program/memory_plan.hpp"
 #include "core/runtime/executable.hpp"
 #include "devices/host/parallel.hpp"
 #include "tests/devices/cpu/kernel_cases.hpp"
@@ -169,6 +171,24 @@ TEST(Bands, TheCheckerFindsEachFaultOfAPlan) {
     spoil(planned.first, planned.second);
     EXPECT_THAT([&] { check_band(program, band, planned.first, planned.second); },
                 testing::ThrowsMessage<Error>(testing::HasSubstr(complaint)));
+  }
+}
+
+TEST(Bands, EachChannelKeepsItsScaleWhereverTheRowsLie) {
+  const std::shared_ptr<Device> device = cpu::make_device();
+  for (const Shape& shape : {Shape{2, 6, 40}, Shape{2, 40, 1, 1}}) {
+    Net net;
+    const ops::Expr x(net, net.input(shape));
+    const ops::Expr scale = ops::unary(UnaryKind::exp, {net, net.weights({shape[1]})}) / 100;
+    const ops::Expr zero = x.with(net.noise({shape[1]}, 100).cast(Element::u8));
+    net.output(ops::dequantize(ops::quantize(x, scale, zero), scale, zero).id());
+    CompiledModel model = compile(net, device->target(), {{}, {"form-bands"}});
+    const std::string apart = run(model, net, device, 1);
+    Program& program = *model.partitions[0].program;
+    const auto first = std::ranges::find(program.commands, "convert", &Command::kernel);
+    program.bands = {{static_cast<uint32_t>(first - program.commands.begin()), 2, 1}};
+    plan_memory(program);
+    EXPECT_TRUE(run(model, net, device, 1) == apart) << to_string(shape);
   }
 }
 

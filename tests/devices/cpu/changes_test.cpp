@@ -178,6 +178,23 @@ TEST(Changes, ToleranceZeroGivesEveryBitOfAWholeRun) {
   EXPECT_LT(work / (kNets * kFrames), 0.35);
 }
 
+TEST(Changes, PixelsThatHaveScalesOfTheirOwnKeepThem) {
+  Net net;
+  const ops::Expr x = ops::reshape({net, net.conv(stem(net), 1)}, {1, -1, 1});
+  const ops::Expr scale = ops::unary(UnaryKind::exp, {net, net.weights({x.size(1)})}) / 100;
+  const ops::Expr zero = x.with(Tensor::scalar(Element::u8, 100));
+  net.output(ops::dequantize(ops::quantize(x, scale, zero), scale, zero).id());
+  const auto request = request_for(net, open_device("cpu")->traits().change_aware);
+  Picture picture(net);
+  Stream stream;
+  stream.run(*request, picture.sampling(), 0);
+  picture.add({30, 20, 9, 9}, 30);
+  const Sampling last = picture.sampling();
+  EXPECT_TRUE(bytes_of(stream.run(*request, last, 0)) ==
+              bytes_of(request_for(net, cpu::make_device())->run({}, {&last, 1})));
+  EXPECT_LT(stream.changes().work, 0.1);
+}
+
 TEST(Changes, AStillPictureCostsNothingAndASmallChangeLittle) {
   Net net = smooth_net();
   const auto request = request_for(net, open_device("cpu")->traits().change_aware);
