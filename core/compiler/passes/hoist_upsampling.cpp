@@ -20,12 +20,6 @@ constexpr int64_t kLeastChannels = 8;  // fewer do not pay for the extra command
 
 int64_t pixels(const Shape& shape) { return element_count(std::span(shape).subspan(2)); }
 
-bool is_pointwise(const ops::Conv& conv) {
-  const ops::Window& window = conv.window;
-  return conv.groups == 1 && conv.epilogue.empty() && all_equal(window.size, 1) &&
-         all_equal(window.strides, 1) && all_equal(window.pad_before, 0) && all_equal(window.pad_after, 0);
-}
-
 /// Whether every result is a mean of inputs, so that one pixel spreads unchanged.
 bool averages(const ops::Resize& resize) {
   return std::ranges::all_of(resize.axes, [](const ops::ResampledAxis& table) {
@@ -52,7 +46,7 @@ const Node* enlargement(const Graph& g, ValueId value) {
 
 Values hoist(Rewriter& g, const Op& op, const Values& inputs, const Target& target) {
   const auto* conv = op.as<ops::Conv>();
-  if (conv == nullptr || !is_pointwise(*conv) || !g.constant(inputs[1])) return {};
+  if (conv == nullptr || !is_pointwise(*conv) || !conv->epilogue.empty() || !g.constant(inputs[1])) return {};
   const Type data = g.type(inputs[0]);
   const auto concat = g.match<ops::Concat>(inputs[0]);
   if (!concat || concat->axis != 1 || data.element != Element::f32 || !data.is_static()) return {};

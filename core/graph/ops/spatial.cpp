@@ -128,6 +128,14 @@ Tensor resample(const Tensor& data, const ResampledAxis& table) {
 
 }  // namespace
 
+bool is_pointwise(const Conv& conv) {
+  const Window& window = conv.window;
+  const Ints ones(window.size.size(), 1);
+  const Ints zeros(window.size.size(), 0);
+  return conv.groups == 1 && window.size == ones && window.strides == ones && window.pad_before == zeros &&
+         window.pad_after == zeros;
+}
+
 bool only_picks(const Resize& resize) {
   return std::ranges::all_of(resize.axes, [](const ResampledAxis& table) { return only_picks(table); });
 }

@@ -28,6 +28,9 @@ struct Conv {
   [[nodiscard]] Region input_region(Operands operands, size_t operand, const Region& output) const;
 };
 
+/// Whether each pixel of the result is a matrix times the same pixel of the data.
+bool is_pointwise(const Conv& conv);
+
 enum class PoolKind : uint8_t {
   max,
   average,         ///< over the taps inside the data

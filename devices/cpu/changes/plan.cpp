@@ -13,14 +13,6 @@ namespace {
 
 Size image_size(const View& view) { return {view.shape()[2], view.shape()[3]}; }
 
-bool is_pointwise(const Op& op) {
-  const ops::Conv* conv = ops::conv_of(op);
-  const Ints ones{1, 1};
-  const Ints zeros{0, 0};
-  return conv != nullptr && conv->groups == 1 && conv->window.size == ones && conv->window.strides == ones &&
-         conv->window.pad_before == zeros && conv->window.pad_after == zeros;
-}
-
 double cycles_of(const Command& command) {
   constexpr double kLanes = 16;
   constexpr double kOverhead = 8;  // loads, stores and the activation, for each vector
@@ -116,7 +108,8 @@ class Planner {
 
   [[nodiscard]] bool continues(const Command& before, const Command& command) const {
     const View& result = before.outputs[0];
-    if (!takes_spans(command) || !is_pointwise(command.op) || command.kernel != "conv") return false;
+    if (!takes_spans(command) || command.kernel != "conv" || !is_pointwise(*ops::conv_of(command.op)))
+      return false;
     const View& data = command.inputs[0];
     return mentions_[result.storage] == 2 && data.storage == result.storage && data.type == result.type &&
            data.place.offset == result.place.offset &&

@@ -8,11 +8,7 @@ namespace sluice::opencl {
 Graph fuse_separable(const Graph& graph, const Target& target) {
   return rewrite(graph, [&](Rewriter& g, const Op& op, const Values& inputs) -> Values {
     const auto* second = op.as<ops::Conv>();
-    if (second == nullptr || second->groups != 1) return {};
-    const ops::Window& window = second->window;
-    if (window.size != Ints{1, 1} || !all_equal(window.strides, 1) || !all_equal(window.pad_before, 0) ||
-        !all_equal(window.pad_after, 0))
-      return {};
+    if (second == nullptr || second->window.size.size() != 2 || !is_pointwise(*second)) return {};
     const auto first = g.match_sole<ops::Conv>(inputs[0]);
     if (!first || first.inputs.size() != 3 || first->groups != g.shape(inputs[0])[1] ||
         first->groups != g.shape(first.inputs[0])[1]) {
