@@ -6,6 +6,7 @@
 #include <array>
 #include <utility>
 
+#include "core/base/backoff.hpp"
 #include "core/base/error.hpp"
 #include "elements/base/capture_time.hpp"
 #include "elements/base/closing_event.hpp"
@@ -20,8 +21,7 @@ namespace {
 using namespace std::chrono_literals;
 using Seconds = std::chrono::duration<double>;
 
-constexpr Camera::Clock::duration kFirstBackoff = 1s;
-constexpr Camera::Clock::duration kLongestBackoff = 30s;
+constexpr Backoff kRestarts{1s, 30s};
 constexpr Camera::Clock::duration kLongestDrain = 15s;
 constexpr Camera::Clock::duration kRatePeriod = 2s;
 constexpr size_t kMaxEvents = 20;
@@ -228,9 +228,8 @@ void Camera::tick() {
   const bool local =
       status_.uri.starts_with("file:") || g_file_test(status_.uri.c_str(), G_FILE_TEST_IS_REGULAR) != FALSE;
   finished_ = !failed || live == FALSE || local;
-  const bool long_lived = Clock::now() - started_ > kLongestBackoff;
-  backoff_ = std::clamp(long_lived ? kFirstBackoff : 2 * backoff_, kFirstBackoff, kLongestBackoff);
-  next_start_ = Clock::now() + backoff_;
+  if (Clock::now() - started_ > kRestarts.longest) retries_ = 0;
+  next_start_ = Clock::now() + kRestarts.after(retries_++);
 }
 
 void Camera::update_rates() {

@@ -106,7 +106,7 @@ class Camera {
   Clock::time_point next_start_;
   Clock::time_point started_;
   Clock::time_point rated_ = Clock::now();
-  Clock::duration backoff_{};
+  unsigned retries_ = 0;  ///< since the pipeline last ran for long
 
   mutable std::mutex mutex_;
   std::condition_variable changed_;

@@ -10,6 +10,8 @@
 #include <utility>
 #include <vector>
 
+#include "core/base/shared_instances.hpp"
+
 namespace sluice {
 namespace {
 
@@ -150,13 +152,8 @@ class RecordOrder::State {
 };
 
 std::shared_ptr<RecordOrder> RecordOrder::of(const void* file, const void* timeline) {
-  static std::mutex mutex;
-  static std::map<std::pair<const void*, const void*>, std::weak_ptr<RecordOrder>> orders;
-  const Lock lock(mutex);
-  std::erase_if(orders, [](const auto& entry) { return entry.second.expired(); });
-  std::shared_ptr<RecordOrder> order = orders[{file, timeline}].lock();
-  if (!order) orders[{file, timeline}] = order = std::make_shared<RecordOrder>(Limits{});
-  return order;
+  static SharedInstances<std::pair<const void*, const void*>, RecordOrder> orders;
+  return orders.get({file, timeline}, [] { return std::make_shared<RecordOrder>(Limits{}); });
 }
 
 RecordOrder::RecordOrder(const Limits& limits) : state_(std::make_unique<State>(limits)) {}

@@ -262,8 +262,7 @@ void Outbox::hang_up(const std::string& cause) {
   // Closing a link may take a while.
   if (attached_ && !disk_job_.valid()) use_disk(true);
   close_link();
-  next_dial_ =
-      Clock::now() + std::min(timing_.first_retry * (1 << std::min(failures_, 16U)), timing_.longest_retry);
+  next_dial_ = Clock::now() + timing_.retries.after(failures_);
   // One failure is no outage: brokers close idle connections.
   if (++failures_ < 2 || std::exchange(down_, true)) return;
   report_(News::bad, fmt::format("{} is down: {}. Records wait in {}", name_,

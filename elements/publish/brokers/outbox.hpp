@@ -9,6 +9,7 @@
 #include <mutex>
 #include <thread>
 
+#include "core/base/backoff.hpp"
 #include "elements/publish/brokers/link.hpp"
 #include "elements/publish/brokers/spool_keeper.hpp"
 
@@ -38,8 +39,7 @@ class Outbox {
   /// The defaults are the product's; tests shorten them.
   struct Timing {
     Clock::duration save_after = std::chrono::milliseconds(100);
-    Clock::duration first_retry = std::chrono::milliseconds(100);
-    Clock::duration longest_retry = std::chrono::seconds(5);
+    Backoff retries{std::chrono::milliseconds(100), std::chrono::seconds(5)};
     Clock::duration patience = std::chrono::seconds(30);   ///< with a broker or a disk that does not answer
     Clock::duration disk_stall = std::chrono::seconds(5);  ///< a disk that is silent for so long is reported
     Clock::duration gather_every = std::chrono::seconds(5);

@@ -1,17 +1,18 @@
 #include "elements/source/live/session.hpp"
 
 #include <algorithm>
-#include <map>
 #include <tuple>
 #include <utility>
 
+#include "core/base/backoff.hpp"
 #include "core/base/error.hpp"
+#include "core/base/shared_instances.hpp"
 #include "elements/source/live/receivers.hpp"
 
 namespace sluice::gst {
 namespace {
 
-constexpr double kFirstBackoff = 0.1;
+constexpr std::chrono::milliseconds kFirstBackoff{100};
 /// Seconds between refused logins; the last is repeated. Cameras lock an account after about five failures,
 /// usually for half an hour.
 constexpr std::array kLoginPauses{10, 60, 600, 1800};
@@ -32,21 +33,16 @@ std::unique_ptr<Receiver> receive(const Access& access, const SourceSettings& se
 }  // namespace
 
 std::shared_ptr<Session> Session::join(const void* pipeline, Track& track) {
-  using Key = std::tuple<const void*, std::string, std::string, std::string, bool>;
-  static std::mutex mutex;
-  static std::multimap<Key, std::weak_ptr<Session>> sessions;
+  static SharedInstances<std::tuple<const void*, std::string, std::string, std::string, bool, int>, Session>
+      all;
   const SourceSettings& settings = track.settings();
-  const Key key{pipeline, settings.uri, settings.password_file, settings.ca_file, settings.tls_verify};
-  const std::scoped_lock lock(mutex);
-  std::erase_if(sessions, [](const auto& entry) { return entry.second.expired(); });
-  for (auto [entry, end] = sessions.equal_range(key); entry != end; ++entry) {
-    if (std::shared_ptr<Session> session = entry->second.lock(); session && session->add(track))
-      return session;
+  // A session has room for one track of each kind, so a second video of the camera gets the next number.
+  for (int number = 0;; ++number) {
+    std::shared_ptr<Session> session = all.get(
+        {pipeline, settings.uri, settings.password_file, settings.ca_file, settings.tls_verify, number},
+        [] { return std::make_shared<Session>(); });
+    if (session->add(track)) return session;
   }
-  auto session = std::make_shared<Session>();
-  session->add(track);
-  sessions.emplace(key, session);
-  return session;
 }
 
 Session::Session() : thread_([this] { run(); }) {}
@@ -103,7 +99,7 @@ Session::Member* Session::leader() {
 }
 
 void Session::run() {
-  double backoff = kFirstBackoff;
+  unsigned retries = 0;
   size_t refusals = 0;
   Lock lock(mutex_);
   while (true) {
@@ -132,7 +128,7 @@ void Session::run() {
       if (member.track == nullptr) continue;
       // Not at the first frame: a stream that fails after each would be asked for too often.
       if (member.asked_for && member.track->progress() > member.first_progress + 1) {
-        backoff = kFirstBackoff;
+        retries = 0;
         refusals = 0;
       }
       member.track->end_connection(failure);
@@ -142,9 +138,9 @@ void Session::run() {
       ++refusals;
       wait_after_refusal(lock, settings, nanoseconds(pause));
     } else {
+      const Backoff::Duration wait = Backoff{kFirstBackoff, span(settings.max_backoff)}.after(retries++);
       // At random within a fifth, so that cameras that failed together do not all return together.
-      changed_.wait_for(lock, span(backoff * g_random_double_range(0.8, 1)), [&] { return stopping_; });
-      backoff = std::min(2 * backoff, settings.max_backoff);
+      changed_.wait_for(lock, wait * g_random_int_range(80, 101) / 100, [&] { return stopping_; });
     }
     for (const Media media : kAllMedia) {
       if (members_[media].track != nullptr) members_[media].track->count_reconnect();
