@@ -1,5 +1,8 @@
 #include "core/base/text.hpp"
 
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <locale>
 
@@ -25,12 +28,7 @@ bool is_utf8(std::string_view text) {
 }
 
 std::string joined(std::span<const std::string> parts, std::string_view separator) {
-  std::string text;
-  for (const std::string& part : parts) {
-    if (&part != parts.data()) text += separator;
-    text += part;
-  }
-  return text;
+  return fmt::to_string(fmt::join(parts, separator));
 }
 
 }  // namespace sluice

@@ -1,30 +1,18 @@
 #include <arpa/inet.h>
 
-#include <charconv>
-#include <optional>
-
 #include "core/base/error.hpp"
 #include "core/base/hash.hpp"
-#include "core/base/text.hpp"
+#include "core/base/parse.hpp"
 #include "pipelines/run/run.hpp"
 
 namespace sluice::run {
-namespace {
-
-std::optional<unsigned> whole_number(std::string_view text) {
-  unsigned value = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-  return error == std::errc() && end == text.data() + text.size() ? std::optional(value) : std::nullopt;
-}
-
-}  // namespace
 
 Shard Shard::parse(const std::string& text) {
   constexpr unsigned kMostWorkers = 10'000;
   const size_t slash = text.find('/');
   const std::string worker = text.substr(0, slash);
-  const std::optional<unsigned> index = whole_number(worker.substr(worker.rfind('-') + 1));
-  const std::optional<unsigned> count = whole_number(text.substr(slash + 1));
+  const std::optional<unsigned> index = parse_number<unsigned>(worker.substr(worker.rfind('-') + 1));
+  const std::optional<unsigned> count = parse_number<unsigned>(text.substr(slash + 1));
   require(slash != std::string::npos && !text.starts_with('-') && index && count && *index < *count &&
               *count <= kMostWorkers,
           "a shard is INDEX/COUNT, such as 0/3 or worker-2/3, with INDEX under COUNT and COUNT up to {}",
@@ -48,7 +36,7 @@ Endpoint Endpoint::parse(const std::string& text) {
   std::string host = text.substr(0, colon);
   const bool bracketed = host.starts_with('[') && host.ends_with(']');
   if (bracketed) host = host.substr(1, host.size() - 2);
-  const std::optional<unsigned> port = whole_number(text.substr(colon + 1));
+  const std::optional<unsigned> port = parse_number<unsigned>(text.substr(colon + 1));
   require(colon != std::string::npos && port && *port <= UINT16_MAX && !host.empty() &&
               (bracketed || host.find(':') == std::string::npos),
           "an address to listen on is HOST:PORT, such as 127.0.0.1:8780, 0.0.0.0:8780 or [::1]:8780");

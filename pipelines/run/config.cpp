@@ -7,6 +7,7 @@
 #include <sstream>
 
 #include "core/base/file.hpp"
+#include "core/base/parse.hpp"
 #include "core/media/tracking/zones/zone_tables.hpp"
 #include "elements/publish/brokers/broker.hpp"
 #include "elements/publish/brokers/spool_folder.hpp"
@@ -61,16 +62,6 @@ TextKind kind_of(const GParamSpec* spec) {
   const std::string_view name = spec->name;
   if (!G_IS_PARAM_SPEC_STRING(spec) || name == "device") return TextKind::open;
   return name.ends_with("uri") ? TextKind::address : TextKind::secret;
-}
-
-/// As elements read their lists.
-Keys items_of(const std::string& list) {
-  Keys items;
-  std::istringstream stream(list);
-  for (std::string item; std::getline(stream, item, ',');) {
-    if (!trimmed(item).empty()) items.emplace_back(trimmed(item));
-  }
-  return items;
 }
 
 /// 0 for a plain value, 1 for a list of them, and so on.
@@ -312,7 +303,7 @@ class Reader {
     for (const auto& [key, value] : stage.properties) {
       const std::string where = place(*find(table, key));
       if (key == "object-class" || key == "blur" || key == "keep")
-        stage.class_uses.push_back({key, items_of(value), {where}});
+        stage.class_uses.push_back({key, split(value, ","), {where}});
       if (stage.factory != "sluicezones" || value.empty() || (key != "config" && key != "zones")) continue;
       const std::string& given = value;
       const bool in_file = key == "config";

@@ -1,35 +1,17 @@
 #include "core/media/video/object_filter.hpp"
 
 #include <algorithm>
-#include <charconv>
-#include <cmath>
 
 #include "core/base/error.hpp"
+#include "core/base/parse.hpp"
 #include "core/frame/sample.hpp"
+#include "core/media/results/polygon.hpp"
 #include "core/media/results/stages.hpp"
 
 namespace sluice {
 namespace {
 
 constexpr size_t kMaxPoints = 10'000;
-
-/// The parts between any of these characters, trimmed, without the empty ones.
-std::vector<std::string_view> split(std::string_view text, std::string_view separators) {
-  std::vector<std::string_view> parts;
-  while (!text.empty()) {
-    const size_t end = std::min(text.find_first_of(separators), text.size());
-    if (const std::string_view part = trimmed(text.substr(0, end)); !part.empty()) parts.push_back(part);
-    text.remove_prefix(std::min(end + 1, text.size()));
-  }
-  return parts;
-}
-
-std::optional<float> number_in(std::string_view text) {
-  float value = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-  const bool whole = error == std::errc() && end == text.data() + text.size() && std::isfinite(value);
-  return whole ? std::optional(value) : std::nullopt;
-}
 
 /// Polygons are separated by semicolons, or are lists of lists in brackets.
 std::vector<std::vector<Keypoint>> parse_polygons(std::string text) {
@@ -39,8 +21,8 @@ std::vector<std::vector<Keypoint>> parse_polygons(std::string text) {
   }
   std::vector<std::vector<Keypoint>> polygons;
   size_t points = 0;
-  for (const std::string_view part : split(text, ";")) {
-    const std::vector<std::string_view> words = split(part, " \t\r\n,[]()");
+  for (const std::string& part : split(text, ";")) {
+    const std::vector<std::string> words = split(part, " \t\r\n,[]()");
     if (words.empty()) continue;
     require(
         words.size() >= 6 && words.size() % 2 == 0,
@@ -50,7 +32,7 @@ std::vector<std::vector<Keypoint>> parse_polygons(std::string text) {
     points += words.size() / 2;
     require(points <= kMaxPoints, "ignore has more than {} points", kMaxPoints);
     const auto coordinate = [&](size_t index) {
-      const std::optional<float> value = number_in(words[index]);
+      const std::optional<float> value = parse_number<float>(words[index]);
       require(value.has_value(), "ignore: \"{}\" is not a number", words[index]);
       return *value;
     };
@@ -65,25 +47,13 @@ bool is_in_shares(const std::vector<Keypoint>& polygon) {
   return std::ranges::all_of(polygon, [](const Keypoint& point) { return point.x <= 1 && point.y <= 1; });
 }
 
-/// By the even-odd rule.
-bool contains(const std::vector<Keypoint>& polygon, float x, float y) {
-  bool inside = false;
-  const Keypoint* from = &polygon.back();
-  for (const Keypoint& to : polygon) {
-    if ((from->y > y) != (to.y > y) && x < from->x + (to.x - from->x) * (y - from->y) / (to.y - from->y))
-      inside = !inside;
-    from = &to;
-  }
-  return inside;
-}
-
 }  // namespace
 
 ObjectFilter::ObjectFilter(const Settings& settings) : ignored_(parse_polygons(settings.ignore)) {
-  for (const std::string_view entry : split(settings.class_thresholds, ",")) {
+  for (const std::string& entry : split(settings.class_thresholds, ",")) {
     const size_t sign = entry.rfind('=');
     const std::optional<float> value =
-        sign == std::string_view::npos ? std::nullopt : number_in(trimmed(entry.substr(sign + 1)));
+        sign == std::string_view::npos ? std::nullopt : parse_number<float>(trimmed(entry.substr(sign + 1)));
     require(value && *value >= 0 && *value <= 1,
             "class-thresholds has \"{}\": write a class and a number from 0 to 1, as in person=0.5,car=0.7",
             entry);
@@ -97,8 +67,8 @@ ObjectFilter::ObjectFilter(const Settings& settings) : ignored_(parse_polygons(s
   const auto size = [](std::string_view name, std::string_view text) -> std::optional<Size> {
     if (trimmed(text).empty()) return std::nullopt;
     const size_t cross = text.find_first_of("xX");
-    const std::optional<float> width = number_in(trimmed(text.substr(0, cross)));
-    const std::optional<float> height = number_in(trimmed(text.substr(cross + 1)));
+    const std::optional<float> width = parse_number<float>(trimmed(text.substr(0, cross)));
+    const std::optional<float> height = parse_number<float>(trimmed(text.substr(cross + 1)));
     require(
         width >= 0 && height >= 0,
         "{} is \"{}\": write WIDTHxHEIGHT or one number for both, in pixels, or under 1 for a share of the "
@@ -149,8 +119,8 @@ bool ObjectFilter::ignores(const Box& box, const Frame& frame, const Rect& first
   const float x = (box.x + box.w / 2) / static_cast<float>(frame.width);
   const float y = (box.y + box.h / 2) / static_cast<float>(frame.height);
   return std::ranges::any_of(ignored_, [&](const std::vector<Keypoint>& polygon) {
-    return is_in_shares(polygon) ? contains(polygon, x, y)
-                                 : contains(polygon, x * first.width, y * first.height);
+    return contains(polygon,
+                    is_in_shares(polygon) ? Keypoint{x, y} : Keypoint{x * first.width, y * first.height});
   });
 }
 

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 #include <bitset>
-#include <charconv>
 #include <cmath>
 #include <tuple>
 
 #include "core/base/error.hpp"
+#include "core/base/parse.hpp"
 #include "core/base/text.hpp"
 #include "core/frame/sample.hpp"
 #include "core/media/results/geometry.hpp"
@@ -116,9 +116,8 @@ Tiling Tiling::parse(std::string_view text, double overlap) {
   if (text.empty()) return {1, 1, overlap};
   if (equal_ignoring_case(text, "auto")) return {0, 0, overlap};
   const auto side = [&](std::string_view digits) {
-    int count = 0;
-    const char* end = std::from_chars(digits.data(), digits.data() + digits.size(), count).ptr;
-    require(end == digits.data() + digits.size() && count >= 1 && count <= kMaxSide,
+    const int count = parse_number<int>(digits).value_or(0);
+    require(count >= 1 && count <= kMaxSide,
             "tiles is \"{}\": it must be COLUMNSxROWS such as 3x2, one number for both, each from 1 to {}, "
             "or auto",
             text, kMaxSide);

@@ -18,11 +18,9 @@ using Settings = std::vector<std::pair<const char*, std::string>>;
 /// An empty value leaves the library's default.
 Settings settings_for(const Broker& broker, const std::string& password) {
   const Access& access = broker.access;
-  std::string servers;
-  for (const Broker::Host& host : broker.hosts) servers += (servers.empty() ? "" : ",") + host.text();
   const bool login = !access.username.empty();
   return {
-      {"bootstrap.servers", servers},
+      {"bootstrap.servers", broker.servers()},
       {"client.id", access.client_id.empty() ? "sluice" : access.client_id},
       // Either keeps the order through retries.
       {"enable.idempotence", access.idempotence ? "true" : "false"},

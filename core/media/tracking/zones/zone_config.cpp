@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "core/base/file.hpp"
+#include "core/media/results/polygon.hpp"
 #include "core/media/tracking/zones/zone_tables.hpp"
 
 namespace sluice {

@@ -29,13 +29,6 @@ struct Zone {
   std::optional<uint64_t> capacity;  ///< more objects than this inside raise an event
 };
 
-/// Twice the area of the triangle: positive if `point` is to the right of one who walks from `from` to `to`
-/// across the screen.
-inline double side_of(const Keypoint& from, const Keypoint& to, const Keypoint& point) {
-  return (double{to.x} - from.x) * (double{point.y} - from.y) -
-         (double{to.y} - from.y) * (double{point.x} - from.x);
-}
-
 /// Zones, then lines, each in the file's order. Errors name `origin` and the line.
 std::vector<Zone> parse_zones(std::string_view toml, const std::string& origin);
 std::vector<Zone> read_zones(const std::string& path);

@@ -5,7 +5,7 @@
 #include <limits>
 #include <utility>
 
-#include "core/media/tracking/zones/zone_config.hpp"
+#include "core/media/results/polygon.hpp"
 
 namespace sluice {
 namespace {
@@ -29,16 +29,13 @@ double squared_distance(const Keypoint& from, const Keypoint& to, const Keypoint
 
 /// The distance to the polygon's edge: negative inside.
 double distance_outside(std::span<const Keypoint> polygon, const Keypoint& point) {
-  bool inside = false;
   double least = std::numeric_limits<double>::infinity();
   const Keypoint* from = &polygon.back();
   for (const Keypoint& to : polygon) {
-    if ((from->y > point.y) != (to.y > point.y) && (side_of(*from, to, point) > 0) == (to.y > from->y))
-      inside = !inside;
     least = std::min(least, squared_distance(*from, to, point));
     from = &to;
   }
-  return (inside ? -1 : 1) * std::sqrt(least) - kOnTheEdge;
+  return (contains(polygon, point) ? -1 : 1) * std::sqrt(least) - kOnTheEdge;
 }
 
 /// The distance to the nearest segment: positive on its right-hand side.
