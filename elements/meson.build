@@ -17,7 +17,7 @@ subdir('base')
 subdir('publish/brokers')
 
 element_sources = []
-element_deps = [element_base_dep, brokers_dep, devices_dep, opencv_dep]
+element_deps = [element_base_dep, login_dep, brokers_dep, devices_dep, opencv_dep]
 foreach part : ['source', 'inference', 'analytics', 'overlay', 'publish']
   subdir(part)
 endforeach

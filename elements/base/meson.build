@@ -1,3 +1,8 @@
+# The brokers' clients use this too, without GStreamer.
+glib_dep = dependency('glib-2.0', version: '>=2.72', include_type: 'system')
+login_dep = declare_dependency(link_with: static_library('sluice-login', 'login.cpp',
+  dependencies: [core_dep, glib_dep], pic: true))
+
 element_base_lib = static_library('sluice-element-base',
   'async_element.cpp', 'async_negotiation.cpp', 'async_output.cpp',
   'element.cpp', 'element_properties.cpp', 'element_type.cpp', 'filler.cpp',

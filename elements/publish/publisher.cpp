@@ -1,9 +1,9 @@
 #include "elements/publish/publisher.hpp"
 
+#include "elements/base/login.hpp"
 #include "elements/publish/broker_destination.hpp"
 #include "elements/publish/brokers/spool_folder.hpp"
 #include "elements/publish/file_destination.hpp"
-#include "elements/source/address.hpp"
 
 namespace sluice::gst {
 namespace {

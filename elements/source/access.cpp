@@ -4,6 +4,7 @@
 
 #include "core/base/error.hpp"
 #include "core/base/file.hpp"
+#include "elements/base/login.hpp"
 #include "elements/source/plumbing.hpp"
 #include "elements/source/rtsp_login.hpp"
 #include "elements/source/rtsp_percent.hpp"
@@ -11,18 +12,7 @@
 namespace sluice::gst {
 namespace {
 
-constexpr uint64_t kLongestPassword = 1 << 16;
 constexpr uint64_t kLargestPem = 4 << 20;
-
-std::string read_password(const std::string& path) {
-  std::string text = read_file(path, kLongestPassword);
-  if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
-  text.erase(text.find_last_not_of("\r\n") + 1);
-  text.erase(0, text.find_first_not_of("\r\n"));
-  require(!text.empty() && text.find_first_of(std::string_view("\r\n\0", 3)) == std::string::npos,
-          "{} must hold the password alone, on one line of UTF-8", path);
-  return text;
-}
 
 gboolean accept_certificate(GstElement* source, GTlsConnection* /*connection*/, GTlsCertificate* certificate,
                             GTlsCertificateFlags /*errors*/, const Access* access) {

@@ -4,11 +4,6 @@
 
 namespace sluice::gst {
 
-/// A URI without its user, password and query. Since a token or a login may stand in the path too, that is
-/// cut to `***` from its first part that is not made of usual words, such as /Streaming/Channels/101. A
-/// broker's topic and a file's path stay as they are. Two addresses may look alike in this form.
-std::string shown_form(const std::string& given);
-
 /// Where a stream comes from, with its secrets apart.
 struct Address {
   /// Takes a URI, a file's path or a V4L2 device's. Fails if no element can read it.

@@ -6,6 +6,7 @@
 
 #include "core/base/cores.hpp"
 #include "elements/base/element.hpp"
+#include "elements/base/login.hpp"
 #include "elements/base/video.hpp"
 #include "elements/source/file/file_feed.hpp"
 #include "elements/source/live/live_feed.hpp"

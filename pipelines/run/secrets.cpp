@@ -6,14 +6,13 @@
 #include <mutex>
 
 #include "core/base/error.hpp"
-#include "core/base/file.hpp"
 #include "core/base/text.hpp"
 #include "elements/base/handles.hpp"
+#include "elements/base/login.hpp"
 
 namespace sluice::run {
 namespace {
 
-constexpr uint64_t kMaxBytes = 1 << 16;
 constexpr size_t kNone = std::string::npos;
 /// A shorter secret is hidden only after the text that it follows in the file, or a 1 would hide every 1.
 constexpr size_t kShortestAlone = 4;
@@ -75,16 +74,16 @@ void hide(const std::string& secret, const std::string& shown, const std::string
 /// Elements show parts of an address both as they are written and as they are meant.
 void hide_encoded(const std::string& secret, const std::string& shown, const std::string& before = {}) {
   hide(secret, shown, before);
-  hide(gst::take_string(g_uri_unescape_string(secret.c_str(), nullptr)), shown, before);
+  hide(unescaped(secret), shown, before);
 }
 
 /// For a value that holds several parts of an address, from its login or host on. Only the host may be shown.
 void hide_all_but_host(const std::string& value, const std::string& shown) {
   const size_t host = value.rfind('@', value.find('/')) + 1;
   if (host > 0) {
-    const std::string login = value.substr(0, host - 1);
-    hide_encoded(login.substr(0, login.find(':')), shown);
-    hide_encoded(login.substr(login.find(':') + 1), shown);
+    const UserInfo login(value.substr(0, host - 1));
+    hide_encoded(login.user, shown);
+    hide_encoded(login.password.value_or(""), shown);
   }
   const size_t path = std::min(value.find_first_of("/?", host), value.size());
   const size_t query = std::min(value.find('?', path), value.size());
@@ -102,11 +101,9 @@ std::string value_of(const std::string& name) {
   constexpr std::string_view kFile = "file:";
   if (name.starts_with(kFile)) {
     const std::string path = name.substr(kFile.size());
-    std::string text = read_file(path, kMaxBytes);
+    std::string text = read_secret(path);
     require(is_utf8(text) && text.find('\0') == kNone, "{} is not UTF-8 text", path);
-    constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
-    if (text.starts_with(kByteOrderMark)) text.erase(0, kByteOrderMark.size());
-    return text.erase(text.find_last_not_of("\r\n") + 1);
+    return text;
   }
   // Anything else may be a password that happens to hold ${.
   require(!name.empty() && std::ranges::all_of(name, [](char c) { return g_ascii_isalnum(c) || c == '_'; }),

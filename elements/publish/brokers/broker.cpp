@@ -7,11 +7,12 @@
 
 #include "core/base/error.hpp"
 #include "core/base/file.hpp"
+#include "core/base/text.hpp"
+#include "elements/base/login.hpp"
 
 namespace sluice::brokers {
 namespace {
 
-constexpr uint64_t kLongestPassword = 65535;  // MQTT's limit
 constexpr uint64_t kLargestPem = 16 << 20;
 
 struct Scheme {
@@ -26,19 +27,9 @@ constexpr std::array<Scheme, 4> kSchemes{{{"mqtt", Broker::Protocol::mqtt, false
                                           {"kafka", Broker::Protocol::kafka, false, 9092},
                                           {"kafkas", Broker::Protocol::kafka, true, 9092}}};
 
-const Scheme* scheme_of(const std::string& uri) {
-  const char* name = g_uri_peek_scheme(uri.c_str());
-  for (const Scheme& scheme : kSchemes) {
-    if (name != nullptr && scheme.name == name && uri.compare(scheme.name.size(), 3, "://") == 0)
-      return &scheme;
-  }
-  return nullptr;
-}
-
-/// A stray percent sign stands for itself.
-std::string unescaped(const std::string& text) {
-  g_autofree gchar* plain = g_uri_unescape_string(text.c_str(), nullptr);
-  return plain != nullptr ? plain : text;
+const Scheme* known_scheme(const std::string& uri) {
+  const auto found = std::ranges::find(kSchemes, scheme_of(uri), &Scheme::name);
+  return found != kSchemes.end() ? &*found : nullptr;
 }
 
 Broker::Host host_in(const std::string& text, int default_port) {
@@ -51,13 +42,12 @@ Broker::Host host_in(const std::string& text, int default_port) {
   return {name, port < 0 ? default_port : port};
 }
 
-void take_login(const std::string& login, Access& access) {
-  const size_t colon = login.find(':');
+void take_login(const UserInfo& login, Access& access) {
   require(access.username.empty(), "the user is given twice: in the uri and as username");
-  access.username = unescaped(login.substr(0, colon));
-  if (colon == std::string::npos) return;
+  access.username = unescaped(login.user);
+  if (!login.password) return;
   require(access.password.empty(), "the password is given twice: in the uri and as password");
-  access.password = unescaped(login.substr(colon + 1));
+  access.password = unescaped(*login.password);
 }
 
 void check(const Access& access, const Scheme& scheme) {
@@ -82,7 +72,7 @@ std::string Broker::Host::text() const {
                                              : fmt::format("[{}]:{}", name, port);
 }
 
-bool Broker::named_by(const std::string& uri) { return scheme_of(uri) != nullptr; }
+bool Broker::named_by(const std::string& uri) { return known_scheme(uri) != nullptr; }
 
 std::string Broker::without_login(const std::string& uri) {
   const size_t start = std::min(uri.find("://"), uri.size());
@@ -99,7 +89,7 @@ bool Broker::is_well_formed(const std::string& uri) {
 }
 
 Broker::Broker(const std::string& uri, Access given) : access(std::move(given)) {
-  const Scheme* scheme = scheme_of(uri);
+  const Scheme* scheme = known_scheme(uri);
   if (scheme == nullptr) fail("the uri names no broker");
   protocol = scheme->protocol;
   tls = scheme->tls;
@@ -112,20 +102,25 @@ Broker::Broker(const std::string& uri, Access given) : access(std::move(given)) 
     const bool in_query = g_regex_match_simple(R"(^[^:]*(:\d+)?\?[\w.-]+=)", rest.substr(0, at).c_str(),
                                                G_REGEX_RAW, GRegexMatchFlags{}) != FALSE;
     require(!in_query, "the uri is ambiguous: it takes no ?options, and ? in a password is written %3F");
-    take_login(rest.substr(0, at), access);
+    take_login(UserInfo(rest.substr(0, at)), access);
     rest.erase(0, at + 1);
   }
   require(rest.find('?') == std::string::npos, "the uri takes no ?options: set the element's properties");
   const size_t slash = std::min(rest.find('/'), rest.size());
   if (slash < rest.size()) topic = unescaped(rest.substr(slash + 1));
-  shown = fmt::format("{}://", scheme->name);
   for (size_t start = 0; start <= slash;) {
     const size_t end = std::min(rest.find(',', start), slash);
     hosts.push_back(host_in(rest.substr(start, end - start), scheme->port));
-    shown += (start == 0 ? "" : ",") + hosts.back().text();
     start = end + 1;
   }
+  shown = fmt::format("{}://{}", scheme->name, servers());
   check(access, *scheme);
+}
+
+std::string Broker::servers() const {
+  std::vector<std::string> texts;
+  for (const Host& host : hosts) texts.push_back(host.text());
+  return joined(texts, ",");
 }
 
 std::string Broker::password() const {
@@ -135,26 +130,12 @@ std::string Broker::password() const {
     if (value == nullptr || *value == '\0') fail("the variable that password-env names is empty or not set");
     return value;
   }
-  if (access.password_file.empty()) return access.password;
-  std::string text = read_file(access.password_file, kLongestPassword);
-  if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
-  text.erase(text.find_last_not_of("\r\n") + 1);
-  text.erase(0, text.find_first_not_of("\r\n"));
-  require(!text.empty() && text.find_first_of(std::string_view("\r\n\0", 3)) == std::string::npos,
-          "{} must hold the password alone, on one line of UTF-8", access.password_file);
-  return text;
+  return access.password_file.empty() ? access.password : read_password(access.password_file);
 }
 
 std::string Broker::without_secrets(std::string text) const {
-  for (const std::string& secret : {access.username, topic}) {
-    for (size_t at = 0; !secret.empty() && (at = text.find(secret, at)) != std::string::npos;) {
-      // A short name is also part of many words.
-      const size_t end = at + secret.size();
-      const bool whole = (at == 0 || !g_ascii_isalnum(text[at - 1])) && !g_ascii_isalnum(text[end]);
-      if (whole) text.replace(at, secret.size(), "***");
-      at += whole ? 3 : 1;
-    }
-  }
+  // A short name is also part of many words.
+  for (const std::string& secret : {access.username, topic}) mask(text, secret, true);
   return text;
 }
 

@@ -48,6 +48,8 @@ struct Broker {
   /// No error repeats any part of `uri`, where a misplaced password could be.
   Broker(const std::string& uri, Access given);
 
+  /// The hosts, separated by commas.
+  [[nodiscard]] std::string servers() const;
   /// Read anew for each connection, so that a rotated secret needs no restart.
   [[nodiscard]] std::string password() const;
   /// A broker's or a library's words, without the user and the topic. Either may be a token.

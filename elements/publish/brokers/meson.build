@@ -4,8 +4,7 @@ client_sources = {
   'kafka': files('kafka.cpp'),
   'mqtt': files('mqtt.cpp', 'mqtt_refusals.cpp', 'mqtt_session.cpp'),
 }
-broker_deps = [core_dep, dependency('glib-2.0', version: '>=2.72', include_type: 'system'),
-  dependency('sqlite3'), dependency('threads')]
+broker_deps = [core_dep, login_dep, glib_dep, dependency('sqlite3'), dependency('threads')]
 broker_args = []
 foreach name, library : {'kafka': ['rdkafka', '>=2.0'], 'mqtt': ['libmosquitto', '>=2.0']}
   client = dependency(library[0], version: library[1], required: get_option(name), include_type: 'system')

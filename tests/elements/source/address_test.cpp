@@ -6,6 +6,7 @@
 #include <random>
 
 #include "core/base/error.hpp"
+#include "elements/base/login.hpp"
 
 namespace sluice::gst {
 namespace {
