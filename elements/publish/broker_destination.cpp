@@ -14,9 +14,10 @@ using Owner = Destination::Owner;
 
 class Connection {
  public:
-  Connection(const Route& route, const Owner& first) : route_(route), users_{&first}, outbox_(open(route)) {}
+  Connection(const BrokerSettings& settings, const Owner& first)
+      : settings_(settings), users_{&first}, outbox_(open(settings)) {}
 
-  [[nodiscard]] const Route& route() const { return route_; }
+  [[nodiscard]] const BrokerSettings& settings() const { return settings_; }
   Outbox& outbox() { return outbox_; }
 
   void join(const Owner& user) {
@@ -35,16 +36,16 @@ class Connection {
   bool closing = false;  ///< under the mutex of all connections
 
  private:
-  Outbox open(const Route& route) {
-    brokers::Dialler dial = route.broker.dialler();
+  Outbox open(const BrokerSettings& settings) {
+    brokers::Dialler dial = settings.broker.dialler();
     const auto report = [this](Outbox::News news, const std::string& text) {
       const std::scoped_lock lock(mutex_);
       (news == Outbox::News::bad ? users_.front()->warn : users_.front()->inform)(text);
     };
-    return {route.broker.shown, std::move(dial), route.spool, report, {}};
+    return {settings.broker.shown, std::move(dial), settings.spool, report, {}};
   }
 
-  Route route_;
+  BrokerSettings settings_;
   std::mutex mutex_;
   std::vector<const Owner*> users_;
   Outbox outbox_;
@@ -64,10 +65,10 @@ Connections& connections() {
 
 class BrokerDestination final : public Destination {
  public:
-  BrokerDestination(const Route& route, Owner owner) : owner_(std::move(owner)) {
+  BrokerDestination(const BrokerSettings& settings, Owner owner) : owner_(std::move(owner)) {
     Connections& all = connections();
     const auto has_spool = [&](const std::unique_ptr<Connection>& other) {
-      return !route.spool.path.empty() && other->route().spool.path == route.spool.path;
+      return !settings.spool.path.empty() && other->settings().spool.path == settings.spool.path;
     };
     std::unique_lock lock(all.mutex);
     all.closed.wait(lock, [&] {
@@ -75,12 +76,13 @@ class BrokerDestination final : public Destination {
                                   [&](const auto& other) { return other->closing && has_spool(other); });
     });
     const auto known = std::ranges::find_if(
-        all.open, [&](const auto& other) { return !other->closing && other->route() == route; });
+        all.open, [&](const auto& other) { return !other->closing && other->settings() == settings; });
     if (known == all.open.end()) {
       // Its records could go to the wrong broker. A default spool is named after the broker.
-      require(route.spool.is_default() || std::ranges::none_of(all.open, has_spool),
-              "cannot open the spool {}: it is in use by an element with other settings", route.spool.path);
-      connection_ = all.open.emplace_back(std::make_unique<Connection>(route, owner_)).get();
+      require(settings.spool.is_default() || std::ranges::none_of(all.open, has_spool),
+              "cannot open the spool {}: it is in use by an element with other settings",
+              settings.spool.path);
+      connection_ = all.open.emplace_back(std::make_unique<Connection>(settings, owner_)).get();
     } else {
       connection_ = known->get();
       connection_->join(owner_);
@@ -98,7 +100,7 @@ class BrokerDestination final : public Destination {
 
   /// Records in memory have no next run, and a file may have none either.
   void finish() override {
-    const brokers::SpoolSettings& spool = connection_->route().spool;
+    const brokers::SpoolSettings& spool = connection_->settings().spool;
     const bool patient = spool.path.empty() || (spool.is_default() && owner_.may_wait());
     connection_->outbox().drain(owner_.drain_timeout, patient, owner_.flushing);
   }
@@ -130,8 +132,8 @@ class BrokerDestination final : public Destination {
 
 }  // namespace
 
-std::unique_ptr<Destination> open_broker(const Route& route, Destination::Owner owner) {
-  return std::make_unique<BrokerDestination>(route, std::move(owner));
+std::unique_ptr<Destination> open_broker(const BrokerSettings& settings, Destination::Owner owner) {
+  return std::make_unique<BrokerDestination>(settings, std::move(owner));
 }
 
 }  // namespace sluice::gst

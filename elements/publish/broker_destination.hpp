@@ -8,15 +8,15 @@
 
 namespace sluice::gst {
 
-/// Elements with equal routes share one connection and one spool.
-struct Route {
+/// Elements with equal settings share one connection and one spool.
+struct BrokerSettings {
   brokers::Broker broker;
   brokers::SpoolSettings spool;
 
-  bool operator==(const Route&) const = default;
+  bool operator==(const BrokerSettings&) const = default;
 };
 
-/// News of the route goes to one of its users only.
-std::unique_ptr<Destination> open_broker(const Route& route, Destination::Owner owner);
+/// News of the connection goes to one of its users only.
+std::unique_ptr<Destination> open_broker(const BrokerSettings& settings, Destination::Owner owner);
 
 }  // namespace sluice::gst

@@ -2,22 +2,21 @@
 
 #include "elements/base/login.hpp"
 #include "elements/publish/broker_destination.hpp"
+#include "elements/publish/brokers/spool_files.hpp"
 #include "elements/publish/brokers/spool_folder.hpp"
 #include "elements/publish/file_destination.hpp"
+#include "elements/publish/outputs.hpp"
 
 namespace sluice::gst {
 namespace {
+
+using brokers::absolute;
 
 constexpr auto kSetting =
     static_cast<GParamFlags>(G_PARAM_READWRITE | G_PARAM_STATIC_STRINGS | GST_PARAM_MUTABLE_READY);
 constexpr guint64 kMebibyte = 1U << 20U;
 constexpr const char* kUsualMechanism = "PLAIN";
 constexpr const char* kStopEvent = "sluice-stopping";
-
-/// It holds if the host changes its folder. Empty stays empty.
-std::string absolute(const std::string& path) {
-  return path.empty() ? path : take_string(g_canonicalize_filename(path.c_str(), nullptr));
-}
 
 /// Which part of a wrong address is the secret cannot be known.
 std::string shown_uri(const std::string& uri) {
@@ -43,6 +42,8 @@ brokers::Access access_of(const std::function<std::string(const char*)>& propert
 
 }  // namespace
 
+bool names_broker(const std::string& uri) { return brokers::Broker::named_by(uri); }
+
 void check_publisher(std::map<std::string, std::string> properties) {
   const std::string uri = properties["uri"];
   if (!brokers::Broker::named_by(uri)) {
@@ -58,6 +59,15 @@ void check_publisher(std::map<std::string, std::string> properties) {
 void announce_stop(GstElement* publisher) {
   gst_pad_send_event(static_cast<GstPad*>(publisher->srcpads->data),
                      gst_event_new_custom(GST_EVENT_CUSTOM_UPSTREAM, gst_structure_new_empty(kStopEvent)));
+}
+
+std::string spool_path(const std::string& folder, const std::string& uri) {
+  return brokers::spool_in(folder, uri);
+}
+
+std::vector<std::string> reassign_spools(const std::string& folder,
+                                         const std::vector<std::pair<std::string, std::string>>& users) {
+  return brokers::hand_over_spools(folder, users);
 }
 
 Properties Publisher::properties() {

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <atomic>
-#include <map>
 #include <memory>
 #include <mutex>
 
@@ -46,13 +45,5 @@ class Publisher : public Element {
   std::atomic<bool> live_ = true;
   std::atomic<bool> stopping_ = false;
 };
-
-/// Finds what would keep a publisher with these properties from starting, but makes no file, opens no spool
-/// and does not connect: a running pipeline may be using those.
-void check_publisher(std::map<std::string, std::string> properties);
-
-/// Tells a running publisher that its stream is about to be ended. A file that it holds up, for an output
-/// that takes no records, then moves on as a live stream would, so that the end can get through.
-void announce_stop(GstElement* publisher);
 
 }  // namespace sluice::gst

@@ -12,7 +12,7 @@
 #include "elements/base/closing_event.hpp"
 #include "elements/meta/audio_meta.hpp"
 #include "elements/meta/results_meta.hpp"
-#include "elements/publish/publisher.hpp"
+#include "elements/publish/outputs.hpp"
 #include "elements/source/arrival.hpp"
 
 namespace sluice::run {

@@ -9,8 +9,7 @@
 #include "core/base/file.hpp"
 #include "core/base/parse.hpp"
 #include "core/media/tracking/zones/zone_tables.hpp"
-#include "elements/publish/brokers/broker.hpp"
-#include "elements/publish/brokers/spool_folder.hpp"
+#include "elements/publish/outputs.hpp"
 #include "pipelines/run/elements.hpp"
 #include "pipelines/run/properties.hpp"
 #include "pipelines/run/secrets.hpp"
@@ -334,8 +333,8 @@ class Reader {
     output.properties.emplace("append", "true");
     output.properties.emplace("ignore-broken-pipe", "true");
     const std::string& uri = output.properties.emplace("uri", "-").first->second;
-    if (!brokers::Broker::named_by(uri)) return;
-    output.properties.emplace("spool", brokers::spool_in(config_.spool_dir(), uri));
+    if (!gst::names_broker(uri)) return;
+    output.properties.emplace("spool", gst::spool_path(config_.spool_dir(), uri));
     claim_spool(table, output);
   }
 

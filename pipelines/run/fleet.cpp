@@ -6,8 +6,7 @@
 #include "core/base/error.hpp"
 #include "core/runtime/failover/device_list.hpp"
 #include "devices/registry.hpp"
-#include "elements/publish/brokers/broker.hpp"
-#include "elements/publish/brokers/spool_folder.hpp"
+#include "elements/publish/outputs.hpp"
 #include "pipelines/run/secrets.hpp"
 #include "pipelines/run/trials.hpp"
 
@@ -40,12 +39,12 @@ bool is_stuck(const CameraThread::Vitals& vitals, std::chrono::duration<double> 
                          : vitals.lag > watchdog || (busy > kLongestStop && busy > watchdog);
 }
 
-/// In the file's order.
-std::vector<brokers::SpoolClaim> spool_claims(const Config& config) {
-  std::vector<brokers::SpoolClaim> claims;
+/// Each broker output's spool and stream, in the file's order.
+auto spool_claims(const Config& config) {
+  std::vector<std::pair<std::string, std::string>> claims;
   const auto add = [&](const ElementConfig& element, const std::string& stream) {
-    if (element.factory == "sluicepublish" && brokers::Broker::named_by(element.properties.at("uri")))
-      claims.push_back({element.properties.at("spool"), stream});
+    if (element.factory == "sluicepublish" && gst::names_broker(element.properties.at("uri")))
+      claims.emplace_back(element.properties.at("spool"), stream);
   };
   for (const CameraConfig& camera : config.cameras) {
     for (const ElementConfig& stage : camera.stages) add(stage, camera.name);
@@ -115,8 +114,7 @@ void Fleet::apply(const Config& config) {
   const size_t kept = std::erase_if(leaving, [&](const auto& thread) { return staying.contains(thread); });
   // First, since a V4L2 device or a spool has one user at a time.
   retire(leaving);
-  for (const std::string& line : brokers::hand_over_spools(config.spool_dir(), spool_claims(config)))
-    log(line);
+  for (const std::string& line : gst::reassign_spools(config.spool_dir(), spool_claims(config))) log(line);
   archive_.set_quota(config.recording.quota);
   for (const auto& thread : next) thread->camera().recorder().configure(config.recording);
   std::unique_lock lock(mutex_);
@@ -209,8 +207,8 @@ Status Fleet::status() const {
       // Elements on one broker all give their connection's numbers; on a file, each gives its own.
       Stats& merged = status.outputs[uri];
       for (const auto& [key, value] : stats) {
-        merged[key] = key == "published" && !brokers::Broker::named_by(uri) ? merged[key] + value
-                                                                            : std::max(merged[key], value);
+        merged[key] = key == "published" && !gst::names_broker(uri) ? merged[key] + value
+                                                                    : std::max(merged[key], value);
       }
     }
   }

@@ -3,7 +3,7 @@
 #include "core/base/error.hpp"
 #include "core/media/results/stages.hpp"
 #include "elements/base/video_inference.hpp"
-#include "elements/publish/publisher.hpp"
+#include "elements/publish/outputs.hpp"
 
 namespace sluice::run {
 namespace {

@@ -25,6 +25,11 @@ FolderLock::FolderLock(const std::string& folder)
   }
 }
 
+std::string absolute(const std::string& path, const char* relative_to) {
+  g_autofree gchar* whole = g_canonicalize_filename(path.c_str(), relative_to);
+  return path.empty() ? path : whole;
+}
+
 std::string folder_of(const std::string& path) {
   g_autofree gchar* folder = g_path_get_dirname(path.c_str());
   return folder;

@@ -30,6 +30,8 @@ class FolderLock {
   Descriptor folder_;
 };
 
+/// It holds if the host changes its folder. Empty stays empty.
+std::string absolute(const std::string& path, const char* relative_to = nullptr);
 std::string folder_of(const std::string& path);
 
 /// The names in a folder that start with `stem`, in order, without side files and damaged spools that have

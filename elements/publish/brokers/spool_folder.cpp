@@ -25,11 +25,6 @@ constexpr uint64_t kLargestHistory = 64 << 20;
 /// So much of a spool is read to learn whose records it holds.
 constexpr size_t kSampleBytes = 256 << 10;
 
-std::string absolute(const std::string& path, const char* relative_to = nullptr) {
-  g_autofree gchar* whole = g_canonicalize_filename(path.c_str(), relative_to);
-  return whole;
-}
-
 bool exists(const std::string& path) { return g_file_test(path.c_str(), G_FILE_TEST_EXISTS) != FALSE; }
 
 bool has(const Paths& paths, const std::string& path) { return std::ranges::count(paths, path) > 0; }
@@ -77,12 +72,12 @@ struct History {
 class HandOver {
  public:
   HandOver(const std::string& folder, const std::vector<SpoolClaim>& claims) : folder_(absolute(folder)) {
-    for (const SpoolClaim& claim : claims) {
-      if (claim.spool.empty()) continue;
-      const std::string path = absolute(claim.spool);
+    for (const auto& [spool, stream] : claims) {
+      if (spool.empty()) continue;
+      const std::string path = absolute(spool);
       if (!streams_.contains(path)) now_.claimed.push_back(path);
-      streams_[path].insert(claim.stream);
-      all_streams_.insert(claim.stream);
+      streams_[path].insert(stream);
+      all_streams_.insert(stream);
     }
   }
 

@@ -17,11 +17,8 @@ SpoolSettings default_spool(const Broker& broker, uint64_t most_bytes);
 /// The path of the spool for `uri` in a site's folder. A new login does not change it. Touches no file.
 std::string spool_in(const std::string& folder, const std::string& uri);
 
-/// One stream's use of a spool.
-struct SpoolClaim {
-  std::string spool;
-  std::string stream;
-};
+/// One stream's use of a spool: the spool's path, and the stream's name.
+using SpoolClaim = std::pair<std::string, std::string>;
 
 /// Gives each spool in a site's folder that is no longer claimed to the output that has taken its place,
 /// which sends its records when it starts. Call it with all claims, in the order of the site's file, after

@@ -125,15 +125,15 @@ void Archive::write(const std::shared_ptr<File>& file, std::vector<Piece> pieces
 
 void Archive::close(const std::shared_ptr<File>& file) { enqueue(writes_, {file, 0, nullptr, true}); }
 
-void Archive::enqueue(Queue& queue, Job job) {
+void Archive::enqueue(Queue& queue, Operation operation) {
   std::unique_lock lock(mutex_);
-  if (queue.bytes + job.weight > kMaxWaitingBytes) {
+  if (queue.bytes + operation.weight > kMaxWaitingBytes) {
     lock.unlock();
-    abandon(*job.file, "too many recordings are waiting for the disk");
+    abandon(*operation.file, "too many recordings are waiting for the disk");
     return;
   }
-  queue.bytes += job.weight;
-  queue.jobs.push_back(std::move(job));
+  queue.bytes += operation.weight;
+  queue.operations.push_back(std::move(operation));
   changed_.notify_all();
 }
 
@@ -158,7 +158,8 @@ uint64_t Archive::file_limit() const {
 
 bool Archive::flush(std::chrono::milliseconds limit) {
   std::unique_lock lock(mutex_);
-  return changed_.wait_for(lock, limit, [&] { return writes_.jobs.empty() && saves_.jobs.empty(); });
+  return changed_.wait_for(lock, limit,
+                           [&] { return writes_.operations.empty() && saves_.operations.empty(); });
 }
 
 bool Archive::has(const std::string& path) const {
@@ -183,34 +184,34 @@ Archive::Counts Archive::counts() const {
 /// Clips come first, so that a burst of snapshots, which are slow to draw, does not keep them from the disk.
 void Archive::work() {
   std::unique_lock lock(mutex_);
-  const auto busy = [&] { return !writes_.jobs.empty() || !saves_.jobs.empty(); };
+  const auto busy = [&] { return !writes_.operations.empty() || !saves_.operations.empty(); };
   while (busy() || !closing_) {
     if (quota_ > 0 && Clock::now() >= next_tidy_) {
       lock.unlock();
       tidy();
       lock.lock();
     }
-    for (size_t left = writes_.jobs.size(); left > 0; --left) run_first(writes_, lock);
-    if (!saves_.jobs.empty()) run_first(saves_, lock);
+    for (size_t left = writes_.operations.size(); left > 0; --left) run_first(writes_, lock);
+    if (!saves_.operations.empty()) run_first(saves_, lock);
     changed_.notify_all();
     if (!busy() && !closing_) changed_.wait_for(lock, kTidyPeriod);
   }
 }
 
-/// The job keeps its place in the queue until it is done, for `flush` to see.
+/// The operation keeps its place in the queue until it is done, for `flush` to see.
 void Archive::run_first(Queue& queue, std::unique_lock<std::mutex>& lock) {
-  Job job = std::move(queue.jobs.front());
+  Operation operation = std::move(queue.operations.front());
   lock.unlock();
   try {
-    if (job.action && !job.file->failed) job.action(*job.file);
+    if (operation.action && !operation.file->failed) operation.action(*operation.file);
   } catch (const std::exception& error) {
-    abandon(*job.file, error.what());
+    abandon(*operation.file, error.what());
   }
-  if (job.closes) complete(*job.file);
-  job.action = nullptr;
+  if (operation.closes) complete(*operation.file);
+  operation.action = nullptr;
   lock.lock();
-  queue.bytes -= job.weight;
-  queue.jobs.pop_front();
+  queue.bytes -= operation.weight;
+  queue.operations.pop_front();
 }
 
 /// Room is made first, so the quota is never passed.

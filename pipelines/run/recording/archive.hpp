@@ -68,7 +68,7 @@ class Archive {
  private:
   using Clock = std::chrono::steady_clock;
 
-  struct Job {
+  struct Operation {
     std::shared_ptr<File> file;
     size_t weight = 0;
     std::function<void(File&)> action;  ///< left out if the file has failed
@@ -76,12 +76,12 @@ class Archive {
   };
 
   struct Queue {
-    std::deque<Job> jobs;
+    std::deque<Operation> operations;
     size_t bytes = 0;
   };
 
   void take_over();
-  void enqueue(Queue& queue, Job job);
+  void enqueue(Queue& queue, Operation operation);
 
   // On the writer's thread, which never touches the disk while it holds the mutex.
   void work();
