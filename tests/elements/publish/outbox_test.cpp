@@ -16,7 +16,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr Outbox::Timing kQuick{.save_after = 1ms, .first_retry = 0ms, .longest_retry = 0ms, .patience = 1h};
+constexpr Outbox::Timing kQuick{.save_after = 1ms, .retries = {0ms, 0ms}, .patience = 1h};
 constexpr uint64_t kRoomy = 1 << 20;
 
 /// What the links of one test have in common. Read it once the outbox is closed.
