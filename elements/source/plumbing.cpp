@@ -15,9 +15,26 @@ bool has_property(GstElement* element, const char* name) {
   return g_object_class_find_property(G_OBJECT_GET_CLASS(element), name) != nullptr;
 }
 
+std::string bytes_in(GstBuffer* buffer) {
+  std::string bytes(gst_buffer_get_size(buffer), '\0');
+  gst_buffer_extract(buffer, 0, bytes.data(), bytes.size());
+  return bytes;
+}
+
 std::string_view media_type(const GstCaps* caps) {
   if (caps == nullptr || gst_caps_get_size(caps) == 0) return {};
   return gst_structure_get_name(gst_caps_get_structure(caps, 0));
+}
+
+void take_messages(GstElement* pipeline, std::function<void(GstMessage*)> handler) {
+  using Handler = decltype(handler);
+  const auto call = [](GstBus* /*bus*/, GstMessage* message, gpointer data) noexcept {
+    (*static_cast<Handler*>(data))(message);
+    gst_message_unref(message);
+    return GST_BUS_DROP;
+  };
+  gst_bus_set_sync_handler(GST_ELEMENT_BUS(pipeline), call, new Handler(std::move(handler)),
+                           [](gpointer data) { delete static_cast<Handler*>(data); });
 }
 
 std::string text_of_error(GstMessage* message) {

@@ -1,9 +1,11 @@
 #pragma once
 
+#include <functional>
+
 #include "elements/base/handles.hpp"
 #include "elements/base/messages.hpp"
 
-// Small helpers for the pipelines that sluicesrc runs inside itself.
+// Small helpers for the pipelines that sluicesrc runs inside itself, and those that Sluice hosts.
 
 namespace sluice::gst {
 
@@ -18,9 +20,14 @@ ObjectPtr<Object> adopt(Object* floating) {
 /// Throws if the element is not installed.
 GstElement* add_element(GstElement* bin, const char* factory);
 bool has_property(GstElement* element, const char* name);
+/// A copy of a buffer's data.
+std::string bytes_in(GstBuffer* buffer);
 /// The media type of the first structure, such as "video/x-h264"; empty if there is none.
 std::string_view media_type(const GstCaps* caps);
 
+/// Gives each of a pipeline's messages to `handler`, on the thread that posts it. None stays on the bus.
+/// The handler must not throw.
+void take_messages(GstElement* pipeline, std::function<void(GstMessage*)> handler);
 /// An error message's text, with its cause.
 std::string text_of_error(GstMessage* message);
 

@@ -1,33 +1,25 @@
 #include "pipelines/cli/footage.hpp"
 
-#include <gst/app/gstappsink.h>
-
 #include "core/base/cores.hpp"
 #include "core/base/error.hpp"
 #include "elements/base/video.hpp"
 #include "elements/source/file/playback.hpp"
-#include "elements/source/plumbing.hpp"
+#include "pipelines/library/host.hpp"
 
 namespace sluice::cli {
 namespace {
 
-struct Stop {
-  void operator()(GstElement* pipeline) const {
-    gst_element_set_state(pipeline, GST_STATE_NULL);
-    gst_object_unref(pipeline);
-  }
-};
-
-using gst::ObjectPtr;
-
-std::optional<std::string> take_error(GstElement* pipeline) {
-  const ObjectPtr<GstBus> bus(gst_element_get_bus(pipeline));
-  const std::unique_ptr<GstMessage, gst::Unref> message(gst_bus_pop_filtered(bus.get(), GST_MESSAGE_ERROR));
-  if (!message) return std::nullopt;
-  GError* error = nullptr;
-  gst_message_parse_error(message.get(), &error, nullptr);
-  const std::unique_ptr<GError, decltype(&g_error_free)> owner(error, g_error_free);
-  return error->message;
+library::ElementPtr decoding_pipeline(std::optional<int> rate) {
+  gst_init(nullptr, nullptr);
+  const std::string sink =
+      rate ? fmt::format(
+                 "audioconvert ! audioresample ! appsink caps=audio/x-raw,format=F32LE,channels=1,rate={}",
+                 *rate)
+           : "appsink caps=video/x-raw";
+  return in_context("GStreamer's base plugins are not installed", [&] {
+    return library::parse_launch(
+        fmt::format("filesrc name=file ! decodebin ! {} name=sink sync=false max-buffers=2", sink));
+  });
 }
 
 /// FFmpeg's decoders would start a thread for each of the machine's cores, whatever the process may use.
@@ -41,46 +33,29 @@ void limit_threads(GstBin* /*pipeline*/, GstBin* /*parent*/, GstElement* element
 class Decoder {
  public:
   /// Gives mono sound at `rate`, or without one pictures, as sluicesrc does.
-  explicit Decoder(const std::string& path, std::optional<int> rate = std::nullopt) {
-    gst_init(nullptr, nullptr);
-    const std::string sink =
-        rate ? fmt::format(
-                   "audioconvert ! audioresample ! appsink caps=audio/x-raw,format=F32LE,channels=1,rate={}",
-                   *rate)
-             : "appsink caps=video/x-raw";
-    const std::string line =
-        fmt::format("filesrc name=file ! decodebin ! {} name=sink sync=false max-buffers=2", sink);
-    pipeline_.reset(gst_parse_launch(line.c_str(), nullptr));
-    require(pipeline_ != nullptr, "GStreamer's base plugins are not installed");
-    const ObjectPtr<GstElement> file(gst_bin_get_by_name(GST_BIN(pipeline()), "file"));
-    sink_.reset(gst_bin_get_by_name(GST_BIN(pipeline()), "sink"));
-    require(file && sink_, "GStreamer's base plugins are not installed");
-    g_object_set(file.get(), "location", path.c_str(), nullptr);
-    playback_.emplace(pipeline(), rate ? nullptr : GST_APP_SINK(sink_.get()),
+  explicit Decoder(const std::string& path, std::optional<int> rate = std::nullopt)
+      : host_(decoding_pipeline(rate)), sink_(GST_APP_SINK(host_.element("sink"))) {
+    g_object_set(host_.element("file"), "location", path.c_str(), nullptr);
+    playback_.emplace(pipeline(), rate ? nullptr : sink_,
                       gst::Playback::Options{gst::take_string(gst_filename_to_uri(path.c_str(), nullptr))});
     g_signal_connect(pipeline(), "deep-element-added", G_CALLBACK(limit_threads), nullptr);
-    gst_element_set_state(pipeline(), GST_STATE_PLAYING);
+    host_.start();
   }
 
-  [[nodiscard]] GstElement* pipeline() const { return pipeline_.get(); }
+  [[nodiscard]] GstElement* pipeline() const { return host_.pipeline(); }
 
   /// The next sample or event; null at the end. Fails there if the file is cut.
-  std::unique_ptr<GstMiniObject, gst::Unref> next() {
-    GstAppSink* sink = GST_APP_SINK(sink_.get());
-    while (true) {
-      std::unique_ptr<GstMiniObject, gst::Unref> item(gst_app_sink_try_pull_object(sink, 100 * GST_MSECOND));
-      const bool ended = !item && gst_app_sink_is_eos(sink);
-      const std::optional<std::string> error = take_error(pipeline());
-      if (const auto cut = error || ended ? playback_->truncation() : std::nullopt) fail("{}", *cut);
-      if (error) fail("{}", *error);
-      if (item || ended) return item;
-    }
+  library::MiniObjectPtr next() {
+    if (library::MiniObjectPtr item = host_.pull(sink_)) return item;
+    if (const auto cut = playback_->truncation()) fail(Cause::cannot_read, "{}", *cut);
+    host_.check();
+    return nullptr;
   }
 
  private:
   std::optional<gst::Playback> playback_;  ///< first, since the pipeline's threads use it
-  std::unique_ptr<GstElement, Stop> pipeline_;
-  ObjectPtr<GstElement> sink_;
+  library::PipelineHost host_;
+  GstAppSink* sink_;
 };
 
 void decode(const std::string& path, int count, std::optional<double> phase,

@@ -8,7 +8,7 @@ quantize_dep = []
 if gstreamer_dep.found()
   quantize_dep = declare_dependency(sources: files('bench_video.cpp', 'footage.cpp', 'quantize.cpp',
       'quantize_fixed.cpp'),
-    dependencies: [element_base_dep, dependency('gstreamer-app-1.0', include_type: 'system')])
+    dependencies: host_dep)
 endif
 
 sluice_cli = executable('sluice',

@@ -95,22 +95,6 @@ SamplePtr copy_samples(const v1::Tensor& samples, int rate, SampleClock& clock) 
   return sample_of(buffer, gst::CapsPtr(gst_audio_info_to_caps(&info)));
 }
 
-void set_property(GstElement* element, const std::string& name, const std::string& text) {
-  GParamSpec* spec = g_object_class_find_property(G_OBJECT_GET_CLASS(element), name.c_str());
-  require(
-      spec != nullptr && (spec->flags & G_PARAM_WRITABLE) != 0 && (spec->flags & G_PARAM_CONSTRUCT_ONLY) == 0,
-      "{} has no property \"{}\" to set", GST_OBJECT_NAME(element), name);
-  GValue value{};
-  g_value_init(&value, spec->value_type);
-  const bool is_text = spec->value_type == G_TYPE_STRING;
-  if (is_text) g_value_set_string(&value, text.c_str());
-  const bool valid = (is_text || gst_value_deserialize_with_pspec(&value, text.c_str(), spec) != FALSE) &&
-                     g_param_value_validate(spec, &value) == FALSE;
-  if (valid) g_object_set_property(G_OBJECT(element), name.c_str(), &value);
-  g_value_unset(&value);
-  require(valid, "the property \"{}\" of {} cannot be \"{}\"", name, GST_OBJECT_NAME(element), text);
-}
-
 std::vector<Report> reports_on(GstBuffer* buffer) {
   std::vector<Report> reports;
   if (const AudioResults* audio = find_audio_results(buffer)) {

@@ -3,11 +3,12 @@
 // Between the public API's values and GStreamer's.
 
 #include "elements/base/video.hpp"
+#include "elements/source/plumbing.hpp"
 #include "pipelines/library/bridge.hpp"
 
 namespace sluice::library {
 
-using SamplePtr = std::unique_ptr<GstSample, gst::Unref>;
+using gst::SamplePtr;
 
 /// The buffer's memory is the frame's own planes, and keeps their owner.
 SamplePtr wrap_frame(const v1::Frame& frame, double seconds);
@@ -24,9 +25,6 @@ struct SampleClock {
 };
 
 SamplePtr copy_samples(const v1::Tensor& samples, int rate, SampleClock& clock);
-
-/// Fails where g_object_set would only log.
-void set_property(GstElement* element, const std::string& name, const std::string& text);
 
 /// From the buffer's metas alone.
 std::vector<Report> reports_on(GstBuffer* buffer);

@@ -1,9 +1,12 @@
 library_sources = files('base.cpp', 'callback_queue.cpp', 'decoder.cpp', 'model.cpp', 'results.cpp')
 library_deps = [devices_dep]
 if gstreamer_dep.found()
+  # What the library and the command both need to run a pipeline.
+  host_deps = [elements_dep, dependency('gstreamer-app-1.0', include_type: 'system')]
+  host_dep = declare_dependency(dependencies: host_deps,
+    link_with: static_library('sluice-host', 'host.cpp', 'properties.cpp', dependencies: host_deps, pic: true))
   library_sources += files('buffers.cpp', 'pipeline.cpp')
-  library_deps += [elements_dep, dependency('gstreamer-app-1.0', include_type: 'system'),
-    dependency('gstreamer-audio-1.0', include_type: 'system')]
+  library_deps += [host_dep, dependency('gstreamer-audio-1.0', include_type: 'system')]
 endif
 
 # The one shared object that holds the core. It is never unloaded, since its threads outlive its users.

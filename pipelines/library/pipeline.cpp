@@ -7,9 +7,12 @@
 #include <thread>
 
 #include "elements/base/audio_endings.hpp"
+#include "elements/base/pads.hpp"
 #include "elements/base/probe.hpp"
 #include "elements/plugin/plugin.hpp"
 #include "pipelines/library/buffers.hpp"
+#include "pipelines/library/host.hpp"
+#include "pipelines/library/properties.hpp"
 #include "sluice/pipeline.hpp"
 
 namespace sluice::library {
@@ -17,38 +20,13 @@ namespace {
 
 using gst::take_string;
 using Lock = std::unique_lock<std::mutex>;
-using ElementPtr =
-    std::unique_ptr<GstElement, decltype([](GstElement* element) { gst_object_unref(element); })>;
-
-void take_error(GError* error) {
-  if (error == nullptr) return;
-  const std::string text = error->message;
-  g_error_free(error);
-  throw Error(text);
-}
 
 std::string name_of(void* object) { return take_string(gst_object_get_name(GST_OBJECT(object))); }
 
-/// Takes the iterator.
-std::vector<ElementPtr> elements_of(GstIterator* iterator) {
-  std::vector<ElementPtr> all;
-  const auto keep = [](const GValue* item, gpointer list) {
-    static_cast<decltype(all)*>(list)->emplace_back(GST_ELEMENT(g_value_dup_object(item)));
-  };
-  while (gst_iterator_foreach(iterator, keep, &all) == GST_ITERATOR_RESYNC) {
-    all.clear();
-    gst_iterator_resync(iterator);
-  }
-  gst_iterator_free(iterator);
-  return all;
-}
-
 ElementPtr parse(const std::string& launch) {
   v1::register_elements();
-  GError* error = nullptr;
-  GstElement* made = gst_parse_launch_full(launch.c_str(), nullptr, GST_PARSE_FLAG_FATAL_ERRORS, &error);
-  ElementPtr pipeline(made != nullptr ? GST_ELEMENT(gst_object_ref_sink(made)) : nullptr);
-  take_error(error);
+  ElementPtr pipeline = parse_launch(launch);
+  GstElement* made = pipeline.get();
   require(pipeline && GST_IS_PIPELINE(made) && GST_OBJECT_FLAG_IS_SET(made, GST_ELEMENT_FLAG_SOURCE) &&
               GST_OBJECT_FLAG_IS_SET(made, GST_ELEMENT_FLAG_SINK),
           "a pipeline starts with a source, such as appsrc, and ends with a sink, such as appsink");
@@ -56,13 +34,10 @@ ElementPtr parse(const std::string& launch) {
 }
 
 /// Stock elements often give the cause only in the debug text, after its first line.
-std::string text_of(GstMessage* message, void (*read)(GstMessage*, GError**, gchar**)) {
-  GError* error = nullptr;
-  gchar* debug = nullptr;
-  read(message, &error, &debug);
-  const std::string text = error->message;
-  g_error_free(error);
-  const std::string details = take_string(debug);
+std::string detailed_text_of(GstMessage* message) {
+  const std::string text = text_of(message);
+  const std::string details =
+      take_string(g_strdup(gst_structure_get_string(gst_message_get_structure(message), "debug")));
   const size_t line = details.find('\n');
   return line == std::string::npos || details == text
              ? text
@@ -75,7 +50,8 @@ std::string text_of(GstMessage* message, void (*read)(GstMessage*, GError**, gch
 class Session : public std::enable_shared_from_this<Session> {
  public:
   struct Input {
-    Session* session;
+    explicit Input(GstAppSrc* app_source) : source(app_source) {}
+
     GstAppSrc* source;
     size_t queued = 0;
     bool ended = false;
@@ -83,23 +59,16 @@ class Session : public std::enable_shared_from_this<Session> {
     SampleClock clock;
   };
 
-  explicit Session(const std::string& launch) : pipeline_(parse(launch)) {
-    for (const ElementPtr& element : elements_of(gst_bin_iterate_recurse(GST_BIN(pipeline_.get())))) {
+  explicit Session(const std::string& launch)
+      : host_(parse(launch), [this](GstMessage* message) { guarded([&] { on_bus(message); }); }) {
+    for (const ElementPtr& element : elements(gst_bin_iterate_recurse)) {
       if (gst::factory_name(element.get()) == "appsrc") add_input(element.get());
       if (gst::factory_name(element.get()) == "appsink") add_output(element.get());
     }
-    const auto handle = [](GstBus* /*bus*/, GstMessage* message, gpointer self) {
-      static_cast<Session*>(self)->guarded([&] { static_cast<Session*>(self)->on_bus(message); });
-      gst_message_unref(message);
-      return GST_BUS_DROP;
-    };
-    gst_bus_set_sync_handler(GST_ELEMENT_BUS(pipeline_.get()), handle, this, nullptr);
   }
 
-  ~Session() { gst_bus_set_sync_handler(GST_ELEMENT_BUS(pipeline_.get()), nullptr, nullptr, nullptr); }
-
   void set(const std::string& name, const std::string& property, const std::string& text) {
-    std::vector<ElementPtr> found = elements_of(gst_bin_iterate_recurse(GST_BIN(pipeline_.get())));
+    std::vector<ElementPtr> found = elements(gst_bin_iterate_recurse);
     std::erase_if(found, [&](const ElementPtr& one) {
       return name_of(one.get()) != name && gst::factory_name(one.get()) != name;
     });
@@ -120,7 +89,7 @@ class Session : public std::enable_shared_from_this<Session> {
     require(!started_ && !stopped_, "a pipeline runs only once");
     started_ = true;
     lock.unlock();
-    if (gst_element_set_state(pipeline_.get(), GST_STATE_PLAYING) != GST_STATE_CHANGE_FAILURE) return;
+    if (host_.start()) return;
     fail_with("the pipeline cannot start");  // unless an element has said why
     stop();
     lock.lock();
@@ -151,7 +120,7 @@ class Session : public std::enable_shared_from_this<Session> {
     });
     // An appsrc that is sent the event drops what it has queued.
     for (Input& input : inputs_) gst_app_src_end_of_stream(input.source);
-    for (const ElementPtr& source : elements_of(gst_bin_iterate_sources(GST_BIN(pipeline_.get())))) {
+    for (const ElementPtr& source : elements(gst_bin_iterate_sources)) {
       if (gst::factory_name(source.get()) != "appsrc")
         gst_element_send_event(source.get(), gst_event_new_eos());
     }
@@ -159,7 +128,7 @@ class Session : public std::enable_shared_from_this<Session> {
 
   std::optional<v1::Results> take(bool wait) {
     Lock lock(mutex_);
-    require(!outputs_.empty(), "the pipeline has no appsink to give results");
+    require(has_outputs_, "the pipeline has no appsink to give results");
     require(!on_results, "the results go to the callback");
     if (wait) await(lock, [&] { return !results_.empty() || is_over(); });
     if (results_.empty()) {
@@ -186,7 +155,7 @@ class Session : public std::enable_shared_from_this<Session> {
     });
     if (calling_ != this) {
       const std::scoped_lock changing(changing_);
-      gst_element_set_state(pipeline_.get(), GST_STATE_NULL);
+      host_.stop();
       return;
     }
     // A streaming thread cannot wait for itself to end.
@@ -197,44 +166,36 @@ class Session : public std::enable_shared_from_this<Session> {
   std::function<void(const v1::Message&)> on_message;
 
  private:
-  struct Output {
-    Session* session;
-    ResultsReader reader;
-  };
-
-  static void probe(GstElement* element, const char* name, int types, GstPadProbeCallback callback,
-                    void* data) {
-    GstPad* pad = gst_element_get_static_pad(element, name);
-    gst_pad_add_probe(pad, static_cast<GstPadProbeType>(types), callback, data, nullptr);
-    gst_object_unref(pad);
+  [[nodiscard]] std::vector<ElementPtr> elements(GstIterator* (*iterate)(GstBin*)) const {
+    return gst::items_of<GstElement>(iterate(GST_BIN(host_.pipeline())));
   }
 
   /// An appsrc that does its own waiting would go on waiting after an error.
   void add_input(GstElement* source) {
     g_object_set(source, "format", GST_FORMAT_TIME, "block", FALSE, "leaky-type", GST_APP_LEAKY_TYPE_NONE,
                  nullptr);
-    const auto leave = [](GstPad* /*pad*/, GstPadProbeInfo* /*info*/, gpointer data) {
-      auto& input = *static_cast<Input*>(data);
-      input.session->change([&] { --input.queued; });
-      return GST_PAD_PROBE_OK;
-    };
-    probe(source, "src", GST_PAD_PROBE_TYPE_BUFFER, leave, &inputs_.emplace_back(this, GST_APP_SRC(source)));
+    gst::add_pad_probe(GST_BASE_SRC_PAD(source), GST_PAD_PROBE_TYPE_BUFFER,
+                       [this, &input = inputs_.emplace_back(GST_APP_SRC(source))](GstPad* /*pad*/,
+                                                                                  GstPadProbeInfo* /*info*/) {
+                         change([&] { --input.queued; });
+                         return GST_PAD_PROBE_OK;
+                       });
   }
 
   /// Buffers are dropped before the sink, which would keep the last one, and so the app's pixels.
   void add_output(GstElement* sink) {
     g_object_set(sink, "async", FALSE, "sync", FALSE, nullptr);
-    gst::receive_audio_endings(static_cast<GstPad*>(sink->sinkpads->data));
-    const auto arrive = [](GstPad* /*pad*/, GstPadProbeInfo* info, gpointer data) {
-      auto& [session, reader] = *static_cast<Output*>(data);
-      auto* item = static_cast<GstMiniObject*>(info->data);
-      session->guarded([&, &self = *session, &from = reader] {
-        for (const v1::Results& results : from.read(item)) self.deliver(results);
-      });
-      return GST_IS_EVENT(item) ? GST_PAD_PROBE_OK : GST_PAD_PROBE_DROP;
-    };
-    probe(sink, "sink", GST_PAD_PROBE_TYPE_DATA_DOWNSTREAM, arrive,
-          &outputs_.emplace_back(this, ResultsReader(name_of(sink))));
+    has_outputs_ = true;
+    gst::receive_audio_endings(GST_BASE_SINK_PAD(sink));
+    gst::add_pad_probe(GST_BASE_SINK_PAD(sink), GST_PAD_PROBE_TYPE_DATA_DOWNSTREAM,
+                       [this, reader = std::make_shared<ResultsReader>(name_of(sink))](
+                           GstPad* /*pad*/, GstPadProbeInfo* info) {
+                         auto* item = static_cast<GstMiniObject*>(info->data);
+                         guarded([&] {
+                           for (const v1::Results& results : reader->read(item)) deliver(results);
+                         });
+                         return GST_IS_EVENT(item) ? GST_PAD_PROBE_OK : GST_PAD_PROBE_DROP;
+                       });
   }
 
   Input& input_called(const std::string& name) {
@@ -254,9 +215,9 @@ class Session : public std::enable_shared_from_this<Session> {
     };
     switch (GST_MESSAGE_TYPE(message)) {
       case GST_MESSAGE_EOS: return change([&] { finished_ = true; });
-      case GST_MESSAGE_ERROR: return fail_with(source() + ": " + text_of(message, gst_message_parse_error));
-      case GST_MESSAGE_WARNING: return tell(Kind::warning, text_of(message, gst_message_parse_warning));
-      case GST_MESSAGE_INFO: return tell(Kind::info, text_of(message, gst_message_parse_info));
+      case GST_MESSAGE_ERROR: return fail_with(source() + ": " + detailed_text_of(message));
+      case GST_MESSAGE_WARNING: return tell(Kind::warning, detailed_text_of(message));
+      case GST_MESSAGE_INFO: return tell(Kind::info, detailed_text_of(message));
       case GST_MESSAGE_ELEMENT:
         if (const GstStructure* fields = gst_message_get_structure(message)) {
           tell(Kind::element, take_string(gst_structure_to_string(fields)));
@@ -264,7 +225,7 @@ class Session : public std::enable_shared_from_this<Session> {
         return;
       case GST_MESSAGE_LATENCY:
         return gst_element_call_async(
-            pipeline_.get(),
+            host_.pipeline(),
             [](GstElement* bin, gpointer /*data*/) { gst_bin_recalculate_latency(GST_BIN(bin)); }, nullptr,
             nullptr);
       default: return;
@@ -299,13 +260,13 @@ class Session : public std::enable_shared_from_this<Session> {
   /// Fails where it would wait for ever, because the caller is the one who holds the pipeline up.
   template <class Condition>
   void await(Lock& lock, const Condition& condition) {
-    constexpr std::chrono::seconds kPatience{5};
+    constexpr std::chrono::seconds kLongestHoldUp{5};
     require(started_, "the pipeline has not been started");
     require(calling_ != this, "a callback cannot wait for its own pipeline");
     while (true) {
       changed_.wait(lock, [&] { return condition() || is_full(); });
       const uint64_t before = taken_;
-      require(changed_.wait_for(lock, kPatience, [&] { return condition() || taken_ != before; }),
+      require(changed_.wait_for(lock, kLongestHoldUp, [&] { return condition() || taken_ != before; }),
               "{} results hold up the pipeline: take them with next or poll, or set on_results",
               results_.size());
       if (condition()) return;
@@ -336,7 +297,7 @@ class Session : public std::enable_shared_from_this<Session> {
   static inline thread_local const Session* calling_ = nullptr;  ///< whose callback this thread is in
 
   std::list<Input> inputs_;
-  std::list<Output> outputs_;
+  bool has_outputs_ = false;
   std::recursive_mutex changing_;        ///< held while the pipeline starts or stops
   std::recursive_mutex callback_mutex_;  ///< a callback that sets a property may cause a message
 
@@ -349,7 +310,7 @@ class Session : public std::enable_shared_from_this<Session> {
   bool finished_ = false;
   bool stopped_ = false;
 
-  ElementPtr pipeline_;
+  PipelineHost host_;
 };
 
 }  // namespace sluice::library
@@ -419,9 +380,8 @@ void register_elements() {
   static std::once_flag once;
   translate_exceptions([] {
     std::call_once(once, [] {
-      GError* error = nullptr;
-      gst_init_check(nullptr, nullptr, &error);
-      library::take_error(error);
+      g_autoptr(GError) error = nullptr;
+      if (gst_init_check(nullptr, nullptr, &error) == FALSE) fail("{}", error->message);
       require(sluice_register_elements(nullptr) != FALSE, "cannot register Sluice's elements");
     });
   });

@@ -1,18 +1,18 @@
 #include "pipelines/run/backlog.hpp"
 
+#include "elements/base/probe.hpp"
+
 namespace sluice::run {
 
 Backlog::Backlog(GstPad* entrance, GstPad* exit) {
-  const auto in = [](GstPad* /*pad*/, GstPadProbeInfo* info, gpointer self) {
-    static_cast<Backlog*>(self)->enter(GST_PAD_PROBE_INFO_BUFFER(info)->pts);
+  gst::add_pad_probe(entrance, GST_PAD_PROBE_TYPE_BUFFER, [this](GstPad* /*pad*/, GstPadProbeInfo* info) {
+    enter(GST_PAD_PROBE_INFO_BUFFER(info)->pts);
     return GST_PAD_PROBE_OK;
-  };
-  const auto out = [](GstPad* /*pad*/, GstPadProbeInfo* info, gpointer self) {
-    static_cast<Backlog*>(self)->leave(GST_PAD_PROBE_INFO_BUFFER(info)->pts);
+  });
+  gst::add_pad_probe(exit, GST_PAD_PROBE_TYPE_BUFFER, [this](GstPad* /*pad*/, GstPadProbeInfo* info) {
+    leave(GST_PAD_PROBE_INFO_BUFFER(info)->pts);
     return GST_PAD_PROBE_OK;
-  };
-  gst_pad_add_probe(entrance, GST_PAD_PROBE_TYPE_BUFFER, in, this, nullptr);
-  gst_pad_add_probe(exit, GST_PAD_PROBE_TYPE_BUFFER, out, this, nullptr);
+  });
 }
 
 void Backlog::enter(GstClockTime timestamp) {

@@ -10,6 +10,7 @@
 #include "core/base/error.hpp"
 #include "elements/base/capture_time.hpp"
 #include "elements/base/closing_event.hpp"
+#include "elements/base/probe.hpp"
 #include "elements/meta/audio_meta.hpp"
 #include "elements/meta/results_meta.hpp"
 #include "elements/publish/outputs.hpp"
@@ -109,7 +110,7 @@ Camera::Camera(CameraConfig config, Archive& archive)
       blurs_(std::ranges::any_of(config_.stages, blurs)),
       has_events_(std::ranges::any_of(config_.stages, raises_events)),
       recorder_(config_.name, archive, std::ranges::any_of(config_.stages, alters_picture)),
-      pipeline_(own(gst_pipeline_new(nullptr))) {
+      host_(gst::adopt(gst_pipeline_new(nullptr)), [this](GstMessage* message) { on_message(message); }) {
   const auto audio_stages = std::ranges::count_if(config_.stages, &ElementConfig::audio);
   if (audio_stages == 0 || audio_stages < std::ssize(config_.stages)) add_branch(false);
   if (audio_stages > 0) add_branch(true);
@@ -118,17 +119,12 @@ Camera::Camera(CameraConfig config, Archive& archive)
   double max_lag = 0;
   g_object_get(branches_.front().source, "max-lag", &max_lag, nullptr);
   max_lag_ = std::chrono::round<Clock::duration>(Seconds(max_lag));
-  const auto handler = [](GstBus* /*bus*/, GstMessage* message, gpointer self) {
-    static_cast<Camera*>(self)->on_message(MessagePtr(message).get());
-    return GST_BUS_DROP;
-  };
-  gst_bus_set_sync_handler(GST_ELEMENT_BUS(pipeline_.get()), handler, this, nullptr);
 }
 
 /// Elements are made and linked one by one, so no user's text is ever parsed as a pipeline.
 GstElement* Camera::append(GstElement* last, const ElementConfig& config) {
   GstElement* element = make_element(config);
-  gst_bin_add(GST_BIN(pipeline_.get()), element);
+  gst_bin_add(GST_BIN(host_.pipeline()), element);
   require(last == nullptr || gst_element_link(last, element) != FALSE,
           "{}: {} cannot follow the stage before it",
           (config.place.text.empty() ? config_.source : config).place.text, config.factory);
@@ -160,45 +156,38 @@ void Camera::add_branch(bool audio) {
 
   auto* end = static_cast<GstPad*>(last->sinkpads->data);
   branch.in_flight.emplace(GST_BASE_SRC_PAD(branch.source), end);
-  const auto set_out = [](GstPad* /*pad*/, GstPadProbeInfo* /*info*/, gpointer data) {
-    Branch& self = *static_cast<Branch*>(data);
-    const std::scoped_lock lock(self.camera->mutex_);
+  const auto set_out = [this, &branch](GstPad* /*pad*/, GstPadProbeInfo* /*info*/) {
+    const std::scoped_lock lock(mutex_);
     // After a failure, it is up only once a frame has got through.
-    if (self.status.state != "failed") self.status.state = "up";
+    if (branch.status.state != "failed") branch.status.state = "up";
     return GST_PAD_PROBE_OK;
   };
-  const auto arrive = [](GstPad* pad, GstPadProbeInfo* info, gpointer data) {
-    Branch& self = *static_cast<Branch*>(data);
+  const auto arrive = [this, &branch](GstPad* pad, GstPadProbeInfo* info) {
     if (GST_IS_BUFFER(info->data)) {
-      self.camera->on_result(self, pad, GST_PAD_PROBE_INFO_BUFFER(info));
+      on_result(branch, pad, GST_PAD_PROBE_INFO_BUFFER(info));
     } else if (GstBuffer* closing = gst::closing_buffer_in(GST_PAD_PROBE_INFO_EVENT(info))) {
-      self.camera->on_closing(self, *find_results(closing));
+      on_closing(branch, *find_results(closing));
     }
     return GST_PAD_PROBE_OK;
   };
-  gst_pad_add_probe(GST_BASE_SRC_PAD(branch.source), GST_PAD_PROBE_TYPE_BUFFER, set_out, &branch, nullptr);
-  gst_pad_add_probe(
-      end, static_cast<GstPadProbeType>(GST_PAD_PROBE_TYPE_BUFFER | GST_PAD_PROBE_TYPE_EVENT_DOWNSTREAM),
-      arrive, &branch, nullptr);
+  gst::add_pad_probe(GST_BASE_SRC_PAD(branch.source), GST_PAD_PROBE_TYPE_BUFFER, set_out);
+  gst::add_pad_probe(end, GST_PAD_PROBE_TYPE_BUFFER | GST_PAD_PROBE_TYPE_EVENT_DOWNSTREAM, arrive);
   if (!audio) g_signal_connect(branch.source, "packet", G_CALLBACK(on_packet), &branch);
 }
 
 void Camera::start() {
-  {
+  if (host_.has_failed()) {
     const std::scoped_lock lock(mutex_);
-    ended_ = false;  // a source answers an error with the end of its stream
-    if (std::exchange(failed_, false)) ++status_.restarts;
+    ++status_.restarts;
   }
   running_ = starting_ = true;
   started_ = Clock::now();
-  const bool started = gst_element_set_state(pipeline_.get(), GST_STATE_PLAYING) != GST_STATE_CHANGE_FAILURE;
+  host_.start();
   starting_ = false;
-  const std::scoped_lock lock(mutex_);
-  failed_ = failed_ || !started;
 }
 
 void Camera::halt() {
-  gst_element_set_state(pipeline_.get(), GST_STATE_NULL);
+  host_.stop();
   running_ = false;
   recorder_.finish();
   const std::scoped_lock lock(mutex_);
@@ -206,7 +195,7 @@ void Camera::halt() {
     branch.sounds.clear();
     branch.in_flight->clear();
     for (Backlog& frames : branch.at_models) frames.clear();
-    if (failed_) branch.status.state = "failed";
+    if (host_.has_failed()) branch.status.state = "failed";
   }
 }
 
@@ -215,12 +204,11 @@ void Camera::tick() {
   if (!running_ && !finished_ && Clock::now() >= next_start_) start();
   if (!running_) return;
   std::unique_lock lock(mutex_);
-  const bool ended = ended_;
-  const bool failed = failed_;
   const bool down = branches_.front().status.state == "down";
   lock.unlock();
   if (down) recorder_.close_if_idle();
-  if (!ended && !failed) return;
+  if (!host_.await_end()) return;
+  const bool failed = host_.has_failed();
   halt();
   // A file that was played again would give its records twice.
   gboolean live = FALSE;
@@ -247,11 +235,9 @@ void Camera::update_rates() {
 void Camera::stop() {
   if (!running_) return;
   for (GstElement* output : outputs_) gst::announce_stop(output);
-  gst_element_send_event(pipeline_.get(), gst_event_new_eos());
-  std::unique_lock lock(mutex_);
-  if (!changed_.wait_for(lock, kLongestDrain, [&] { return ended_ || failed_; }))
+  gst_element_send_event(host_.pipeline(), gst_event_new_eos());
+  if (!host_.await_end(kLongestDrain))
     log(fmt::format("{}: its last frames did not finish in time, and are dropped.", config_.name));
-  lock.unlock();
   halt();
 }
 
@@ -259,22 +245,18 @@ void Camera::on_message(GstMessage* message) {
   const GstMessageType type = message->type;
   if (type == GST_MESSAGE_EOS) {
     const std::scoped_lock lock(mutex_);
-    ended_ = true;
     for (Branch& branch : branches_) branch.status.state = branch.status.state == "down" ? "failed" : "ended";
-    changed_.notify_all();
   }
   if (type != GST_MESSAGE_ERROR && type != GST_MESSAGE_WARNING && type != GST_MESSAGE_INFO) return;
-  const std::string text = text_of(message);
+  const std::string text = library::text_of(message);
   const bool device_failed = type == GST_MESSAGE_ERROR && has_property(message->src, "device", G_TYPE_STRING);
   const std::string device = device_failed ? text_property(message->src, "device") : "";
   const std::scoped_lock lock(mutex_);
   const auto from = std::ranges::find(branches_, GST_ELEMENT_CAST(message->src), &Branch::source);
   if (type == GST_MESSAGE_ERROR) {
-    if (std::exchange(failed_, true)) return;  // the later ones only follow from the first
     status_.failed_device = device;
     for (Branch& branch : branches_) branch.status.cause = text;
     log(fmt::format("{} failed: {}", config_.name, text));
-    changed_.notify_all();
   } else if (from != branches_.end()) {
     if (says_down(message)) {
       from->status.state = "down";

@@ -2,7 +2,6 @@
 
 #include <atomic>
 #include <chrono>
-#include <condition_variable>
 #include <list>
 
 #include "core/media/results/audio_results.hpp"
@@ -109,14 +108,11 @@ class Camera {
   unsigned retries_ = 0;  ///< since the pipeline last ran for long
 
   mutable std::mutex mutex_;
-  std::condition_variable changed_;
   std::list<Branch> branches_;
   CameraStatus status_;
   std::shared_ptr<const Picture> picture_;
-  bool ended_ = false;
-  bool failed_ = false;
 
-  ElementPtr pipeline_;  ///< last, since its threads use the rest
+  PipelineHost host_;  ///< last, since its threads use the rest
 };
 
 }  // namespace sluice::run

@@ -10,6 +10,7 @@
 #include "core/base/parse.hpp"
 #include "core/media/tracking/zones/zone_tables.hpp"
 #include "elements/publish/outputs.hpp"
+#include "pipelines/library/properties.hpp"
 #include "pipelines/run/elements.hpp"
 #include "pipelines/run/properties.hpp"
 #include "pipelines/run/secrets.hpp"
@@ -198,9 +199,9 @@ class Reader {
 
   /// One instance of each kind, to ask about its pads and properties. Null if there is no such element.
   GstElement* sample_of(const std::string& factory) {
-    ElementPtr& sample = samples_[factory];
+    library::ElementPtr& sample = samples_[factory];
     if (GstElement* made = sample ? nullptr : gst_element_factory_make(factory.c_str(), nullptr))
-      sample = own(made);
+      sample = gst::adopt(made);
     return sample.get();
   }
 
@@ -214,7 +215,7 @@ class Reader {
       const toml::node* node = find(table, spec->name);
       if (node == nullptr) continue;
       const std::string& value = config.properties[spec->name] = property_text(*node, spec);
-      if (!accepts(spec, value))
+      if (!library::accepts(spec, value))
         refuse(*node, fmt::format("{} must be {}", spec->name, allowed_values(spec)));
     }
     return config;
@@ -396,7 +397,7 @@ class Reader {
   Config config_;
   std::set<std::string> names_;
   std::map<std::string, ElementConfig> spools_;  // with the first output that uses each
-  std::map<std::string, ElementPtr> samples_;
+  std::map<std::string, library::ElementPtr> samples_;
 };
 
 }  // namespace

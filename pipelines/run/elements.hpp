@@ -5,31 +5,22 @@
 #include <memory>
 #include <string>
 
-#include "elements/base/handles.hpp"
+#include "pipelines/library/host.hpp"
 #include "pipelines/run/config.hpp"
 #include "pipelines/run/log.hpp"
 
 namespace sluice::run {
 
-struct Stop {
-  void operator()(GstElement* element) const;
-};
-/// Stops the element when it lets go of it.
-using ElementPtr = std::unique_ptr<GstElement, Stop>;
-using MessagePtr = std::unique_ptr<GstMessage, gst::Unref>;
+using library::PipelineHost;
 
 /// The `device` of a stage that runs a model; empty for any other.
 std::string device_of(const ElementConfig& stage);
 
 /// Gives a floating reference.
 GstElement* make_element(const ElementConfig& config);
-ElementPtr own(GstElement* floating);
 
 /// Starts an element on its own, which loads and checks what it names. Fails with its place and its error.
 /// Whatever it says of its model is logged.
-ElementPtr try_element(const ElementConfig& config);
-
-/// The sentence in an error, warning or info message.
-std::string text_of(GstMessage* message);
+std::unique_ptr<PipelineHost> try_element(const ElementConfig& config);
 
 }  // namespace sluice::run

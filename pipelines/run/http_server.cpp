@@ -30,6 +30,7 @@ constexpr goffset kLargestBody = 1 << 16;
 struct Release {
   void operator()(void* object) const { g_object_unref(object); }
   void operator()(GMainContext* context) const { g_main_context_unref(context); }
+  void operator()(GMainLoop* loop) const { g_main_loop_unref(loop); }
 };
 template <class T>
 using Owned = std::unique_ptr<T, Release>;
@@ -174,20 +175,22 @@ class HttpServer::Loop {
 
  private:
   void run(const std::stop_token& stop) {
-    const std::stop_callback wake(stop, [this] { g_main_context_wakeup(context_.get()); });
+    // From within the loop, since one that is not running yet would forget it.
+    const std::stop_callback quit(stop, [this] { post([this] { g_main_loop_quit(main_loop_.get()); }); });
     g_main_context_push_thread_default(context_.get());
     server_.reset(soup_server_new(nullptr, nullptr));
     g_signal_connect(server_.get(), "request-started", G_CALLBACK(on_started), this);
     soup_server_add_handler(server_.get(), nullptr, on_request, this, nullptr);
     attach(g_timeout_source_new(1000), on_second);
-    while (!stop.stop_requested()) {
-      if (!std::exchange(accepting_, true))
-        attach(g_socket_create_source(listener_.get(), G_IO_IN, nullptr), G_SOURCE_FUNC(on_connection));
-      g_main_context_iteration(context_.get(), TRUE);
-    }
+    accept_clients();
+    g_main_loop_run(main_loop_.get());
     soup_server_disconnect(server_.get());
     server_.reset();
     g_main_context_pop_thread_default(context_.get());
+  }
+
+  void accept_clients() {
+    attach(g_socket_create_source(listener_.get(), G_IO_IN, nullptr), G_SOURCE_FUNC(on_connection));
   }
 
   void attach(GSource* source, GSourceFunc callback) {
@@ -203,7 +206,7 @@ class HttpServer::Loop {
     if (error == nullptr || error->code == G_IO_ERROR_WOULD_BLOCK) return G_SOURCE_CONTINUE;
     // With no descriptor to be had, the connection stays in the queue and the loop would spin.
     self->attach(g_timeout_source_new(50), [](gpointer loop) {
-      static_cast<Loop*>(loop)->accepting_ = false;
+      static_cast<Loop*>(loop)->accept_clients();
       return G_SOURCE_REMOVE;
     });
     return G_SOURCE_REMOVE;
@@ -341,11 +344,11 @@ class HttpServer::Loop {
   Handler handler_;
   size_t most_clients_ = most_clients();
   Owned<GSocket> listener_;
-  bool accepting_ = false;
   Owned<GSocket> newcomer_;
   std::map<SoupServerMessage*, std::shared_ptr<Client>> clients_;
   Owned<SoupServer> server_;
   Owned<GMainContext> context_{g_main_context_new()};
+  Owned<GMainLoop> main_loop_{g_main_loop_new(context_.get(), FALSE)};
   std::array<TaskQueue, 3> lanes_;
   std::jthread thread_;
 };

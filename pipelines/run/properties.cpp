@@ -2,6 +2,7 @@
 
 #include "core/base/error.hpp"
 #include "elements/base/handles.hpp"
+#include "pipelines/library/properties.hpp"
 
 namespace sluice::run {
 namespace {
@@ -22,7 +23,7 @@ std::vector<GParamSpec*> settable_properties(GstElement* element) {
   std::erase_if(specs, [](const GParamSpec* spec) {
     // A camera's name is the stream's.
     return spec->owner_type == GST_TYPE_OBJECT || std::string_view(spec->name) == "stream" ||
-           (spec->flags & (G_PARAM_WRITABLE | G_PARAM_CONSTRUCT_ONLY)) != G_PARAM_WRITABLE;
+           !library::is_settable(spec);
   });
   return specs;
 }
@@ -36,18 +37,6 @@ std::string allowed_values(GParamSpec* spec) {
   if (GST_IS_PARAM_SPEC_FRACTION(spec))
     return R"(a whole number, or a fraction in quotes such as "30000/1001")";
   return fmt::format("a {}, as gst-inspect-1.0 shows it", g_type_name(spec->value_type));
-}
-
-bool accepts(GParamSpec* spec, const std::string& text) {
-  if (G_IS_PARAM_SPEC_STRING(spec)) return true;
-  // GStreamer would wrap it around.
-  if (text.starts_with('-') && (G_IS_PARAM_SPEC_UINT(spec) || G_IS_PARAM_SPEC_UINT64(spec))) return false;
-  GValue value = G_VALUE_INIT;
-  const bool good = !text.empty() &&
-                    gst_value_deserialize(g_value_init(&value, spec->value_type), text.c_str()) != FALSE &&
-                    g_param_value_validate(spec, &value) == FALSE;
-  g_value_unset(&value);
-  return good;
 }
 
 bool takes(GstElement* element, const char* media) {

@@ -12,9 +12,7 @@ namespace sluice::run {
 /// Those that a site file may set.
 std::vector<GParamSpec*> settable_properties(GstElement* element);
 
-/// Whether the text is a value of the property.
-bool accepts(GParamSpec* spec, const std::string& text);
-/// For a message, such as "true or false".
+/// What a property accepts, for a message: such as "true or false".
 std::string allowed_values(GParamSpec* spec);
 
 /// Whether the element has one input, for that media type.

@@ -40,10 +40,10 @@ std::optional<Stage> Trials::try_stage(const ElementConfig& stage) {
   const std::string device = device_of(stage);
   // First, since a device may refuse the model as it loads.
   if (!device.empty()) in_context(stage.place.text, [&] { on_device_(device); });
-  ElementPtr pipeline = try_element(stage);
+  std::unique_ptr<PipelineHost> host = try_element(stage);
   if (!stage.factory.starts_with("sluice")) return Stage{.name = stage.factory};  // it may give any class
-  std::optional<Stage> gives = gst::stage_of(GST_ELEMENT(GST_BIN_CHILDREN(pipeline.get())->data));
-  if (!device.empty()) loaded_.push_back(std::move(pipeline));
+  std::optional<Stage> gives = gst::stage_of(GST_ELEMENT(GST_BIN_CHILDREN(host->pipeline())->data));
+  if (!device.empty()) loaded_.push_back(std::move(host));
   if (loaded_.size() > kMostLoaded) loaded_.pop_front();
   return gives;
 }

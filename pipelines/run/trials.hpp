@@ -29,7 +29,7 @@ class Trials {
   std::function<void(const std::string&)> on_device_;
   std::set<ElementConfig> outputs_;
   std::map<ElementConfig, std::optional<Stage>> stages_;
-  std::deque<ElementPtr> loaded_;
+  std::deque<std::unique_ptr<PipelineHost>> loaded_;
 };
 
 }  // namespace sluice::run

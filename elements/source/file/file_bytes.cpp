@@ -4,6 +4,8 @@
 #include <fstream>
 #include <memory>
 
+#include "elements/source/plumbing.hpp"
+
 namespace sluice::gst {
 namespace {
 
@@ -30,12 +32,6 @@ std::optional<FileBytes> bytes_of_file(const std::string& path) {
                      bytes.resize(file->gcount());
                      return bytes;
                    }};
-}
-
-std::string bytes_in(GstBuffer* buffer) {
-  std::string bytes(gst_buffer_get_size(buffer), '\0');
-  gst_buffer_extract(buffer, 0, bytes.data(), bytes.size());
-  return bytes;
 }
 
 void DownloadEnds::add(GstBuffer* buffer) {

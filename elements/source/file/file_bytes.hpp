@@ -19,9 +19,6 @@ struct FileBytes {
 /// Empty unless the path names a regular file that can be read.
 std::optional<FileBytes> bytes_of_file(const std::string& path);
 
-/// A copy of a buffer's data.
-std::string bytes_in(GstBuffer* buffer);
-
 /// Keeps the first and the latest part of a download, which is where containers say how long they are.
 class DownloadEnds {
  public:

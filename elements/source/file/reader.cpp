@@ -31,7 +31,7 @@ Reader::Reader(const Access& access, Options options)
   };
   callbacks.eos = [](GstAppSink* /*sink*/, gpointer self) { static_cast<Reader*>(self)->options_.wake(); };
   gst_app_sink_set_callbacks(sink_, &callbacks, this, nullptr);
-  gst_bus_set_sync_handler(GST_ELEMENT_BUS(pipeline_.get()), on_message, this, nullptr);
+  take_messages(pipeline_.get(), [this](GstMessage* message) { on_message(message); });
   // First, so that its probes have seen a packet before it is announced.
   playback_.emplace(pipeline_.get(), options_.audio ? nullptr : sink_, Playback::Options{access.address.uri});
   g_signal_connect(pipeline_.get(), "deep-element-added", G_CALLBACK(set_up_element), this);
@@ -96,19 +96,15 @@ void Reader::link(GstElement* /*decoder*/, GstPad* pad, Reader* self) {
   gst_pad_link(pad, pad_of(self->sink_));
 }
 
-GstBusSyncReply Reader::on_message(GstBus* /*bus*/, GstMessage* message, gpointer self) {
-  Reader& reader = *static_cast<Reader*>(self);
-  if (message->type == GST_MESSAGE_ERROR) {
-    const bool broke_off = reader.playback_->note_error(message);
-    const std::scoped_lock lock(reader.mutex_);
-    reader.failed_ = reader.failed_ || !broke_off;
-    if (!reader.error_)
-      reader.error_ = (broke_off ? "The download broke off. " : "") +
-                      reader.access_->address.without_secrets(text_of_error(message));
-    reader.options_.wake();
-  }
-  gst_message_unref(message);
-  return GST_BUS_DROP;
+void Reader::on_message(GstMessage* message) {
+  if (message->type != GST_MESSAGE_ERROR) return;
+  const bool broke_off = playback_->note_error(message);
+  const std::scoped_lock lock(mutex_);
+  failed_ = failed_ || !broke_off;
+  if (!error_)
+    error_ = (broke_off ? "The download broke off. " : "") +
+             access_->address.without_secrets(text_of_error(message));
+  options_.wake();
 }
 
 SamplePtr Reader::next() const { return SamplePtr(gst_app_sink_try_pull_sample(sink_, 0)); }

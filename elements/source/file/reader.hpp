@@ -50,7 +50,7 @@ class Reader {
                             Reader* self);
   static void check_linked(GstElement* decoder, Reader* self);
   static void link(GstElement* decoder, GstPad* pad, Reader* self);
-  static GstBusSyncReply on_message(GstBus* bus, GstMessage* message, gpointer self);
+  void on_message(GstMessage* message);
 
   const Access* access_;
   Options options_;

@@ -33,22 +33,17 @@ Decoder::Decoder(Options options)
     if (self->options_.media == Media::video && is_of_type(element, GST_ELEMENT_FACTORY_TYPE_DECODER))
       guarded(element, [&] { self->options_.set_up(element); });
   };
-  const auto on_message = [](GstBus* /*bus*/, GstMessage* message, gpointer data) noexcept {
-    Decoder& self = *static_cast<Decoder*>(data);
-    if (message->type == GST_MESSAGE_ERROR) {
-      const std::scoped_lock lock(self.mutex_);
-      if (!self.error_) self.error_ = text_of_error(message);
-    }
-    gst_message_unref(message);
-    return GST_BUS_DROP;
-  };
   const auto unknown = +[](GstElement* element, GstPad* /*pad*/, GstCaps* caps) noexcept {
     post_error(element, fmt::format("No installed decoder reads its {}.", media_type(caps)));
   };
   g_signal_connect(bin, "pad-added", G_CALLBACK(link), GST_BASE_SINK_PAD(sink));
   g_signal_connect(bin, "element-added", G_CALLBACK(set_up), this);
   g_signal_connect(bin, "unknown-type", G_CALLBACK(unknown), nullptr);
-  gst_bus_set_sync_handler(GST_ELEMENT_BUS(pipeline_.get()), on_message, this, nullptr);
+  take_messages(pipeline_.get(), [this](GstMessage* message) {
+    if (message->type != GST_MESSAGE_ERROR) return;
+    const std::scoped_lock lock(mutex_);
+    if (!error_) error_ = text_of_error(message);
+  });
   gst_pad_use_fixed_caps(input_.get());
   gst_pad_link_full(input_.get(), static_cast<GstPad*>(bin->sinkpads->data), GST_PAD_LINK_CHECK_NOTHING);
   gst_pad_set_active(input_.get(), TRUE);

@@ -92,16 +92,10 @@ Demuxer::Demuxer(Listener listener, Options options)
     : listener_(std::move(listener)),
       options_(std::move(options)),
       pipeline_(adopt(gst_pipeline_new(nullptr))) {
-  const auto on_message = [](GstBus* /*bus*/, GstMessage* message, gpointer data) noexcept {
-    const Demuxer& self = *static_cast<Demuxer*>(data);
-    if (message->type == GST_MESSAGE_ERROR) {
-      self.listener_.failed(self.options_.explain ? self.options_.explain(message)
-                                                  : Failure{text_of_error(message)});
-    }
-    gst_message_unref(message);
-    return GST_BUS_DROP;
-  };
-  gst_bus_set_sync_handler(GST_ELEMENT_BUS(pipeline()), on_message, this, nullptr);
+  take_messages(pipeline(), [this](GstMessage* message) {
+    if (message->type == GST_MESSAGE_ERROR)
+      listener_.failed(options_.explain ? options_.explain(message) : Failure{text_of_error(message)});
+  });
 }
 
 Demuxer::~Demuxer() { stop(); }

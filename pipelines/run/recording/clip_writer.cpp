@@ -44,10 +44,7 @@ void ClipWriter::flush() {
     for (const PushPipeline::Output& output : muxer_->take()) {
       if (pieces.empty() || pieces.back().position + pieces.back().bytes.size() != output.position)
         pieces.push_back({output.position, {}});
-      std::string& bytes = pieces.back().bytes;
-      const size_t size = gst_buffer_get_size(output.buffer.get());
-      bytes.resize(bytes.size() + size);
-      gst_buffer_extract(output.buffer.get(), 0, bytes.data() + bytes.size() - size, size);
+      pieces.back().bytes += gst::bytes_in(output.buffer.get());
     }
     if (!pieces.empty()) archive_->write(file_, std::move(pieces));
   });

@@ -29,8 +29,8 @@ class PushPipeline {
   std::vector<Output> take();
 
  private:
-  static GstPadProbeReturn on_output(GstPad* pad, GstPadProbeInfo* info, gpointer self) noexcept;
-  void await_end(GstClockTime timeout);
+  GstPadProbeReturn on_output(GstPad* pad, GstPadProbeInfo* info);
+  void await_end(std::chrono::seconds limit);
 
   std::string media_;
   GstPad* input_ = nullptr;
@@ -38,7 +38,7 @@ class PushPipeline {
   std::mutex mutex_;
   std::vector<Output> outputs_;
   uint64_t position_ = 0;
-  ElementPtr pipeline_;  ///< last, since its elements use the rest
+  PipelineHost host_;  ///< last, since its elements use the rest
 };
 
 }  // namespace sluice::run

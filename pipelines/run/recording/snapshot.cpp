@@ -21,9 +21,7 @@ std::string to_jpeg(const Picture& picture, int width) {
   pipeline.finish();
   const std::vector<PushPipeline::Output> outputs = pipeline.take();
   require(outputs.size() == 1, "the picture cannot be encoded");
-  std::string bytes(gst_buffer_get_size(outputs[0].buffer.get()), '\0');
-  gst_buffer_extract(outputs[0].buffer.get(), 0, bytes.data(), bytes.size());
-  return bytes;
+  return gst::bytes_in(outputs[0].buffer.get());
 }
 
 }  // namespace sluice::run
