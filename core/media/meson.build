@@ -2,6 +2,7 @@ core_private_deps += [json_dep, dependency('tomlplusplus')]
 subdir('results')
 subdir('descriptions')
 subdir('decoders')
+subdir('options')
 subdir('video')
 subdir('audio')
 subdir('changes')
