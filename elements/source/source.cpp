@@ -3,6 +3,7 @@
 #include "elements/source/source.hpp"
 
 #include <algorithm>
+#include <variant>
 
 #include "core/base/cores.hpp"
 #include "elements/base/element.hpp"
@@ -18,25 +19,8 @@ namespace {
 constexpr GstClockTime kJitter = 100 * GST_MSECOND;
 /// As many as FFmpeg advises.
 constexpr unsigned kMostThreads = 16;
-
-enum Property : uint8_t {
-  kUri = 1,
-  kStream,
-  kLive,
-  kTimeout,
-  kMaxBackoff,
-  kLatency,
-  kMaxLag,
-  kDecoderThreads,
-  kMaxRate,
-  kPasswordFile,
-  kCaFile,
-  kTlsVerify,
-  kWidth,
-  kHeight,
-  kFramerate,
-  kStats
-};
+constexpr int kMostRate = 1000;
+constexpr const char* kModeHelp = "Of a V4L2 device's mode; 0 leaves the choice to it";
 
 /// The sources in this process, which share its cores.
 std::atomic<unsigned> sources = 0;
@@ -59,57 +43,108 @@ GstBaseSrcClass* parent_class() {
   return static_cast<GstBaseSrcClass*>(g_type_class_peek(GST_TYPE_BASE_SRC));
 }
 
-void set_property(GObject* object, guint id, const GValue* value, GParamSpec* /*spec*/) noexcept {
+/// A property that is one field of the settings.
+struct Setting {
+  using Of = SourceSettings;
+  std::variant<std::string Of::*, bool Of::*, unsigned Of::*, double Of::*> field;
+  GParamSpec* spec;
+};
+
+/// A property's id is its place here, from 1. The two below follow.
+const std::vector<Setting>& setting_table() {
+  using Of = SourceSettings;
+  constexpr double kHour = 3600;
+  constexpr unsigned kMostPixels = 32768;
+  static const Of usual;
+  static const std::vector<Setting> all{
+      {&Of::uri,
+       text_property(
+           "uri",
+           "A file, /dev/video0, or an rtsp://, http:// or other URI. It reads back without its secrets")},
+      {&Of::stream, text_property("stream", "The stream's name in messages and records", "")},
+      {&Of::live,
+       g_param_spec_boolean("live", "live", "If false, read a URI once and whole, as a file is read", TRUE,
+                            G_PARAM_READWRITE)},
+      {&Of::timeout, number_property("timeout", "Seconds of silence after which the source is down", 0.01,
+                                     kHour, usual.timeout)},
+      {&Of::max_backoff, number_property("max-backoff", "The longest wait between attempts, in seconds", 0.01,
+                                         kHour, usual.max_backoff)},
+      {&Of::latency,
+       count_property("latency", "Milliseconds of RTSP's jitter buffer", 0, 60000, usual.latency)},
+      {&Of::max_lag,
+       number_property("max-lag",
+                       "Seconds that live video may wait for the decoder before it is shed up to a key frame",
+                       0.01, kHour, usual.max_lag)},
+      {&Of::decoder_threads,
+       count_property("decoder-threads",
+                      "Threads of a software decoder; 0 shares the cores among the process's sources", 0,
+                      kMostThreads, usual.decoder_threads)},
+      {&Of::max_rate,
+       number_property("max-rate", "The most frames a second to give; 0 gives all", 0, kMostRate, 0)},
+      {&Of::password_file,
+       text_property("password-file", "A file that holds the password of the uri's user", "")},
+      {&Of::ca_file,
+       text_property("ca-file", "PEM certificates to trust for TLS: the camera's own, or its issuer's", "")},
+      {&Of::tls_verify, g_param_spec_boolean("tls-verify", "tls-verify", "Check the camera's certificate",
+                                             TRUE, G_PARAM_READWRITE)},
+      {&Of::width, count_property("width", kModeHelp, 0, kMostPixels, 0)},
+      {&Of::height, count_property("height", kModeHelp, 0, kMostPixels, 0)},
+  };
+  return all;
+}
+
+void install_properties(GObjectClass* object_class) {
+  guint id = 0;
+  for (const Setting& setting : setting_table())
+    g_object_class_install_property(object_class, ++id, setting.spec);
+  g_object_class_install_property(object_class, ++id,
+                                  gst_param_spec_fraction("framerate", "framerate", kModeHelp, 0, 1,
+                                                          kMostRate, 1, 0, 1, G_PARAM_READWRITE));
+  g_object_class_install_property(
+      object_class, ++id,
+      g_param_spec_boxed("stats", "stats",
+                         "Counts since the start: decoded, frames (sent on), shed, outages and reconnects",
+                         GST_TYPE_STRUCTURE, G_PARAM_READABLE));
+}
+
+void copy(const GValue* from, std::string& to) { to = take_string(g_value_dup_string(from)); }
+void copy(const GValue* from, bool& to) { to = g_value_get_boolean(from) != FALSE; }
+void copy(const GValue* from, unsigned& to) { to = g_value_get_uint(from); }
+void copy(const GValue* from, double& to) { to = g_value_get_double(from); }
+void copy(const std::string& from, GValue* to) { g_value_set_string(to, from.c_str()); }
+void copy(bool from, GValue* to) { g_value_set_boolean(to, gboolean{from}); }
+void copy(unsigned from, GValue* to) { g_value_set_uint(to, from); }
+void copy(double from, GValue* to) { g_value_set_double(to, from); }
+
+void set_property(GObject* object, guint id, const GValue* value, GParamSpec* spec) noexcept {
   const std::scoped_lock lock(state_of(object).mutex);
   Feed::Settings& settings = state_of(object).settings;
-  switch (id) {
-    case kUri: settings.uri = take_string(g_value_dup_string(value)); break;
-    case kStream: settings.stream = take_string(g_value_dup_string(value)); break;
-    case kLive: settings.live = g_value_get_boolean(value) != FALSE; break;
-    case kTimeout: settings.timeout = g_value_get_double(value); break;
-    case kMaxBackoff: settings.max_backoff = g_value_get_double(value); break;
-    case kMaxLag: settings.max_lag = g_value_get_double(value); break;
-    case kDecoderThreads: settings.decoder_threads = g_value_get_uint(value); break;
-    case kMaxRate: settings.max_rate = g_value_get_double(value); break;
-    case kPasswordFile: settings.password_file = take_string(g_value_dup_string(value)); break;
-    case kCaFile: settings.ca_file = take_string(g_value_dup_string(value)); break;
-    case kTlsVerify: settings.tls_verify = g_value_get_boolean(value) != FALSE; break;
-    case kWidth: settings.width = g_value_get_uint(value); break;
-    case kHeight: settings.height = g_value_get_uint(value); break;
-    case kFramerate:
-      settings.rate_numerator = gst_value_get_fraction_numerator(value);
-      settings.rate_denominator = gst_value_get_fraction_denominator(value);
-      break;
-    default: settings.latency = g_value_get_uint(value);
+  if (std::string_view(spec->name) == "framerate") {
+    settings.rate_numerator = gst_value_get_fraction_numerator(value);
+    settings.rate_denominator = gst_value_get_fraction_denominator(value);
+  } else {
+    std::visit([&](auto field) { copy(value, settings.*field); }, setting_table()[id - 1].field);
   }
 }
 
-void get_property(GObject* object, guint id, GValue* value, GParamSpec* /*spec*/) noexcept {
-  auto& [mutex, settings, counts, feed] = state_of(object);
-  const std::scoped_lock lock(mutex);
-  switch (id) {
-    case kUri: g_value_set_string(value, shown_form(settings.uri).c_str()); break;
-    case kStream: g_value_set_string(value, settings.stream.c_str()); break;
-    case kLive: g_value_set_boolean(value, gboolean{settings.live}); break;
-    case kTimeout: g_value_set_double(value, settings.timeout); break;
-    case kMaxBackoff: g_value_set_double(value, settings.max_backoff); break;
-    case kLatency: g_value_set_uint(value, settings.latency); break;
-    case kMaxLag: g_value_set_double(value, settings.max_lag); break;
-    case kDecoderThreads: g_value_set_uint(value, settings.decoder_threads); break;
-    case kMaxRate: g_value_set_double(value, settings.max_rate); break;
-    case kPasswordFile: g_value_set_string(value, settings.password_file.c_str()); break;
-    case kCaFile: g_value_set_string(value, settings.ca_file.c_str()); break;
-    case kTlsVerify: g_value_set_boolean(value, gboolean{settings.tls_verify}); break;
-    case kWidth: g_value_set_uint(value, settings.width); break;
-    case kHeight: g_value_set_uint(value, settings.height); break;
-    case kFramerate: gst_value_set_fraction(value, settings.rate_numerator, settings.rate_denominator); break;
-    default:
-      g_value_take_boxed(
-          value,
-          gst_structure_new("application/x-sluice-stats", "decoded", G_TYPE_UINT64, counts.decoded.load(),
-                            "frames", G_TYPE_UINT64, counts.frames.load(), "outages", G_TYPE_UINT64,
-                            counts.outages.load(), "reconnects", G_TYPE_UINT64, counts.reconnects.load(),
-                            "shed", G_TYPE_UINT64, counts.shed.load(), nullptr));
+void get_property(GObject* object, guint id, GValue* value, GParamSpec* spec) noexcept {
+  const std::scoped_lock lock(state_of(object).mutex);
+  const Feed::Settings& settings = state_of(object).settings;
+  const Feed::Counts& counts = state_of(object).counts;
+  const std::string_view name = spec->name;
+  if (name == "uri") {
+    copy(shown_form(settings.uri), value);
+  } else if (name == "framerate") {
+    gst_value_set_fraction(value, settings.rate_numerator, settings.rate_denominator);
+  } else if (name == "stats") {
+    g_value_take_boxed(
+        value,
+        gst_structure_new("application/x-sluice-stats", "decoded", G_TYPE_UINT64, counts.decoded.load(),
+                          "frames", G_TYPE_UINT64, counts.frames.load(), "outages", G_TYPE_UINT64,
+                          counts.outages.load(), "reconnects", G_TYPE_UINT64, counts.reconnects.load(),
+                          "shed", G_TYPE_UINT64, counts.shed.load(), nullptr));
+  } else {
+    std::visit([&](auto field) { copy(settings.*field, value); }, setting_table()[id - 1].field);
   }
 }
 
@@ -184,51 +219,6 @@ gboolean query(GstBaseSrc* source, GstQuery* question) {
   }
   gst_query_set_latency(question, TRUE, kJitter, GST_CLOCK_TIME_NONE);
   return TRUE;
-}
-
-void install_properties(GObjectClass* object_class) {
-  constexpr double kHour = 3600;
-  constexpr int kMostRate = 1000;
-  constexpr unsigned kMostPixels = 32768;
-  const Feed::Settings usual;
-  guint id = 0;
-  for (GParamSpec* spec : {
-           text_property(
-               "uri",
-               "A file, /dev/video0, or an rtsp://, http:// or other URI. It reads back without its secrets"),
-           text_property("stream", "The stream's name in messages and records", ""),
-           g_param_spec_boolean("live", "live", "If false, read a URI once and whole, as a file is read",
-                                TRUE, G_PARAM_READWRITE),
-           number_property("timeout", "Seconds of silence after which the source is down", 0.01, kHour,
-                           usual.timeout),
-           number_property("max-backoff", "The longest wait between attempts, in seconds", 0.01, kHour,
-                           usual.max_backoff),
-           count_property("latency", "Milliseconds of RTSP's jitter buffer", 0, 60000, usual.latency),
-           number_property(
-               "max-lag",
-               "Seconds that live video may wait for the decoder before it is shed up to a key frame", 0.01,
-               kHour, usual.max_lag),
-           count_property("decoder-threads",
-                          "Threads of a software decoder; 0 shares the cores among the process's sources", 0,
-                          kMostThreads, usual.decoder_threads),
-           number_property("max-rate", "The most frames a second to give; 0 gives all", 0, kMostRate, 0),
-           text_property("password-file", "A file that holds the password of the uri's user", ""),
-           text_property("ca-file", "PEM certificates to trust for TLS: the camera's own, or its issuer's",
-                         ""),
-           g_param_spec_boolean("tls-verify", "tls-verify", "Check the camera's certificate", TRUE,
-                                G_PARAM_READWRITE),
-           count_property("width", "Of a V4L2 device's mode; 0 leaves the choice to it", 0, kMostPixels, 0),
-           count_property("height", "Of a V4L2 device's mode; 0 leaves the choice to it", 0, kMostPixels, 0),
-           gst_param_spec_fraction("framerate", "framerate",
-                                   "Of a V4L2 device's mode; 0 leaves the choice to it", 0, 1, kMostRate, 1,
-                                   0, 1, G_PARAM_READWRITE),
-           g_param_spec_boxed(
-               "stats", "stats",
-               "Counts since the start: decoded, frames (sent on), shed, outages and reconnects",
-               GST_TYPE_STRUCTURE, G_PARAM_READABLE),
-       }) {
-    g_object_class_install_property(object_class, ++id, spec);
-  }
 }
 
 void initialise_class(gpointer memory, gpointer /*data*/) {
