@@ -7,6 +7,7 @@
 #include <mutex>
 #include <optional>
 
+#include "core/media/options/inference_options.hpp"
 #include "core/runtime/scheduler.hpp"
 #include "elements/base/element.hpp"
 
@@ -29,8 +30,11 @@ class AsyncElement : public Element {
  public:
   using Element::Element;
 
-  /// Those of every inference element.
-  static Properties properties();
+  /// The model, the statistics, and that element's rows of the table of options.
+  template <OptionUser kUser>
+  static Properties properties() {
+    return properties_of(kUser);
+  }
 
   void start() final;
   void stop() final;
@@ -112,13 +116,12 @@ class AsyncElement : public Element {
   /// Gives a further buffer that the last `finish` made ready, or null.
   virtual BufferPtr next_finished() { return nullptr; }
 
+  /// For `load`: what the properties say.
+  [[nodiscard]] InferenceOptions options() const;
   /// For `load`: opens the device. Fails if no model is set.
   [[nodiscard]] Placement place_model() const;
   /// For `load`: tells the user where the model runs and what was assumed.
   void announce(const Device& device, const std::vector<std::string>& assumptions) const;
-  /// A share_property; empty if it is left to the model's description.
-  [[nodiscard]] std::optional<float> share_of(const char* name) const;
-  [[nodiscard]] std::chrono::nanoseconds batch_timeout() const;
   /// Counts a buffer for which the model gave NaN or infinity, and warns the first time.
   void note_non_finite();
 
@@ -133,6 +136,8 @@ class AsyncElement : public Element {
     uint64_t segment = 0;
     std::unique_ptr<Job> skip;
   };
+
+  static Properties properties_of(OptionUser user);
 
   void adopt(const Loaded& loaded);
   void adopt_replacement();
@@ -198,8 +203,5 @@ class AsyncElement : public Element {
   mutable std::mutex counters_mutex_;
   Counters counters_;  ///< the device's
 };
-
-/// A number from 0 to 1, or -1, its default, to take it from the model's description.
-GParamSpec* share_property(const char* name, const char* blurb);
 
 }  // namespace sluice::gst

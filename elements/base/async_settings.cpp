@@ -8,34 +8,33 @@
 #include "elements/base/async_element.hpp"
 
 namespace sluice::gst {
+namespace {
 
-GParamSpec* share_property(const char* name, const char* blurb) {
-  return number_property(name, blurb, -1, 1, -1);
+GParamSpec* property_for(const InferenceOption& option) {
+  using Option = InferenceOption;
+  const InferenceOptions defaults;
+  const auto& [name, users, field, help, least, most] = option;
+  if (const auto* count = std::get_if<Option::Count>(&field))
+    return count_property(name, help, static_cast<unsigned>(least), static_cast<unsigned>(most),
+                          defaults.*(*count));
+  if (const auto* number = std::get_if<Option::Number>(&field))
+    return number_property(name, help, least, most, defaults.*(*number));
+  if (std::holds_alternative<Option::Share>(field)) return number_property(name, help, -1, 1, -1);
+  const auto* text = std::get_if<Option::Text>(&field);
+  return text_property(
+      name, help, text != nullptr && !(defaults.*(*text)).empty() ? (defaults.*(*text)).c_str() : nullptr);
 }
 
-Properties AsyncElement::properties() {
-  return {
+}  // namespace
+
+Properties AsyncElement::properties_of(OptionUser user) {
+  Properties all{
       g_param_spec_string(
           "model", "model",
           "A .onnx, .xml or .slb file, or a name from `sluice models list`. Setting it while "
           "playing swaps the model between two frames",
           nullptr,
           static_cast<GParamFlags>(G_PARAM_READWRITE | G_PARAM_STATIC_STRINGS | GST_PARAM_MUTABLE_PLAYING)),
-      text_property("description",
-                    "A TOML file that says how to feed the model and read its outputs. If unset: MODEL.toml "
-                    "beside the model, the model's own metadata, or a known family that fits"),
-      text_property("labels-file", "A text file with one class name a line, to replace the model's own"),
-      text_property("device",
-                    "Where to run: a name from `sluice devices`, auto, or a list in order of preference",
-                    "cpu"),
-      text_property("precision",
-                    "The arithmetic to use, if the device has it: f32, bf16, f16 or int8. If unset, what "
-                    "the model file says"),
-      count_property("batch-size", "Pictures to run at once, gathered from all streams that share the model",
-                     1, 256, 1),
-      count_property("batch-timeout",
-                     "Milliseconds a picture waits for its batch to fill before it is run alone", 0, 60000,
-                     40),
       g_param_spec_boxed("stats", "stats",
                          "Counts since the start: frames, inferred, skipped (under live overload), "
                          "non-finite (the model gave NaN or infinity), and on device lowpower saturations "
@@ -43,6 +42,22 @@ Properties AsyncElement::properties() {
                          GST_TYPE_STRUCTURE,
                          static_cast<GParamFlags>(G_PARAM_READABLE | G_PARAM_STATIC_STRINGS)),
   };
+  for (const InferenceOption& option : inference_options()) {
+    if ((option.users & user) != 0) all.push_back(property_for(option));
+  }
+  return all;
+}
+
+InferenceOptions AsyncElement::options() const {
+  InferenceOptions given{.model = text("model")};
+  for (const InferenceOption& option : inference_options()) {
+    const GParamSpec* spec = g_object_class_find_property(G_OBJECT_GET_CLASS(element()), option.name);
+    if (spec == nullptr) continue;
+    option.set(given, G_IS_PARAM_SPEC_UINT(spec)     ? std::to_string(count(option.name))
+                      : G_IS_PARAM_SPEC_DOUBLE(spec) ? fmt::format("{}", number(option.name))
+                                                     : text(option.name));
+  }
+  return given;
 }
 
 void AsyncElement::set_property(const GParamSpec* spec, const GValue* value) {
@@ -60,8 +75,8 @@ void AsyncElement::set_property(const GParamSpec* spec, const GValue* value) {
     GValue old_value = G_VALUE_INIT;
     g_value_set_static_string(g_value_init(&old_value, G_TYPE_STRING), old_model.c_str());
     Element::set_property(spec, &old_value);
-    post_warning(
-        fmt::format("The new model was refused, so {} goes on running: {}", old_model, error.what()));
+    post_warning(fmt::format("The new model was refused, so {} goes on running: {}", old_model, error.what()),
+                 cause_of(error));
   }
 }
 
@@ -79,10 +94,6 @@ void AsyncElement::get_property(const GParamSpec* spec, GValue* value) const {
   for (const auto& [name, count] : counters_)
     gst_structure_set(stats, name.c_str(), G_TYPE_UINT64, count, nullptr);
   g_value_take_boxed(value, stats);
-}
-
-std::chrono::nanoseconds AsyncElement::batch_timeout() const {
-  return std::chrono::milliseconds(count("batch-timeout"));
 }
 
 void AsyncElement::note_non_finite() {
@@ -103,19 +114,12 @@ void AsyncElement::add_counters(const Counters& more) {
       "on such input with `sluice quantize`. Further cases are counted in the stats property.");
 }
 
-std::optional<float> AsyncElement::share_of(const char* name) const {
-  const double value = number(name);
-  if (value == -1) return std::nullopt;
-  require(value >= 0, "{} is {}: it must be from 0 to 1, or -1 for the model's own", name, value);
-  return static_cast<float>(value);
-}
-
 AsyncElement::Placement AsyncElement::place_model() const {
-  require(!text("model").empty(),
+  require(!text("model").empty(), Cause::bad_setting,
           "no model: set the model property to a model file or a name from `sluice models list`");
   const std::shared_ptr<Device> device = open_device(text("device"));
   return {device, watch_device(device, [this](const DeviceEvent& event) {
-            event.up ? post_info(event.text) : post_warning(event.text);
+            event.up ? post_info(event.text) : post_warning(event.text, Cause::device_lost);
           })};
 }
 

@@ -1,5 +1,8 @@
 #include "elements/base/audio_inference.hpp"
 
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <cmath>
 
@@ -25,44 +28,30 @@ CapsPtr mono_audio_caps(const char* formats) {
       fmt::format("audio/x-raw,format={},layout=interleaved,channels=1,rate=[1,max]", formats).c_str()));
 }
 
-Properties AudioInference::properties() {
-  Properties all = AsyncElement::properties();
-  all.push_back(
-      count_property("gap-tolerance",
-                     "Milliseconds by which a timestamp may differ from the end of the buffer before. "
-                     "More is a gap, after which the model starts afresh",
-                     1, G_MAXINT, 20));
-  all.push_back(number_property(
-      "scale-factor",
-      "On device lowpower, the integer that stands for 1 in the model's audio input; 0 to have it chosen", 0,
-      1e20, 0));
-  return all;
-}
-
 AsyncElement::Loaded AudioInference::load() {
   const int rate = rate_;
-  AudioReading reading{.description = text("description"), .labels_file = text("labels-file"), .rate = rate};
-  configure(reading);
-  CompileOptions options{.precision = parse_precision(text("precision"))};
+  const InferenceOptions given = options();
+  const AudioReading reading{task_,           given.description, given.labels_file,
+                             given.threshold, given.classes,     rate};
+  CompileOptions compile{
+      .precision = with_cause(Cause::bad_setting, [&] { return parse_precision(given.precision); })};
   Placement placement = place_model();
-  const Model model(resolve_model(text("model")));
+  const Model model(resolve_model(given.model));
   for (const std::string& warning : model.signature().warnings)
     post_warning(fmt::format("{}: {}.", model.path(), warning));
   const auto recipe = std::make_shared<const AudioRecipe>(find_audio_recipe(model, reading));
   require(rate == 0 || rate == recipe->framing.rate,
           "{} takes audio at {} Hz, but this stream is at {} Hz: audioresample converts it", model.path(),
           recipe->framing.rate, rate);
-  options.scaling.factors.resize(recipe->input + 1);
-  options.scaling.factors.back() = static_cast<float>(number("scale-factor"));
+  compile.scaling.factors.resize(recipe->input + 1);
+  compile.scaling.factors.back() = static_cast<float>(given.scale_factor);
   if (placement.device->target().quantises)
-    options.scaling = scaling_for(*recipe, model.scaling_for(options.scaling));
+    compile.scaling = scaling_for(*recipe, model.scaling_for(compile.scaling));
   const std::shared_ptr<const Executable> executable =
-      model.compile(recipe->inputs, placement.device, options);
+      model.compile(recipe->inputs, placement.device, compile);
   std::vector<std::string> notes = recipe->assumptions;
-  std::string rates;
-  for (const int one : recipe->rates) rates += fmt::format("{}{}", rates.empty() ? "" : " or ", one);
-  notes.push_back(
-      fmt::format("it takes mono audio at {} Hz, which audioconvert ! audioresample can make", rates));
+  notes.push_back(fmt::format("it takes mono audio at {} Hz, which audioconvert ! audioresample can make",
+                              fmt::join(recipe->rates, " or ")));
   if (const std::optional<FixedPointReport>& report = executable->model().fixed_point) {
     notes.push_back(fmt::format("{:.1f}% of the multiplies run in integers.", 100 * report->integer_share));
     notes.insert(notes.end(), report->notes.begin(), report->notes.end());
@@ -73,7 +62,7 @@ AsyncElement::Loaded AudioInference::load() {
   announce(*placement.device, notes);
   return {Scheduler::of(*placement.device),
           {Engine::of(executable)},
-          [this, recipe, tolerance = count("gap-tolerance")] {
+          [this, recipe, tolerance = given.gap_tolerance] {
             recipe_ = recipe;
             tolerance_ = tolerance * GST_MSECOND;
             hold_back(nanoseconds(held_samples(*recipe, 1)));

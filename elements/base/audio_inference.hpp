@@ -12,10 +12,7 @@ CapsPtr mono_audio_caps(const char* formats);
 /// unbroken audio. The model's state, and a subclass's, start afresh with each run.
 class AudioInference : public AsyncElement {
  public:
-  using AsyncElement::AsyncElement;
-
-  /// Those of every audio inference element.
-  static Properties properties();
+  AudioInference(GstElement* element, AudioTask task) : AsyncElement(element), task_(task) {}
 
  protected:
   /// What a subclass keeps for one run. Used on the source pad's task.
@@ -31,8 +28,6 @@ class AudioInference : public AsyncElement {
     GstClockTime until = 0;  ///< the timestamp just after its latest
   };
 
-  /// Sets the task, and whatever the element's own properties say. Changes nothing in the element.
-  virtual void configure(AudioReading& reading) const = 0;
   [[nodiscard]] virtual std::shared_ptr<Run> begin_run(
       const std::shared_ptr<const AudioRecipe>& recipe) const = 0;
   /// The samples by which a buffer of that many may leave late, however fast the model is.
@@ -60,6 +55,7 @@ class AudioInference : public AsyncElement {
   [[nodiscard]] int64_t nanoseconds(int64_t samples) const;
   [[nodiscard]] std::unique_ptr<BufferJob> stamped(std::unique_ptr<BufferJob> job);
 
+  AudioTask task_;
   mutable std::mutex rates_mutex_;
   std::vector<int> rates_;     ///< those that the model can run at; empty while none is loaded
   std::atomic<int> rate_ = 0;  ///< of the caps; 0 before there are any

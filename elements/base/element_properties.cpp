@@ -1,5 +1,6 @@
 // An Element's properties: how they are declared, kept and read.
 
+#include "core/base/parse.hpp"
 #include "elements/base/element.hpp"
 
 namespace sluice::gst {
@@ -53,15 +54,7 @@ void Element::get_property(const GParamSpec* spec, GValue* value) const {
 
 std::string Element::text(const char* name) const { return take_string(value_of<gchar*>(element_, name)); }
 
-std::vector<std::string> Element::list(const char* name) const {
-  const std::unique_ptr<gchar*, decltype(&g_strfreev)> parts(g_strsplit(text(name).c_str(), ",", -1),
-                                                             g_strfreev);
-  std::vector<std::string> items;
-  for (gchar** part = parts.get(); *part != nullptr; ++part) {
-    if (*g_strstrip(*part) != '\0') items.emplace_back(*part);
-  }
-  return items;
-}
+std::vector<std::string> Element::list(const char* name) const { return split(text(name), ","); }
 
 unsigned Element::count(const char* name) const { return value_of<guint>(element_, name); }
 

@@ -2,8 +2,6 @@
 
 #include "core/base/error.hpp"
 #include "core/media/results/stages.hpp"
-#include "core/media/video/analyser.hpp"
-#include "core/program/target.hpp"
 #include "elements/base/geometry_watch.hpp"
 #include "elements/meta/regions.hpp"
 #include "elements/meta/results_meta.hpp"
@@ -27,26 +25,6 @@ std::optional<Stage> stage_of(GstElement* element) {
   return planner != nullptr ? std::optional(planner->stage()) : std::nullopt;
 }
 
-Properties VideoInference::properties() {
-  Properties all = AsyncElement::properties();
-  all.push_back(count_property("inference-interval",
-                               "Run on every Nth frame; the others pass, marked as not inferred", 1, G_MAXINT,
-                               1));
-  all.push_back(text_property("object-class",
-                              "Labels or class numbers, separated by commas: run on each such object found "
-                              "upstream instead of on the whole frame"));
-  all.push_back(count_property("reclassify-interval",
-                               "With object-class: run on a tracked object every Nth frame and reuse its "
-                               "results in between; 0 runs once for each track",
-                               0, G_MAXINT, 1));
-  all.push_back(
-      text_property("change-tolerance",
-                    "For a fixed camera on the CPU, compute only what changed: off, auto, or the relative "
-                    "change that each layer ignores, such as 0.05",
-                    "off"));
-  return all;
-}
-
 void VideoInference::get_property(const GParamSpec* spec, GValue* value) const {
   AsyncElement::get_property(spec, value);
   const auto changes = std::string_view(spec->name) == "stats" ? change_statistics() : std::nullopt;
@@ -63,48 +41,24 @@ std::optional<ChangeStatistics> VideoInference::change_statistics() const {
 }
 
 void VideoInference::warn_of_disagreement() {
-  constexpr double kLeastAgreement = 0.9;
-  constexpr uint64_t kLeastChecks = 4;
   const std::optional<ChangeStatistics> changes = change_statistics();
-  if (!changes || changes->checks < kLeastChecks || changes->agreement >= kLeastAgreement ||
-      warned_of_changes_.exchange(true))
-    return;
-  post_warning(
-      fmt::format("With change-tolerance={}, only {:.0f}% of the results that were checked agree with dense "
-                  "inference. Lower it, or turn it off. The stats property has the current share.",
-                  text("change-tolerance"), 100 * changes->agreement));
+  const auto warning = changes ? disagreement_in(*changes, text("change-tolerance")) : std::nullopt;
+  if (warning && !warned_of_changes_.exchange(true))
+    post_warning(*warning + " The stats property has the current share.");
 }
 
 AsyncElement::Loaded VideoInference::load() {
-  AnalyserOptions options{.model = text("model"),
-                          .reading = {.description = text("description"), .labels_file = text("labels-file")},
-                          .compile = {.precision = parse_precision(text("precision"))},
-                          .batch_size = static_cast<int>(count("batch-size"))};
-  Subjects subjects{.classes = list("object-class"), .interval = count("reclassify-interval")};
-  configure(options.reading, subjects);
+  const InferenceOptions given = options();
   const auto [device, watch] = place_model();
-  const std::optional<ChangeTolerance> tolerance = ChangeTolerance::parse(text("change-tolerance"));
-  if (tolerance && subjects.classes.empty()) options.change_aware = device->traits().change_aware;
-  const auto filter = std::make_shared<ObjectFilter>(filter_settings());
-  const std::shared_ptr<const Analyser> analyser = filter->load_model(options, device);
-  subjects.filter = filter;
-  const auto changes =
-      analyser->change_aware() ? std::make_shared<ChangeWatch>(analyser, *tolerance) : nullptr;
-  if (tolerance && !changes) {
-    post_warning(fmt::format("change-tolerance has no effect {}, so every frame is inferred whole.",
-                             !subjects.classes.empty() ? "with object-class"
-                             : options.change_aware    ? "on a model that takes several pictures a run"
-                                                       : "on device " + device->name()));
-  }
-  if (!device->target().takes_frames)
-    post_warning(fmt::format("Device {} does not take pictures, so the CPU runs the model.", device->name()));
-  for (const std::string& warning : analyser->warnings()) post_warning(warning);
-  announce(*device, analyser->assumptions());
-  return {Scheduler::of(*device), analyser->workload(batch_timeout()),
-          [this, analyser, subjects, changes, interval = count("inference-interval")] {
-            planner_.emplace(analyser, subjects, changes, take_string(gst_element_get_name(element())));
+  const VideoModel model(given, task_, device);
+  for (const std::string& warning : model.warnings) post_warning(warning);
+  announce(*device, model.analyser->assumptions());
+  return {Scheduler::of(*device), model.workload,
+          [this, model, changes = model.new_watch(), interval = given.inference_interval] {
+            planner_.emplace(model.analyser, model.subjects, changes,
+                             take_string(gst_element_get_name(element())));
             g_object_set_qdata(G_OBJECT(element()), planner_key(), &*planner_);
-            unchecked_classes_ = subjects.classes;
+            unchecked_classes_ = model.subjects.classes;
             interval_ = interval;
             position_ = 0;
             warned_of_changes_ = false;

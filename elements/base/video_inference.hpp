@@ -2,30 +2,27 @@
 
 #include <optional>
 
-#include "core/media/changes/change_watch.hpp"
-#include "core/media/video/frame_job.hpp"
-#include "core/media/video/object_filter.hpp"
+#include "core/media/video/video_model.hpp"
 #include "elements/base/async_element.hpp"
 #include "elements/base/video.hpp"
 
 namespace sluice::gst {
 
-/// The base of video inference elements: loads the model, chooses frames and regions, and attaches the
+/// A video inference element: loads the model, chooses frames and regions, and attaches the
 /// results.
 class VideoInference : public AsyncElement {
  public:
-  using AsyncElement::AsyncElement;
+  VideoInference(GstElement* element, Task task) : AsyncElement(element), task_(task) {}
 
-  /// Those of every video inference element.
-  static Properties properties();
+  /// For the ElementType of an element that needs no subclass.
+  template <Task kTask>
+  static Element* create(GstElement* element) {
+    return new VideoInference(element, kTask);
+  }
 
   void get_property(const GParamSpec* spec, GValue* value) const override;
 
  protected:
-  /// Sets the task, and whatever the element's own properties say. Changes nothing in the element.
-  virtual void configure(Reading& reading, Subjects& subjects) const = 0;
-  /// Which of the model's objects to keep.
-  [[nodiscard]] virtual ObjectFilter::Settings filter_settings() const { return {}; }
   /// Whether a live frame that the device has no time for is dropped, and not passed on as skipped.
   [[nodiscard]] virtual bool drops_under_overload() const { return false; }
   /// May write to the buffer before it leaves with these results. Runs on the source pad's task.
@@ -45,6 +42,7 @@ class VideoInference : public AsyncElement {
   [[nodiscard]] std::optional<ChangeStatistics> change_statistics() const;
   void warn_of_disagreement();
 
+  Task task_;
   VideoStream video_;
   std::optional<FramePlanner> planner_;
   uint64_t interval_ = 1;

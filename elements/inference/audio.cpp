@@ -7,28 +7,13 @@ namespace {
 
 class AudioDetect final : public AudioInference {
  public:
-  using AudioInference::AudioInference;
-
-  static Properties properties() {
-    Properties all = AudioInference::properties();
-    all.push_back(share_property("threshold",
-                                 "The score that starts an event; -1 takes it from the model's description"));
-    all.push_back(
-        text_property("classes", "Labels or class numbers to report, separated by commas. If unset, all"));
-    return all;
-  }
+  explicit AudioDetect(GstElement* element) : AudioInference(element, AudioTask::detect) {}
 
  private:
   struct ScoredRun final : Run {
     explicit ScoredRun(const std::shared_ptr<const AudioRecipe>& recipe) : scorer(recipe) {}
     Scorer scorer;
   };
-
-  void configure(AudioReading& reading) const override {
-    reading.task = AudioTask::detect;
-    reading.threshold = share_of("threshold");
-    reading.classes = list("classes");
-  }
 
   [[nodiscard]] std::shared_ptr<Run> begin_run(
       const std::shared_ptr<const AudioRecipe>& recipe) const override {
@@ -59,7 +44,7 @@ class AudioDetect final : public AudioInference {
 
 class AudioFilter final : public AudioInference {
  public:
-  using AudioInference::AudioInference;
+  explicit AudioFilter(GstElement* element) : AudioInference(element, AudioTask::filter) {}
 
  private:
   struct FilteredRun final : Run {
@@ -68,8 +53,6 @@ class AudioFilter final : public AudioInference {
     /// Like the buffers that came in, which are not held themselves: upstream may have few.
     std::deque<BufferPtr> unfilled;
   };
-
-  void configure(AudioReading& reading) const override { reading.task = AudioTask::filter; }
 
   [[nodiscard]] std::shared_ptr<Run> begin_run(
       const std::shared_ptr<const AudioRecipe>& recipe) const override {
@@ -121,7 +104,7 @@ extern const ElementType kAudioDetect{
     .classification = "Filter/Analyzer/Audio",
     .description = "Scores audio with a neural network, and attaches the scores and timed events as metadata",
     .caps = [] { return mono_audio_caps("{F32LE,S16LE}"); },
-    .properties = AudioDetect::properties,
+    .properties = AudioDetect::properties<kAudioDetectElement>,
     .create = create<AudioDetect>,
 };
 
@@ -133,7 +116,7 @@ extern const ElementType kAudioFilter{
     .description =
         "Passes audio through a neural network, such as a denoiser, and keeps its length and times",
     .caps = [] { return mono_audio_caps("F32LE"); },
-    .properties = AudioFilter::properties,
+    .properties = AudioFilter::properties<kAudioFilterElement>,
     .create = create<AudioFilter>,
 };
 

@@ -10,28 +10,9 @@ constexpr const char* kAlphaCaps = GST_VIDEO_CAPS_MAKE("{ A420, AYUV, VUYA, BGRA
 
 class Segment final : public VideoInference {
  public:
-  using VideoInference::VideoInference;
-
-  static Properties properties() {
-    Properties all = VideoInference::properties();
-    all.push_back(
-        text_property("alpha",
-                      "Labels or class numbers, separated by commas: make these opaque and all else "
-                      "transparent. The video must have an alpha channel: put videoconvert in front"));
-    all.push_back(
-        share_property("threshold",
-                       "For a model with one plane, the least probability of the foreground; -1 takes "
-                       "it from the model's description"));
-    return all;
-  }
+  explicit Segment(GstElement* element) : VideoInference(element, Task::segment) {}
 
  private:
-  void configure(Reading& reading, Subjects& /*subjects*/) const override {
-    reading.task = Task::segment;
-    reading.threshold = share_of("threshold");
-    reading.opaque = list("alpha");
-  }
-
   [[nodiscard]] CapsPtr transform_caps(GstPadDirection /*direction*/, GstCaps* caps) const override {
     if (list("alpha").empty()) return CapsPtr(gst_caps_ref(caps));
     return intersect(caps, CapsPtr(gst_caps_from_string(kAlphaCaps)).get());
@@ -71,7 +52,7 @@ extern const ElementType kSegment{
     .classification = "Filter/Analyzer/Video",
     .description = "Attaches a class mask to each frame or its objects, and can make it the alpha channel",
     .caps = raw_video_caps,
-    .properties = Segment::properties,
+    .properties = Segment::properties<kSegmentElement>,
     .create = create<Segment>,
 };
 

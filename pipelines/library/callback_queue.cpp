@@ -12,12 +12,18 @@
 namespace sluice::library {
 
 ModelRunner::ModelRunner(const Device& device, Workload what)
-    : scheduler(Scheduler::of(device)), workload(std::move(what)), stream(scheduler, workload) {}
+    : scheduler(Scheduler::of(device)),
+      workload(std::move(what)),
+      stream(scheduler, workload),
+      ordered(scheduler, workload) {}
 
-std::unique_ptr<Job> ModelRunner::run(std::unique_ptr<Job> job) const {
-  Scheduler::Stream own(scheduler, workload);
-  own.submit(std::move(job));
-  JobResult result = own.next().value();
+std::unique_ptr<Job> ModelRunner::run(std::unique_ptr<Job> job) {
+  std::optional<Scheduler::Stream> own;
+  std::unique_lock lock(turn, std::defer_lock);
+  if (job->in_order) lock.lock();
+  Scheduler::Stream& used = lock ? ordered : own.emplace(scheduler, workload);
+  used.submit(std::move(job));
+  JobResult result = used.next().value();
   if (result.error) throw Error(*result.error, result.cause);
   return std::move(result.job);
 }

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <memory>
+#include <mutex>
 #include <thread>
 
 #include "core/runtime/scheduler.hpp"
@@ -13,11 +14,13 @@ struct ModelRunner {
   ModelRunner(const Device& device, Workload what);
 
   /// Waits for the job, which is served in turn with other callers' and streams'. Fails if it does.
-  [[nodiscard]] std::unique_ptr<Job> run(std::unique_ptr<Job> job) const;
+  [[nodiscard]] std::unique_ptr<Job> run(std::unique_ptr<Job> job);
 
   std::shared_ptr<Scheduler> scheduler;
   Workload workload;
   Scheduler::Stream stream;  ///< for a CallbackQueue; it also keeps the model's requests between runs
+  std::mutex turn;
+  Scheduler::Stream ordered;  ///< for the jobs of `run` that continue each other, whose callers take turns
 };
 
 /// Queues jobs, and hands them back in order on a thread of its own, since the app's code may block and a

@@ -2,16 +2,12 @@
 
 #include <algorithm>
 #include <atomic>
-#include <charconv>
 #include <list>
 #include <mutex>
-#include <sstream>
 
 #include "core/graph/interpret.hpp"
 #include "core/media/descriptions/catalogue.hpp"
-#include "core/media/video/analyser.hpp"
-#include "core/media/video/frame_job.hpp"
-#include "core/media/video/object_filter.hpp"
+#include "core/media/video/video_model.hpp"
 #include "devices/registry.hpp"
 #include "pipelines/library/bridge.hpp"
 #include "pipelines/library/callback_queue.hpp"
@@ -20,46 +16,11 @@
 namespace sluice::library {
 namespace {
 
-class Settings {
- public:
-  Settings(const v1::Options& given, const std::vector<std::string>& known) : given_(given) {
-    for (const auto& [name, value] : given) {
-      require(std::ranges::count(known, name) != 0, "there is no option \"{}\": there are {}", name,
-              joined(known));
-    }
-  }
-
-  [[nodiscard]] std::string text(const std::string& name, const std::string& fallback = {}) const {
-    return given_.contains(name) ? given_.at(name) : fallback;
-  }
-
-  template <class Number>
-  [[nodiscard]] std::optional<Number> number(const std::string& name, Number least, Number most) const {
-    if (!given_.contains(name)) return std::nullopt;
-    const std::string_view digits = trimmed(given_.at(name));
-    Number value{};
-    const auto [end, error] = std::from_chars(digits.begin(), digits.end(), value);
-    require(error == std::errc() && end == digits.end() && value >= least && value <= most,
-            "{} must be a {}number from {} to {}, not \"{}\"", name,
-            std::is_integral_v<Number> ? "whole " : "", least, most, digits);
-    return value;
-  }
-
-  [[nodiscard]] std::vector<std::string> list(const std::string& name) const {
-    std::vector<std::string> items;
-    std::istringstream all(text(name));
-    for (std::string item; std::getline(all, item, ',');) {
-      if (!trimmed(item).empty()) items.emplace_back(trimmed(item));
-    }
-    return items;
-  }
-
-  [[nodiscard]] std::shared_ptr<Device> device() const { return open_device(text("device", "cpu")); }
-  [[nodiscard]] CompileOptions compile() const { return {.precision = parse_precision(text("precision"))}; }
-
- private:
-  const v1::Options& given_;
-};
+InferenceOptions options_for(const std::string& path, const v1::Options& given, OptionUser user) {
+  InferenceOptions options = parse_options(given, user);
+  options.model = path;
+  return options;
+}
 
 /// A job that knows what the app gets from it.
 template <class Value>
@@ -102,10 +63,12 @@ struct TensorJob final : Job {
 /// A model, with its programs for the inputs that it last ran on.
 class TensorModel {
  public:
-  TensorModel(const std::string& path, const Settings& settings)
-      : model_(resolve_model(path)), device_(settings.device()), options_(settings.compile()) {
+  explicit TensorModel(const InferenceOptions& options)
+      : model_(resolve_model(options.model)),
+        device_(open_device(options.device)),
+        options_{.precision = parse_precision(options.precision)} {
     for (const std::string& warning : signature().warnings)
-      fmt::print(stderr, "sluice: {}: {}\n", path, warning);
+      fmt::print(stderr, "sluice: {}: {}\n", options.model, warning);
   }
 
   [[nodiscard]] const Signature& signature() const { return model_.signature(); }
@@ -213,41 +176,37 @@ std::optional<Task> parse_task(const std::string& name) {
 
 class FrameModel {
  public:
-  FrameModel(const std::string& path, const Settings& settings)
-      : subjects_{.tiling =
-                      Tiling::parse(settings.text("tiles"),
-                                    settings.number("tile-overlap", 0.05, 0.75).value_or(Tiling().overlap))} {
-    const AnalyserOptions options{
-        .model = path,
-        .reading = {.task = parse_task(settings.text("task", tiled() ? "detect" : "")),
-                    .description = settings.text("description"),
-                    .labels_file = settings.text("labels-file"),
-                    .threshold = settings.number("threshold", 0.0F, 1.0F),
-                    .iou_threshold = settings.number("iou-threshold", 0.0F, 1.0F),
-                    .top = settings.number("top", 1, INT32_MAX),
-                    .classes = settings.list("classes")},
-        .compile = settings.compile(),
-        .batch_size = settings.number("batch-size", 1, 256).value_or(1)};
-    require(!tiled() || options.reading.task == Task::detect, "only a detector can run on tiles");
-    const std::chrono::milliseconds timeout(settings.number("batch-timeout", 0, 60000).value_or(40));
-    const std::shared_ptr<Device> device = settings.device();
-    const auto filter = std::make_shared<ObjectFilter>(
-        ObjectFilter::Settings{settings.text("class-thresholds"), settings.text("min-size"),
-                               settings.text("max-size"), settings.text("ignore")});
-    analyser_ = filter->load_model(options, device);
-    subjects_.filter = filter;
-    runner_ = std::make_shared<ModelRunner>(*device, analyser_->workload(timeout));
-    for (const std::string& warning : analyser_->warnings()) fmt::print(stderr, "sluice: {}\n", warning);
+  explicit FrameModel(const InferenceOptions& options) : FrameModel(options, open_device(options.device)) {}
+
+  [[nodiscard]] const Analyser& analyser() const { return *model_.analyser; }
+  Call<v1::Results> awaited(const v1::Frame& frame) { return call(frame, awaited_); }
+  Call<v1::Results> queued(const v1::Frame& frame) { return call(frame, queued_); }
+
+ private:
+  /// The frames that callers wait for are one video, and those that they queue are another. Neither waits for
+  /// the other, so each has its own memory of what changed.
+  struct Video {
+    std::shared_ptr<ChangeWatch> watch;
+    std::atomic<int64_t> size = 0;  ///< of its last frame
+  };
+
+  FrameModel(const InferenceOptions& options, const std::shared_ptr<Device>& device)
+      : model_(options, parse_task(options.task), device),
+        tolerance_(options.change_tolerance),
+        runner_(std::make_shared<ModelRunner>(*device, model_.workload)) {
+    for (const std::string& warning : model_.warnings) fmt::print(stderr, "sluice: {}\n", warning);
   }
 
-  [[nodiscard]] const Analyser& analyser() const { return *analyser_; }
-
-  Call<v1::Results> call(const v1::Frame& frame) {
+  Call<v1::Results> call(const v1::Frame& frame, Video& video) {
+    const auto warning = video.watch ? disagreement_in(video.watch->statistics(), tolerance_) : std::nullopt;
+    if (warning && !warned_.exchange(true)) fmt::print(stderr, "sluice: {}\n", *warning);
     const auto& picture = v1::Access::open<Picture>(frame);
     auto job = std::make_unique<PictureJob>();
     job->owner = picture.owner;
     job->record = {.frame = runs_++, .width = picture.frame.width, .height = picture.frame.height};
-    FramePlanner(analyser_, subjects_).plan(*job, {}, &picture.frame);
+    const int64_t size = int64_t{picture.frame.width} << 32 | picture.frame.height;
+    job->afresh = video.size.exchange(size) != size;
+    FramePlanner(model_.analyser, model_.subjects, video.watch).plan(*job, {}, &picture.frame);
     return {runner_, std::move(job), [](Job& finished) {
               auto& done = static_cast<PictureJob&>(finished);
               FrameJob::Outcome outcome = done.finish([](std::span<const Object>, const Object*) {});
@@ -257,12 +216,12 @@ class FrameModel {
             }};
   }
 
- private:
-  [[nodiscard]] bool tiled() const { return subjects_.tiling.columns != 1 || subjects_.tiling.rows != 1; }
-
-  Subjects subjects_;
-  std::shared_ptr<const Analyser> analyser_;
+  VideoModel model_;
+  std::string tolerance_;
   std::shared_ptr<ModelRunner> runner_;
+  Video awaited_{model_.new_watch()};
+  Video queued_{model_.new_watch()};
+  std::atomic<bool> warned_ = false;
   std::atomic<uint64_t> runs_ = 0;
 };
 
@@ -279,7 +238,7 @@ namespace sluice::v1 {
 
 using library::translate_exceptions;
 
-// A callbacks comes last, so that the callbacks it waits for as it goes can still run the model.
+// The queue comes last, so that the callbacks it waits for as it goes can still run the model.
 
 struct Model::State {
   library::TensorModel model;
@@ -288,7 +247,7 @@ struct Model::State {
 
 Model::Model(const std::string& path, const Options& options)
     : state_(translate_exceptions([&] {
-        return new State{{path, {options, {"device", "precision"}}}, {}};
+        return new State{library::TensorModel(library::options_for(path, options, kModelApi)), {}};
       })) {}
 
 Model::~Model() = default;
@@ -316,11 +275,7 @@ struct Analyser::State {
 
 Analyser::Analyser(const std::string& path, const Options& options)
     : state_(translate_exceptions([&] {
-        const library::Settings settings(
-            options, {"device", "precision", "task", "description", "labels-file", "threshold",
-                      "iou-threshold", "classes", "tiles", "tile-overlap", "class-thresholds", "min-size",
-                      "max-size", "ignore", "top", "batch-size", "batch-timeout"});
-        return new State{{path, settings}, {}};
+        return new State{library::FrameModel(library::options_for(path, options, kAnalyserApi)), {}};
       })) {}
 
 Analyser::~Analyser() = default;
@@ -328,11 +283,11 @@ Analyser::~Analyser() = default;
 std::vector<std::string> Analyser::assumptions() const { return state_->model.analyser().assumptions(); }
 
 Results Analyser::run(const Frame& frame) const {
-  return translate_exceptions([&] { return state_->model.call(frame).run(); });
+  return translate_exceptions([&] { return state_->model.awaited(frame).run(); });
 }
 
 void Analyser::run(const Frame& frame, Callback<Results> done) const {
-  translate_exceptions([&] { state_->model.call(frame).send(state_->callbacks, std::move(done)); });
+  translate_exceptions([&] { state_->model.queued(frame).send(state_->callbacks, std::move(done)); });
 }
 
 void Analyser::wait() const {

@@ -1,3 +1,3 @@
 core_sources += files('alpha.cpp', 'analyser.cpp', 'frame_job.cpp', 'line_widths.cpp', 'object_filter.cpp',
-  'reframing.cpp', 'tiles.cpp')
+  'reframing.cpp', 'tiles.cpp', 'video_model.cpp')
 subdir('recipe')

@@ -49,7 +49,7 @@ bool is_in_shares(const std::vector<Keypoint>& polygon) {
 
 }  // namespace
 
-ObjectFilter::ObjectFilter(const Settings& settings) : ignored_(parse_polygons(settings.ignore)) {
+ObjectFilter::ObjectFilter(const InferenceOptions& settings) : ignored_(parse_polygons(settings.ignore)) {
   for (const std::string& entry : split(settings.class_thresholds, ",")) {
     const size_t sign = entry.rfind('=');
     const std::optional<float> value =

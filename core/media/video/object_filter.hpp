@@ -4,23 +4,16 @@
 #include <string>
 #include <vector>
 
+#include "core/media/options/inference_options.hpp"
 #include "core/media/video/analyser.hpp"
 
 namespace sluice {
 
-/// Which of a detector's objects are kept. Each setting is the text of the `sluicedetect` property of its
-/// name, and may be empty.
+/// Which of a detector's objects are kept, by class-thresholds, min-size, max-size and ignore.
 class ObjectFilter {
  public:
-  struct Settings {
-    std::string class_thresholds;
-    std::string min_size;
-    std::string max_size;
-    std::string ignore;
-  };
-
   /// Fails on a setting that cannot be read.
-  explicit ObjectFilter(const Settings& settings);
+  explicit ObjectFilter(const InferenceOptions& settings);
 
   /// Loads the model, with a threshold low enough for every class. Call it once, before `apply`.
   std::shared_ptr<const Analyser> load_model(AnalyserOptions options, const std::shared_ptr<Device>& device);

@@ -36,8 +36,8 @@ class Echo final : public AsyncElement {
   };
 
   Loaded load() override {
-    return {current_scheduler,
-            current_device->workload(static_cast<int>(count("batch-size")), batch_timeout())};
+    return {current_scheduler, current_device->workload(static_cast<int>(count("batch-size")),
+                                                        std::chrono::milliseconds(count("batch-timeout")))};
   }
   void unload() override {}
   void observe(GstEvent* /*event*/) override {}
@@ -60,9 +60,14 @@ class Echo final : public AsyncElement {
   }
 };
 
-const ElementType kEcho{
-    "echo",      "TestEcho", "Echo", "Filter", "For tests", raw_video_caps, AsyncElement::properties,
-    create<Echo>};
+const ElementType kEcho{"echo",
+                        "TestEcho",
+                        "Echo",
+                        "Filter",
+                        "For tests",
+                        raw_video_caps,
+                        AsyncElement::properties<kInferElement>,
+                        create<Echo>};
 
 /// What passes a pad: frames by their number, events by their name.
 class Trace {

@@ -280,6 +280,65 @@ TEST(Library, CallsBackInOrder) {
   EXPECT_EQ(last.get_future().get(), 10);
 }
 
+/// 64x64 RGB. The model sees red from a level of 128.
+Frame all_red(uint8_t level, int side = 64) {
+  const auto pixels = std::make_shared<std::vector<uint8_t>>(side * side * 3);
+  for (size_t i = 0; i < pixels->size(); i += 3) pixels->at(i) = level;
+  return {PixelFormat::rgb, side, side, pixels->data(), 0, pixels};
+}
+
+TEST(Library, ComputesOnlyWhatChanged) {
+  EXPECT_ERROR(Analyser(marker(), {{"change-tolerance", "2"}}), "use off, auto or a number");
+  EXPECT_THAT(Analyser(marker()).run(all_red(130)).objects(), SizeIs(1));
+  const Analyser lenient(marker(), {{"change-tolerance", "0.9"}});
+  std::vector<size_t> awaited;
+  std::vector<size_t> queued;
+  // The second is within the tolerance of the first. A new size starts afresh.
+  for (const Frame& frame : {all_red(125), all_red(130), all_red(130, 32)}) {
+    awaited.push_back(lenient.run(frame).objects().size());
+    lenient.run(frame, [&](const Outcome<Results>& done) { queued.push_back(done.get().objects().size()); });
+  }
+  lenient.wait();
+  EXPECT_THAT(awaited, ElementsAre(0, 0, 1));
+  EXPECT_EQ(queued, awaited);
+
+  const Analyser exact(marker(), {{"change-tolerance", "0"}});
+  std::vector<std::jthread> threads;
+  for (int own = 0; own < 3; ++own) {
+    threads.emplace_back([&, own] {
+      for (int x = own; x < 24; x += 3) {
+        EXPECT_THAT(exact.run(red_at(2 * x)), ShowsRedAt(2 * x));
+        exact.run(red_at(x), [x](const Outcome<Results>& done) { EXPECT_THAT(done.get(), ShowsRedAt(x)); });
+      }
+    });
+  }
+}
+
+TEST(Library, TakesTheElementsPropertiesWithTheirDefaults) {
+  register_elements();
+  Options options;
+  for (const char* factory : {"sluicedetect", "sluiceclassify"}) {
+    g_autoptr(GstElement) element =
+        GST_ELEMENT(gst_object_ref_sink(gst_element_factory_make(factory, nullptr)));
+    guint count = 0;
+    g_autofree GParamSpec** specs = g_object_class_list_properties(G_OBJECT_GET_CLASS(element), &count);
+    for (guint index = 0; index < count; ++index) {
+      const GValue* usual = g_param_spec_get_default_value(specs[index]);
+      g_autofree gchar* text =
+          G_VALUE_HOLDS_STRING(usual) ? g_value_dup_string(usual) : g_strdup_value_contents(usual);
+      options[specs[index]->name] = text != nullptr ? text : "";
+    }
+  }
+  for (const char* name :
+       {"name", "parent", "model", "stats", "object-class", "inference-interval", "reclassify-interval"})
+    EXPECT_EQ(options.erase(name), 1) << name;
+  EXPECT_THAT(options, IsSupersetOf({Key("change-tolerance"), Key("top")}));
+  EXPECT_THAT(Analyser(marker(), options).run(red_at(4)), ShowsRedAt(4));
+  EXPECT_ERROR(Analyser(marker(), {{"batch-size", "257"}}),
+               "batch-size must be a whole number from 1 to 256");
+  EXPECT_ERROR(Analyser(marker(), {{"task", "infer"}, {"tiles", "2"}}), "only a detector");
+}
+
 TEST(Library, GivesTensorsAndTellsOfNan) {
   const std::vector<Tensor> raw = Analyser(marker(), {{"task", "infer"}}).run(red_at(4)).tensors();
   EXPECT_THAT(raw.at(0), FieldsAre(Element::f32, Shape{1, 4, 4}, _, _, "boxes"));

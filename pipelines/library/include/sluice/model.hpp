@@ -58,9 +58,10 @@ class Model {
 /// Frames in, results out: what an inference element does, with a model's description.
 class Analyser {
  public:
-  /// The options are "device", "precision", "description", "labels-file", "threshold", "iou-threshold",
-  /// "classes", "tiles", "tile-overlap", "top", "batch-size", "batch-timeout" and "task", which is "detect",
-  /// "classify", "segment" or "infer", and by default what the model is for.
+  /// The options are the properties of sluicedetect and sluiceclassify, but for "model", "object-class" and
+  /// the two intervals; and "task", which is "detect", "classify", "segment" or "infer", and by default what
+  /// the model is for. "change-tolerance" compares each frame with the one before, so give such an analyser
+  /// one camera.
   SLUICE_API explicit Analyser(const std::string& path, const Options& options = {});
   /// Waits for the callbacks that are due.
   SLUICE_API ~Analyser();
