@@ -63,9 +63,9 @@ class FileDestination final : public Destination {
     }
     const LineQueue::Status status = queue_->status(user_);
     if (std::exchange(failures_, status.failures) != status.failures && owner_.may_wait())
-      fail("{}", status.failure);
+      throw Error(*status.failure);
     // This is how `| head` ends a command.
-    require(!status.broken_pipe || ignore_broken_pipe_,
+    require(!status.broken_pipe || ignore_broken_pipe_, Cause::cannot_write,
             "cannot write records to standard output: Broken pipe");
     // A stream that waits is not in trouble, only slow, as behind a pager.
     if (!owner_.may_wait()) report(false);

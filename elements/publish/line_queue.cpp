@@ -76,11 +76,11 @@ bool LineQueue::try_join(bool append) {
 LineWriter::Identity LineQueue::await_opening() {
   std::unique_lock lock(mutex_);
   progress_.wait_until(lock, made_ + brokers::kShortWait, [&] { return tried_; });
-  if (wrong_path_.empty()) return identity_;
+  if (!wrong_path_) return identity_;
   retired_ = true;
   --users_;
   work_.notify_one();
-  fail("{}", wrong_path_);
+  throw Error(*wrong_path_);
 }
 
 void LineQueue::run() {
@@ -139,8 +139,7 @@ void LineQueue::write_next(std::unique_lock<std::mutex>& lock) {
   writing_ = nullptr;
   const bool abandoned = std::exchange(abandoned_, false);
   identity_ = writer_.identity();
-  if (!std::exchange(tried_, true) && failure && !LineWriter::may_pass(failure->code))
-    wrong_path_ = failure->what();
+  if (!std::exchange(tried_, true) && failure && !LineWriter::may_pass(failure->code)) wrong_path_ = failure;
   if (written) {
     replace_ = replace_ && !replace;
     moved_ = Clock::now();
@@ -157,7 +156,7 @@ void LineQueue::write_next(std::unique_lock<std::mutex>& lock) {
   }
   if (failure && failure->code != ENXIO && !undroppable_.empty()) {
     ++status_.failures;
-    status_.failure = failure->what();
+    status_.failure = failure;
     drop_if([](const Line& one) { return one.ordinal != 0; }, false);
   }
   status_.broken_pipe = failure && failure->code == EPIPE && path_.empty();

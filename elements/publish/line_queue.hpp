@@ -30,9 +30,9 @@ class LineQueue {
     uint64_t waiting = 0;
     uint64_t dropped = 0;
     bool working = false;
-    bool broken_pipe = false;  ///< of standard output
-    uint64_t failures = 0;     ///< how often lines that may not be dropped have failed
-    std::string failure;       ///< the last time
+    bool broken_pipe = false;      ///< of standard output
+    uint64_t failures = 0;         ///< how often lines that may not be dropped have failed
+    std::optional<Error> failure;  ///< the last time
   };
 
   /// Each is given once, to whichever user asks first.
@@ -95,7 +95,7 @@ class LineQueue {
   bool tried_ = false;
   bool retired_ = false;
   bool closed_ = false;
-  std::string wrong_path_;
+  std::optional<Error> wrong_path_;
   LineWriter::Identity identity_;
   std::deque<Line> lines_;
   size_t bytes_ = 0;

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "core/base/error.hpp"
+#include "core/base/errno_cause.hpp"
 #include "elements/publish/brokers/descriptor.hpp"
 
 namespace sluice::gst {
@@ -18,7 +18,8 @@ class LineWriter {
  public:
   class Failure : public Error {
    public:
-    Failure(const std::string& text, int errno_value) : Error(text), code(errno_value) {}
+    Failure(const std::string& text, int errno_value)
+        : Error(text, cause_of_errno(errno_value, Cause::cannot_write)), code(errno_value) {}
     int code;  ///< ENXIO for a FIFO that has no reader
   };
 

@@ -111,7 +111,7 @@ void Publisher::start() {
   events_only_ = flag("events-only");
   live_ = true;
   stopping_ = false;
-  std::unique_ptr<Destination> opened = open();
+  std::unique_ptr<Destination> opened = with_cause(Cause::bad_setting, [&] { return open(); });
   const std::scoped_lock lock(mutex_);
   destination_ = std::move(opened);
 }
@@ -153,6 +153,13 @@ void Publisher::get_property(const GParamSpec* spec, GValue* value) const {
 
 void Publisher::publish(const std::string& stream, std::string_view line, bool has_events) {
   if (has_events || !events_only_) destination_->write(stream, line);
+  if (gst_debug_category_get_threshold(debug_category()) < GST_LEVEL_DEBUG) return;
+  const Destination::Stats stats = destination_->stats();
+  GST_DEBUG_OBJECT(element(), "%s",
+                   fmt::format("record {}; so far {} published, {} spooled, {} dropped; {}",
+                               has_events || !events_only_ ? "queued" : "skipped", stats.published,
+                               stats.spooled, stats.dropped, stats.connected ? "connected" : "not connected")
+                       .c_str());
 }
 
 void Publisher::finish() {
@@ -170,12 +177,13 @@ std::string Publisher::given(const char* name) const {
 
 std::unique_ptr<Destination> Publisher::open() const {
   const std::string uri = given("uri");
-  Destination::Owner owner{.drain_timeout = std::chrono::round<std::chrono::steady_clock::duration>(
-                               std::chrono::duration<double>(number("drain-timeout"))),
-                           .may_wait = [this] { return !live_ && !stopping_; },
-                           .flushing = [this] { return source_is_flushing(); },
-                           .warn = [this](const std::string& message) { post_warning(message); },
-                           .inform = [this](const std::string& message) { post_info(message); }};
+  Destination::Owner owner{
+      .drain_timeout = std::chrono::round<std::chrono::steady_clock::duration>(
+          std::chrono::duration<double>(number("drain-timeout"))),
+      .may_wait = [this] { return !live_ && !stopping_; },
+      .flushing = [this] { return source_is_flushing(); },
+      .warn = [this](const std::string& message) { post_warning(message, Cause::cannot_write); },
+      .inform = [this](const std::string& message) { post_info(message); }};
   if (!brokers::Broker::named_by(uri))
     return open_file({uri, flag("append"), flag("ignore-broken-pipe")}, std::move(owner));
 

@@ -8,10 +8,13 @@
 namespace sluice::gst {
 
 Feed::Feed(GstBaseSrc* source, const Settings& settings, Counts& counts)
-    : source_(source), settings_(settings), counts_(&counts), access_(settings) {
+    : source_(source),
+      settings_(settings),
+      counts_(&counts),
+      access_(with_cause(Cause::bad_setting, [&] { return Access(settings); })) {
   const Address& address = access_.address;
   const bool device = settings.live && address.scheme != "file" && !address.is_rtsp() && !address.is_http();
-  require(device || !settings.has_mode(),
+  require(device || !settings.has_mode(), Cause::bad_setting,
           "width, height and framerate choose the mode of a live device such as /dev/video0. To get fewer "
           "frames from {}, set max-rate",
           address.shown);
@@ -43,16 +46,12 @@ bool Feed::set_caps(GstCaps* caps) {
 
 void Feed::push_event(EventPtr event) const { gst_pad_push_event(source_->srcpad, event.release()); }
 
-void Feed::report(GstMessageType type, const char* state, const std::string& text) const {
+void Feed::report(const char* state, const std::string& text, std::optional<Cause> trouble) const {
   const std::string& name = settings_.stream.empty() ? access_.address.shown : settings_.stream;
-  const std::string valid =
-      take_string(g_utf8_make_valid(fmt::format("{} is {}. {}", name, state, text).c_str(), -1));
-  GST_WARNING_OBJECT(source_, "%s", valid.c_str());
-  // gst-launch prints only the debug string of an info message.
-  gst_element_message_full_with_details(
-      GST_ELEMENT(source_), type, GST_RESOURCE_ERROR, GST_RESOURCE_ERROR_READ, g_strdup(valid.c_str()),
-      type == GST_MESSAGE_INFO ? g_strdup(valid.c_str()) : nullptr, __FILE__, G_STRFUNC, __LINE__,
-      gst_structure_new("details", "state", G_TYPE_STRING, state, nullptr));
+  const std::string whole = fmt::format("{} is {}. {}", name, state, text);
+  GstStructure* details = gst_structure_new("details", "state", G_TYPE_STRING, state, nullptr);
+  trouble ? post_warning(GST_ELEMENT(source_), whole, *trouble, details)
+          : post_info(GST_ELEMENT(source_), whole, details);
 }
 
 bool Feed::announce_packet(GstBuffer* packet, GstCaps* caps, uint64_t connection, bool transformed) const {

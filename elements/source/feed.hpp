@@ -2,8 +2,11 @@
 
 #include <gst/base/gstbasesrc.h>
 
-#include "elements/base/handles.hpp"
+#include <optional>
+
+#include "elements/base/messages.hpp"
 #include "elements/source/access.hpp"
+#include "elements/source/plumbing.hpp"
 #include "elements/source/settings.hpp"
 
 namespace sluice::gst {
@@ -30,6 +33,7 @@ class Feed {
   virtual void observe(GstEvent* /*event*/) {}
 
  protected:
+  static GstDebugCategory* debug_category() { return source_category(); }
   /// What the elements downstream take, of what this source can give.
   [[nodiscard]] CapsPtr accepted_caps() const;
   [[nodiscard]] bool wants_audio() const;
@@ -38,8 +42,8 @@ class Feed {
   /// Null until `set_caps` has been called.
   [[nodiscard]] GstCaps* caps() const { return caps_.get(); }
   void push_event(EventPtr event) const;
-  /// Posts "NAME is STATE. TEXT".
-  void report(GstMessageType type, const char* state, const std::string& text) const;
+  /// Posts "NAME is STATE. TEXT": a warning if there is trouble, or else an info message.
+  void report(const char* state, const std::string& text, std::optional<Cause> trouble) const;
   /// Emits the signal `packet`, and gives its answer. Called on any thread.
   bool announce_packet(GstBuffer* packet, GstCaps* caps, uint64_t connection, bool transformed) const;
   void set_threads(GstElement* decoder) const;

@@ -1,8 +1,14 @@
 #include "elements/source/plumbing.hpp"
 
 #include "core/base/error.hpp"
+#include "elements/base/messages.hpp"
 
 namespace sluice::gst {
+
+GstDebugCategory* source_category() {
+  static GstDebugCategory* const category = new_debug_category("sluicesrc", "Sluice source");
+  return category;
+}
 
 GstElement* add_element(GstElement* bin, const char* factory) {
   GstElement* element = gst_element_factory_make(factory, nullptr);
@@ -47,6 +53,12 @@ std::string text_of_error(GstMessage* message) {
   const std::string details = take_string(debug);
   if (const size_t end = details.find('\n'); end != std::string::npos) text += " " + details.substr(end + 1);
   return text;
+}
+
+Cause cause_of(GstMessage* message) {
+  g_autoptr(GError) error = nullptr;
+  gst_message_parse_error(message, &error, nullptr);
+  return cause_of(*error);
 }
 
 void set_decoder_threads(GstElement* decoder, unsigned threads, bool whole_frames) {

@@ -2,6 +2,7 @@
 
 #include <functional>
 
+#include "core/base/error.hpp"
 #include "elements/base/handles.hpp"
 #include "elements/base/messages.hpp"
 
@@ -17,6 +18,9 @@ ObjectPtr<Object> adopt(Object* floating) {
   return ObjectPtr<Object>(static_cast<Object*>(gst_object_ref_sink(floating)));
 }
 
+/// The debug category "sluicesrc".
+GstDebugCategory* source_category();
+
 /// Throws if the element is not installed.
 GstElement* add_element(GstElement* bin, const char* factory);
 bool has_property(GstElement* element, const char* name);
@@ -28,8 +32,10 @@ std::string_view media_type(const GstCaps* caps);
 /// Gives each of a pipeline's messages to `handler`, on the thread that posts it. None stays on the bus.
 /// The handler must not throw.
 void take_messages(GstElement* pipeline, std::function<void(GstMessage*)> handler);
-/// An error message's text, with its cause.
+/// An error message's text, with its details.
 std::string text_of_error(GstMessage* message);
+/// By an error message's domain and code.
+Cause cause_of(GstMessage* message);
 
 /// Sets the threads of a software decoder. With `whole_frames` they work on several frames at once, even if
 /// that delays a live stream.

@@ -157,7 +157,8 @@ GstStateChangeReturn change_state(GstElement* element, GstStateChange change) {
     state.counts.decoded = state.counts.frames = state.counts.outages = 0;
     state.counts.reconnects = state.counts.shed = 0;
     state.settings.cores = std::clamp(static_cast<unsigned>(available_cores()) / sources, 1U, kMostThreads);
-    live = state.settings.live && Address(state.settings.uri).scheme != "file";
+    live = state.settings.live &&
+           with_cause(Cause::bad_setting, [&] { return Address(state.settings.uri); }).scheme != "file";
     if (live) {
       state.feed = std::make_unique<LiveFeed>(GST_BASE_SRC(element), state.settings, state.counts);
     } else {
@@ -271,6 +272,7 @@ void initialise_instance(GTypeInstance* memory, gpointer /*klass*/) noexcept {
 }  // namespace
 
 bool register_source(GstPlugin* plugin) {
+  source_category();  // for --gst-debug-help to list
   static const GType type =
       g_type_register_static_simple(GST_TYPE_BASE_SRC, "GstSluiceSrc", sizeof(GstBaseSrcClass),
                                     initialise_class, sizeof(Instance), initialise_instance, GTypeFlags{});

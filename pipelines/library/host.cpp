@@ -39,7 +39,7 @@ bool PipelineHost::start(GstState state) {
   lock.unlock();
   if (gst_element_set_state(pipeline(), state) != GST_STATE_CHANGE_FAILURE) return true;
   lock.lock();
-  if (!error_) error_ = "the pipeline cannot start";
+  if (!error_) error_.emplace("the pipeline cannot start");
   changed_.notify_all();
   return false;
 }
@@ -53,7 +53,7 @@ void PipelineHost::on_message(GstMessage* message) {
   if (!is_error && message->type != GST_MESSAGE_EOS) return;
   const std::scoped_lock lock(mutex_);
   ended_ = true;
-  if (is_error) error_ = text_of(message);
+  if (is_error) error_.emplace(text_of(message), gst::cause_of(message));
   changed_.notify_all();
 }
 

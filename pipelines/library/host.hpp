@@ -60,7 +60,7 @@ class PipelineHost {
   mutable std::mutex mutex_;
   mutable std::condition_variable changed_;
   bool ended_ = false;
-  std::optional<std::string> error_;
+  std::optional<Error> error_;
   ElementPtr pipeline_;
 };
 

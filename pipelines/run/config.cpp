@@ -101,7 +101,7 @@ class Reader {
   }
 
   [[noreturn]] void refuse(const toml::node& node, const std::string& problem) const {
-    fail("{}: {}", place(node), problem);
+    fail(Cause::bad_setting, "{}: {}", place(node), problem);
   }
 
   void allow(const toml::table& table, std::string_view owner, const Keys& keys) const {

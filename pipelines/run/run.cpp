@@ -9,6 +9,7 @@
 
 #include "core/base/cores.hpp"
 #include "core/base/error.hpp"
+#include "elements/base/messages.hpp"
 #include "elements/plugin/plugin.hpp"
 #include "pipelines/run/disk.hpp"
 #include "pipelines/run/log.hpp"
@@ -57,7 +58,7 @@ void check(const Arguments& arguments) {
     const Config config = read_config(prepare(arguments), arguments);
     Fleet(config.state_dir, shard_of(arguments)).check(config);
   } catch (const std::exception& error) {
-    fail("{}", without_secrets(error.what()));
+    fail(gst::cause_of(error), "{}", without_secrets(error.what()));
   }
 }
 

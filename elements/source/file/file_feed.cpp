@@ -2,9 +2,9 @@
 
 #include <unistd.h>
 
-#include <cstring>
 #include <utility>
 
+#include "core/base/errno_cause.hpp"
 #include "core/base/error.hpp"
 #include "elements/base/outage_event.hpp"
 #include "elements/source/arrival.hpp"
@@ -16,7 +16,9 @@ FileFeed::FileFeed(GstBaseSrc* source, const Settings& settings, Counts& counts)
   const Address& address = access_.address;
   if (address.scheme != "file") return;
   const std::string path = take_string(g_filename_from_uri(address.uri.c_str(), nullptr, nullptr));
-  if (access(path.c_str(), R_OK) != 0) fail("cannot read {}: {}", address.shown, std::strerror(errno));
+  const int number = access(path.c_str(), R_OK) == 0 ? 0 : errno;
+  require(number == 0, cause_of_errno(number, Cause::cannot_read), "cannot read {}: {}", address.shown,
+          g_strerror(number));
 }
 
 void FileFeed::set_flushing(bool flushing) {
@@ -48,7 +50,7 @@ GstFlowReturn FileFeed::next(GstBuffer*& buffer) {
     }
     if (over) return end(reader_->error());
     if (Clock::now() >= deadline)
-      return end(reader_->error().value_or(fmt::format("Nothing came for {} s.", settings_.timeout)));
+      return end(reader_->error().value_or(Error(fmt::format("Nothing came for {} s.", settings_.timeout))));
     std::unique_lock lock(mutex_);
     changed_.wait_until(lock, deadline, [&] { return flushing_ || std::exchange(woken_, false); });
     if (flushing_) return GST_FLOW_FLUSHING;
@@ -67,16 +69,16 @@ void FileFeed::open() {
                       .decoded = [this] { ++counts_->decoded; }});
 }
 
-GstFlowReturn FileFeed::end(const std::optional<std::string>& failure) {
+GstFlowReturn FileFeed::end(std::optional<Error> error) {
   // What a demuxer makes of a cut file, if it says anything, does not name the cause.
-  const std::optional<std::string> cut = reader_->truncation();
-  const std::optional<std::string>& error = cut ? cut : failure;
+  if (const std::optional<std::string> cut = reader_->truncation()) error.emplace(*cut);
   if (!error) return GST_FLOW_EOS;
-  require(!fresh_, "cannot play {}: {}", access_.address.shown, *error);
+  const Cause cause = error->cause() != Cause::unknown ? error->cause() : Cause::cannot_read;
+  require(!fresh_, cause, "cannot play {}: {}", access_.address.shown, error->what());
   ++counts_->outages;
   final_error_.emplace(GST_ELEMENT(source_),
-                       fmt::format("cannot play all of {}: {}", access_.address.shown, *error));
-  if (final_error_->waits_for_others()) report(GST_MESSAGE_WARNING, "down", *error);
+                       fmt::format("cannot play all of {}: {}", access_.address.shown, error->what()));
+  if (final_error_->waits_for_others()) report("down", error->what(), cause);
   return GST_FLOW_EOS;
 }
 

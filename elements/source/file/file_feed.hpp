@@ -21,7 +21,7 @@ class FileFeed : public Feed {
   using Clock = std::chrono::steady_clock;
 
   void open();
-  GstFlowReturn end(const std::optional<std::string>& failure);
+  GstFlowReturn end(std::optional<Error> error);
   GstFlowReturn deliver(GstSample* sample, GstBuffer*& buffer);
   void wake();
 

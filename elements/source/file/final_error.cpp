@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "core/base/error.hpp"
+#include "elements/base/pads.hpp"
 #include "elements/base/probe.hpp"
 #include "elements/base/surroundings.hpp"
 #include "elements/source/plumbing.hpp"
@@ -16,18 +17,8 @@ using ElementPtr = ObjectPtr<GstElement>;
 
 /// All that an element holds, however deep, but for bins themselves.
 std::vector<ElementPtr> elements_in(GstObject* top) {
-  std::vector<ElementPtr> elements;
-  if (!GST_IS_BIN(top)) return elements;
-  GstIterator* all = gst_bin_iterate_recurse(GST_BIN(top));
-  const auto keep = [](const GValue* item, gpointer list) noexcept {
-    if (!GST_IS_BIN(g_value_get_object(item)))
-      static_cast<std::vector<ElementPtr>*>(list)->emplace_back(GST_ELEMENT(g_value_dup_object(item)));
-  };
-  while (gst_iterator_foreach(all, keep, &elements) == GST_ITERATOR_RESYNC) {
-    elements.clear();
-    gst_iterator_resync(all);
-  }
-  gst_iterator_free(all);
+  auto elements = items_of<GstElement>(GST_IS_BIN(top) ? gst_bin_iterate_recurse(GST_BIN(top)) : nullptr);
+  std::erase_if(elements, [](const ElementPtr& element) { return GST_IS_BIN(element.get()); });
   return elements;
 }
 
@@ -51,7 +42,7 @@ struct FinalError::Pending {
   void post_if_due() {
     const std::scoped_lock lock(mutex);  // no sink may report the end while another is posting this
     if (source == nullptr || !std::ranges::all_of(pads, has_ended)) return;
-    guarded(std::exchange(source, nullptr), [&] { fail("{}", text); });
+    post_error(std::exchange(source, nullptr), text, Cause::cannot_read);
   }
 
   std::recursive_mutex mutex;
@@ -66,11 +57,8 @@ FinalError::FinalError(GstElement* source, const std::string& text) : pending_(s
   for (const ElementPtr& element : elements_in(top_of(source).get())) {
     others_ = others_ || (element.get() != source && has_flag(element.get(), GST_ELEMENT_FLAG_SOURCE));
     if (!has_flag(element.get(), GST_ELEMENT_FLAG_SINK)) continue;
-    const auto keep = [](GstElement* /*element*/, GstPad* pad, gpointer list) noexcept -> gboolean {
-      static_cast<std::vector<PadPtr>*>(list)->emplace_back(GST_PAD(gst_object_ref(pad)));
-      return TRUE;
-    };
-    gst_element_foreach_sink_pad(element.get(), keep, &pending_->pads);
+    for (PadPtr& pad : items_of<GstPad>(gst_element_iterate_sink_pads(element.get())))
+      pending_->pads.push_back(std::move(pad));
   }
   for (const PadPtr& pad : pending_->pads) {
     probes_.push_back(add_pad_probe(pad.get(), GST_PAD_PROBE_TYPE_EVENT_DOWNSTREAM,

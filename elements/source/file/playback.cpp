@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "elements/base/pads.hpp"
 #include "elements/base/stock_video.hpp"
 #include "elements/source/file/display_matrix.hpp"
 #include "elements/source/file/picture_decoder.hpp"
@@ -69,12 +70,8 @@ Playback::Playback(GstElement* pipeline, GstAppSink* video_sink, const Options& 
       path_(take_string(g_filename_from_uri(options.uri.c_str(), nullptr, nullptr))) {
   if (video_) show_upright(video_sink, converts_);
   g_signal_connect(pipeline, "deep-element-added", G_CALLBACK(on_element), this);
-  GstIterator* present = gst_bin_iterate_recurse(GST_BIN(pipeline));
-  const auto visit = [](const GValue* item, gpointer self) {
-    on_element(nullptr, nullptr, GST_ELEMENT(g_value_get_object(item)), static_cast<Playback*>(self));
-  };
-  gst_iterator_foreach(present, visit, this);
-  gst_iterator_free(present);
+  for (const auto& element : items_of<GstElement>(gst_bin_iterate_recurse(GST_BIN(pipeline))))
+    on_element(nullptr, nullptr, element.get(), this);
 }
 
 void Playback::on_element(GstBin* /*pipeline*/, GstBin* /*parent*/, GstElement* element, Playback* self) {

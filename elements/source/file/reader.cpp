@@ -102,8 +102,9 @@ void Reader::on_message(GstMessage* message) {
   const std::scoped_lock lock(mutex_);
   failed_ = failed_ || !broke_off;
   if (!error_)
-    error_ = (broke_off ? "The download broke off. " : "") +
-             access_->address.without_secrets(text_of_error(message));
+    error_.emplace((broke_off ? "The download broke off. " : "") +
+                       access_->address.without_secrets(text_of_error(message)),
+                   cause_of(message));
   options_.wake();
 }
 
@@ -116,7 +117,7 @@ bool Reader::has_failed() const {
   return failed_;
 }
 
-std::optional<std::string> Reader::error() const {
+std::optional<Error> Reader::error() const {
   const std::scoped_lock lock(mutex_);
   return error_;
 }

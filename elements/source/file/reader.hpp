@@ -37,8 +37,8 @@ class Reader {
   [[nodiscard]] bool has_ended() const;
   /// Whether an error has stopped the decoding. One that only ends a download has not.
   [[nodiscard]] bool has_failed() const;
-  /// The first error's text, without secrets.
-  [[nodiscard]] std::optional<std::string> error() const;
+  /// The first error, without secrets.
+  [[nodiscard]] std::optional<Error> error() const;
   /// A sentence that says so, if the file lacks its end. Ask once it has ended or failed.
   [[nodiscard]] std::optional<std::string> truncation() const { return playback_->truncation(); }
 
@@ -58,7 +58,7 @@ class Reader {
   ObjectPtr<GstElement> pipeline_;
   GstAppSink* sink_ = nullptr;
   mutable std::mutex mutex_;
-  std::optional<std::string> error_;
+  std::optional<Error> error_;
   bool failed_ = false;
 };
 

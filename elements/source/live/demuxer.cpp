@@ -1,6 +1,7 @@
 #include "elements/source/live/demuxer.hpp"
 
 #include "core/base/error.hpp"
+#include "elements/base/pads.hpp"
 #include "elements/base/probe.hpp"
 #include "elements/source/file/program_stream.hpp"
 
@@ -46,13 +47,12 @@ const char* packet_format(std::string_view type) {
 }
 
 EventPtr orientation_on(GstPad* pad) {
-  for (guint index = 0;; ++index) {
-    EventPtr event(gst_pad_get_sticky_event(pad, GST_EVENT_TAG, index));
-    if (!event) return nullptr;
+  for (EventPtr& event : sticky_events(pad, GST_EVENT_TAG)) {
     GstTagList* tags = nullptr;
     gst_event_parse_tag(event.get(), &tags);
-    if (gst_tag_list_get_tag_size(tags, GST_TAG_IMAGE_ORIENTATION) > 0) return event;
+    if (gst_tag_list_get_tag_size(tags, GST_TAG_IMAGE_ORIENTATION) > 0) return std::move(event);
   }
+  return nullptr;
 }
 
 GstClockTime running_time_on(GstPad* pad, GstClockTime time) {

@@ -6,8 +6,10 @@
 #include <cstdlib>
 #include <utility>
 
+#include "elements/base/capture_time.hpp"
 #include "elements/base/filler.hpp"
 #include "elements/base/outage_event.hpp"
+#include "elements/base/surroundings.hpp"
 #include "elements/source/live/fixed_format.hpp"
 
 namespace sluice::gst {
@@ -25,18 +27,6 @@ constexpr Nanoseconds kTick = 200 * GST_MSECOND;
 constexpr Nanoseconds kLongestMuxerWait = 60 * GST_SECOND;
 /// A frame that waits this long for the elements downstream is held up by them.
 constexpr Nanoseconds kLongWait = 250 * GST_MSECOND;
-
-const void* pipeline_of(GstObject* object) {
-  while (GST_OBJECT_PARENT(object) != nullptr) object = GST_OBJECT_PARENT(object);
-  return object;
-}
-
-void set_capture_time(GstBuffer* buffer, Nanoseconds captured) {
-  static GstStaticCaps reference = GST_STATIC_CAPS("timestamp/x-unix");
-  const Nanoseconds since_1970 = g_get_real_time() * Nanoseconds{GST_USECOND} - (steady_now() - captured);
-  gst_buffer_add_reference_timestamp_meta(buffer, CapsPtr(gst_static_caps_get(&reference)).get(), since_1970,
-                                          GST_CLOCK_TIME_NONE);
-}
 
 /// Cameras that share a muxer are often alike.
 std::pair<int, int> likely_size(const std::vector<MuxerRoute>& routes) {
@@ -73,7 +63,7 @@ void LiveFeed::join(Media media) {
   const std::scoped_lock lock(mutex_);
   track_ = std::make_unique<Track>(media, settings_, *counts_, std::move(hooks));
   track_->set_flushing(flushing_);
-  session_ = Session::join(pipeline_of(GST_OBJECT(source_)), *track_);
+  session_ = Session::join(top_of(GST_ELEMENT(source_)).get(), *track_);
 }
 
 void LiveFeed::leave() {
@@ -124,6 +114,7 @@ GstFlowReturn LiveFeed::next(GstBuffer*& buffer) {
     note_resumption();
     if (auto* frame = std::get_if<Track::Frame>(&output)) {
       if (frame->complete >= resumed_) return deliver(*frame, buffer);
+      GST_DEBUG_OBJECT(source_, "skipping a frame that came during a pause");
       skipped_ = true;
       continue;
     }
@@ -154,13 +145,13 @@ void LiveFeed::go_down(const Failure& failure) {
   const bool told = std::exchange(refused_, refused_ || refused);
   if (std::exchange(down_, true)) {
     // Waiting will not end this outage, whatever its first message said.
-    if (refused && !told) report(GST_MESSAGE_WARNING, "refused", failure.reason);
+    if (refused && !told) report("refused", failure.reason, Cause::not_allowed);
     return;
   }
   // Each connection has new threads, and the allocator would keep what they freed in arenas of their own.
   malloc_trim(0);
   ++counts_->outages;
-  report(GST_MESSAGE_WARNING, "down", failure.reason);
+  report("down", failure.reason, refused ? Cause::not_allowed : Cause::cannot_read);
   if (connection_) push_event(outage_event());
 }
 
@@ -260,9 +251,9 @@ GstFlowReturn LiveFeed::deliver(Track::Frame& frame, GstBuffer*& buffer) {
   if (fresh || (frame.after_hole && track_->media() == Media::audio))
     GST_BUFFER_FLAG_SET(buffer, GST_BUFFER_FLAG_DISCONT);
   last_captured_ = std::max(frame.captured, last_captured_ + Nanoseconds{GST_MSECOND});
-  set_capture_time(buffer, last_captured_);
+  set_capture_time(buffer, UtcTime::clock::now() - std::chrono::nanoseconds(steady_now() - last_captured_));
   refused_ = false;
-  if (std::exchange(down_, false)) report(GST_MESSAGE_INFO, "up", "Frames are arriving.");
+  if (std::exchange(down_, false)) report("up", "Frames are arriving.", std::nullopt);
   ++counts_->frames;
   return GST_FLOW_OK;
 }

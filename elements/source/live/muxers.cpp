@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "elements/base/pads.hpp"
 #include "elements/source/plumbing.hpp"
 
 namespace sluice::gst {
@@ -13,17 +14,6 @@ constexpr const char* kWaitEvent = "sluice-muxer-wait";
 constexpr std::array<std::string_view, 5> kStreamMuxers{"mpegtsmux", "atscmux", "mpegpsmux", "multipartmux",
                                                         "rtpmux"};
 
-std::vector<PadPtr> pads_in(GstIterator* iterator) {
-  std::vector<PadPtr> pads;
-  if (iterator == nullptr) return pads;
-  const auto add = [](const GValue* item, gpointer list) noexcept {
-    static_cast<std::vector<PadPtr>*>(list)->emplace_back(GST_PAD(g_value_dup_object(item)));
-  };
-  gst_iterator_foreach(iterator, add, &pads);
-  gst_iterator_free(iterator);
-  return pads;
-}
-
 void find_routes(GstPad* source, GstPad* last_raw, std::vector<MuxerRoute>& routes) {
   const PadPtr peer(gst_pad_get_peer(source));
   if (!peer) return;
@@ -31,7 +21,7 @@ void find_routes(GstPad* source, GstPad* last_raw, std::vector<MuxerRoute>& rout
   if (element && !GST_IS_BIN(element.get())) {
     if (media_type(CapsPtr(gst_pad_get_current_caps(peer.get())).get()).ends_with("/x-raw"))
       last_raw = peer.get();
-    std::vector<PadPtr> inputs = pads_in(gst_element_iterate_sink_pads(element.get()));
+    std::vector<PadPtr> inputs = items_of<GstPad>(gst_element_iterate_sink_pads(element.get()));
     if (is_of_type(element.get(), GST_ELEMENT_FACTORY_TYPE_MUXER)) {
       std::erase_if(inputs, [&](const PadPtr& input) {
         return input == peer || gst_pad_has_current_caps(input.get()) == FALSE;
@@ -43,8 +33,7 @@ void find_routes(GstPad* source, GstPad* last_raw, std::vector<MuxerRoute>& rout
     }
     if (inputs.size() > 1) return;
   }
-  for (const PadPtr& next : pads_in(gst_pad_iterate_internal_links(peer.get())))
-    find_routes(next.get(), last_raw, routes);
+  for (const PadPtr& next : internal_links(peer.get())) find_routes(next.get(), last_raw, routes);
 }
 
 }  // namespace
@@ -60,7 +49,7 @@ bool feeds_only_muxers(GstPad* source) {
   if (!peer) return false;
   const ObjectPtr<GstElement> element(gst_pad_get_parent_element(peer.get()));
   if (element && is_of_type(element.get(), GST_ELEMENT_FACTORY_TYPE_MUXER)) return true;
-  const std::vector<PadPtr> branches = pads_in(gst_pad_iterate_internal_links(peer.get()));
+  const std::vector<PadPtr> branches = internal_links(peer.get());
   return !branches.empty() &&
          std::ranges::all_of(branches, [](const PadPtr& next) { return feeds_only_muxers(next.get()); });
 }

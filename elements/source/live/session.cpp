@@ -7,7 +7,9 @@
 #include "core/base/backoff.hpp"
 #include "core/base/error.hpp"
 #include "core/base/shared_instances.hpp"
+#include "elements/base/login.hpp"
 #include "elements/source/live/receivers.hpp"
+#include "elements/source/plumbing.hpp"
 
 namespace sluice::gst {
 namespace {
@@ -134,6 +136,8 @@ void Session::run() {
       member.track->end_connection(failure);
     }
     if (!failure) continue;
+    GST_CAT_DEBUG(source_category(), "%s: will reconnect: %s", shown_form(settings.uri).c_str(),
+                  failure->reason.c_str());
     if (refused) {
       ++refusals;
       wait_after_refusal(lock, settings, nanoseconds(pause));

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "elements/source/arrival.hpp"
+#include "elements/source/plumbing.hpp"
 
 namespace sluice::gst {
 namespace {
@@ -158,6 +159,9 @@ KeyFrameGate::Decision Track::admit(const Input& input, bool unwanted) {
         shed || packet.damaged ? KeyFrameGate::Decision{Verdict::drop} : connection.gate.admit(type, time);
     shedding_ = shed || (shedding_ && decision.verdict != Verdict::show);
     if (shedding_) ++counts_->shed;
+    if (decision.verdict == Verdict::drop)
+      GST_CAT_DEBUG(source_category(), "stream \"%s\": dropping a packet: %s", settings_.stream.c_str(),
+                    shed ? "late" : "no whole picture to build on");
     if (shed) ++progress_;
     limit_frames_ = !stands_alone(packet);
     if (decision.verdict == Verdict::show && !limit_frames_ && !packet.polled && !rate_limit_.keeps(time))
@@ -249,6 +253,8 @@ void Track::excuse(Nanoseconds lateness) {
 
 /// Drops the oldest frame, of which there must be one.
 void Track::drop_stale_frame() {
+  GST_CAT_DEBUG(source_category(), "stream \"%s\": dropping a frame that waited too long",
+                settings_.stream.c_str());
   const auto after = outputs_.erase(std::ranges::find_if(outputs_, is_frame));
   const auto next = std::find_if(after, outputs_.end(), is_frame);
   (next != outputs_.end() ? std::get<Frame>(*next).after_hole : hole_) = true;
