@@ -1,7 +1,5 @@
 #pragma once
 
-#include <condition_variable>
-#include <mutex>
 #include <string>
 #include <thread>
 
@@ -11,16 +9,9 @@ namespace sluice::cli {
 class Progress {
  public:
   explicit Progress(std::string activity);
-  ~Progress();
 
  private:
-  void report();
-
-  std::string activity_;
-  std::mutex mutex_;
-  std::condition_variable finishing_;
-  bool finished_ = false;
-  std::thread thread_;
+  std::jthread thread_;
 };
 
 }  // namespace sluice::cli
