@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "core/base/error.hpp"
+#include "elements/base/messages.hpp"
 #include "elements/source/arrival.hpp"
 
 namespace sluice::run {
@@ -178,7 +179,8 @@ ClipSource::Packets ClipSource::finish() {
       packets = parsed_packets();
     }
   } catch (const Error& error) {
-    GST_INFO("the parser gave no last packet: %s", error.what());  // as when no key frame ever came
+    GST_CAT_INFO(gst::debug_category(), "the parser gave no last packet: %s",
+                 error.what());  // as when no key frame ever came
   }
   parser_.reset();
   encoder_.reset();

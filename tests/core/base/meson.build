@@ -1,2 +1,3 @@
-test('cores', executable('cores-test', 'cores_test.cpp', dependencies: [core_dep, gtest_dep], kwargs: test_program),
+test('cores', executable('cores-test', 'cores_test.cpp', 'parse_test.cpp',
+  dependencies: [core_dep, gtest_dep], kwargs: test_program),
   suite: 'quick')

@@ -323,6 +323,7 @@ TEST(Library, TakesTheElementsPropertiesWithTheirDefaults) {
     guint count = 0;
     g_autofree GParamSpec** specs = g_object_class_list_properties(G_OBJECT_GET_CLASS(element), &count);
     for (guint index = 0; index < count; ++index) {
+      if (G_IS_PARAM_SPEC_BOXED(specs[index])) continue;  // the statistics
       const GValue* usual = g_param_spec_get_default_value(specs[index]);
       g_autofree gchar* text =
           G_VALUE_HOLDS_STRING(usual) ? g_value_dup_string(usual) : g_strdup_value_contents(usual);
@@ -330,7 +331,7 @@ TEST(Library, TakesTheElementsPropertiesWithTheirDefaults) {
     }
   }
   for (const char* name :
-       {"name", "parent", "model", "stats", "object-class", "inference-interval", "reclassify-interval"})
+       {"name", "parent", "model", "object-class", "inference-interval", "reclassify-interval"})
     EXPECT_EQ(options.erase(name), 1) << name;
   EXPECT_THAT(options, IsSupersetOf({Key("change-tolerance"), Key("top")}));
   EXPECT_THAT(Analyser(marker(), options).run(red_at(4)), ShowsRedAt(4));
