@@ -4,6 +4,7 @@
 #include <atomic>
 #include <utility>
 
+#include "core/base/backoff.hpp"
 #include "core/base/error.hpp"
 #include "core/base/shared_instances.hpp"
 #include "core/runtime/worker.hpp"
@@ -17,8 +18,7 @@ using namespace std::chrono_literals;
 // A member hangs when it takes both this long and this many times as long as its last run.
 constexpr Clock::duration kLeastTimeout = 1500ms;
 constexpr int kSlowdown = 10;
-constexpr Clock::duration kFirstRetry = 500ms;
-constexpr Clock::duration kLongestRetry = 16s;
+constexpr Backoff kTrialPauses{500ms, 16s};
 
 /// The model on one member.
 class Replica {
@@ -54,7 +54,7 @@ class Replica {
     const Clock::time_point start = Clock::now();
     const Tensors results = request.run(inputs, frames, options);
     last_run_ = Clock::now() - start;
-    pause_ = kFirstRetry;
+    retries_ = 0;
     return results;
   }
 
@@ -73,7 +73,7 @@ class Replica {
     const std::lock_guard lock(mutex_);
     if (!up()) return;
     ++outages_;
-    next_trial_ = Clock::now() + pause_.load();
+    next_trial_ = Clock::now() + kTrialPauses.after(retries_);
     shared_->up = false;
     shared_->list->events().report(
         {name(), false, fmt::format("device {} is down, and {} takes over: {}", name(), successor, reason)});
@@ -86,8 +86,7 @@ class Replica {
     if ((trials_ && !trials_->wait(0s)) || up()) return;
     const uint64_t arrived = shared_->member->arrivals();
     if (std::exchange(arrivals_, arrived) == arrived && (!executable() || Clock::now() < next_trial_)) return;
-    pause_ = std::min(2 * pause_.load(), kLongestRetry);
-    next_trial_ = Clock::now() + pause_.load();
+    next_trial_ = Clock::now() + kTrialPauses.after(++retries_);
     std::vector<Tensor> copies;
     for (const Tensor& input : inputs)
       copies.push_back(input ? Tensor::copy_of(input.type(), input.data()) : input);
@@ -129,7 +128,7 @@ class Replica {
   uint64_t arrivals_;  // as of the last trial
   std::atomic<uint64_t> outages_ = 0;
   std::atomic<Clock::duration> last_run_{};
-  std::atomic<Clock::duration> pause_ = kFirstRetry;
+  std::atomic<unsigned> retries_ = 0;  ///< since the last good run
   std::mutex mutex_;
   Clock::time_point next_trial_;
   std::unique_ptr<Worker> trials_;
