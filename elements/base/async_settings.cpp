@@ -3,6 +3,8 @@
 #include <string_view>
 
 #include "core/base/error.hpp"
+#include "core/base/text.hpp"
+#include "core/import/formats.hpp"
 #include "core/runtime/failover/device_list.hpp"
 #include "devices/registry.hpp"
 #include "elements/base/async_element.hpp"
@@ -25,15 +27,22 @@ GParamSpec* property_for(const InferenceOption& option) {
       name, help, text != nullptr && !(defaults.*(*text)).empty() ? (defaults.*(*text)).c_str() : nullptr);
 }
 
+std::string model_help() {
+  std::vector<std::string> extensions;
+  for (const ModelFormat& format : model_formats()) extensions.emplace_back(format.extension);
+  return fmt::format(
+      "A {} or .slb file, or a name from `sluice models list`. Setting it while playing swaps the model "
+      "between two frames",
+      joined(extensions));
+}
+
 }  // namespace
 
 Properties AsyncElement::properties_of(OptionUser user) {
+  static const std::string help = model_help();  // the property keeps only a pointer
   Properties all{
       g_param_spec_string(
-          "model", "model",
-          "A .onnx, .xml or .slb file, or a name from `sluice models list`. Setting it while "
-          "playing swaps the model between two frames",
-          nullptr,
+          "model", "model", help.c_str(), nullptr,
           static_cast<GParamFlags>(G_PARAM_READWRITE | G_PARAM_STATIC_STRINGS | GST_PARAM_MUTABLE_PLAYING)),
       g_param_spec_boxed("stats", "stats",
                          "Counts since the start: frames, inferred, skipped (under live overload), "

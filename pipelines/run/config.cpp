@@ -8,6 +8,7 @@
 
 #include "core/base/file.hpp"
 #include "core/base/parse.hpp"
+#include "core/import/formats.hpp"
 #include "core/media/tracking/zones/zone_tables.hpp"
 #include "elements/publish/outputs.hpp"
 #include "pipelines/library/properties.hpp"
@@ -52,8 +53,12 @@ std::string file_versions(const ElementConfig& element) {
     if (key == "model" || key == "description" || key == "config" || key.ends_with("-file"))
       versions += version_of_file(value);
     if (key != "model") continue;
-    for (const char* companion : {".toml", ".bin"})
-      versions += version_of_file(value.substr(0, value.rfind('.')) + companion);
+    const std::string stem = value.substr(0, value.rfind('.'));
+    versions += version_of_file(stem + ".toml");
+    for (const ModelFormat& format : model_formats()) {
+      if (!format.weights_extension.empty())
+        versions += version_of_file(stem + std::string(format.weights_extension));
+    }
   }
   return versions;
 }
