@@ -3,12 +3,10 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/media/decoders/decoder.hpp"
+
 namespace sluice {
 namespace {
-
-bool all_finite(std::span<const float> values) {
-  return std::ranges::all_of(values, [](float value) { return std::isfinite(value); });
-}
 
 /// The samples of earlier windows that a filter's output for one window adds to.
 int64_t overlap_of(const AudioRecipe& recipe) {
@@ -17,13 +15,9 @@ int64_t overlap_of(const AudioRecipe& recipe) {
 
 std::vector<float> activated(std::span<const float> row, Scoring::Activation activation) {
   std::vector<float> scores(row.begin(), row.end());
+  if (activation == Scoring::Activation::softmax) softmax(scores);
   if (activation == Scoring::Activation::sigmoid) {
-    for (float& score : scores) score = std::isfinite(score) ? 1 / (1 + std::exp(-score)) : NAN;
-  } else if (activation == Scoring::Activation::softmax) {
-    const float highest = std::ranges::max(scores);
-    float sum = 0;
-    for (float& score : scores) sum += score = std::exp(score - highest);
-    for (float& score : scores) score /= sum;
+    for (float& score : scores) score = std::isfinite(score) ? sigmoid(score) : NAN;
   }
   return scores;
 }

@@ -173,8 +173,7 @@ kind = "raw"        # or "stft", "log-mel", "mfcc", which have more keys
 
     Specialisation& inputs = recipe_.inputs;
     inputs.state = read_state(description_, signature_);
-    inputs.carries_sequences =
-        description_.choice("state.sequences", {"restart", "continue"}, size_t{0}) == 1;
+    inputs.carries_sequences = description_.flag("state.sequences", "restart", "continue");
     if (inputs.carries_sequences) require_no_overlap("a sequence that continues");
     recipe_.input = read_audio_input(description_, signature_, inputs.state);
     const Declared& audio = signature_.inputs[recipe_.input];
@@ -245,7 +244,7 @@ kind = "raw"        # or "stft", "log-mel", "mfcc", which have more keys
     rules.min_length = samples_in("detect.min-length");
     rules.min_gap = samples_in("detect.min-gap");
     rules.padding = samples_in("detect.padding");
-    scoring.pads_tail = description_.choice("detect.tail", {"pad", "drop"}, size_t{0}) == 0;
+    scoring.pads_tail = !description_.flag("detect.tail", "pad", "drop");
   }
 
   void read_filter() {

@@ -68,7 +68,7 @@ std::vector<Band> read_bands(Description& description, int rate, int64_t fft) {
   const double low = description.number("features.low", 0, 0, rate / 2.0 - 1);
   const double high = description.number("features.high", rate / 2.0, low + 1, rate / 2.0);
   const MelScale scale = description.choice("features.mel", {"htk", "slaney", "kaldi"}, MelScale::htk);
-  const bool equal_areas = description.choice("features.mel-norm", {"none", "area"}, size_t{0}) == 1;
+  const bool equal_areas = description.flag("features.mel-norm", "none", "area");
   // Kaldi's triangles are straight on the mel scale; the others' are in hertz.
   const bool in_mel = scale == MelScale::kaldi;
   const auto corner = [&](int number) {
@@ -158,8 +158,7 @@ struct Features::Plan {
     size = description.integer("features.fft", static_cast<int>(frame), static_cast<int>(frame), kMaxFrame);
     const WindowShape shape = description.choice(
         "features.taper", {"hann", "sqrt-hann", "hamming", "povey", "rectangular"}, WindowShape::hann);
-    window = window_function(
-        shape, frame, description.choice("features.symmetry", {"periodic", "symmetric"}, size_t{0}) == 1);
+    window = window_function(shape, frame, description.flag("features.symmetry", "periodic", "symmetric"));
     const size_t centring = description.choice("features.centre", {"no", "zeros", "reflect"}, size_t{0});
     padding = centring == 0 ? 0 : frame / 2;
     reflects = centring == 2;
@@ -172,7 +171,7 @@ struct Features::Plan {
   }
 
   void read_mel(Description& description, int rate) {
-    removes_mean = description.choice("features.remove", {"nothing", "mean"}, size_t{0}) == 1;
+    removes_mean = description.flag("features.remove", "nothing", "mean");
     emphasis = description.number("features.emphasis", 0, 0, 1);
     bands = read_bands(description, rate, size);
     squares = description.integer("features.power", 2, 1, 2) == 2;
@@ -255,8 +254,7 @@ Features::Features(Description& description, int rate, int64_t span, const Shape
   const auto axis = std::find(input.rbegin(), input.rend(), plan->width);
   const auto is_time = [&](int64_t size) { return size == kDynamic || size == plan->frames(span); };
   const bool looks_time_last = axis != input.rend() && axis != input.rbegin() && is_time(*(axis - 1));
-  plan->time_last = description.choice("features.layout", {"time-first", "time-last"},
-                                       size_t{looks_time_last ? 1U : 0U}) == 1;
+  plan->time_last = description.flag("features.layout", "time-first", "time-last", looks_time_last);
 }
 
 bool Features::is_framed() const { return plan_->frame != 0; }

@@ -11,8 +11,6 @@ Excerpt Windower::push(std::span<const float> samples) {
   return take_until(lacks_reflection ? 0 : framing_.whole_windows(received_));
 }
 
-Excerpt Windower::finish(int64_t windows) { return take_until(windows); }
-
 float Windower::sample_at(int64_t position) const {
   if (framing_.ends == Ends::reflect && (position < 0 || position >= received_))
     position = position < 0 ? -position : 2 * (received_ - 1) - position;

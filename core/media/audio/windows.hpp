@@ -49,7 +49,7 @@ class Windower {
   /// Gives the windows that these samples complete.
   Excerpt push(std::span<const float> samples);
   /// Ends the run: makes up the samples after its last, and gives what is missing from `windows` windows.
-  Excerpt finish(int64_t windows);
+  Excerpt finish(int64_t windows) { return take_until(windows); }
 
   [[nodiscard]] int64_t received() const { return received_; }
 

@@ -58,7 +58,7 @@ void each_cell(const Rect& area, int columns, Visit visit) {
 }  // namespace
 
 bool ToleranceMap::is_steady(const Object& object) const {
-  return std::ranges::any_of(last_, [&](const Seen& seen) {
+  return std::ranges::any_of(last_, [&](const Detection& seen) {
     return seen.label_id == object.label_id && 2 * seen.confidence > object.confidence &&
            std::abs(seen.confidence - object.confidence) <= kSteadyScore &&
            iou(seen.box, object.box) > kSameObject;
@@ -123,7 +123,7 @@ bool ToleranceMap::update(const std::vector<Object>& objects, const Sampling& pi
 
 void ToleranceMap::correct(const std::vector<Object>& objects) {
   last_.clear();
-  for (const Object& object : objects) last_.push_back({object.box, object.label_id, object.confidence});
+  for (const Object& object : objects) last_.push_back({{}, object.label_id, object.confidence, object.box});
 }
 
 void ToleranceMap::spend(double work) {

@@ -23,15 +23,9 @@ class ToleranceMap {
   void spend(double work);
 
  private:
-  struct Seen {
-    Box box;
-    int label_id = 0;
-    float confidence = 0;
-  };
-
   [[nodiscard]] bool is_steady(const Object& object) const;
 
-  std::vector<Seen> last_;
+  std::vector<Detection> last_;
   double savings_ = 0;  // in dense runs
   // For each cell, how many more runs it counts as moving, and as near something doubtful.
   std::vector<int> moving_;

@@ -122,7 +122,7 @@ class BoxesDecoder final : public Decoder {
 
   [[nodiscard]] float activate(float value, const OutputValues& scores, int64_t offset) const {
     if (activation_ == Activation::none) return value;
-    if (activation_ == Activation::sigmoid) return 1 / (1 + std::exp(-value));
+    if (activation_ == Activation::sigmoid) return sigmoid(value);
     float sum = 0;
     for (int c = 0; c < columns_; ++c) sum += std::exp(scores[offset + c] - value);
     return 1 / sum;
@@ -146,9 +146,9 @@ class BoxesDecoder final : public Decoder {
 }  // namespace
 
 DecoderKind boxes_decoder() {
-  static constexpr std::array<std::string_view, 6> kKeys{"boxes",     "scores",     "box-format",
-                                                         "box-units", "activation", "background"};
-  return {"boxes", kKeys, make_decoder<BoxesDecoder>};
+  return {"boxes",
+          {"boxes", "scores", "box-format", "box-units", "activation", "background"},
+          make_decoder<BoxesDecoder>};
 }
 
 }  // namespace sluice

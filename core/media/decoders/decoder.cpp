@@ -37,10 +37,27 @@ BestClass best_class(const OutputValues& values, int64_t offset, int classes, in
   return best;
 }
 
+void softmax(std::span<float> values) {
+  const float highest = std::ranges::max(values);
+  float total = 0;
+  for (float& value : values) total += value = std::exp(value - highest);
+  for (float& value : values) value /= total;
+}
+
+bool all_finite(std::span<const float> values) {
+  return std::ranges::all_of(values, [](float value) { return std::isfinite(value); });
+}
+
 size_t DecoderInputs::output(std::string_view name) const {
   const size_t position = any_output(name);
   const Element element = outputs[position].type.element;
   if (!is_float(element) || element == Element::f64) misfit(position, "f32, f16 or bf16");
+  return position;
+}
+
+size_t DecoderInputs::output(std::string_view name, const Shape& needed) const {
+  const size_t position = output(name);
+  if (outputs[position].type.shape != needed) misfit(position, to_string(needed));
   return position;
 }
 
@@ -49,6 +66,10 @@ size_t DecoderInputs::any_output(std::string_view name) const {
     if (outputs[i].name == name) return claimed.emplace_back(i);
   }
   throw Misfit(fmt::format("the model has no output \"{}\"", name));
+}
+
+bool DecoderInputs::is_fixed_batch(const Shape& shape) const {
+  return !shape.empty() && is_static(shape) && shape[0] == batch && element_count(shape) != 0;
 }
 
 void DecoderInputs::misfit(size_t output, std::string_view needed) const {
@@ -84,7 +105,9 @@ std::vector<Grid> read_grids(Description& description, const DecoderInputs& mode
     if (value < 1 || value > kMaxStride || value != std::floor(value)) {
       description.refuse("detect.strides", fmt::format("must be whole numbers from 1 to {}", kMaxStride));
     }
-    grids.push_back(Grid::over(model.width, model.height, static_cast<int>(value)));
+    Grid grid = Grid::over(model.width, model.height, static_cast<int>(value));
+    if (!grids.empty()) grid.first = grids.back().end();
+    grids.push_back(grid);
   }
   return grids;
 }
@@ -106,19 +129,15 @@ Extras read_extras(Description& description, const DecoderInputs& model) {
     extras.prototypes = model.output(
         description.text("detect.prototypes", planes != model.outputs.end() ? planes->name : "output1"));
     const Shape& shape = model.outputs[extras.prototypes].type.shape;
-    if (shape.size() != 4 || !is_static(shape) || shape[0] != model.batch || element_count(shape) == 0 ||
-        shape[1] > kMaxValues) {
+    if (shape.size() != 4 || !model.is_fixed_batch(shape) || shape[1] > kMaxValues)
       model.misfit(extras.prototypes, fmt::format("[{},prototypes,rows,columns]", model.batch));
-    }
     extras.values = static_cast<int>(shape[1]);
   }
   return extras;
 }
 
 Keypoint read_box_unit(Description& description, const DecoderInputs& model, bool fraction_by_default) {
-  const size_t units =
-      description.choice("detect.box-units", {"pixels", "fraction"}, size_t{fraction_by_default});
-  if (units == 0) return {1, 1};
+  if (!description.flag("detect.box-units", "pixels", "fraction", fraction_by_default)) return {1, 1};
   return {static_cast<float>(model.width), static_cast<float>(model.height)};
 }
 

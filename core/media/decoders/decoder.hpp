@@ -44,6 +44,11 @@ struct BestClass {
 /// The first largest of `classes` values from `offset`, `step` apart; or the first that is not finite.
 BestClass best_class(const OutputValues& values, int64_t offset, int classes, int64_t step = 1);
 
+inline float sigmoid(float logit) { return 1 / (1 + std::exp(-logit)); }
+/// In place. There is at least one value.
+void softmax(std::span<float> values);
+bool all_finite(std::span<const float> values);
+
 /// What a model says of each object beside its box and class.
 struct Extras {
   enum class Kind : uint8_t { none, keypoints, mask, angle };
@@ -86,8 +91,12 @@ struct DecoderInputs {
 
   /// The position of the output of that name. Throws Misfit if there is none or it holds no floats.
   [[nodiscard]] size_t output(std::string_view name) const;
-  /// The same for an output of any element type.
+  /// The same, but the output must also have this shape.
+  [[nodiscard]] size_t output(std::string_view name, const Shape& needed) const;
+  /// The same for an output of any element type and shape.
   [[nodiscard]] size_t any_output(std::string_view name) const;
+  /// Whether the shape is static, is not empty, and starts with the batch axis.
+  [[nodiscard]] bool is_fixed_batch(const Shape& shape) const;
   /// Throws a Misfit that sets `needed` against the shape of an output.
   [[noreturn]] void misfit(size_t output, std::string_view needed) const;
 };
@@ -100,19 +109,21 @@ struct Grid {
   int stride = 0;
   int columns = 0;
   int rows = 0;
+  int64_t first = 0;  ///< the number of its first cell, where the cells of all strides are counted together
 
   static Grid over(int width, int height, int stride) {
     return {stride, (width + stride - 1) / stride, (height + stride - 1) / stride};
   }
 
   [[nodiscard]] int64_t cells() const { return int64_t{columns} * rows; }
+  [[nodiscard]] int64_t end() const { return first + cells(); }
   /// The point that lies (x, y) cells from the corner of `cell`.
   [[nodiscard]] Keypoint point(int64_t cell, float x, float y) const;
   /// From four values at `offset`: the centre, as for `point`, and the logarithms of the sizes in cells.
   [[nodiscard]] Edges box(int64_t cell, const OutputValues& values, int64_t offset) const;
 };
 
-/// One for each of "detect.strides".
+/// One for each of "detect.strides", so at least one.
 std::vector<Grid> read_grids(Description& description, const DecoderInputs& model);
 
 /// From "detect.extras" and the keys that go with it.
@@ -130,7 +141,7 @@ Edges edges_of(BoxFormat format, Keypoint unit, const std::array<float, 4>& box)
 
 struct DecoderKind {
   std::string_view name;
-  std::span<const std::string_view> keys;  ///< in [detect], beside those that all decoders have
+  std::vector<std::string_view> keys;  ///< in [detect], beside those that all decoders have
   /// Throws Misfit if the outputs are not what this decoder reads.
   std::function<std::unique_ptr<const Decoder>(Description& description, const DecoderInputs& model)> make;
 };

@@ -46,7 +46,8 @@ class ListDecoder final : public Decoder {
       if (!candidates.check(id)) continue;
       require(id >= 0 && id < kMaxLabels && id == std::floor(id),
               "the model gave {} as a class number, so detect.columns of its description is not its own", id);
-      candidates.add({edges(field), field(score), static_cast<int>(id), row,
+      const std::array box{field(box_[0]), field(box_[1]), field(box_[2]), field(box_[3])};
+      candidates.add({edges_of(format_, unit_, box), field(score), static_cast<int>(id), row,
                       extras_.kind == Extras::Kind::angle ? cell(table, row, named_) : 0});
     }
   }
@@ -55,14 +56,8 @@ class ListDecoder final : public Decoder {
     using Row = RowSample::Row;
     const std::vector<Tensor> table = table_of(outputs, picture);
     const std::vector<int64_t> rows = rows_of(outputs, table, picture);
-    const bool as_corners = columns_[x1] && columns_[y1] && columns_[x2] && columns_[y2];
-    const bool from_corner = columns_[x1] && columns_[y1];
-    const std::array fields{from_corner ? x1 : cx,
-                            from_corner ? y1 : cy,
-                            as_corners ? x2 : w,
-                            as_corners ? y2 : h,
-                            score,
-                            class_id};
+    const bool as_corners = format_ == BoxFormat::xyxy;
+    const std::array fields{box_[0], box_[1], box_[2], box_[3], score, class_id};
     const RowSample sample(std::ssize(rows), fields.size(), [&](int64_t row, int64_t field) {
       return columns_[fields[field]] ? cell(table, rows[row], *columns_[fields[field]]) : 0;
     });
@@ -173,8 +168,11 @@ class ListDecoder final : public Decoder {
       columns_[field] = static_cast<int64_t>(column);
     }
     const auto has = [&](Field a, Field b) { return columns_[a] && columns_[b]; };
-    const bool has_box = (has(x1, y1) && has(x2, y2)) || (has(w, h) && (has(x1, y1) || has(cx, cy)));
-    if (!has_box || !columns_[score]) {
+    if (has(x1, y1)) {
+      format_ = has(x2, y2) ? BoxFormat::xyxy : BoxFormat::xywh;
+      box_ = has(x2, y2) ? std::array{x1, y1, x2, y2} : std::array{x1, y1, w, h};
+    }
+    if (!has(box_[0], box_[1]) || !has(box_[2], box_[3]) || !columns_[score]) {
       description.refuse("detect.columns", "needs score, and x1, y1, x2, y2 or x1, y1, w, h or cx, cy, w, h");
     }
     return std::ssize(names);
@@ -219,21 +217,14 @@ class ListDecoder final : public Decoder {
     return table[part].as<float>()[row * parts_[part].columns + column];
   }
 
-  template <class Read>
-  [[nodiscard]] Edges edges(const Read& field) const {
-    const auto across = [&](Field which) { return field(which) * unit_.x; };
-    const auto down = [&](Field which) { return field(which) * unit_.y; };
-    if (!columns_[x1] || !columns_[y1]) return Edges::around(across(cx), down(cy), across(w), down(h));
-    if (columns_[x2] && columns_[y2]) return {across(x1), down(y1), across(x2), down(y2)};
-    return {across(x1), down(y1), across(x1) + across(w), down(y1) + down(h)};
-  }
-
   Keypoint unit_;
   int side_;
   Extras extras_;
   std::vector<Part> parts_;
   std::array<std::optional<int64_t>, kFields> columns_;
-  int64_t named_ = 0;  ///< the columns before the extras
+  BoxFormat format_ = BoxFormat::cxcywh;
+  std::array<Field, 4> box_{cx, cy, w, h};  ///< the fields that make a box of that format
+  int64_t named_ = 0;                       ///< the columns before the extras
   std::optional<size_t> count_;
   bool has_batch_axis_ = true;
 };
@@ -241,9 +232,10 @@ class ListDecoder final : public Decoder {
 }  // namespace
 
 DecoderKind list_decoder() {
-  static constexpr std::array<std::string_view, 8> kKeys{
-      "outputs", "columns", "count", "box-units", "extras", "keypoints", "keypoint-values", "prototypes"};
-  return {"list", kKeys, make_decoder<ListDecoder>};
+  return {
+      "list",
+      {"outputs", "columns", "count", "box-units", "extras", "keypoints", "keypoint-values", "prototypes"},
+      make_decoder<ListDecoder>};
 }
 
 }  // namespace sluice

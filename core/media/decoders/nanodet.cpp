@@ -12,25 +12,19 @@ class NanodetDecoder final : public Decoder {
  public:
   NanodetDecoder(Description& description, const DecoderInputs& model)
       : bins_(description.integer("detect.bins", 8, 2, 64)),
-        from_centre_(description.choice("detect.origin", {"corner", "centre"}, size_t{1}) == 1) {
+        from_centre_(description.flag("detect.origin", "corner", "centre", true)),
+        joined_(model.outputs.size() == 1) {
     const std::vector<Grid> grids = read_grids(description, model);
-    int64_t rows = 0;
-    for (const Grid& grid : grids) {
-      levels_.push_back({grid, rows});
-      rows += grid.cells();
-    }
-    joined_ = model.outputs.size() == 1;
     const int64_t distances = 4 * bins_;
-    for (Level& level : levels_) {
+    for (const Grid& grid : grids) {
+      Level& level = levels_.emplace_back(Level{grid});
       if (!joined_) {
-        level.scores = model.output(fmt::format("cls_pred_stride_{}", level.grid.stride));
-        level.distances = model.output(fmt::format("dis_pred_stride_{}", level.grid.stride));
-        const Shape needed{model.batch, level.grid.cells(), distances};
-        if (model.outputs[level.distances].type.shape != needed)
-          model.misfit(level.distances, to_string(needed));
+        level.scores = model.output(fmt::format("cls_pred_stride_{}", grid.stride));
+        level.distances = model.output(fmt::format("dis_pred_stride_{}", grid.stride),
+                                       {model.batch, grid.cells(), distances});
       }
       const Shape& shape = model.outputs[model.output(model.outputs[level.scores].name)].type.shape;
-      const int64_t cells = joined_ ? rows : level.grid.cells();
+      const int64_t cells = joined_ ? grids.back().end() : grid.cells();
       if (classes_ == 0 && shape.size() == 3)
         classes_ = static_cast<int>(shape[2] - (joined_ ? distances : 0));
       if (classes_ < 1 || shape != Shape{model.batch, cells, classes_ + (joined_ ? distances : 0)}) {
@@ -49,7 +43,7 @@ class NanodetDecoder final : public Decoder {
       const auto stride = static_cast<float>(level.grid.stride);
       const float inset = from_centre_ ? (stride - 1) / 2 / stride : 0;
       for (int64_t cell = 0; cell < level.grid.cells(); ++cell) {
-        const int64_t row = level.first_row + cell;
+        const int64_t row = level.grid.first + cell;
         const int64_t offset = joined_ ? row * (classes_ + 4 * bins_) : cell * classes_;
         if (scores.are_below(candidates.threshold(), offset, classes_)) continue;
         const BestClass best = best_class(scores, offset, classes_);
@@ -59,10 +53,8 @@ class NanodetDecoder final : public Decoder {
                  mean_bin(distances, (joined_ ? offset + classes_ : cell * 4 * bins_) + index * bins_);
         };
         const Keypoint origin = level.grid.point(cell, inset, inset);
-        candidates.add({{origin.x - side(0), origin.y - side(1), origin.x + side(2), origin.y + side(3)},
-                        best.value,
-                        best.id,
-                        row});
+        const Edges edges{origin.x - side(0), origin.y - side(1), origin.x + side(2), origin.y + side(3)};
+        candidates.add({edges, best.value, best.id, row});
       }
     }
   }
@@ -80,7 +72,6 @@ class NanodetDecoder final : public Decoder {
  private:
   struct Level {
     Grid grid;
-    int64_t first_row = 0;
     size_t scores = 0;
     size_t distances = 0;
   };
@@ -100,7 +91,7 @@ class NanodetDecoder final : public Decoder {
 
   int bins_;
   bool from_centre_;
-  bool joined_ = false;
+  bool joined_;
   std::vector<Level> levels_;
   int classes_ = 0;
 };
@@ -108,8 +99,7 @@ class NanodetDecoder final : public Decoder {
 }  // namespace
 
 DecoderKind nanodet_decoder() {
-  static constexpr std::array<std::string_view, 3> kKeys{"strides", "bins", "origin"};
-  return {"nanodet", kKeys, make_decoder<NanodetDecoder>};
+  return {"nanodet", {"strides", "bins", "origin"}, make_decoder<NanodetDecoder>};
 }
 
 }  // namespace sluice

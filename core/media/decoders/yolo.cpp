@@ -17,16 +17,15 @@ class YoloDecoder final : public Decoder {
  public:
   YoloDecoder(Description& description, const DecoderInputs& model)
       : output_(model.output(description.text("detect.output", model.outputs.at(0).name))),
-        by_row_(description.choice("detect.layout", {"by-column", "by-row"}, size_t{0}) == 1),
-        has_objectness_(description.choice("detect.objectness", {"none", "first"}, size_t{0}) == 1),
+        by_row_(description.flag("detect.layout", "by-column", "by-row")),
+        has_objectness_(description.flag("detect.objectness", "none", "first")),
         format_(read_box_format(description, BoxFormat::cxcywh)),
         unit_(read_box_unit(description, model, false)),
         side_(std::max(model.width, model.height)),
         extras_(read_extras(description, model)) {
     const Shape& shape = model.outputs[output_].type.shape;
     const int others = first_class() + extras_.values;
-    if (shape.size() != 3 || !is_static(shape) || shape[0] != model.batch || element_count(shape) == 0 ||
-        shape[by_row_ ? 2 : 1] <= others) {
+    if (shape.size() != 3 || !model.is_fixed_batch(shape) || shape[by_row_ ? 2 : 1] <= others) {
       model.misfit(output_, by_row_ ? fmt::format("[{},candidates,{}+classes]", model.batch, others)
                                     : fmt::format("[{},{}+classes,candidates]", model.batch, others));
     }
@@ -169,10 +168,10 @@ class YoloDecoder final : public Decoder {
 }  // namespace
 
 DecoderKind yolo_decoder() {
-  static constexpr std::array<std::string_view, 9> kKeys{"output",     "layout",          "objectness",
-                                                         "box-format", "box-units",       "extras",
-                                                         "keypoints",  "keypoint-values", "prototypes"};
-  return {"yolo", kKeys, make_decoder<YoloDecoder>};
+  return {"yolo",
+          {"output", "layout", "objectness", "box-format", "box-units", "extras", "keypoints",
+           "keypoint-values", "prototypes"},
+          make_decoder<YoloDecoder>};
 }
 
 }  // namespace sluice

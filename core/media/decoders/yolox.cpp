@@ -17,8 +17,8 @@ class YoloxDecoder final : public Decoder {
  public:
   YoloxDecoder(Description& description, const DecoderInputs& model)
       : output_(model.output(description.text("detect.output", model.outputs.at(0).name))),
-        grids_(read_grids(description, model)) {
-    for (const Grid& grid : grids_) rows_ += grid.cells();
+        grids_(read_grids(description, model)),
+        rows_(grids_.back().end()) {
     const Shape& shape = model.outputs[output_].type.shape;
     if (shape.size() != 3 || shape[0] != model.batch || shape[1] != rows_ || shape[2] <= kFirstClass) {
       model.misfit(output_, fmt::format("[{},{},5+classes]", model.batch, rows_));
@@ -107,15 +107,12 @@ class YoloxDecoder final : public Decoder {
 
   size_t output_;
   std::vector<Grid> grids_;
-  int64_t rows_ = 0;
+  int64_t rows_;
   int classes_ = 0;
 };
 
 }  // namespace
 
-DecoderKind yolox_decoder() {
-  static constexpr std::array<std::string_view, 2> kKeys{"output", "strides"};
-  return {"yolox", kKeys, make_decoder<YoloxDecoder>};
-}
+DecoderKind yolox_decoder() { return {"yolox", {"output", "strides"}, make_decoder<YoloxDecoder>}; }
 
 }  // namespace sluice

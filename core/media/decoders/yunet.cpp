@@ -10,17 +10,12 @@ constexpr int64_t kKeypoints = 5;
 class YunetDecoder final : public Decoder {
  public:
   YunetDecoder(Description& description, const DecoderInputs& model) {
-    int64_t first_row = 0;
     for (const Grid& grid : read_grids(description, model)) {
       const auto output = [&](std::string_view prefix, int64_t columns) {
-        const size_t index = model.output(fmt::format("{}_{}", prefix, grid.stride));
-        const Shape needed{model.batch, grid.cells(), columns};
-        if (model.outputs[index].type.shape != needed) model.misfit(index, to_string(needed));
-        return index;
+        return model.output(fmt::format("{}_{}", prefix, grid.stride), {model.batch, grid.cells(), columns});
       };
-      levels_.push_back({grid, first_row, output("cls", 1), output("obj", 1), output("bbox", 4),
-                         output("kps", 2 * kKeypoints)});
-      first_row += grid.cells();
+      levels_.push_back(
+          {grid, output("cls", 1), output("obj", 1), output("bbox", 4), output("kps", 2 * kKeypoints)});
     }
   }
 
@@ -35,7 +30,7 @@ class YunetDecoder final : public Decoder {
         if (!candidates.passes(objectness[cell])) continue;
         const float score = objectness[cell] * scores[cell];
         if (!candidates.passes(score)) continue;
-        candidates.add({level.grid.box(cell, boxes, 4 * cell), score, 0, level.first_row + cell});
+        candidates.add({level.grid.box(cell, boxes, 4 * cell), score, 0, level.grid.first + cell});
       }
     }
   }
@@ -44,8 +39,8 @@ class YunetDecoder final : public Decoder {
 
   [[nodiscard]] std::vector<float> extra_values(Tensors outputs, int picture, int64_t row) const override {
     auto level = levels_.rbegin();
-    while (level->first_row > row) ++level;
-    const int64_t cell = row - level->first_row;
+    while (level->grid.first > row) ++level;
+    const int64_t cell = row - level->grid.first;
     const OutputValues values(outputs[level->keypoints], picture);
     std::vector<float> points;
     for (int64_t k = cell * kKeypoints; k < (cell + 1) * kKeypoints; ++k) {
@@ -59,7 +54,6 @@ class YunetDecoder final : public Decoder {
   /// The outputs of one stride.
   struct Level {
     Grid grid;
-    int64_t first_row;
     size_t scores;
     size_t objectness;
     size_t boxes;
@@ -71,9 +65,6 @@ class YunetDecoder final : public Decoder {
 
 }  // namespace
 
-DecoderKind yunet_decoder() {
-  static constexpr std::array<std::string_view, 1> kKeys{"strides"};
-  return {"yunet", kKeys, make_decoder<YunetDecoder>};
-}
+DecoderKind yunet_decoder() { return {"yunet", {"strides"}, make_decoder<YunetDecoder>}; }
 
 }  // namespace sluice

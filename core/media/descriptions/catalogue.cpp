@@ -1,7 +1,5 @@
 #include "core/media/descriptions/catalogue.hpp"
 
-#include <sys/stat.h>
-
 #include <cstdlib>
 #include <filesystem>
 #include <nlohmann/json.hpp>
@@ -19,8 +17,8 @@ constexpr std::string_view kShippedCatalogue =
     ;
 
 bool is_file(const std::string& path) {
-  struct stat status {};
-  return stat(path.c_str(), &status) == 0 && !S_ISDIR(status.st_mode);
+  std::error_code error;
+  return std::filesystem::exists(path, error) && !std::filesystem::is_directory(path, error);
 }
 
 /// Names become file names, so they hold no slash and cannot start with a dot.

@@ -117,10 +117,8 @@ void Description::suggest(const Description& other) {
 }
 
 const Description::Entry* Description::find(std::string_view key) const {
-  for (const Entry& entry : entries_) {
-    if (entry.key == key) return &entry;
-  }
-  return nullptr;
+  const auto found = std::ranges::find(entries_, key, &Entry::key);
+  return found != entries_.end() ? &*found : nullptr;
 }
 
 bool Description::states(std::string_view key) const { return has(key) && find(key)->stated; }

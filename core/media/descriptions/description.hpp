@@ -64,6 +64,10 @@ class Description {
   Enum choice(std::string_view key, std::initializer_list<std::string_view> names, Enum fallback) {
     return static_cast<Enum>(choice(key, std::span(names), static_cast<size_t>(fallback)));
   }
+  /// A choice of two words: whether the value is `yes`.
+  bool flag(std::string_view key, std::string_view no, std::string_view yes, bool fallback = false) {
+    return choice(key, {no, yes}, fallback);
+  }
 
   /// Sets what `to_toml` shows for a key whose value was worked out.
   void settle(std::string_view key, Value value);

@@ -1,12 +1,11 @@
 #include "core/media/descriptions/families.hpp"
 
+#include <fmt/ranges.h>
 #include <fnmatch.h>
 
 #include <algorithm>
 #include <array>
 #include <filesystem>
-
-#include "core/base/text.hpp"
 
 namespace sluice {
 namespace {
@@ -23,22 +22,6 @@ bool is_like(const std::string& text, const std::string& pattern) {
   return fnmatch(pattern.c_str(), text.c_str(), FNM_EXTMATCH) == 0;
 }
 
-/// A pattern is a shell wildcard for a name, a space, and one for a shape such as 1x3x224x224.
-template <class Test>
-bool is_met(const std::string& pattern, const Declared& port, const Test& has_shape) {
-  const size_t space = pattern.find(' ');
-  return is_like(port.name, pattern.substr(0, space)) &&
-         has_shape(port.type.shape, pattern.substr(space + 1));
-}
-
-template <class Test>
-bool all_met(Description& description, std::string_view key, std::span<const Declared> ports,
-             const Test& has_shape) {
-  return std::ranges::all_of(description.texts(key), [&](const std::string& pattern) {
-    return std::ranges::any_of(ports, [&](const Declared& port) { return is_met(pattern, port, has_shape); });
-  });
-}
-
 /// The words in braces are the numbers of rows that some heads have for a picture of the ports' size.
 bool is_shape(const Shape& shape, std::string pattern, const ModelPorts& ports) {
   const auto at = [&](int64_t stride) {
@@ -52,20 +35,28 @@ bool is_shape(const Shape& shape, std::string pattern, const ModelPorts& ports) 
     if (position != std::string::npos)
       pattern.replace(position, std::string_view(word).size(), std::to_string(number));
   }
-  Description::Texts sizes;
-  for (const int64_t size : shape) sizes.push_back(std::to_string(size));
   return std::ssize(shape) == std::count(pattern.begin(), pattern.end(), 'x') + 1 &&
-         is_like(joined(sizes, "x"), pattern);
+         is_like(fmt::to_string(fmt::join(shape, "x")), pattern);
 }
 
-/// Whether each pattern in one of the family's tables is met by a port.
-bool meets(const Family& family, const std::string& table, const ModelPorts& ports) {
-  const auto has_shape = [&](const Shape& shape, const std::string& sizes) {
-    return is_shape(shape, sizes, ports);
-  };
-  Description own = own_settings(family);
-  return all_met(own, table + ".inputs", ports.inputs, has_shape) &&
-         all_met(own, table + ".outputs", ports.outputs, has_shape);
+/// A pattern is a shell wildcard for a name, a space, and one for a shape such as 1x3x224x224. If `sized` is
+/// null, shapes are not known yet, and only the name is tested.
+bool is_met(const std::string& pattern, const Declared& port, const ModelPorts* sized) {
+  const size_t space = pattern.find(' ');
+  return is_like(port.name, pattern.substr(0, space)) &&
+         (sized == nullptr || is_shape(port.type.shape, pattern.substr(space + 1), *sized));
+}
+
+bool all_met(const Description::Texts& patterns, std::span<const Declared> ports, const ModelPorts* sized) {
+  return std::ranges::all_of(patterns, [&](const std::string& pattern) {
+    return std::ranges::any_of(ports, [&](const Declared& port) { return is_met(pattern, port, sized); });
+  });
+}
+
+/// Whether each pattern in one of a family's tables is met by a port.
+bool meets(Description own, const std::string& table, const ModelPorts& ports) {
+  return all_met(own.texts(table + ".inputs"), ports.inputs, &ports) &&
+         all_met(own.texts(table + ".outputs"), ports.outputs, &ports);
 }
 
 }  // namespace
@@ -78,19 +69,18 @@ Description Family::description() const {
 
 bool Family::may_match(const Signature& signature, std::string_view format) const {
   Description own = own_settings(*this);
-  const auto any = [](const Shape& /*shape*/, const std::string& /*pattern*/) { return true; };
   return own.has("match.outputs") && !own.has("audio.rate") &&
          own.text("match.format", std::string(format)) == format &&
-         all_met(own, "match.inputs", signature.inputs, any) &&
-         all_met(own, "match.outputs", signature.outputs, any);
+         all_met(own.texts("match.inputs"), signature.inputs, nullptr) &&
+         all_met(own.texts("match.outputs"), signature.outputs, nullptr);
 }
 
-bool Family::matches(const ModelPorts& ports) const { return meets(*this, "match", ports); }
+bool Family::matches(const ModelPorts& ports) const { return meets(own_settings(*this), "match", ports); }
 
 bool Family::leaves_unread(const Declared& output) const {
+  const ModelPorts no_picture;
   return std::ranges::any_of(own_settings(*this).texts("match.unread"), [&](const std::string& pattern) {
-    return is_met(pattern, output,
-                  [](const Shape& shape, const std::string& sizes) { return is_shape(shape, sizes, {}); });
+    return is_met(pattern, output, &no_picture);
   });
 }
 
@@ -100,7 +90,7 @@ bool Family::is_second_choice() const {
 
 std::string Family::ambiguity(const ModelPorts& ports) const {
   Description own = own_settings(*this);
-  const bool is_confirmed = !own.names_in("confirm").empty() && meets(*this, "confirm", ports);
+  const bool is_confirmed = !own.names_in("confirm").empty() && meets(own, "confirm", ports);
   return is_confirmed ? "" : own.text("match.doubt", "");
 }
 

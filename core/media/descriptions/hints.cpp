@@ -4,7 +4,6 @@
 #include <charconv>
 #include <cmath>
 #include <filesystem>
-#include <optional>
 
 #include "core/base/file.hpp"
 #include "core/base/text.hpp"
@@ -22,8 +21,7 @@ class Metadata {
 
   /// Empty if the key is absent.
   [[nodiscard]] std::string text(std::string_view key) const {
-    const auto found = std::find_if(entries_.begin(), entries_.end(),
-                                    [&](const MetadataEntry& entry) { return entry.key == key; });
+    const auto found = std::ranges::find(entries_, key, &MetadataEntry::key);
     return found != entries_.end() ? found->value : "";
   }
 
@@ -187,19 +185,18 @@ void read_model_info(const Metadata& metadata, Hints& hints) {
     hints.settings.suggest(key, std::move(value), metadata.origin(full(source)));
   };
   const auto suggest_numbers = [&](std::string_view key, std::string_view source,
-                                   std::optional<double> otherwise = {}) {
-    const Description::Numbers values = metadata.numbers(full(source));
-    if (values.size() > 1) suggest(key, source, values);
-    if (values.size() == 1 || (values.empty() && otherwise))
-      suggest(key, source, values.empty() ? *otherwise : values[0]);
+                                   const Description::Numbers& otherwise = {}) {
+    Description::Numbers values = metadata.numbers(full(source));
+    if (values.empty()) values = otherwise;
+    if (!values.empty()) suggest(key, source, values.size() == 1 ? Description::Value(values[0]) : values);
   };
   const std::string reversed = metadata.text(full("reverse_input_channels"));
   const bool is_rgb =
       equal_ignoring_case(reversed, "true") || equal_ignoring_case(reversed, "yes") || reversed == "1";
   suggest("input.channels", "reverse_input_channels", is_rgb ? "rgb" : "bgr");
   suggest("input.range", "model_type", Description::Numbers{0, 255});
-  suggest_numbers("input.mean", "mean_values", 0);
-  suggest_numbers("input.std", "scale_values", 1);
+  suggest_numbers("input.mean", "mean_values", {0.0});
+  suggest_numbers("input.std", "scale_values", {1.0});
   suggest_numbers("input.pad", "pad_value");
   suggest_numbers("detect.threshold", "confidence_threshold");
   // Its letterbox and its suppression are wrong for RT-DETR and the heads that need none: the family knows

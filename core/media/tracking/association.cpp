@@ -57,12 +57,12 @@ float likeness_gain(const Track& track, const Sighting& sighting) {
 }
 
 bool has_label(const Track& track, const Sighting& sighting) {
-  return sighting.key == track.vote.winner().key || track.vote.favours(sighting.key);
+  return sighting.key == track.key() || track.vote.favours(sighting.key);
 }
 
 bool may_have_label(const Track& track, const Sighting& sighting) {
-  return has_label(track, sighting) || (sighting.object->stage == track.last.stage &&
-                                        are_confusable(track.vote.winner().key, sighting.key));
+  return has_label(track, sighting) ||
+         (sighting.object->stage == track.last.stage && are_confusable(track.key(), sighting.key));
 }
 
 bool has_speed(const Track& track) { return track.hits >= 2; }
@@ -76,8 +76,8 @@ class Association {
     const auto long_hidden = [&](const Track& track) {
       return track.misses > 2 && track.motion.still() && now_ - track.seen_at > kLongHidden;
     };
-    const auto confirmed = [&](const Track& track) { return track.id != 0 && !long_hidden(track); };
-    const auto tentative = [](const Track& track) { return track.id == 0; };
+    const auto confirmed = [&](const Track& track) { return track.confirmed() && !long_hidden(track); };
+    const auto tentative = [](const Track& track) { return !track.confirmed(); };
     match_fixtures();
     match_by_overlap(confirmed, true, kFirstIou);
     match_by_overlap(confirmed, false, kSecondIou);  // partly hidden, so less confident
@@ -87,7 +87,7 @@ class Association {
     match_by_overlap([&](const Track& track) { return tentative(track) && has_speed(track); }, false,
                      kYoungIou);
     match_partly_hidden([](const Track& track) { return track.misses == 0; });
-    match_swerves([&](const Track& track) { return track.misses == 0 && low_rate(track); });
+    match_swerves([&](const Track& track) { return track.misses == 0 && track.at_low_rate(now_); });
     take_back_leaps();
     match_by_overlap(tentative, false, kYoungIou);
     match_partly_hidden([](const Track& track) { return track.misses > 0; });
@@ -102,10 +102,6 @@ class Association {
   }
 
  private:
-  [[nodiscard]] bool low_rate(const Track& track) const {
-    return (now_ - track.seen_at) / (track.misses + 1) >= kLowRateStep;
-  }
-
   [[nodiscard]] bool is_at_edge(const Box& box) const {
     return std::ranges::any_of(kBoxAxes,
                                [&](const BoxAxis& axis) { return axis.clipping(box, picture_).any(); });
@@ -113,23 +109,21 @@ class Association {
 
   /// At a high rate, a track that is out of sight can afford to wait for a good box.
   [[nodiscard]] bool is_too_weak(const Track& track, const Sighting& sighting) const {
-    return sighting.weak && track.misses > 0 && !low_rate(track) && !track.motion.still();
+    return sighting.weak && track.misses > 0 && !track.at_low_rate(now_) && !track.motion.still();
   }
 
   /// What has just appeared near an edge is coming in. At a low rate, a box that is further out is more
   /// likely the next in a queue.
   [[nodiscard]] bool backs_out(const Track& track, const Box& box) const {
-    if (track.id != 0 || has_speed(track) || !low_rate(track)) return false;
+    if (track.confirmed() || has_speed(track) || !track.at_low_rate(now_)) return false;
     return std::ranges::any_of(kBoxAxes, [&](const BoxAxis& axis) {
       const Clipping clipping = axis.clipping(box, picture_);
-      const Shift off = offset(track.expected, box);
-      const float step = (axis.from == &Box::x ? off.x : off.y) / track.expected.*axis.size;
+      const float step = offset(track.expected, box).*axis.shift / track.expected.*axis.size;
       return clipping.start != clipping.end && (clipping.start ? -step : step) > kLeastStep;
     });
   }
 
-  template <class Takes>
-  void match_by_overlap(Takes takes, bool confident_only, float least) {
+  void match_by_overlap(std::predicate<Track> auto takes, bool confident_only, float least) {
     const auto area = [&](const Track& track) { return takes(track) ? track.expected : Box{}; };
     const auto gain = [&](const Track& track, const Sighting& sighting) {
       const Box& box = sighting.object->box;
@@ -137,7 +131,7 @@ class Association {
       if (shared <= least || backs_out(track, box)) return 0.0F;
       float cost = least;
       if (!track.looked_for || !may_have_label(track, sighting)) {
-        if (shared <= same_object_iou(track.vote.winner().key, sighting.key)) return 0.0F;
+        if (shared <= same_object_iou(track.key(), sighting.key)) return 0.0F;
       }
       if (!has_label(track, sighting)) cost += kOtherLabelCost;
       if (track.misses > 0 && track.motion.still()) {
@@ -168,7 +162,7 @@ class Association {
   /// Back in sight, somewhere else.
   void match_by_appearance() {
     const auto area = [&](const Track& track) {
-      return track.id != 0 && track.looked_for && !track.embedding.empty() ? grown(picture_, 1) : Box{};
+      return track.confirmed() && track.looked_for && !track.embedding.empty() ? grown(picture_, 1) : Box{};
     };
     const auto gain = [](const Track& track, const Sighting& sighting) {
       return has_label(track, sighting) ? likeness(track.embedding, sighting.embedding) - kSureLikeness : 0;
@@ -177,10 +171,9 @@ class Association {
   }
 
   /// A strip of an object that stands behind something, or is coming out from behind it.
-  template <class Takes>
-  void match_partly_hidden(Takes takes) {
+  void match_partly_hidden(std::predicate<Track> auto takes) {
     const auto area = [&](const Track& track) {
-      if (track.id == 0 || !track.looked_for || !takes(track)) return Box{};
+      if (!track.confirmed() || !track.looked_for || !takes(track)) return Box{};
       if (track.motion.still()) return grown(track.expected, 0.1F);
       if (!track.motion.emerging()) return Box{};
       return grown(track.expected, std::min(0.1F + track.motion.filter().sigma(), 0.5F));
@@ -222,8 +215,7 @@ class Association {
   }
 
   /// Off its path: it has turned, braked or set off, which at a low rate leaves no overlap.
-  template <class Takes>
-  void match_swerves(Takes takes) {
+  void match_swerves(std::predicate<Track> auto takes) {
     const auto reach = [&](const Track& track) {
       const KalmanFilter& filter = track.motion.filter();
       const auto unseen = static_cast<float>(now_ - track.seen_at);
@@ -260,10 +252,9 @@ class Association {
   }
 
   /// It stopped dead, or just as it went out of sight, and its prediction has run on without it.
-  template <class Takes>
-  void match_at_last_place(Takes takes, float least) {
+  void match_at_last_place(std::predicate<Track> auto takes, float least) {
     const auto area = [&](const Track& track) {
-      if (track.id == 0 || !track.looked_for || !takes(track)) return Box{};
+      if (!track.confirmed() || !track.looked_for || !takes(track)) return Box{};
       const Box& last = track.motion.last_place();
       // One that was whole in the last frame may have stopped short of the edge.
       const bool sought =
@@ -281,8 +272,9 @@ class Association {
   /// What comes in close to the camera grows faster than the filter can follow, and stays on the edge.
   void match_entering() {
     const auto area = [&](const Track& track) {
-      const bool sought = track.id != 0 && track.looked_for && track.misses <= 2 && !low_rate(track) &&
-                          now_ - track.born_at <= kEnteringSeconds && is_at_edge(track.last.box);
+      const bool sought = track.confirmed() && track.looked_for && track.misses <= 2 &&
+                          !track.at_low_rate(now_) && now_ - track.born_at <= kEnteringSeconds &&
+                          is_at_edge(track.last.box);
       return sought ? track.motion.last_place() : Box{};
     };
     const auto gain = [&](const Track& track, const Sighting& sighting) {
@@ -300,7 +292,7 @@ class Association {
     constexpr size_t kFew = 32;
     if (tracks_.size() > kFew || sightings_.size() > kFew) return;
     for (Track& track : tracks_) {
-      if (track.id == 0 || track.sighting != nullptr || !track.looked_for || track.misses > 0) continue;
+      if (!track.confirmed() || track.sighting != nullptr || !track.looked_for || track.misses > 0) continue;
       if (!has_speed(track) || track.motion.still() || track.motion.leaving()) continue;
       const Box& last = track.motion.last_place();
       const Box area = surroundings(last, kLoneReach);
@@ -308,8 +300,8 @@ class Association {
         return may_have_label(track, other) && containment(other.object->box, area) > 0.5F;
       };
       const auto is_rival = [&](const Track& other) {
-        return &other != &track && other.id != 0 && containment(other.expected, area) > 0 &&
-               are_confusable(other.vote.winner().key, track.vote.winner().key);
+        return &other != &track && other.confirmed() && containment(other.expected, area) > 0 &&
+               are_confusable(other.key(), track.key());
       };
       if (std::ranges::count_if(sightings_, is_near) != 1 || std::ranges::any_of(tracks_, is_rival)) continue;
       Sighting& sighting = *std::ranges::find_if(sightings_, is_near);
@@ -328,8 +320,7 @@ class Association {
     };
     const auto gain = [&](const Track& track, const Sighting& sighting) {
       const Box& box = sighting.object->box;
-      if (sighting.object->stage != track.last.stage ||
-          same_object_iou(track.vote.winner().key, sighting.key) > 0.8F ||
+      if (sighting.object->stage != track.last.stage || same_object_iou(track.key(), sighting.key) > 0.8F ||
           size_change(track.expected, box) > kMostSizeChange / 4)
         return 0.0F;
       return iou(track.expected, box) - kLastPlaceIou + likeness_gain(track, sighting);
@@ -341,7 +332,7 @@ class Association {
   /// second.
   void take_back_leaps() {
     for (Track& track : tracks_) {
-      if (!track.unproven || !track.looked_for || track.sighting != nullptr || track.id != 0) continue;
+      if (!track.unproven || !track.looked_for || track.sighting != nullptr || track.confirmed()) continue;
       if (track.misses == 0) {
         // It may only have been missed, unless something is there for it to go on to.
         const Box area = surroundings(track.last.box, kLongestLeap);
@@ -387,7 +378,8 @@ class Association {
       return std::hypot(off.x, off.y) / std::max(length_of(track.expected), length_of(box));
     };
     const auto area = [&](const Track& track) {
-      if (!track.looked_for || has_speed(track) || track.misses > (low_rate(track) ? 2 : 1)) return Box{};
+      if (!track.looked_for || has_speed(track) || track.misses > (track.at_low_rate(now_) ? 2 : 1))
+        return Box{};
       return surroundings(track.expected, kLongestLeap);
     };
     std::vector<unsigned> track_choices(tracks_.size());
@@ -396,9 +388,9 @@ class Association {
       if (!may_have_label(track, sighting) || !can_be_followed(track.expected)) return 0.0F;
       const float far = lengths(track, sighting.object->box);
       const bool both_confident = sighting.confident && track.confident_hits > 0;
-      const bool one_confident = track.id == 0 && (sighting.confident || track.confident_hits > 0);
+      const bool one_confident = !track.confirmed() && (sighting.confident || track.confident_hits > 0);
       float reach = one_confident ? kUnsureLeap : 1;
-      if (both_confident && (track.id == 0 || track.misses == 0)) reach = kLongestLeap;
+      if (both_confident && (!track.confirmed() || track.misses == 0)) reach = kLongestLeap;
       const float unlike = size_change(track.expected, sighting.object->box) / kMostSizeChange;
       const float value = 1 - far / reach - unlike - (has_label(track, sighting) ? 0 : 2 * kOtherLabelCost) -
                           (backs_out(track, sighting.object->box) ? kBackingOutCost : 0) +
@@ -420,24 +412,20 @@ class Association {
                         sighting_choices[static_cast<size_t>(track.sighting - sightings_.data())] == 1;
       const bool alike = size_change(track.expected, box) < 0.6F;
       const bool plausible = lone && alike && track.sighting->confident && track.confident_hits > 0 &&
-                             low_rate(track) && lengths(track, box) < 3;
+                             track.at_low_rate(now_) && lengths(track, box) < 3;
       if (plausible || iou(grown(track.expected, 0.1F), box) > 0.15F) track.link = Link::swerve;
     }
   }
 
   void mark_shared() {
-    const auto is_missed = [](const Track& track) {
-      return track.id != 0 && track.sighting == nullptr && track.looked_for && !track.motion.still();
-    };
-    std::vector<BoxIndex::Entry> missed;
-    for (const Track& track : tracks_) {
-      if (is_missed(track)) missed.push_back({track.expected});
-    }
-    const BoxIndex index(std::move(missed));
+    const BoxIndex index(tracks_, [](const Track& track) {
+      const bool missed =
+          track.confirmed() && track.sighting == nullptr && track.looked_for && !track.motion.still();
+      return missed ? std::optional(track.expected) : std::nullopt;
+    });
     for (Sighting& sighting : sightings_) {
       index.near(sighting.object->box, [&](const BoxIndex::Entry& entry) {
         sighting.shared = sighting.shared || iou(entry.box, sighting.object->box) > kSharedIou;
-        return true;
       });
     }
   }
@@ -454,24 +442,20 @@ class Association {
       if (can_be_followed(box)) sought.emplace_back(row, box);
     }
     if (sought.empty()) return;
-    std::vector<BoxIndex::Entry> open;
-    for (size_t column = 0; column < sightings_.size(); ++column) {
-      const Sighting& sighting = sightings_[column];
-      if (!sighting.matched && (sighting.confident || !confident_only))
-        open.push_back({sighting.object->box, column});
-    }
-    const BoxIndex index(std::move(open));
-    if (index.empty()) return;
+    const BoxIndex index(sightings_, [&](const Sighting& sighting) {
+      const bool open = !sighting.matched && (sighting.confident || !confident_only);
+      return open ? std::optional(sighting.object->box) : std::nullopt;
+    });
 
     std::vector<Pairing> offers;
     const auto add_offers = [&](size_t row, const Box& box, size_t most) {
       const auto first = std::ssize(offers);
-      const bool complete = index.near(box, [&](const BoxIndex::Entry& entry) {
-        if (sightings_[entry.index].matched) return false;
+      const auto offer = [&](const BoxIndex::Entry& entry) {
         const float value = gain(tracks_[row], sightings_[entry.index]);
         if (value > 0) offers.push_back({row, entry.index, value});
-        return true;
-      });
+      };
+      const bool complete =
+          index.near(box, offer, [&](const auto& entry) { return sightings_[entry.index].matched; });
       const auto last = offers.begin() + std::min(first + static_cast<ptrdiff_t>(most), std::ssize(offers));
       std::ranges::nth_element(offers.begin() + first, last, offers.end(), std::greater(), &Pairing::gain);
       offers.erase(last, offers.end());

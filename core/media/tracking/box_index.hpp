@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <optional>
 #include <vector>
 
 #include "core/media/tracking/boxes.hpp"
@@ -14,19 +15,26 @@ class BoxIndex {
 
   struct Entry {
     Box box;
-    size_t index = 0;
+    size_t index = 0;  ///< in the list that was given
     float middle = 0;  ///< the x of its centre
   };
 
-  /// Only `box` and `index` need be set.
-  explicit BoxIndex(std::vector<Entry> entries);
+  /// `box_for(item)` gives an item's box, or nothing to leave the item out.
+  BoxIndex(const auto& items, const auto& box_for) {
+    for (size_t index = 0; index < items.size(); ++index) {
+      const std::optional<Box> box = box_for(items[index]);
+      if (!box) continue;
+      entries_.push_back({*box, index, centre_of(*box).x});
+      widest_ = std::max(widest_, box->w);
+    }
+    std::ranges::stable_sort(entries_, {}, &Entry::middle);
+  }
 
-  [[nodiscard]] bool empty() const { return entries_.empty(); }
-
-  /// Calls `visit(entry)` for the boxes that meet `area`, from its middle outwards, until that has returned
-  /// true kMostVisited times. Gives false if it stopped for that reason.
-  template <class Visit>
-  bool near(const Box& area, Visit visit) const {
+  /// Calls `visit(entry)` for the boxes that meet `area`, from its middle outwards. Gives false if it stopped
+  /// at kMostVisited. The entries that `skip` picks are neither visited nor counted.
+  template <class Visit, class Skip = bool (*)(const Entry&)>
+  bool near(
+      const Box& area, Visit visit, Skip skip = [](const Entry& /*entry*/) { return false; }) const {
     const float middle = centre_of(area).x;
     const float reach = (area.w + widest_) / 2;
     auto right = std::ranges::lower_bound(entries_, middle, {}, &Entry::middle);
@@ -36,7 +44,9 @@ class BoxIndex {
       const Box& box = entry.box;
       const bool meets = box.y < area.y + area.h && area.y < box.y + box.h && box.x < area.x + area.w &&
                          area.x < box.x + box.w;
-      if (meets && visit(entry)) ++visited;
+      if (!meets || skip(entry)) return;
+      visit(entry);
+      ++visited;
     };
     while (visited < kMostVisited) {
       const bool more_right = right != entries_.end() && right->middle - middle < reach;

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/media/results/geometry.hpp"
+#include "core/media/tracking/moment.hpp"
 
 namespace sluice {
 
@@ -39,26 +39,23 @@ struct Clipping {
   bool start = false;
   bool end = false;
 
-  /// For a box from `from` to `from + size` in a picture of `extent`. Detectors stop a little short of an
-  /// edge.
-  static Clipping of(float from, float size, float extent) {
-    const float slack = std::min(0.02F * extent, std::max(0.5F, 0.04F * size));
-    return {std::abs(from) <= slack, std::abs(from + size - extent) <= slack};
-  }
-
   [[nodiscard]] bool any() const { return start || end; }
 };
 
-/// The members of a box along one axis.
+/// The members of a box, and of a shift, along one axis.
 struct BoxAxis {
   float Box::*from;
   float Box::*size;
+  float Shift::*shift;
 
   [[nodiscard]] Clipping clipping(const Box& box, const Box& picture) const {
-    return Clipping::of(box.*from, box.*size, picture.*size);
+    // Detectors stop a little short of an edge.
+    const float slack = std::min(0.02F * picture.*size, std::max(0.5F, 0.04F * box.*size));
+    return {std::abs(box.*from) <= slack, std::abs(box.*from + box.*size - picture.*size) <= slack};
   }
 };
 
-inline constexpr std::array<BoxAxis, 2> kBoxAxes{{{&Box::x, &Box::w}, {&Box::y, &Box::h}}};
+inline constexpr std::array<BoxAxis, 2> kBoxAxes{BoxAxis{&Box::x, &Box::w, &Shift::x},
+                                                 BoxAxis{&Box::y, &Box::h, &Shift::y}};
 
 }  // namespace sluice

@@ -284,12 +284,6 @@ Votes votes_on(const Thumbnail& before, const Thumbnail& after, Offset by) {
 
 }  // namespace
 
-void CameraMotion::reset() {
-  width_ = 0;
-  busy_ = false;
-  passing_.reset();
-}
-
 Shift CameraMotion::measure(const Frame& frame, std::span<const Box> objects, double seconds) {
   const int side = (std::max(frame.width, frame.height) + kLongSide - 1) / kLongSide;
   if (side == 0 || std::min(frame.width, frame.height) / side < 3 * kBlock) return {};

@@ -24,7 +24,7 @@ class CameraMotion {
   /// How far the scene has moved since the last call, in pixels; 0 unless the background agrees on it all
   /// over the picture. `objects` are left out. A movement too small to measure is given once it has added up.
   Shift measure(const Frame& frame, std::span<const Box> objects, double seconds);
-  void reset();
+  void reset() { *this = {}; }
 
  private:
   Thumbnail reference_;

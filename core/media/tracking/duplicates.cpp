@@ -38,14 +38,13 @@ std::vector<const Track*> owners_of(std::span<const Sighting> sightings, const B
   std::vector<const Track*> owners(sightings.size());
   std::vector<float> fits(sightings.size(), kApart);
   for (const Track& track : tracks) {
-    if (track.id == 0 || track.hits_alone < kHitsApart || track.misses > 2) continue;
+    if (!track.confirmed() || track.hits_alone < kHitsApart || track.misses > 2) continue;
     index.near(track.expected, [&](const BoxIndex::Entry& entry) {
       const float fit = iou(track.expected, entry.box);
-      if (sightings[entry.index].key == track.vote.winner().key && fit > fits[entry.index]) {
+      if (sightings[entry.index].key == track.key() && fit > fits[entry.index]) {
         fits[entry.index] = fit;
         owners[entry.index] = &track;
       }
-      return true;
     });
   }
   return owners;
@@ -53,24 +52,21 @@ std::vector<const Track*> owners_of(std::span<const Sighting> sightings, const B
 
 }  // namespace
 
-Detection detection_of(const Object& object) {
-  return {object.label, object.label_id, object.confidence, object.box, object.stage};
+Detection detection_of(const Object& object, double ago) {
+  return {object.label, object.label_id, object.confidence, object.box, object.stage, ago};
 }
 
-std::vector<const Object*> merge_duplicates(std::vector<Sighting>& sightings, std::span<const Track> tracks) {
+std::set<const Object*> merge_duplicates(std::vector<Sighting>& sightings, std::span<const Track> tracks) {
   if (std::ranges::all_of(sightings, [&](const Sighting& one) { return of_one_class(one, sightings[0]); }))
     return {};
-  std::vector<BoxIndex::Entry> entries;
-  entries.reserve(sightings.size());
-  for (size_t i = 0; i < sightings.size(); ++i) entries.push_back({sightings[i].object->box, i});
-  const BoxIndex index(std::move(entries));
+  const BoxIndex index(sightings, [](const Sighting& sighting) { return sighting.object->box; });
   const std::vector<const Track*> owners = owners_of(sightings, index, tracks);
 
   std::vector<size_t> order(sightings.size());
   std::iota(order.begin(), order.end(), size_t{0});
   std::ranges::stable_sort(order, std::greater(), [&](size_t i) { return rank_of(*sightings[i].object); });
 
-  std::vector<const Object*> merged;
+  std::set<const Object*> merged;
   std::vector<bool> done(sightings.size());
   for (const size_t first : order) {
     if (done[first]) continue;
@@ -78,9 +74,9 @@ std::vector<const Object*> merge_duplicates(std::vector<Sighting>& sightings, st
     Sighting& kept = sightings[first];
     index.near(kept.object->box, [&](const BoxIndex::Entry& entry) {
       Sighting& other = sightings[entry.index];
-      if (done[entry.index] || of_one_class(kept, other)) return true;
+      if (done[entry.index] || of_one_class(kept, other)) return;
       const float shared = iou(kept.object->box, entry.box);
-      if (shared <= kApart) return true;
+      if (shared <= kApart) return;
       const Track* owner = owners[entry.index];
       // One may pass in front of the other, but two do not stand in one place.
       const bool two_tracks = owner != nullptr && owners[first] != nullptr && owner != owners[first] &&
@@ -89,10 +85,9 @@ std::vector<const Object*> merge_duplicates(std::vector<Sighting>& sightings, st
         kept.alone = other.alone = false;
       } else {
         absorb(*kept.object, *other.object);
-        merged.push_back(std::exchange(other.object, nullptr));
+        merged.insert(std::exchange(other.object, nullptr));
         done[entry.index] = true;
       }
-      return true;
     });
   }
   std::erase_if(sightings, [](const Sighting& sighting) { return sighting.object == nullptr; });

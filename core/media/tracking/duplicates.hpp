@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include <span>
 #include <vector>
 
@@ -8,11 +9,11 @@
 namespace sluice {
 
 /// The detector's own class and box of an object that the tracker has not changed.
-Detection detection_of(const Object& object);
+Detection detection_of(const Object& object, double ago = 0);
 
 /// Detectors suppress overlapping boxes class by class, so one object can come as several. This merges each
 /// such group into its most confident box, and removes the other sightings. Boxes that continue two tracks
 /// which have been seen apart stay two. Gives the objects that were merged into others.
-std::vector<const Object*> merge_duplicates(std::vector<Sighting>& sightings, std::span<const Track> tracks);
+std::set<const Object*> merge_duplicates(std::vector<Sighting>& sightings, std::span<const Track> tracks);
 
 }  // namespace sluice

@@ -22,8 +22,8 @@ void FixtureFilter::see(Track& track) {
   track.mean_confidence += (confidence - track.mean_confidence) / static_cast<double>(track.hits);
   track.moved = track.moved || iou(track.origin, track.motion.box()) < kMovedIou;
   track.faint = false;
-  if (track.vote.winner().key.role != Role::person) return;
-  if (track.moved && track.id != 0) {
+  if (track.key().role != Role::person) return;
+  if (track.moved && track.confirmed()) {
     Mean& usual = usual_[object.stage];
     usual.count = std::min(usual.count + 1, kUsualCount);
     usual.value += (confidence - usual.value) / usual.count;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/frame/frame.hpp"
+#include "core/media/results/geometry.hpp"
 
 namespace sluice {
 
@@ -11,6 +11,8 @@ struct Moment {
   int height = 0;
   Orientation orientation = Orientation::upright;
   bool after_pause = false;  ///< frames before it are missing
+
+  [[nodiscard]] Box picture() const { return box_of({0, 0, width, height}); }
 };
 
 /// With this many seconds or more between detections, an object may show in only a few, each far from the

@@ -102,7 +102,7 @@ void Motion::follow(const Box& seen, bool swerved, double noise) {
     } else if (before.start != before.end && !now.any()) {
       set_size(state, axis, seen.*axis.size, before.end);
     } else if (emerging_ && seen.*axis.size < kKeptShare * size) {
-      set_size(measured, axis, size, (axis.from == &Box::x ? velocity.x : velocity.y) < 0);
+      set_size(measured, axis, size, velocity.*axis.shift < 0);
     } else if (cut && seen.*axis.size < kCutShare * shape_.*axis.size) {
       const float start = seen.*axis.from - state.*axis.from;
       const float end = start + seen.*axis.size - state.*axis.size;
@@ -146,7 +146,7 @@ bool Motion::leaving() const {
   const Box whole = filter_.box();
   if (containment(whole, picture_) < 0.1F) return true;
   return std::ranges::any_of(kBoxAxes, [&](const BoxAxis& axis) {
-    const float speed = (axis.from == &Box::x ? velocity.x : velocity.y) / whole.*axis.size;
+    const float speed = velocity.*axis.shift / whole.*axis.size;
     const Clipping clipping = axis.clipping(last_, picture_);
     const bool outwards = (clipping.start && speed < -kLeastSpeed) || (clipping.end && speed > kLeastSpeed);
     return outwards && intersection(whole, picture_).*axis.size < whole.*axis.size / 2;

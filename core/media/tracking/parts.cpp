@@ -12,8 +12,6 @@ namespace {
 constexpr double kHighestScore = 2;
 constexpr double kLowestScore = -1;
 
-Role role_of(const Track& track) { return track.vote.winner().key.role; }
-
 bool move_together(const Track& part, const Track& whole) {
   const Shift ours = part.motion.filter().velocity();
   const Shift theirs = whole.motion.filter().velocity();
@@ -23,34 +21,30 @@ bool move_together(const Track& part, const Track& whole) {
 
 bool belongs_to(const Track& part, const Track& whole, const Box& around) {
   const Box& box = part.last.box;
-  const bool named = role_of(part) == Role::part;
-  if (part.vote.winner().key == whole.vote.winner().key || containment(box, around) < (named ? 0.7F : 0.85F))
-    return false;
+  const bool named = part.key().role == Role::part;
+  if (part.key() == whole.key() || containment(box, around) < (named ? 0.7F : 0.85F)) return false;
   if (area_of(box) > (named ? 0.9F : 0.5F) * area_of(around)) return false;
-  if (named || role_of(whole) == Role::person) return true;
-  return role_of(part) != Role::vehicle && move_together(part, whole);
+  if (named || whole.key().role == Role::person) return true;
+  return part.key().role != Role::vehicle && move_together(part, whole);
 }
 
 }  // namespace
 
 bool awaits_whole(const Track& track, double now) {
   constexpr double kLongestWait = 2;  // seconds
-  return role_of(track) == Role::part && !track.part_of && now - track.born_at < kLongestWait;
+  return track.key().role == Role::part && !track.part_of && now - track.born_at < kLongestWait;
 }
 
 void find_parts(std::span<Track> tracks, double seconds) {
   const auto may_be_part = [](const Track& track) {
-    return track.sighting != nullptr && !track.independent && role_of(track) != Role::person &&
-           role_of(track) != Role::mount;
+    return track.sighting != nullptr && !track.independent && track.key().role != Role::person &&
+           track.key().role != Role::mount;
   };
   if (std::ranges::none_of(tracks, may_be_part)) return;
-  std::vector<BoxIndex::Entry> entries;
-  for (size_t i = 0; i < tracks.size(); ++i) {
-    const Track& track = tracks[i];
-    if (track.confident_hits == 0 || (track.misses > 0 && track.id == 0) || track.misses > 2) continue;
-    entries.push_back({track.sighting != nullptr ? track.last.box : track.expected, i});
-  }
-  const BoxIndex index(std::move(entries));
+  const BoxIndex index(tracks, [](const Track& track) -> std::optional<Box> {
+    if (track.confident_hits == 0 || (track.misses > 0 && !track.confirmed()) || track.misses > 2) return {};
+    return track.sighting != nullptr ? track.last.box : track.expected;
+  });
 
   for (Track& track : tracks) {
     if (!may_be_part(track)) continue;
@@ -60,9 +54,8 @@ void find_parts(std::span<Track> tracks, double seconds) {
       // Someone in front of a bus is inside its box too, but the face is the person's.
       const bool nearer = whole == nullptr || area_of(entry.box) < area_of(whole->last.box);
       if (nearer && belongs_to(track, other, entry.box)) whole = &other;
-      return true;
     });
-    const bool named = role_of(track) == Role::part;
+    const bool named = track.key().role == Role::part;
     // A face belongs to a person as soon as one is found around it.
     if (named && whole != nullptr) track.part_score = std::max(track.part_score, 0.0);
     const double step = std::clamp(seconds, 0.01, 0.5);

@@ -45,14 +45,14 @@ bool came_in(const Track& newcomer, const Track& lost, const Box& picture, doubl
 
 /// Not over 0 if the two cannot be one object.
 float gain(const Track& lost, const Track& newcomer, const Box& picture, double now) {
-  if (lost.seen_at >= newcomer.born_at || !lost.vote.favours(newcomer.vote.winner().key)) return 0;
+  if (lost.seen_at >= newcomer.born_at || !lost.vote.favours(newcomer.key())) return 0;
   if (likeness(lost.embedding, newcomer.embedding) < kNeutralLikeness) return 0;
   const Box whole = lost.motion.box();
   if (came_in(newcomer, lost, picture, now)) return 0;
   const Box& box = newcomer.sighting->object->box;
   const float growth = std::max(std::abs(std::log(box.h / whole.h)), std::abs(std::log(box.w / whole.w)) / 2);
-  const float reach = std::max(whole.w, whole.h) *
-                      std::min(kStraySpeed * static_cast<float>(now - lost.seen_at), kLongestStray);
+  const float reach =
+      length_of(whole) * std::min(kStraySpeed * static_cast<float>(now - lost.seen_at), kLongestStray);
   // It may have stopped anywhere on the way to where it is expected.
   const float off = distance(centre_of(box), centre_of(lost.motion.last_place()), centre_of(whole));
   return 1 - std::hypot(off / reach, growth / kMostGrowth);
@@ -72,22 +72,19 @@ void take_over(Track& newcomer, Track& lost) {
 
 void relink(std::span<Track> tracks, std::span<Track* const> newcomers, const Box& picture, double now) {
   if (newcomers.empty()) return;
-  std::vector<BoxIndex::Entry> entries;
-  for (size_t i = 0; i < newcomers.size(); ++i) entries.push_back({newcomers[i]->sighting->object->box, i});
-  const BoxIndex index(std::move(entries));
+  const BoxIndex index(newcomers, [](const Track* track) { return track->sighting->object->box; });
 
   std::vector<Pairing> offers;
   for (size_t row = 0; row < tracks.size(); ++row) {
     const Track& lost = tracks[row];
-    if (lost.id == 0 || lost.misses == 0 || lost.motion.leaving()) continue;
+    if (!lost.confirmed() || lost.misses == 0 || lost.motion.leaving()) continue;
     const Box whole = lost.motion.box();
     const Keypoint from = centre_of(lost.motion.last_place());
     const Keypoint to = centre_of(whole);
-    const float lengths = std::hypot(to.x - from.x, to.y - from.y) / std::max(whole.w, whole.h);
+    const float lengths = std::hypot(to.x - from.x, to.y - from.y) / length_of(whole);
     index.near(surroundings(whole, lengths + kLongestStray), [&](const BoxIndex::Entry& entry) {
       const float value = gain(lost, *newcomers[entry.index], picture, now);
       if (value > 0) offers.push_back({row, entry.index, value});
-      return true;
     });
     // Among so many, place says nothing about who is who.
     if (offers.size() > kMostOffers) return;

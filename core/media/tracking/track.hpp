@@ -83,6 +83,12 @@ struct Track {
   bool looked_for = false;  ///< every stage that gave it has run
   Sighting* sighting = nullptr;
   Link link = Link::overlap;
+
+  [[nodiscard]] bool confirmed() const { return id != 0; }
+  /// Its class, by the vote so far.
+  [[nodiscard]] const ClassKey& key() const { return vote.winner().key; }
+  /// Whether its detector has run seldom since it was last seen: see kLowRateStep.
+  [[nodiscard]] bool at_low_rate(double now) const { return (now - seen_at) / (misses + 1) >= kLowRateStep; }
 };
 
 }  // namespace sluice

@@ -86,23 +86,16 @@ void keep_skipped_detections(Object& object, const Object& last, const FrameResu
   std::ranges::for_each(last.detections, keep);
 }
 
-void remove_merged(std::vector<Object>& objects, std::span<const Object* const> merged) {
-  std::vector<bool> removed(objects.size());
-  for (const Object* object : merged) removed[static_cast<size_t>(object - objects.data())] = true;
-  size_t kept = 0;
-  for (size_t index = 0; index < objects.size(); ++index) {
-    if (removed[index]) continue;
-    if (kept != index) objects[kept] = std::move(objects[index]);
-    ++kept;
-  }
-  objects.resize(kept);
+/// Results that list no stages say only whether anything skipped the frame, perhaps a later stage.
+bool has_run(const FrameResults& results, int stage) {
+  return results.ran(stage) || (results.stages.empty() && !results.objects.empty());
 }
 
 /// At a low rate, a person who stands at the side of the picture can leave it between two frames.
 bool may_have_stepped_out(const Track& track, const Box& picture) {
   constexpr double kStrideSeconds = 0.3;
   const Box& box = track.last.box;
-  return track.vote.winner().key.role == Role::person &&
+  return track.key().role == Role::person &&
          (track.missed_at - track.seen_at) / track.misses >= kStrideSeconds &&
          kBoxAxes[box.w < box.h ? 0 : 1].clipping(box, picture).any() &&
          std::min(box.w, box.h) < length_of(box) / 2;
@@ -142,25 +135,18 @@ bool Tracker::is_failing_to_link() const {
   return unlinked_ >= kTooMany;
 }
 
-Box Tracker::picture() const {
-  return {0, 0, static_cast<float>(now_.width), static_cast<float>(now_.height)};
-}
-
 size_t Tracker::update(FrameResults& results, const Moment& now, const Shift& camera) {
   const double step = now.seconds - now_.seconds;
   advance(results, now, camera);
-  std::vector<Object> held;
-  for (Object& object : surplus_) {
-    if (!results.ran(object.stage)) held.push_back(std::move(object));
-  }
-  surplus_ = held;
+  std::erase_if(surplus_, [&](const Object& object) { return results.ran(object.stage); });
+  std::vector<Object> held = surplus_;
 
   std::vector<Sighting> sightings = sightings_of(results);
   const auto merged = merge_duplicates(sightings, tracks_);
-  associate(tracks_, sightings, picture(), now.seconds);
+  associate(tracks_, sightings, now_.picture(), now.seconds);
   for (Sighting& sighting : sightings) {
     if (sighting.matched) continue;
-    Track& track = tracks_.emplace_back(Track{Motion(sighting.object->box, picture(), now.seconds)});
+    Track& track = tracks_.emplace_back(Track{Motion(sighting.object->box, now_.picture(), now.seconds)});
     track.born_at = now.seconds;
     track.origin = sighting.object->box;
     track.sighting = &sighting;
@@ -172,14 +158,14 @@ size_t Tracker::update(FrameResults& results, const Moment& now, const Shift& ca
       ++track.misses;
       track.missed_at = now.seconds;
       track.motion.miss();
-      track.expected = intersection(track.motion.box(), picture());
+      track.expected = intersection(track.motion.box(), now_.picture());
     }
   }
   confirm(results, step);
   std::erase_if(tracks_, [](const Track& track) { return track.hits == 0; });  // taken over by another
   find_parts(tracks_, step);
 
-  remove_merged(results.objects, merged);
+  std::erase_if(results.objects, [&](const Object& object) { return merged.contains(&object); });
   const size_t detected = results.objects.size();
   carry(results.objects);
   for (Object& object : held) mark_predicted(results.objects.emplace_back(std::move(object)));
@@ -190,18 +176,16 @@ size_t Tracker::update(FrameResults& results, const Moment& now, const Shift& ca
 
 void Tracker::advance(const FrameResults& results, const Moment& now, const Shift& camera) {
   constexpr double kUnlinkedMemory = 120;  // seconds
-  const Box before = picture();
+  const Box before = now_.picture();
   const bool resized = now.width != now_.width || now.height != now_.height;
   unlinked_ *= std::exp(-std::max(now.seconds - now_.seconds, 0.0) / kUnlinkedMemory);
   now_ = now;
-  const Stretch stretch = Stretch::between(before, picture());
+  const Stretch stretch = Stretch::between(before, now_.picture());
   const Stretch move{1, 1, camera.x, camera.y};
-  // Results that list no stages say only whether anything skipped the frame, perhaps a later stage.
-  const bool has_objects = results.stages.empty() && !results.objects.empty();
-  const auto ran = [&](const auto& made) { return has_objects || results.ran(made.stage); };
+  const auto ran = [&](const auto& made) { return has_run(results, made.stage); };
   for (Track& track : tracks_) {
     if (resized) {
-      track.motion.resize(picture());
+      track.motion.resize(now_.picture());
       stretch.apply(track.last);
       stretch.apply(track.fitted);
       stretch.apply(track.origin);
@@ -213,7 +197,7 @@ void Tracker::advance(const FrameResults& results, const Moment& now, const Shif
       for (Detection& earlier : track.trail) move.apply(earlier.box);
     }
     track.motion.predict(now.seconds);
-    track.expected = intersection(track.motion.box(), picture());
+    track.expected = intersection(track.motion.box(), now_.picture());
     track.looked_for = ran(track.last) && std::ranges::all_of(track.last.detections, ran);
   }
   for (Object& object : surplus_) stretch.apply(object);
@@ -223,9 +207,9 @@ void Tracker::advance(const FrameResults& results, const Moment& now, const Shif
 bool Tracker::is_gone(const Track& track) const {
   if (track.misses == 0) return false;
   const double unseen = now_.seconds - track.seen_at;
-  if (track.id == 0 && !track.fixture) return track.misses > 2 || unseen > options_.max_age;
+  if (!track.confirmed() && !track.fixture) return track.misses > 2 || unseen > options_.max_age;
   if (unseen <= options_.coast) return false;
-  if (track.motion.still() && !may_have_stepped_out(track, picture())) {
+  if (track.motion.still() && !may_have_stepped_out(track, now_.picture())) {
     const double stood = track.motion.still_for();
     const double memory = std::max(std::min(kMemoryPerSecond * stood, kUsualMemory), stood);
     if (unseen <= std::min(memory, options_.still_age) && track.displaced_for < kDisplacedSeconds)
@@ -240,7 +224,7 @@ void Tracker::forget_old() {
   constexpr double kMostUnlinked = 100;
   std::erase_if(tracks_, [&](const Track& track) {
     if (!is_gone(track)) return false;
-    if (track.id == 0 && track.confident_hits > 0 && !track.faint)
+    if (!track.confirmed() && track.confident_hits > 0 && !track.faint)
       unlinked_ = std::min(unlinked_ + 1, kMostUnlinked);
     return true;
   });
@@ -288,19 +272,19 @@ void Tracker::continue_track(Track& track, const FrameResults& results) {
   if (track.hits > 0) {
     keep_skipped_detections(object, track.last, results);
     if (track.link == restart) {
-      track.motion = Motion(object.box, picture(), now_.seconds);
+      track.motion = Motion(object.box, now_.picture(), now_.seconds);
     } else {
       track.motion.correct(object.box, track.link != overlap, sighting.shared ? kSharedNoise : 1);
     }
   }
   // At a low rate an object may be in view for only three frames, so one miss does not break its run.
-  const bool low_rate = (now_.seconds - track.seen_at) / (track.misses + 1) >= kLowRateStep;
-  track.run = std::min(track.misses == 0 || low_rate ? track.run + 1 : 1, options_.min_hits);
+  const bool in_a_row = track.misses == 0 || track.at_low_rate(now_.seconds);
+  track.run = std::min(in_a_row ? track.run + 1 : 1, options_.min_hits);
   track.unproven = track.link == leap;
   ++track.hits;
   track.hits_alone += sighting.alone ? 1 : 0;
   if (sighting.confident) track.confident_hits = std::min(track.confident_hits + 1, 2U);
-  if (track.id != 0) {
+  if (track.confirmed()) {
     const double doubt = doubt_of(rank_of(object));
     double& usual = usual_doubts_.try_emplace(object.stage, doubt).first->second;
     usual = std::lerp(usual, doubt, kDoubtWeight);
@@ -313,16 +297,16 @@ void Tracker::continue_track(Track& track, const FrameResults& results) {
   track.displaced_for = 0;
   track.seen_at = now_.seconds;
   track.fitted = track.motion.box();
-  if (track.id == 0) {
+  if (!track.confirmed()) {
     if (track.trail.size() == kLongestTrail) track.trail.erase(track.trail.begin() + (track.fixture ? 0 : 1));
-    track.trail.push_back(detection_of(object));
-    track.trail.back().ago = now_.seconds;
+    track.trail.push_back(detection_of(object, now_.seconds));
   }
 }
 
 bool Tracker::is_ready(const Track& track) const {
-  if (track.id != 0 || track.sighting == nullptr || track.confident_hits == 0 || track.fixture) return false;
-  const bool first_frame = std::ranges::count(stages_seen_, track.sighting->object->stage) == 0;
+  if (track.confirmed() || track.sighting == nullptr || track.confident_hits == 0 || track.fixture)
+    return false;
+  const bool first_frame = !stages_seen_.contains(track.sighting->object->stage);
   if (first_frame || options_.min_hits == 1) return true;
   // False boxes are mostly weak and brief.
   return track.run >= options_.min_hits && !track.unproven &&
@@ -331,26 +315,22 @@ bool Tracker::is_ready(const Track& track) const {
 
 void Tracker::confirm(const FrameResults& results, double step) {
   const auto is_hidden = [](const Track& track) { return track.misses > 0 && track.motion.still(); };
-  std::vector<BoxIndex::Entry> entries;
   std::vector<Track*> ready;
   for (Track& track : tracks_) {
     if (is_ready(track)) ready.push_back(&track);
   }
-  if (!ready.empty() || std::ranges::any_of(tracks_, is_hidden)) {
-    for (size_t i = 0; i < tracks_.size(); ++i) {
-      if (tracks_[i].sighting != nullptr) entries.push_back({tracks_[i].sighting->object->box, i});
-    }
-  }
-  const BoxIndex index(std::move(entries));
+  const bool needs_index = !ready.empty() || std::ranges::any_of(tracks_, is_hidden);
+  const BoxIndex index(tracks_, [&](const Track& track) {
+    return needs_index && track.sighting != nullptr ? std::optional(track.sighting->object->box)
+                                                    : std::nullopt;
+  });
   // The confirmed track of a like class that is in sight in that place, unless boxes are heaped there.
   const auto occupant = [&](const Track& track, const Box& box) {
     const Track* found = nullptr;
     const bool complete = index.near(box, [&](const BoxIndex::Entry& entry) {
       const Track& other = tracks_[entry.index];
-      if (other.id != 0 && are_confusable(other.vote.winner().key, track.vote.winner().key) &&
-          iou(entry.box, box) > kSecondBox)
+      if (other.confirmed() && are_confusable(other.key(), track.key()) && iou(entry.box, box) > kSecondBox)
         found = &other;
-      return true;
     });
     return complete ? found : nullptr;
   };
@@ -358,8 +338,7 @@ void Tracker::confirm(const FrameResults& results, double step) {
   const auto is_second_box = [&](Track* track) {
     const Object& object = *track->sighting->object;
     if (occupant(*track, object.box) == nullptr) return false;
-    track->trail = {detection_of(object)};
-    track->trail[0].ago = now_.seconds;
+    track->trail = {detection_of(object, now_.seconds)};
     track->confident_hits = 0;
     return true;
   };
@@ -369,16 +348,15 @@ void Tracker::confirm(const FrameResults& results, double step) {
     const Box& box = track->sighting->object->box;
     bool covered = false;
     index.near(box, [&](const BoxIndex::Entry& entry) {
-      covered = covered || (tracks_[entry.index].id != 0 && containment(box, entry.box) > kCoveredShare);
-      return true;
+      covered = covered || (tracks_[entry.index].confirmed() && containment(box, entry.box) > kCoveredShare);
     });
     return !covered;
   };
   std::erase_if(ready, [&](Track* track) { return must_move(track) || is_second_box(track); });
-  relink(tracks_, ready, picture(), now_.seconds);
+  relink(tracks_, ready, now_.picture(), now_.seconds);
   for (Track* track : ready) {
     // It may be a second box on one that has only just got its id.
-    if (track->id != 0 || is_second_box(track)) continue;
+    if (track->confirmed() || is_second_box(track)) continue;
     Object& object = *track->sighting->object;
     track->trail.pop_back();
     track->id = ++last_id_;
@@ -395,7 +373,7 @@ void Tracker::confirm(const FrameResults& results, double step) {
     Object& object = *track.sighting->object;
     object.track = track.id;
     if (const LabelVote::Candidate& winner = track.vote.winner();
-        track.id != 0 && (object.label != winner.name.label || object.label_id != winner.name.id)) {
+        track.confirmed() && (object.label != winner.name.label || object.label_id != winner.name.id)) {
       if (object.detections.empty()) object.detections.push_back(detection_of(object));
       object.label = winner.name.label;
       object.label_id = winner.name.id;
@@ -404,8 +382,7 @@ void Tracker::confirm(const FrameResults& results, double step) {
     track.last.earlier.clear();
   }
   for (int stage = kNoStage; stage < std::ssize(results.stages); ++stage) {
-    const bool ran = results.ran(stage) || (results.stages.empty() && !results.objects.empty());
-    if (ran && std::ranges::count(stages_seen_, stage) == 0) stages_seen_.push_back(stage);
+    if (has_run(results, stage)) stages_seen_.insert(stage);
   }
 }
 
@@ -413,7 +390,7 @@ void Tracker::carry(std::vector<Object>& objects) const {
   for (const Track& track : tracks_) {
     if (track.sighting != nullptr) continue;
     const double age = now_.seconds - track.seen_at;
-    const bool wanted = track.misses > 0 ? track.id != 0 && options_.coast > 0 && age <= options_.coast
+    const bool wanted = track.misses > 0 ? track.confirmed() && options_.coast > 0 && age <= options_.coast
                                          : age <= options_.max_age || track.motion.still();
     if (!wanted) continue;
     // The filter lags a box that turns, so only its movement since the last detection is used.
@@ -421,14 +398,14 @@ void Tracker::carry(std::vector<Object>& objects) const {
     Stretch::between(track.fitted, track.motion.box()).apply(object);
     for (const BoxAxis& axis : kBoxAxes) {
       // More of what is coming in over an edge may show by now.
-      const Clipping clipping = axis.clipping(track.last.box, picture());
+      const Clipping clipping = axis.clipping(track.last.box, now_.picture());
       const float start = object.box.*axis.from;
       const float end = start + object.box.*axis.size;
       object.box.*axis.from = clipping.start ? std::min(start, track.last.box.*axis.from) : start;
       const float last_end = track.last.box.*axis.from + track.last.box.*axis.size;
       object.box.*axis.size = (clipping.end ? std::max(end, last_end) : end) - object.box.*axis.from;
     }
-    object.box = intersection(object.box, picture());
+    object.box = intersection(object.box, now_.picture());
     if (!can_be_followed(object.box)) continue;
     mark_predicted(object);
     objects.push_back(std::move(object));
@@ -437,10 +414,10 @@ void Tracker::carry(std::vector<Object>& objects) const {
 
 void Tracker::report(FrameResults& results, const Shift& camera) const {
   auto report = std::make_shared<TrackReport>();
-  report->camera = {camera.x / picture().w, camera.y / picture().h};
+  report->camera = {camera.x / now_.picture().w, camera.y / now_.picture().h};
   const bool one_label = gives_one_label(results);
   for (const Track& track : tracks_) {
-    if (track.id == 0) continue;
+    if (!track.confirmed()) continue;
     report->tracks.push_back({.id = track.id,
                               .missed = track.misses > 0,
                               .still = track.motion.still(),

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <map>
+#include <set>
 #include <vector>
 
 #include "core/media/results/results.hpp"
@@ -54,14 +55,13 @@ class Tracker {
   void confirm(const FrameResults& results, double step);
   void carry(std::vector<Object>& objects) const;
   void report(FrameResults& results, const Shift& camera) const;
-  [[nodiscard]] Box picture() const;
 
   TrackerOptions options_;
   FixtureFilter fixtures_;
   std::vector<Track> tracks_;
   std::vector<Object> surplus_;  ///< the objects beyond kMaxObjects, kept for frames that their stage skips
   Moment now_;
-  std::vector<int> stages_seen_;  ///< those that have run since the start, and kNoStage
+  std::set<int> stages_seen_;  ///< those that have run since the start, and kNoStage
   uint64_t last_id_ = 0;
   /// For each stage, the running mean of the logarithm of 1 - confidence over the sightings of tracks.
   std::map<int, double> usual_doubts_;

@@ -24,12 +24,9 @@ void activate(Values values, Activation activation) {
     return;
   if (activation == Activation::sigmoid) {
     for (float& value : values) value = sigmoid(value);
-    return;
+  } else {
+    softmax(values);
   }
-  const float highest = *std::max_element(values.begin(), values.end());
-  float total = 0;
-  for (float& value : values) total += value = std::exp(value - highest);
-  for (float& value : values) value /= total;
 }
 
 /// One table of the description: [classify], or [classify.NAME] for each of several heads.
@@ -41,11 +38,6 @@ struct Table {
   /// Empty for [classify].
   [[nodiscard]] std::string own_name() const {
     return path.substr(std::min(path.find('.'), path.size() - 1) + 1);
-  }
-
-  void allow(std::vector<std::string_view> keys) const {
-    keys.insert(keys.begin(), {"decoder", "output"});
-    inputs.description.allow_only(path, keys);
   }
 
   /// Of the attribute.
@@ -68,7 +60,7 @@ class OneOutput : public Head {
  public:
   void read(Tensors outputs, int picture, const Sampling& sampling, Findings& findings) const final {
     std::vector<float> values = outputs[output_].row(picture).to_floats();
-    if (std::all_of(values.begin(), values.end(), [](float value) { return std::isfinite(value); })) {
+    if (all_finite(values)) {
       interpret(values, sampling, findings);
     } else {
       findings.non_finite = true;
@@ -77,14 +69,13 @@ class OneOutput : public Head {
 
  protected:
   OneOutput(const Table& table, std::vector<std::string_view> keys) {
-    table.allow(std::move(keys));
+    keys.insert(keys.begin(), {"decoder", "output"});
+    table.inputs.description.allow_only(table.path, keys);
     const DecoderInputs& model = table.inputs.model;
     const std::string usual = table.own_name().empty() ? model.outputs.at(0).name : table.own_name();
     output_ = model.output(table.inputs.description.text(table.key("output"), usual));
     const Shape& shape = model.outputs[output_].type.shape;
-    if (shape.empty() || !is_static(shape) || shape[0] != model.batch || element_count(shape) == 0) {
-      model.misfit(output_, fmt::format("[{},values...]", model.batch));
-    }
+    if (!model.is_fixed_batch(shape)) model.misfit(output_, fmt::format("[{},values...]", model.batch));
     std::copy_if(shape.begin() + 1, shape.end(), std::back_inserter(sizes_),
                  [](int64_t size) { return size > 1; });
   }
@@ -151,7 +142,7 @@ class TextHead final : public OneOutput {
         name_(table.name("text")),
         activation_(table.activation()),
         threshold_(table.threshold()),
-        blank_first_(table.inputs.description.choice(table.key("blank"), {"first", "last"}, size_t{0}) == 0) {
+        blank_first_(!table.inputs.description.flag(table.key("blank"), "first", "last")) {
     const HeadInputs& inputs = table.inputs;
     if (sizes_.size() != 2)
       inputs.model.misfit(output_, fmt::format("[{},steps,1+characters]", inputs.model.batch));
@@ -193,7 +184,7 @@ class LandmarkHead final : public OneOutput {
       : OneOutput(table, {"units", "keypoint-values"}),
         step_(table.inputs.description.integer(table.key("keypoint-values"), 2, 2, 3)) {
     const DecoderInputs& model = table.inputs.model;
-    if (table.inputs.description.choice(table.key("units"), {"fraction", "pixels"}, size_t{0}) == 0) {
+    if (!table.inputs.description.flag(table.key("units"), "fraction", "pixels")) {
       unit_ = {static_cast<float>(model.width), static_cast<float>(model.height)};
     }
     if (sizes_.empty() || sizes_.back() % step_ != 0 || (sizes_.size() > 1 && sizes_.back() != step_)) {

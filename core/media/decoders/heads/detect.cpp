@@ -76,7 +76,7 @@ class DetectHead final : public Head {
                                      decoder_->has_leading_background())),
         wanted_(wanted_classes(labels_, inputs.reading.classes)),
         checks_values_(!inputs.description.has("detect.value-checks") ||
-                       inputs.description.choice("detect.value-checks", {"on", "off"}, size_t{0}) == 0) {}
+                       !inputs.description.flag("detect.value-checks", "on", "off")) {}
 
   [[nodiscard]] bool check(Tensors outputs, int picture) const override {
     return !checks_values_ || decoder_->check(outputs, picture);
@@ -106,8 +106,7 @@ class DetectHead final : public Head {
         object.box = bounds_within(*object.rotated, sampling.source);
       } else if (extras_.kind != Kind::none && found.score >= faint_below_) {
         const std::vector<float> values = decoder_->extra_values(outputs, picture, found.row);
-        const bool finite =
-            std::all_of(values.begin(), values.end(), [&](float v) { return candidates.check(v); });
+        const bool finite = std::ranges::all_of(values, [&](float v) { return candidates.check(v); });
         if (finite && extras_.kind == Kind::keypoints) object.keypoints = keypoints(values, sampling);
         if (finite && extras_.kind == Kind::mask) {
           object.mask =
@@ -167,10 +166,7 @@ class DetectHead final : public Head {
       }
     }
     // Twice a level is checked, since interpolation takes differences.
-    if (!std::all_of(levels.begin(), levels.end(),
-                     [&](float level) { return candidates.check(2 * level); })) {
-      return std::nullopt;
-    }
+    if (!std::ranges::all_of(levels, [&](float level) { return candidates.check(2 * level); })) return {};
     return grid.bilinear(
         [&](int column, int row) { return levels[(row - part.y) * part.width + column - part.x]; });
   }

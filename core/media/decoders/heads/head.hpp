@@ -60,6 +60,4 @@ inline SharedList<ClassName> class_names(const Labels& labels, const std::vector
   return share(std::move(names));
 }
 
-inline float sigmoid(float logit) { return 1 / (1 + std::exp(-logit)); }
-
 }  // namespace sluice

@@ -22,13 +22,10 @@ class SegmentHead final : public Head {
     description.allow_only("segment", kKeys);
     output_ = inputs.model.any_output(description.text("segment.output", inputs.model.outputs.at(0).name));
     const bool is_integer = !is_float(inputs.model.outputs[output_].type.element);
-    numbered_ = description.choice("segment.decoder", {"scores", "classes"}, size_t{is_integer}) == 1;
+    numbered_ = description.flag("segment.decoder", "scores", "classes", is_integer);
     read_shape(description, inputs.model);
     name_ = description.text("segment.name", inputs.model_name);
-    if (!numbered_) {
-      are_logits_ =
-          description.choice("segment.values", {"probabilities", "logits"}, size_t{planes_ > 1}) == 1;
-    }
+    if (!numbered_) are_logits_ = description.flag("segment.values", "probabilities", "logits", planes_ > 1);
     if (is_binary()) threshold_ = read_share(description, "segment.threshold", inputs.reading.threshold, 0.5);
     background_ = description.integer("segment.background", 0, -1, kMaxClasses - 1);
 
@@ -44,20 +41,20 @@ class SegmentHead final : public Head {
   void read(Tensors outputs, int picture, const Sampling& sampling, Findings& findings) const override {
     const Tensor output = outputs[output_].row(picture).cast(Element::f32);
     const std::span<const float> values = output.as<const float>();
-    const std::optional<std::vector<uint8_t>> classes = classes_of(values);
-    if (!classes) {
+    if (!all_finite(values)) {
       findings.non_finite = true;
       return;
     }
+    const std::vector<uint8_t> classes = classes_of(values);
     const Edges input{0, 0, static_cast<float>(size_.input_width), static_cast<float>(size_.input_height)};
     const MaskGrid grid(to_stored(input, sampling), sampling, size_);
     const auto cell = [&](int column, int row) { return static_cast<size_t>(row) * size_.columns + column; };
     findings.class_masks.push_back(
-        {name_, grid.nearest([&](int column, int row) { return (*classes)[cell(column, row)]; }), labels_,
+        {name_, grid.nearest([&](int column, int row) { return classes[cell(column, row)]; }), labels_,
          background_});
     if (opaque_.empty()) return;
-    std::vector<float> levels(classes->size());
-    for (size_t i = 0; i < levels.size(); ++i) levels[i] = 255 * opacity(values, i, (*classes)[i]) + 0.5F;
+    std::vector<float> levels(classes.size());
+    for (size_t i = 0; i < levels.size(); ++i) levels[i] = 255 * opacity(values, i, classes[i]) + 0.5F;
     findings.alpha = grid.bilinear([&](int column, int row) { return levels[cell(column, row)]; });
   }
 
@@ -74,8 +71,7 @@ class SegmentHead final : public Head {
                                       : fmt::format("[{},classes,rows,columns] with up to {} classes",
                                                     model.batch, kMaxClasses));
     };
-    if (shape.size() != 4 || !is_static(shape) || shape[0] != model.batch || element_count(shape) == 0)
-      misfit();
+    if (shape.size() != 4 || !model.is_fixed_batch(shape)) misfit();
     // Rows and columns have the proportions of the input.
     const auto distortion = [&](int64_t rows, int64_t columns) {
       return std::abs(
@@ -83,7 +79,7 @@ class SegmentHead final : public Head {
     };
     const bool looks_nhwc = distortion(shape[1], shape[2]) < distortion(shape[2], shape[3]);
     description.suggest("segment.layout", looks_nhwc ? "nhwc" : "nchw", "the model's output");
-    interleaved_ = description.choice("segment.layout", {"nchw", "nhwc"}, size_t{0}) == 1;
+    interleaved_ = description.flag("segment.layout", "nchw", "nhwc");
     if (interleaved_) std::rotate(shape.begin() + 1, shape.begin() + 3, shape.end());
     if (shape[1] > (numbered_ ? 1 : kMaxClasses) || shape[2] * shape[3] == 1) misfit();
     planes_ = static_cast<int>(shape[1]);
@@ -97,10 +93,7 @@ class SegmentHead final : public Head {
     return are_logits_ ? sigmoid(value) : std::clamp(value, 0.0F, 1.0F);
   }
 
-  /// Empty if a value is not finite.
-  [[nodiscard]] std::optional<std::vector<uint8_t>> classes_of(std::span<const float> values) const {
-    if (!std::all_of(values.begin(), values.end(), [](float value) { return std::isfinite(value); }))
-      return {};
+  [[nodiscard]] std::vector<uint8_t> classes_of(std::span<const float> values) const {
     std::vector<uint8_t> classes(cells());
     if (numbered_) {
       for (size_t i = 0; i < classes.size(); ++i) {

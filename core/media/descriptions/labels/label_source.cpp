@@ -9,8 +9,7 @@ LabelSource::LabelSource(std::string file, std::string folder, std::function<Fou
       metadata_(std::move(metadata)),
       assumptions_(&assumptions) {}
 
-/// Looks everywhere but in the shipped description.
-LabelSource::Found LabelSource::find(Description& description, const std::string& table,
+LabelSource::Found LabelSource::find(Description& description, const std::string& table, size_t classes,
                                      const std::function<Labels(const std::string&)>& read) {
   const std::string list_key = table + ".labels";
   const std::string file_key = table + ".labels-file";
@@ -26,19 +25,12 @@ LabelSource::Found LabelSource::find(Description& description, const std::string
   }
   if (description.states(list_key)) return {description.texts(list_key), description.origin(list_key)};
   // A model's metadata does not say which of several heads it names.
-  return table.find('.') == std::string::npos ? metadata_() : Found{};
+  Found found = table.find('.') == std::string::npos ? metadata_() : Found{};
+  if (!found.origin.empty() || !description.has(list_key)) return found;
+  // A family's labels are those of its published weights, not of every model retrained from them.
+  const Labels shipped = Description(description).texts(list_key);
+  return shipped.size() == classes ? Found{shipped, description.origin(list_key)} : Found{};
 }
-
-namespace {
-
-/// A family's labels are those of its published weights, not of every model retrained from them.
-LabelSource::Found shipped(Description description, const std::string& table, size_t classes) {
-  const std::string key = table + ".labels";
-  if (!description.has(key) || description.texts(key).size() != classes) return {};
-  return {description.texts(key), description.origin(key)};
-}
-
-}  // namespace
 
 Labels LabelSource::labels(Description& description, const std::string& table, size_t classes,
                            bool leading_background) {
@@ -50,8 +42,8 @@ Labels LabelSource::labels(Description& description, const std::string& table, s
   if (description.has(first_key)) known.first_class = description.integer(first_key, 0, 0, 1);
   if (description.has(table + ".labels") && !description.states(table + ".labels"))
     known.usual_count = Description(description).texts(table + ".labels").size();
-  Found found = find(description, table, [&](const std::string& path) { return read_labels(path, known); });
-  if (found.origin.empty()) found = shipped(description, table, classes);
+  Found found =
+      find(description, table, classes, [&](const std::string& path) { return read_labels(path, known); });
   Labels& labels = found.labels;
   if (found.origin.empty()) {
     assumptions_->push_back(fmt::format("the {}classes of [{}] have no labels, so they go by number",
@@ -69,8 +61,7 @@ Labels LabelSource::labels(Description& description, const std::string& table, s
 
 Labels LabelSource::characters(Description& description, const std::string& table, size_t classes) {
   if (assumptions_ == nullptr) return {};
-  Found found = find(description, table, read_characters);
-  if (found.origin.empty()) found = shipped(description, table, classes);
+  Found found = find(description, table, classes, read_characters);
   Labels& characters = found.labels;
   require(!found.origin.empty(),
           "the model reads {} characters but does not say which: give them in a labels-file, one a line",

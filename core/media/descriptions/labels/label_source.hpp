@@ -37,7 +37,7 @@ class LabelSource {
   void check_file_use() const;
 
  private:
-  Found find(Description& description, const std::string& table,
+  Found find(Description& description, const std::string& table, size_t classes,
              const std::function<Labels(const std::string&)>& read);
 
   std::string file_;

@@ -17,9 +17,8 @@ class LiteralParser {
 
   Literal parse() {
     const bool is_dictionary = accept('{');
-    char closing = '}';
-    if (!is_dictionary) closing = accept('(') ? ')' : ']';
-    if (closing == ']') expect(accept('['), "[ or {");
+    expect(is_dictionary || accept('['), "[ or {");
+    const char closing = is_dictionary ? '}' : ']';
     Literal literal;
     while (!accept(closing)) {
       if (is_dictionary) {

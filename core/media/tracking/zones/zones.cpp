@@ -25,14 +25,10 @@ Keypoint anchor_of(const Box& box, Zone::Anchor anchor, Orientation orientation)
   return point_in(box, along(left, right), along(top, bottom), orientation);
 }
 
-Box picture_of(const Moment& moment) {
-  return {0, 0, static_cast<float>(moment.width), static_cast<float>(moment.height)};
-}
-
 /// The picture that a zone's points are given in.
 Box drawn_on(const Zone& zone, const Moment& first) {
   if (zone.fractions) return {0, 0, 1, 1};
-  return zone.size ? Box{0, 0, (*zone.size)[0], (*zone.size)[1]} : picture_of(first);
+  return zone.size ? Box{0, 0, (*zone.size)[0], (*zone.size)[1]} : first.picture();
 }
 
 std::vector<Keypoint> stretched(std::vector<Keypoint> points, const Box& from, const Box& to) {
@@ -208,7 +204,7 @@ std::vector<std::string> ZoneWatcher::out_of_frame() const {
     if (!first_) break;
     const auto [left, right] = std::ranges::minmax(watch.points, {}, &Keypoint::x);
     const auto [top, bottom] = std::ranges::minmax(watch.points, {}, &Keypoint::y);
-    const Box picture = picture_of(*first_);
+    const Box picture = first_->picture();
     if (right.x < 0 || bottom.y < 0 || left.x > picture.w || top.y > picture.h)
       names.push_back(watch.zone.name);
   }
@@ -219,7 +215,7 @@ std::vector<std::string> ZoneWatcher::distorted() const {
   std::vector<std::string> names;
   for (const Watch& watch : watches_) {
     if (!first_ || watch.zone.fractions) continue;
-    const Stretch stretch = Stretch::between(drawn_on(watch.zone, *first_), picture_of(now_));
+    const Stretch stretch = Stretch::between(drawn_on(watch.zone, *first_), now_.picture());
     if (std::abs(stretch.across / stretch.down - 1) > 0.05F) names.push_back(watch.zone.name);
   }
   return names;
@@ -227,7 +223,7 @@ std::vector<std::string> ZoneWatcher::distorted() const {
 
 ZoneCount ZoneWatcher::count_of(const Watch& watch) const {
   ZoneCount count = watch.count;
-  if (first_) count.points = stretched(watch.points, picture_of(*first_), picture_of(now_));
+  if (first_) count.points = stretched(watch.points, first_->picture(), now_.picture());
   return count;
 }
 
@@ -235,11 +231,11 @@ void ZoneWatcher::update(FrameResults& results, const Moment& now) {
   if (!first_) {
     first_ = now;
     for (Watch& watch : watches_)
-      watch.points = stretched(watch.zone.points, drawn_on(watch.zone, now), picture_of(now));
+      watch.points = stretched(watch.zone.points, drawn_on(watch.zone, now), now.picture());
   }
   const double previous = std::exchange(now_, now).seconds;
-  const Box picture = picture_of(*first_);
-  const Stretch scale = Stretch::between(picture_of(now), picture);
+  const Box picture = first_->picture();
+  const Stretch scale = Stretch::between(now.picture(), picture);
   const TrackReport nothing;
   const TrackReport& report = results.tracks ? *results.tracks : nothing;
   const Shift camera{report.camera.x * picture.w, report.camera.y * picture.h};
