@@ -66,7 +66,7 @@ struct Track {
   std::vector<Detection> trail;
   double displaced_for = 0;  ///< seconds for which, while it was hidden, another has stood in its place
 
-  // Whether it may be no person at all: see fixtures.hpp.
+  // Whether it may be no person at all: see clutter.hpp.
   Box origin;  ///< its first box, moved with the camera since
   double mean_confidence = 0;
   bool moved = false;

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "core/media/results/results.hpp"
-#include "core/media/tracking/fixtures.hpp"
+#include "core/media/tracking/clutter.hpp"
 #include "core/media/tracking/moment.hpp"
 #include "core/media/tracking/track.hpp"
 

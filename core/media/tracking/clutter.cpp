@@ -1,4 +1,4 @@
-#include "core/media/tracking/fixtures.hpp"
+#include "core/media/tracking/clutter.hpp"
 
 #include <algorithm>
 #include <numeric>
