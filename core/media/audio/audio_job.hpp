@@ -58,7 +58,7 @@ class Scorer {
   double speed_ = 1;
 };
 
-/// Turns a filter's outputs into as many samples as went in, each in its own place.
+/// Overlap-add: turns a filter's outputs into as many samples as went in, with the model's delay taken out.
 class Overlapper {
  public:
   explicit Overlapper(std::shared_ptr<const AudioRecipe> recipe);

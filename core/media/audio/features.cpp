@@ -58,12 +58,12 @@ double to_hertz(double mel, MelScale scale) {
 }
 
 /// The weights of consecutive bins of a spectrum.
-struct Band {
+struct MelFilter {
   size_t first = 0;
   Doubles weights;
 };
 
-std::vector<Band> read_bands(Description& description, int rate, int64_t fft) {
+std::vector<MelFilter> read_mel_filters(Description& description, int rate, int64_t fft) {
   const int count = description.integer("features.bands", 80, 1, kMaxBands);
   const double low = description.number("features.low", 0, 0, rate / 2.0 - 1);
   const double high = description.number("features.high", rate / 2.0, low + 1, rate / 2.0);
@@ -77,11 +77,11 @@ std::vector<Band> read_bands(Description& description, int rate, int64_t fft) {
   const auto place = [&](double hertz) { return in_mel ? to_mel(hertz, scale) : hertz; };
   const double bin_hertz = rate / static_cast<double>(fft);
 
-  std::vector<Band> bands;
+  std::vector<MelFilter> bands;
   for (int number = 0; number < count; ++number) {
     const std::array hertz{corner(number), corner(number + 1), corner(number + 2)};
     const std::array at{place(hertz[0]), place(hertz[1]), place(hertz[2])};
-    Band& band = bands.emplace_back(Band{static_cast<size_t>(std::ceil(hertz[0] / bin_hertz))});
+    MelFilter& band = bands.emplace_back(MelFilter{static_cast<size_t>(std::ceil(hertz[0] / bin_hertz))});
     for (auto bin = static_cast<int64_t>(band.first); bin <= fft / 2; ++bin) {
       const double x = place(static_cast<double>(bin) * bin_hertz);
       if (x >= at[2]) break;
@@ -93,7 +93,7 @@ std::vector<Band> read_bands(Description& description, int rate, int64_t fft) {
 }
 
 /// The rows of an orthonormal DCT-II, weighted by the lifter.
-std::vector<Doubles> read_cosines(Description& description, int bands) {
+std::vector<Doubles> read_dct(Description& description, int bands) {
   const int count = description.integer("features.coefficients", std::min(13, bands), 1, bands);
   const double lifter = description.number("features.lifter", 0, 0, 1000);
   std::vector<Doubles> rows(count, Doubles(bands));
@@ -133,17 +133,17 @@ struct Features::Plan {
   int64_t size = 0;  ///< of the transform
   kissfft<double> transform{1, false};
   Doubles window;
-  Doubles coverage;  ///< for each place in a step, the squared tapers that overlap there
+  Doubles coverage;  ///< for each place in a step, the sum of the squared windows that overlap there
 
   bool removes_mean = false;
-  double emphasis = 0;
-  std::vector<Band> bands;
-  bool squares = true;
+  double pre_emphasis = 0;
+  std::vector<MelFilter> bands;
+  bool uses_power = true;
   double offset = 0;
   double floor = 0;
   double log_unit = 1;
   double range = 0;
-  std::vector<Doubles> cosines;
+  std::vector<Doubles> dct;
   Doubles mean;
   Doubles deviation;
 
@@ -172,16 +172,16 @@ struct Features::Plan {
 
   void read_mel(Description& description, int rate) {
     removes_mean = description.flag("features.remove", "nothing", "mean");
-    emphasis = description.number("features.emphasis", 0, 0, 1);
-    bands = read_bands(description, rate, size);
-    squares = description.integer("features.power", 2, 1, 2) == 2;
+    pre_emphasis = description.number("features.emphasis", 0, 0, 1);
+    bands = read_mel_filters(description, rate, size);
+    uses_power = description.integer("features.power", 2, 1, 2) == 2;
     constexpr std::array kUnits{1.0, std::numbers::log10e, 10 * std::numbers::log10e};
     log_unit = kUnits.at(description.choice("features.log", {"natural", "log10", "decibel"}, size_t{0}));
     offset = description.number("features.offset", 0, 0, kHuge);
     floor = description.number("features.floor", 1e-10, 1e-30, kHuge);
     range = description.number("features.range", 0, 0, kHuge);
-    if (kind == Kind::mfcc) cosines = read_cosines(description, static_cast<int>(bands.size()));
-    width = kind == Kind::mfcc ? std::ssize(cosines) : std::ssize(bands);
+    if (kind == Kind::mfcc) dct = read_dct(description, static_cast<int>(bands.size()));
+    width = kind == Kind::mfcc ? std::ssize(dct) : std::ssize(bands);
     mean = read_per_feature(description, "features.mean", 0, -kHuge, width);
     deviation = read_per_feature(description, "features.std", 1, 1 / kHuge, width);
   }
@@ -197,16 +197,16 @@ struct Features::Plan {
       const double level = std::accumulate(cut.begin(), cut.end(), 0.0) / static_cast<double>(frame);
       for (double& sample : cut) sample -= level;
     }
-    for (int64_t i = frame - 1; i >= 0 && emphasis != 0; --i)
-      cut[i] -= emphasis * cut[std::max<int64_t>(i - 1, 0)];
+    for (int64_t i = frame - 1; i >= 0 && pre_emphasis != 0; --i)
+      cut[i] -= pre_emphasis * cut[std::max<int64_t>(i - 1, 0)];
   }
 
-  void add_log_bands(const std::vector<Complex>& spectrum, Doubles& logs) const {
-    for (const Band& band : bands) {
+  void append_log_mel(const std::vector<Complex>& spectrum, Doubles& logs) const {
+    for (const MelFilter& band : bands) {
       double sum = offset;
       for (size_t i = 0; i < band.weights.size(); ++i) {
         const double power = std::norm(spectrum[band.first + i]);
-        sum += band.weights[i] * (squares ? power : std::sqrt(power));
+        sum += band.weights[i] * (uses_power ? power : std::sqrt(power));
       }
       logs.push_back(log_unit * std::log(std::max(sum, floor)));
     }
@@ -221,7 +221,7 @@ struct Features::Plan {
       const double* row = &logs[time * bands.size()];
       for (int64_t k = 0; k < width; ++k) {
         const double value =
-            cosines.empty() ? row[k] : std::inner_product(cosines[k].begin(), cosines[k].end(), row, 0.0);
+            dct.empty() ? row[k] : std::inner_product(dct[k].begin(), dct[k].end(), row, 0.0);
         values[place(time, k, count)] = static_cast<float>((value - mean[k]) / deviation[k]);
       }
     }
@@ -292,7 +292,7 @@ void Features::compute(std::span<const float> samples, std::span<float> values) 
     for (int64_t i = 0; i < plan.frame; ++i)
       windowed[(plan.size - plan.frame) / 2 + i] = cut[i] * plan.window[i];
     transform.transform(windowed.data(), spectrum.data());
-    plan.add_log_bands(spectrum, logs);
+    plan.append_log_mel(spectrum, logs);
     for (int64_t bin = 0; bin < plan.width && plan.kind == Kind::stft; ++bin) {
       values[2 * plan.place(time, bin, count)] = static_cast<float>(spectrum[bin].real());
       values[2 * plan.place(time, bin, count) + 1] = static_cast<float>(spectrum[bin].imag());

@@ -31,7 +31,7 @@ std::vector<ModelRun> ChangeJob::next_runs(const Engine& engine, StreamState& /*
   for (; current_ < pictures_.size(); ++current_) {
     const Sampling& picture = pictures_[current_];
     ChangeWatch::View& view = watch_->view(current_);
-    if (step_ != Step::changes || !view.dense_fallback.take(mapped(picture))) {
+    if (step_ != Step::changes || !view.dense_fallback.runs_dense(mapped(picture))) {
       if (step_ == Step::changes) view.state.changes.tolerance = watch_->tolerance();
       view.state.changes.tolerance_scale_near_motion = watch_->follows_objects() ? kNearMotion : 1;
       return {{Engine::of(analyser_.change_aware()), current_, picture, {}, &view.state}};
@@ -51,7 +51,7 @@ void ChangeJob::decode(const ModelRun& run, Tensors outputs, int row) {
   ChangeWatch::View& view = watch_->view(current_);
   switch (step_) {
     case Step::changes: return take_changes(view, outputs);
-    case Step::closer_look: return take_closer_look(view, outputs);
+    case Step::revisit: return take_revisit(view, outputs);
     case Step::check: return take_check(view, outputs);
   }
 }
@@ -71,13 +71,13 @@ void ChangeJob::take_changes(ChangeWatch::View& view, Tensors outputs) {
   Findings& found = findings[current_];
   found = surveyed_ ? analyser_.survey(outputs, picture) : analyser_.decode(outputs, 0, picture);
   if (follows && view.tolerances.update(found.objects, picture, cells.columns, changes)) {
-    step_ = Step::closer_look;
+    step_ = Step::revisit;
   } else {
     settle(view);
   }
 }
 
-void ChangeJob::take_closer_look(ChangeWatch::View& view, Tensors outputs) {
+void ChangeJob::take_revisit(ChangeWatch::View& view, Tensors outputs) {
   work_ += view.state.changes.work;
   cost_ += view.state.changes.cost;
   findings[current_] = analyser_.survey(outputs, pictures_[current_]);
@@ -85,10 +85,10 @@ void ChangeJob::take_closer_look(ChangeWatch::View& view, Tensors outputs) {
   settle(view);
 }
 
-/// Once the runs that spare work are over.
+/// After a picture's change-aware runs: accounts for them, then goes on to its check or to the next picture.
 void ChangeJob::settle(ChangeWatch::View& view) {
   view.tolerances.spend(work_);
-  view.dense_fallback.weigh(cost_);
+  view.dense_fallback.record_cost(cost_);
   if (checks_) {
     view.state.changes.afresh = true;
     step_ = Step::check;
@@ -99,10 +99,10 @@ void ChangeJob::settle(ChangeWatch::View& view) {
 }
 
 void ChangeJob::take_check(ChangeWatch::View& view, Tensors outputs) {
-  const Findings spared = std::exchange(findings[current_], analyser_.survey(outputs, pictures_[current_]));
+  const Findings sparse = std::exchange(findings[current_], analyser_.survey(outputs, pictures_[current_]));
   Agreement agreement;
-  agreement.add(findings[current_], spared);
-  watch_->judge(view, work_ + 1, agreement);
+  agreement.add(findings[current_], sparse);
+  watch_->record_check(view, work_ + 1, agreement);
   advance();
 }
 

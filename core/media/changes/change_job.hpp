@@ -8,8 +8,8 @@
 namespace sluice {
 
 /// Change-aware inference on the pictures of one frame. Each gets a run that computes what changed, perhaps a
-/// closer look, and now and then a check that computes everything. Pictures whose scene is too busy for that
-/// get dense runs, which come last so that the next frame need not wait for them.
+/// second that revisits some cells, and now and then a check that computes everything. Pictures whose scene
+/// is too busy for that get dense runs, which come last so that the next frame need not wait for them.
 class ChangeJob final : public Job {
  public:
   /// The pictures outlive the job.
@@ -24,10 +24,10 @@ class ChangeJob final : public Job {
   std::vector<Mask> recomputed;  ///< the share of the work that was done at each place, out of 255
 
  private:
-  enum class Step : uint8_t { changes, closer_look, check };
+  enum class Step : uint8_t { changes, revisit, check };
 
   void take_changes(ChangeWatch::View& view, Tensors outputs);
-  void take_closer_look(ChangeWatch::View& view, Tensors outputs);
+  void take_revisit(ChangeWatch::View& view, Tensors outputs);
   void settle(ChangeWatch::View& view);
   void take_check(ChangeWatch::View& view, Tensors outputs);
   void advance();

@@ -9,8 +9,7 @@
 namespace sluice {
 namespace {
 
-// The most that `auto` tolerates. A detector's objects show where to be strict, so elsewhere it can be
-// lenient.
+// The highest tolerance under `auto`. A detector's can be higher, because it is lowered around the objects.
 constexpr float kDetectorCeiling = 0.2F;
 constexpr float kCeiling = 0.05F;
 
@@ -69,7 +68,7 @@ ChangeWatch::View& ChangeWatch::view(size_t number) {
   return views_[number];
 }
 
-void ChangeWatch::judge(View& view, double work, const Agreement& agreement) {
+void ChangeWatch::record_check(View& view, double work, const Agreement& agreement) {
   account(work, agreement);
   const bool is_good = agreement.share() >= kLeastAgreement && agreement.widest_gap <= kWidestGap;
   view.unchecked_ = 0;
@@ -84,7 +83,7 @@ void ChangeWatch::judge(View& view, double work, const Agreement& agreement) {
 }
 
 void ChangeWatch::account(double work, const std::optional<Agreement>& check) {
-  const auto add = [](Recent& recent, double sum, double weight) {
+  const auto add = [](MovingMean& recent, double sum, double weight) {
     constexpr double kKept = 1 - 1 / kMemory;
     recent = {recent.sum * kKept + sum, recent.weight * kKept + weight};
   };
@@ -96,7 +95,7 @@ void ChangeWatch::account(double work, const std::optional<Agreement>& check) {
 
 ChangeStatistics ChangeWatch::statistics() const {
   // Once all that was ever found is long gone, there is nothing to disagree on.
-  const auto mean = [](const Recent& recent) {
+  const auto mean = [](const MovingMean& recent) {
     return recent.weight > 1e-3 ? recent.sum / recent.weight : 1;
   };
   const std::scoped_lock lock(mutex_);

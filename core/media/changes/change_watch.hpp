@@ -69,14 +69,14 @@ class ChangeWatch {
   /// For a picture that took this share of dense inference's arithmetic.
   void count(double work) { account(work, std::nullopt); }
   /// The same for one that was checked. Adapts the tolerance, and the time to the next check.
-  void judge(View& view, double work, const Agreement& agreement);
+  void record_check(View& view, double work, const Agreement& agreement);
 
   /// Thread-safe.
   [[nodiscard]] ChangeStatistics statistics() const;
 
  private:
-  /// A mean that forgets.
-  struct Recent {
+  /// An exponential moving average.
+  struct MovingMean {
     double sum = 0;
     double weight = 0;
   };
@@ -90,8 +90,8 @@ class ChangeWatch {
 
   mutable std::mutex mutex_;
   float tolerance_;
-  Recent agreement_;
-  Recent work_;
+  MovingMean agreement_;
+  MovingMean work_;
   uint64_t checks_ = 0;
 };
 

@@ -9,14 +9,14 @@
 namespace sluice {
 namespace {
 
-constexpr double kMostLoss = 2;
-constexpr int kShortest = 12;
+constexpr double kMostLoss = 2;  // in dense runs; any more starts a dense period
+constexpr int kShortest = 12;    // pictures in a period
 constexpr int kLongest = 256;
 constexpr int kGrowth = 4;
 
 constexpr int kThumbnailSide = 24;  // pixels
 constexpr int kMovedLevels = 10;
-constexpr int kCalm = 8;  // times fewer pixels move than did at most
+constexpr int kCalm = 8;  // in a calm picture, so many times fewer pixels change than in the busiest
 
 /// The first component, out of 255, on a coarse grid.
 std::vector<int> thumbnail_of(const Sampling& picture) {
@@ -40,10 +40,10 @@ std::vector<int> thumbnail_of(const Sampling& picture) {
 
 }  // namespace
 
-bool DenseFallback::take(const Sampling& picture) {
+bool DenseFallback::runs_dense(const Sampling& picture) {
   if (left_ == 0) return false;
   calm_ = is_calm(picture) ? calm_ + 1 : 0;
-  // Calm can mislead, so each further pause asks for more of it.
+  // A scene can look calm and still be costly, so a longer period takes more calm pictures to end.
   const bool goes_on = calm_ <= length_ / kShortest;
   left_ = goes_on ? left_ - 1 : 0;
   return goes_on;
@@ -58,7 +58,7 @@ bool DenseFallback::is_calm(const Sampling& picture) {
   return !before.empty() && moved <= most_moved_ / kCalm;
 }
 
-void DenseFallback::weigh(double cost) {
+void DenseFallback::record_cost(double cost) {
   if (std::exchange(stale_, false)) return;
   loss_ = std::max(loss_ + cost - 1, 0.0);
   if (loss_ == 0) length_ = most_moved_ = 0;

@@ -11,8 +11,8 @@ namespace {
 // Tolerance scales, and margins as a share of the object's size.
 constexpr float kNearSteady = 0.35F;
 constexpr float kSteadyMargin = 0.1F;
-constexpr float kNearDoubtful = 0.05F;
-constexpr float kDoubtfulMargin = 0.25F;
+constexpr float kNearUnsteady = 0.05F;
+constexpr float kUnsteadyMargin = 0.25F;
 constexpr float kUnsureMargin = 0.5F;
 
 constexpr float kSteadyScore = 0.15F;  // the most that it moves in one frame
@@ -21,12 +21,13 @@ constexpr float kSureScore = 0.8F;
 constexpr float kLargestUnsure = 0.33F;  // of the picture; faint boxes around all of it are common
 constexpr float kSameObject = 0.3F;      // IoU
 constexpr int kMovingRuns = 4;
-constexpr int kDoubtfulRuns = 3;
-constexpr float kRevisit = 0.5F;  // the share of its cells that must have been lenient
+constexpr int kUnsteadyRuns = 3;
+/// A second run is made if over this share of an unsteady object's cells had a higher tolerance.
+constexpr float kRevisit = 0.5F;
 
-// In dense runs.
-constexpr double kAllowance = 0.1;  // for each picture
-constexpr double kMostSavings = 2;
+// Each picture adds kAllowance to the budget and takes its work from it. Both are in dense runs.
+constexpr double kAllowance = 0.1;
+constexpr double kMostBudget = 2;
 
 /// The cells of the model's input that a box of the frame covers.
 Rect cells_under(const Box& box, const Sampling& picture, int columns, int rows) {
@@ -70,13 +71,13 @@ bool ToleranceMap::update(const std::vector<Object>& objects, const Sampling& pi
   const size_t cells = changes.motion.size();
   const int rows = static_cast<int>(cells) / columns;
   moving_.resize(cells);
-  doubtful_.resize(cells);
+  unsteady_.resize(cells);
   std::vector<float>& tolerance_scale = changes.tolerance_scale;
   tolerance_scale.resize(cells);
   for (size_t cell = 0; cell < cells; ++cell) {
     moving_[cell] = changes.motion[cell] > 1 ? kMovingRuns : std::max(moving_[cell] - 1, 0);
-    tolerance_scale[cell] = doubtful_[cell] > 0 ? kNearDoubtful : 1;
-    doubtful_[cell] = std::max(doubtful_[cell] - 1, 0);
+    tolerance_scale[cell] = unsteady_[cell] > 0 ? kNearUnsteady : 1;
+    unsteady_[cell] = std::max(unsteady_[cell] - 1, 0);
   }
 
   const auto around = [&](const Box& box, float share) {
@@ -93,29 +94,29 @@ bool ToleranceMap::update(const std::vector<Object>& objects, const Sampling& pi
     bool moves = false;
     each_cell(around(object.box, 0), columns, [&](int cell) { moves |= moving_[cell] > 0; });
     if (!moves) continue;
-    if (savings_ > 0 && object.confidence < kSureScore && object.box.w * object.box.h < largest)
+    if (budget_ > 0 && object.confidence < kSureScore && object.box.w * object.box.h < largest)
       unsure.push_back(around(object.box, kUnsureMargin));
     if (object.confidence < 2 * kLeastScore) continue;
     const bool steady = is_steady(object);
     if (steady && object.confidence < kWeakScore) continue;
-    const Rect near = around(object.box, steady ? kSteadyMargin : kDoubtfulMargin);
+    const Rect near = around(object.box, steady ? kSteadyMargin : kUnsteadyMargin);
     int lax = 0;
     each_cell(near, columns, [&](int cell) {
       if (!steady) {
-        doubtful_[cell] = kDoubtfulRuns;
-        revisit[cell] = revisit[cell] || tolerance_scale[cell] > kNearDoubtful;
-        lax += tolerance_scale[cell] > kNearDoubtful ? 1 : 0;
+        unsteady_[cell] = kUnsteadyRuns;
+        revisit[cell] = revisit[cell] || tolerance_scale[cell] > kNearUnsteady;
+        lax += tolerance_scale[cell] > kNearUnsteady ? 1 : 0;
       }
-      tolerance_scale[cell] = std::min(tolerance_scale[cell], steady ? kNearSteady : kNearDoubtful);
+      tolerance_scale[cell] = std::min(tolerance_scale[cell], steady ? kNearSteady : kNearUnsteady);
     });
     revisits |= static_cast<float>(lax) > kRevisit * static_cast<float>(near.width * near.height);
   }
-  // Last, or they would pass for cells that need no revisit.
+  // These are lowered last, or the loop above would take them for cells that were strict in this run.
   for (const Rect& near : unsure)
-    each_cell(near, columns, [&](int cell) { tolerance_scale[cell] = kNearDoubtful; });
-  // A stream that spends its savings hovers around none; one that is deep in debt is busy.
-  changes.tolerance_scale_into_noise = savings_ > -kMostSavings / 2 ? kNearDoubtful : 0;
-  // If it is not worth a second run, the next picture's does it.
+    each_cell(near, columns, [&](int cell) { tolerance_scale[cell] = kNearUnsteady; });
+  // Spending keeps the budget near 0. Far below 0 the scene is busy, so changes within noise are ignored.
+  changes.tolerance_scale_into_noise = budget_ > -kMostBudget / 2 ? kNearUnsteady : 0;
+  // If there is no second run on this picture, the run on the next one recomputes these cells.
   changes.revisit = std::move(revisit);
   correct(objects);
   return revisits;
@@ -127,7 +128,7 @@ void ToleranceMap::correct(const std::vector<Object>& objects) {
 }
 
 void ToleranceMap::spend(double work) {
-  savings_ = std::clamp(savings_ + kAllowance - work, -kMostSavings, kMostSavings);
+  budget_ = std::clamp(budget_ + kAllowance - work, -kMostBudget, kMostBudget);
 }
 
 }  // namespace sluice

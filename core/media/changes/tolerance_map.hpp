@@ -6,9 +6,9 @@
 
 namespace sluice {
 
-/// Decides where a change-aware detector must be strict: around objects that move, and most of all around
-/// those whose label or score wavers, since there a small error changes the result. A stream that has been
-/// cheap of late can afford that for every moving object that the model is not sure of.
+/// Decides where a change-aware detector gets a lower tolerance: around objects that move, and most of all
+/// around those whose label or score is unsteady, since there a small error changes the result. While the
+/// stream has work to spare, every moving object with a low score gets the lowest tolerance too.
 class ToleranceMap {
  public:
   /// It needs objects down to this score, to tell one that emerges from one that was always faintly there.
@@ -26,10 +26,10 @@ class ToleranceMap {
   [[nodiscard]] bool is_steady(const Object& object) const;
 
   std::vector<Detection> last_;
-  double savings_ = 0;  // in dense runs
-  // For each cell, how many more runs it counts as moving, and as near something doubtful.
+  double budget_ = 0;  // the work saved so far, in dense runs; negative if the scene is busy
+  // For each cell, how many more runs it counts as moving, and as near an unsteady object.
   std::vector<int> moving_;
-  std::vector<int> doubtful_;
+  std::vector<int> unsteady_;
 };
 
 }  // namespace sluice

@@ -55,8 +55,8 @@ class BoxesDecoder final : public Decoder {
     for (int64_t row = 0; row < rows; ++row) {
       const int64_t offset = row * columns_;
       const BestClass best = best_class(scores, offset + (has_leading_background() ? 1 : 0), classes_);
-      const float lead = best.value - rival(scores, offset);
-      if (!candidates.check(lead) || (activation_ != Activation::none && lead < least_logit)) continue;
+      const float margin = best.value - background_logit(scores, offset);
+      if (!candidates.check(margin) || (activation_ != Activation::none && margin < least_logit)) continue;
       const float score = activate(best.value, scores, offset);
       if (candidates.passes(score)) candidates.add({edges(boxes, 4 * row), score, best.id, row});
     }
@@ -114,7 +114,7 @@ class BoxesDecoder final : public Decoder {
   }
 
   /// A logit that a class must beat to score over a half.
-  [[nodiscard]] float rival(const OutputValues& scores, int64_t offset) const {
+  [[nodiscard]] float background_logit(const OutputValues& scores, int64_t offset) const {
     if (activation_ != Activation::softmax) return 0;
     if (background_ == Background::none) return -1e30F;
     return scores[offset + (has_leading_background() ? 0 : classes_)];

@@ -15,7 +15,7 @@ double area(const Edges& edges) {
   return std::max(double{edges.right} - edges.left, 0.0) * std::max(double{edges.bottom} - edges.top, 0.0);
 }
 
-bool overlap_exceeds(const Edges& a, const Edges& b, float iou) {
+bool iou_exceeds(const Edges& a, const Edges& b, float iou) {
   if (std::min(a.right, b.right) <= std::max(a.left, b.left)) return false;
   const double shared = area({std::max(a.left, b.left), std::max(a.top, b.top), std::min(a.right, b.right),
                               std::min(a.bottom, b.bottom)});
@@ -87,36 +87,36 @@ void Candidates::keep_best(size_t count) {
   found_.resize(count);
 }
 
-std::vector<Candidate> Candidates::suppress(float iou_threshold) {
+std::vector<Candidate> Candidates::nms(float iou_threshold) {
   keep_best();
   std::sort(found_.begin(), found_.end(), is_better);
   if (iou_threshold >= 1) return found_;
   std::vector<Candidate> kept;
   for (const Candidate& candidate : found_) {
-    const auto hides = [&](const Candidate& better) {
+    const auto suppresses = [&](const Candidate& better) {
       return better.class_id == candidate.class_id &&
-             overlap_exceeds(better.edges, candidate.edges, iou_threshold);
+             iou_exceeds(better.edges, candidate.edges, iou_threshold);
     };
-    if (std::none_of(kept.begin(), kept.end(), hides)) kept.push_back(candidate);
+    if (std::none_of(kept.begin(), kept.end(), suppresses)) kept.push_back(candidate);
   }
   return kept;
 }
 
-std::vector<Candidate> Candidates::suppress_rotated(float iou_threshold) {
-  const std::vector<Candidate> sorted = suppress(1);
+std::vector<Candidate> Candidates::rotated_nms(float iou_threshold) {
+  const std::vector<Candidate> sorted = nms(1);
   // ProbIoU is 1 - sqrt(1 - exp(-distance)).
   const double least_distance = iou_threshold >= 1 ? -1 : -std::log1p(-std::pow(1.0 - iou_threshold, 2));
-  std::vector<Gaussian> spreads;
+  std::vector<Gaussian> gaussians;
   std::vector<Candidate> kept;
   for (const Candidate& candidate : sorted) {
-    const Gaussian spread = Gaussian::of(candidate);
-    bool hidden = false;
-    for (size_t better = 0; better < spreads.size() && !hidden; ++better) {
-      hidden = sorted[better].class_id == candidate.class_id &&
-               bhattacharyya_distance(spreads[better], spread) < least_distance;
+    const Gaussian gaussian = Gaussian::of(candidate);
+    bool suppressed = false;
+    for (size_t better = 0; better < gaussians.size() && !suppressed; ++better) {
+      suppressed = sorted[better].class_id == candidate.class_id &&
+                   bhattacharyya_distance(gaussians[better], gaussian) < least_distance;
     }
-    spreads.push_back(spread);
-    if (!hidden) kept.push_back(candidate);
+    gaussians.push_back(gaussian);
+    if (!suppressed) kept.push_back(candidate);
   }
   return kept;
 }

@@ -49,11 +49,11 @@ class Candidates {
   /// Of those that score under `bound`, keeps only the best few. Some models give every anchor a faint score.
   void thin_below(float bound);
 
-  /// By falling score, without those that overlap a better one of their class by more than `iou_threshold`.
-  [[nodiscard]] std::vector<Candidate> suppress(float iou_threshold);
-  /// The same for rotated boxes, by the rule that their models are trained and scored with: overlap is the
-  /// likeness of Gaussians with the boxes' spread (ProbIoU), and a dropped box still hides worse ones.
-  [[nodiscard]] std::vector<Candidate> suppress_rotated(float iou_threshold);
+  /// Greedy non-maximum suppression (NMS) within each class. Gives the rest by falling score.
+  [[nodiscard]] std::vector<Candidate> nms(float iou_threshold);
+  /// For rotated boxes, by the rule that their models are trained and scored with: ProbIoU, which compares
+  /// boxes as Gaussians, and Fast NMS, in which a suppressed box still suppresses worse ones.
+  [[nodiscard]] std::vector<Candidate> rotated_nms(float iou_threshold);
 
  private:
   void keep_best(size_t count = kLimit);

@@ -50,7 +50,7 @@ class NanodetDecoder final : public Decoder {
         if (!candidates.passes(best.value)) continue;
         const auto side = [&](int index) {
           return stride *
-                 mean_bin(distances, (joined_ ? offset + classes_ : cell * 4 * bins_) + index * bins_);
+                 expected_bin(distances, (joined_ ? offset + classes_ : cell * 4 * bins_) + index * bins_);
         };
         const Keypoint origin = level.grid.point(cell, inset, inset);
         const Edges edges{origin.x - side(0), origin.y - side(1), origin.x + side(2), origin.y + side(3)};
@@ -76,8 +76,8 @@ class NanodetDecoder final : public Decoder {
     size_t distances = 0;
   };
 
-  /// Weighted by a softmax.
-  [[nodiscard]] float mean_bin(const OutputValues& logits, int64_t offset) const {
+  /// The mean of the bins' numbers, weighted by the softmax of their logits.
+  [[nodiscard]] float expected_bin(const OutputValues& logits, int64_t offset) const {
     const float highest = best_class(logits, offset, bins_).value;
     float total = 0;
     float moment = 0;

@@ -23,7 +23,7 @@ bool is_inverted(const Row& row) { return row[2] < row[0] || row[3] < row[1]; }
 bool is_whole(float value) { return value == std::floor(value); }
 
 RowSample::RowSample(int64_t rows, int64_t columns, const std::function<float(int64_t, int64_t)>& value) {
-  // Even steps could fall on one column of a grid every time. Those of a large prime do not.
+  // Evenly spaced rows could all come from one column of the model's grid. Steps of a large prime cannot.
   constexpr int64_t kPrime = 2654435761;
   for (int64_t i = 0; i < std::min(rows, kMostRows); ++i) {
     Row row{rows <= kMostRows ? i : i * kPrime % rows};

@@ -9,11 +9,11 @@ namespace sluice {
 struct Pairing {
   size_t row = 0;
   size_t column = 0;
-  double gain = 0;
+  double affinity = 0;
 };
 
-/// The pairings, of those offered, with the greatest total gain that use no row or column twice. The offers
-/// must be grouped by row. Cost follows the offers that compete, not rows times columns.
-std::vector<Pairing> hungarian(std::span<const Pairing> offers);
+/// Maximum-weight bipartite matching: of `pairs`, which must be grouped by row, those with the greatest total
+/// affinity that use no row or column twice. It is fast if few pairs compete, however many rows there are.
+std::vector<Pairing> hungarian(std::span<const Pairing> pairs);
 
 }  // namespace sluice

@@ -6,8 +6,8 @@
 
 namespace sluice {
 
-/// Gives sightings to tracks, by setting each track's `sighting` and `link`. In the manner of ByteTrack
-/// (Zhang et al., 2022) it works in rounds, from the surest evidence to the weakest.
-void associate(std::span<Track> tracks, std::span<Sighting> sightings, const Box& picture, double now);
+/// Matches a frame's detections to tracks, by setting each track's `match` and `link`. Like ByteTrack (Zhang
+/// et al., 2022) it is a cascade of rounds, from the strongest evidence to the weakest.
+void associate(std::span<Track> tracks, std::span<Observation> observations, const Box& picture, double now);
 
 }  // namespace sluice

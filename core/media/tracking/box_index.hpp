@@ -8,7 +8,7 @@
 
 namespace sluice {
 
-/// Finds the boxes that meet an area, at a bounded cost however many are heaped there.
+/// A spatial index: finds the boxes that intersect an area, at a bounded cost however many overlap there.
 class BoxIndex {
  public:
   static constexpr size_t kMostVisited = 192;
@@ -33,8 +33,7 @@ class BoxIndex {
   /// Calls `visit(entry)` for the boxes that meet `area`, from its middle outwards. Gives false if it stopped
   /// at kMostVisited. The entries that `skip` picks are neither visited nor counted.
   template <class Visit, class Skip = bool (*)(const Entry&)>
-  bool near(
-      const Box& area, Visit visit, Skip skip = [](const Entry& /*entry*/) { return false; }) const {
+  bool near(const Box& area, Visit visit, Skip skip = skip_none) const {
     const float middle = centre_of(area).x;
     const float reach = (area.w + widest_) / 2;
     auto right = std::ranges::lower_bound(entries_, middle, {}, &Entry::middle);
@@ -59,6 +58,8 @@ class BoxIndex {
   }
 
  private:
+  static bool skip_none(const Entry& /*entry*/) { return false; }
+
   std::vector<Entry> entries_;  ///< by `middle`
   float widest_ = 0;
 };

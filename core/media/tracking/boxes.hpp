@@ -24,13 +24,13 @@ inline Box surroundings(const Box& box, float lengths) {
   return {box.x - reach, box.y - reach, box.w + 2 * reach, box.h + 2 * reach};
 }
 
-/// The share of `inner` that lies in `outer`.
+/// Intersection over area (IoA): the share of `inner` that lies in `outer`.
 inline float containment(const Box& inner, const Box& outer) {
   const float shared = area_of(intersection(inner, outer));
   return shared > 0 ? shared / area_of(inner) : 0;
 }
 
-inline bool can_be_followed(const Box& box) {
+inline bool is_trackable(const Box& box) {
   return std::isfinite(box.x + box.y) && box.w > 0 && box.h > 0 && std::isnormal(box.w * box.h);
 }
 

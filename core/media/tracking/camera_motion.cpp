@@ -87,7 +87,7 @@ Thumbnail thumbnail_of(const Frame& frame, int side) {
 }
 
 /// Blurs by 1, 2, 1 each way. Without that, fine texture fits badly when the shift is not whole cells.
-void soften(Thumbnail& picture) {
+void blur(Thumbnail& picture) {
   const auto columns = static_cast<size_t>(picture.columns);
   for (const size_t step : {size_t{1}, columns}) {
     const std::vector<uint8_t> sharp = picture.cells;
@@ -100,8 +100,8 @@ void soften(Thumbnail& picture) {
   }
 }
 
-void leave_out(Thumbnail& picture, const Box& box, int side) {
-  if (!can_be_followed(box)) return;
+void mask_out(Thumbnail& picture, const Box& box, int side) {
+  if (!is_trackable(box)) return;
   const auto cell = [&](float pixels, int most) {
     return static_cast<int>(std::clamp(pixels / static_cast<float>(side), 0.0F, static_cast<float>(most)));
   };
@@ -114,7 +114,7 @@ void leave_out(Thumbnail& picture, const Box& box, int side) {
 
 /// Takes from each cell the mean of the background around it. A camera changes its exposure when something
 /// bright comes by, and on shaded asphalt that would look like a shift.
-void keep_detail(Thumbnail& picture) {
+void high_pass(Thumbnail& picture) {
   constexpr int kRadius = 6;
   // Summed-area tables, with a row and a column of zeros in front.
   const auto stride = static_cast<size_t>(picture.columns) + 1;
@@ -149,7 +149,7 @@ void keep_detail(Thumbnail& picture) {
   }
 }
 
-Thumbnail coarse(const Thumbnail& fine) {
+Thumbnail downsampled(const Thumbnail& fine) {
   Thumbnail picture = blank(fine.columns / kCoarseness, fine.rows / kCoarseness);
   for (int y = 0; y < picture.rows; ++y) {
     for (int x = 0; x < picture.columns; ++x) {
@@ -231,7 +231,7 @@ Offset best_offset(const Thumbnail& before, const Thumbnail& after, Offset aroun
 }
 
 /// To a fraction of a cell: the differences on either side of the best make a V.
-Shift refined(const Thumbnail& before, const Thumbnail& after, Offset by) {
+Shift subpixel(const Thumbnail& before, const Thumbnail& after, Offset by) {
   const float best = difference(before, after, by);
   const auto fraction = [&](int x, int y) {
     const float back = difference(before, after, {by.x - x, by.y - y});
@@ -288,9 +288,9 @@ Shift CameraMotion::measure(const Frame& frame, std::span<const Box> objects, do
   const int side = (std::max(frame.width, frame.height) + kLongSide - 1) / kLongSide;
   if (side == 0 || std::min(frame.width, frame.height) / side < 3 * kBlock) return {};
   Thumbnail picture = thumbnail_of(frame, side);
-  soften(picture);
-  for (const Box& box : objects) leave_out(picture, box, side);
-  keep_detail(picture);
+  blur(picture);
+  for (const Box& box : objects) mask_out(picture, box, side);
+  high_pass(picture);
   const auto keep = [&] {
     reference_ = std::move(picture);
     reference_at_ = seconds;
@@ -309,12 +309,12 @@ Shift CameraMotion::measure(const Frame& frame, std::span<const Box> objects, do
     return difference(reference_, picture, other) >= 1.2F * unmoved;
   };
   if (!is_worse({1, 0}) || !is_worse({-1, 0}) || !is_worse({0, 1}) || !is_worse({0, -1})) {
-    const Thumbnail before = coarse(reference_);
-    by = best_offset(before, coarse(picture), {}, {before.columns / 4, before.rows / 4}, 0.02F);
+    const Thumbnail before = downsampled(reference_);
+    by = best_offset(before, downsampled(picture), {}, {before.columns / 4, before.rows / 4}, 0.02F);
     by = best_offset(reference_, picture, {by.x * kCoarseness, by.y * kCoarseness}, {2, 2}, 0.001F);
   }
   if (by.x == 0 && by.y == 0) {
-    const Shift creep = unmoved > kMuchChange ? refined(reference_, picture, by) : Shift{};
+    const Shift creep = unmoved > kMuchChange ? subpixel(reference_, picture, by) : Shift{};
     passing_.reset();
     // The background stays put, and much changes in front of it.
     busy_ = unmoved > kMuchChange && std::isfinite(unmoved) && std::hypot(creep.x, creep.y) < 0.1F;
@@ -323,8 +323,9 @@ Shift CameraMotion::measure(const Frame& frame, std::span<const Box> objects, do
   }
 
   const Votes votes = votes_on(reference_, picture, by);
-  const Shift shift = refined(reference_, picture, by);
-  // Something that comes to fill the picture looks like a pan, but it did not fill it a moment ago.
+  const Shift shift = subpixel(reference_, picture, by);
+  // An object that fills the picture looks like a pan. It is told apart by the earlier frames, in which
+  // it moved over a background that stayed put.
   const bool goes_on =
       std::exchange(busy_, false) || (passing_ && shift.x * passing_->x + shift.y * passing_->y > 0);
   const bool divided = votes.moved >= kLeastBlocks && 4 * votes.stayed > votes.moved;

@@ -10,15 +10,15 @@ namespace {
 
 /// A track has moved once its IoU with its first box is under this.
 constexpr float kMovedIou = 0.4F;
-constexpr double kUsualCount = 50;  ///< about how many sightings the usual confidence is the mean of
-/// A track whose mean confidence is good over so many sightings is never doubted again.
+constexpr double kUsualCount = 50;  ///< about how many detections the usual confidence is the mean of
+/// A track whose mean confidence is good over so many detections is never doubted again.
 constexpr uint64_t kProvingHits = 5;
 
 }  // namespace
 
-void FixtureFilter::see(Track& track) {
-  const Object& object = *track.sighting->object;
-  const double confidence = rank_of(object);
+void ClutterFilter::see(Track& track) {
+  const Object& object = *track.match->object;
+  const double confidence = score_of(object);
   track.mean_confidence += (confidence - track.mean_confidence) / static_cast<double>(track.hits);
   track.moved = track.moved || iou(track.origin, track.motion.box()) < kMovedIou;
   track.faint = false;
@@ -29,9 +29,9 @@ void FixtureFilter::see(Track& track) {
     usual.value += (confidence - usual.value) / usual.count;
   }
   const auto usual = usual_.find(object.stage);
-  if (track.moved || track.sure || usual == usual_.end()) return;
+  if (track.moved || track.trusted || usual == usual_.end()) return;
   track.faint = track.mean_confidence < std::midpoint(threshold_, usual->second.value);
-  track.sure = !track.faint && track.hits >= kProvingHits && usual->second.count >= kUsualCount;
+  track.trusted = !track.faint && track.hits >= kProvingHits && usual->second.count >= kUsualCount;
 }
 
 }  // namespace sluice

@@ -6,15 +6,15 @@
 
 namespace sluice {
 
-/// Tells people from the signs, posts and coats that a detector takes for people in frame after frame. Those
+/// Finds static clutter: the signs, posts and coats that a detector takes for people in every frame. Those
 /// score lower than the people who walk about, and never move. Other classes are not judged, since a faint
 /// car that never moves is most likely parked.
-class FixtureFilter {
+class ClutterFilter {
  public:
   /// `threshold` is the least confidence that begins a track.
-  explicit FixtureFilter(float threshold) : threshold_(threshold) {}
+  explicit ClutterFilter(float threshold) : threshold_(threshold) {}
 
-  /// Call for each sighting of a track, after its motion and vote have taken it in. Sets `track.faint`.
+  /// Call for each detection of a track, after its motion and vote have taken it in. Sets `track.faint`.
   void see(Track& track);
 
  private:

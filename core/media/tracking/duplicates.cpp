@@ -13,7 +13,7 @@ namespace {
 constexpr float kApart = 0.3F;
 constexpr uint64_t kHitsApart = 3;
 
-bool of_one_class(const Sighting& a, const Sighting& b) {
+bool of_one_class(const Observation& a, const Observation& b) {
   return a.key == b.key && a.object->label_id == b.object->label_id && a.object->stage == b.object->stage;
 }
 
@@ -32,16 +32,16 @@ void absorb(Object& kept, Object& other) {
   if (!kept.mask) kept.mask = std::move(other.mask);
 }
 
-/// For each sighting, the track of its class that it best continues, of those that have been seen alone.
-std::vector<const Track*> owners_of(std::span<const Sighting> sightings, const BoxIndex& index,
+/// For each detection, the track of its class that it best continues, of those that have been seen alone.
+std::vector<const Track*> owners_of(std::span<const Observation> observations, const BoxIndex& index,
                                     std::span<const Track> tracks) {
-  std::vector<const Track*> owners(sightings.size());
-  std::vector<float> fits(sightings.size(), kApart);
+  std::vector<const Track*> owners(observations.size());
+  std::vector<float> fits(observations.size(), kApart);
   for (const Track& track : tracks) {
     if (!track.confirmed() || track.hits_alone < kHitsApart || track.misses > 2) continue;
     index.near(track.expected, [&](const BoxIndex::Entry& entry) {
       const float fit = iou(track.expected, entry.box);
-      if (sightings[entry.index].key == track.key() && fit > fits[entry.index]) {
+      if (observations[entry.index].key == track.key() && fit > fits[entry.index]) {
         fits[entry.index] = fit;
         owners[entry.index] = &track;
       }
@@ -56,24 +56,27 @@ Detection detection_of(const Object& object, double ago) {
   return {object.label, object.label_id, object.confidence, object.box, object.stage, ago};
 }
 
-std::set<const Object*> merge_duplicates(std::vector<Sighting>& sightings, std::span<const Track> tracks) {
-  if (std::ranges::all_of(sightings, [&](const Sighting& one) { return of_one_class(one, sightings[0]); }))
+std::set<const Object*> merge_duplicates(std::vector<Observation>& observations,
+                                         std::span<const Track> tracks) {
+  if (std::ranges::all_of(observations,
+                          [&](const Observation& one) { return of_one_class(one, observations[0]); }))
     return {};
-  const BoxIndex index(sightings, [](const Sighting& sighting) { return sighting.object->box; });
-  const std::vector<const Track*> owners = owners_of(sightings, index, tracks);
+  const BoxIndex index(observations, [](const Observation& observation) { return observation.object->box; });
+  const std::vector<const Track*> owners = owners_of(observations, index, tracks);
 
-  std::vector<size_t> order(sightings.size());
+  std::vector<size_t> order(observations.size());
   std::iota(order.begin(), order.end(), size_t{0});
-  std::ranges::stable_sort(order, std::greater(), [&](size_t i) { return rank_of(*sightings[i].object); });
+  std::ranges::stable_sort(order, std::greater(),
+                           [&](size_t i) { return score_of(*observations[i].object); });
 
   std::set<const Object*> merged;
-  std::vector<bool> done(sightings.size());
+  std::vector<bool> done(observations.size());
   for (const size_t first : order) {
     if (done[first]) continue;
     done[first] = true;
-    Sighting& kept = sightings[first];
+    Observation& kept = observations[first];
     index.near(kept.object->box, [&](const BoxIndex::Entry& entry) {
-      Sighting& other = sightings[entry.index];
+      Observation& other = observations[entry.index];
       if (done[entry.index] || of_one_class(kept, other)) return;
       const float shared = iou(kept.object->box, entry.box);
       if (shared <= kApart) return;
@@ -90,7 +93,7 @@ std::set<const Object*> merge_duplicates(std::vector<Sighting>& sightings, std::
       }
     });
   }
-  std::erase_if(sightings, [](const Sighting& sighting) { return sighting.object == nullptr; });
+  std::erase_if(observations, [](const Observation& observation) { return observation.object == nullptr; });
   return merged;
 }
 

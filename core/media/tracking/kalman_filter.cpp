@@ -6,26 +6,26 @@
 namespace sluice {
 namespace {
 
-// Variances, in box sizes and seconds. Drifts are for each second.
+// Variances, in box sizes and seconds. Process noise is for each second.
 constexpr double kCentreNoise = 0.05 * 0.05;
 constexpr double kFirstSpeed = 1.5 * 1.5;
-constexpr double kCentreDrift = 0.01;
-constexpr double kSpeedDrift = 0.05;
+constexpr double kCentreProcessNoise = 0.01;
+constexpr double kSpeedProcessNoise = 0.05;
 constexpr double kSizeNoise = 0.1 * 0.1;
 constexpr double kFirstGrowth = 0.1;
-constexpr double kSizeDrift = 0.02;
-constexpr double kGrowthDrift = 0.01;
+constexpr double kSizeProcessNoise = 0.02;
+constexpr double kGrowthProcessNoise = 0.01;
 /// Steady motion says nothing about a longer gap.
 constexpr double kLongestStep = 10;
 
 }  // namespace
 
-void KalmanFilter::Pair::predict(double seconds, double value_drift, double rate_drift) {
+void KalmanFilter::Pair::predict(double seconds, double value_noise, double rate_noise) {
   for (size_t i = 0; i < values.size(); ++i) values[i] += rates[i] * seconds;
   value_variance +=
-      seconds * (2 * covariance + seconds * (rate_variance + rate_drift * seconds / 3) + value_drift);
-  covariance += seconds * (rate_variance + rate_drift * seconds / 2);
-  rate_variance += seconds * rate_drift;
+      seconds * (2 * covariance + seconds * (rate_variance + rate_noise * seconds / 3) + value_noise);
+  covariance += seconds * (rate_variance + rate_noise * seconds / 2);
+  rate_variance += seconds * rate_noise;
 }
 
 void KalmanFilter::Pair::correct(const std::array<double, 2>& measured, double noise) {
@@ -50,8 +50,8 @@ KalmanFilter::KalmanFilter(const Box& box)
 void KalmanFilter::predict(double seconds) {
   const double step = std::min(seconds, kLongestStep);
   const std::array<double, 2> before = size_.values;
-  centre_.predict(step, kCentreDrift, kSpeedDrift);
-  size_.predict(step, kSizeDrift, kGrowthDrift);
+  centre_.predict(step, kCentreProcessNoise, kSpeedProcessNoise);
+  size_.predict(step, kSizeProcessNoise, kGrowthProcessNoise);
   for (size_t i = 0; i < before.size(); ++i) size_.values[i] = std::max(size_.values[i], before[i] / 2);
 }
 
@@ -60,7 +60,7 @@ void KalmanFilter::correct(const Box& seen, double noise) {
   size_.correct({seen.w, seen.h}, kSizeNoise * noise);
 }
 
-void KalmanFilter::allow_swerve(double sizes, double seconds) {
+void KalmanFilter::allow_manoeuvre(double sizes, double seconds) {
   if (!(seconds > 0)) return;
   centre_.value_variance += sizes * sizes;
   centre_.covariance += sizes * sizes / seconds;

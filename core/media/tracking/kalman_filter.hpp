@@ -7,8 +7,8 @@
 
 namespace sluice {
 
-/// For a box whose centre and size change at steady rates. Noise is in proportion to the box's size, and
-/// time is in seconds, so neither the resolution nor the frame rate needs tuning for.
+/// A constant-velocity filter of a box's centre and size. Noise is in proportion to the box's size, and time
+/// is in seconds, so neither the resolution nor the frame rate needs tuning for.
 class KalmanFilter {
  public:
   explicit KalmanFilter(const Box& box);
@@ -17,7 +17,7 @@ class KalmanFilter {
   /// `noise` is the variance of this box's error over that of a good one.
   void correct(const Box& seen, double noise = 1);
   /// Allows for a sudden change of speed that has taken the box `sizes` off its path in `seconds`.
-  void allow_swerve(double sizes, double seconds);
+  void allow_manoeuvre(double sizes, double seconds);
   /// Puts the box there, and keeps its speed.
   void place(const Box& box);
   /// Its size stops changing.
@@ -41,7 +41,7 @@ class KalmanFilter {
     double covariance = 0;
     double rate_variance = 0;
 
-    void predict(double seconds, double value_drift, double rate_drift);
+    void predict(double seconds, double value_noise, double rate_noise);
     void correct(const std::array<double, 2>& measured, double noise);
   };
 

@@ -15,8 +15,8 @@ struct Moment {
   [[nodiscard]] Box picture() const { return box_of({0, 0, width, height}); }
 };
 
-/// With this many seconds or more between detections, an object may show in only a few, each far from the
-/// last.
+/// The frame rate counts as low from this many seconds between runs of the detector. An object may then show
+/// in only a few frames, each far from the last.
 inline constexpr double kLowRateStep = 0.15;
 
 /// A movement in the picture, rightwards and downwards.

@@ -12,7 +12,7 @@ namespace {
 /// A box that has kept this share of one side, and less of the other, is cut short by something in front.
 constexpr float kKeptShare = 0.8F;
 /// After so many seconds, a box that is cut short is taken as the object's new shape.
-constexpr double kLongestCut = 3;
+constexpr double kLongestOcclusion = 3;
 /// Under this share of its usual size, a side is plainly cut.
 constexpr float kCutShare = 0.7F;
 /// What is lost after it has shrunk to this share has gone behind something.
@@ -25,7 +25,7 @@ std::pair<float, float> shares_of(const Box& seen, const Box& whole) {
   return {std::min(across, down), std::max(across, down)};
 }
 
-bool is_cut_short(const Box& seen, const Box& whole) {
+bool is_occluded(const Box& seen, const Box& whole) {
   const auto [lesser, greater] = shares_of(seen, whole);
   return lesser < kKeptShare && greater >= kKeptShare;
 }
@@ -38,7 +38,7 @@ void set_size(Box& box, const BoxAxis& axis, float size, bool hold_start) {
 
 }  // namespace
 
-Motion::Motion(const Box& seen, const Box& picture, double now)
+MotionModel::MotionModel(const Box& seen, const Box& picture, double now)
     : filter_(seen),
       picture_(picture),
       last_(seen),
@@ -51,14 +51,14 @@ Motion::Motion(const Box& seen, const Box& picture, double now)
   stillness_.see(seen, picture, now);
 }
 
-void Motion::predict(double now) {
+void MotionModel::predict(double now) {
   const double seconds = now - std::exchange(now_, now);
   if (missed_ && still()) return;
   filter_.predict(seconds);
   whole_.predict(seconds);
 }
 
-void Motion::miss() {
+void MotionModel::miss() {
   if (std::exchange(missed_, true)) return;
   if (const std::optional<Box> rest = stillness_.rest()) {
     filter_ = whole_ = KalmanFilter(*rest);
@@ -70,26 +70,26 @@ void Motion::miss() {
   filter_.hold_size();
 }
 
-void Motion::correct(const Box& seen, bool swerved, double noise) {
+void MotionModel::correct(const Box& seen, bool manoeuvred, double noise) {
   stillness_.see(seen, picture_, now_);
-  if (const std::optional<Box> rest = stillness_.rest(); rest && is_cut_short(seen, *rest)) {
+  if (const std::optional<Box> rest = stillness_.rest(); rest && is_occluded(seen, *rest)) {
     filter_ = whole_ = KalmanFilter(*rest);
   } else {
-    follow(seen, swerved, noise);
+    follow(seen, manoeuvred, noise);
   }
   last_ = last_place_ = seen;
   seen_at_ = now_;
   missed_ = false;
 }
 
-void Motion::follow(const Box& seen, bool swerved, double noise) {
+void MotionModel::follow(const Box& seen, bool manoeuvred, double noise) {
   Box state = filter_.box();
   Box measured = seen;
-  emerging_ = emerging_ && is_cut_short(seen, state) && now_ - whole_at_ < 2 * kLongestCut;
+  emerging_ = emerging_ && is_occluded(seen, state) && now_ - whole_at_ < 2 * kLongestOcclusion;
   const Shift velocity = filter_.velocity();
   // At a low rate, it goes from whole to half hidden in one step.
   const bool cut =
-      now_ - seen_at_ >= kLowRateStep && is_cut_short(seen, shape_) && now_ - whole_at_ < kLongestCut;
+      now_ - seen_at_ >= kLowRateStep && is_occluded(seen, shape_) && now_ - whole_at_ < kLongestOcclusion;
   bool clipped = false;
   for (const BoxAxis& axis : kBoxAxes) {
     const Clipping now = axis.clipping(seen, picture_);
@@ -111,23 +111,24 @@ void Motion::follow(const Box& seen, bool swerved, double noise) {
     clipped = clipped || now.any() || before.any();
   }
   if (clipped) filter_.place(state);
-  if (swerved) {
+  if (manoeuvred) {
     const Keypoint from = centre_of(state);
     const Keypoint to = centre_of(measured);
-    filter_.allow_swerve(std::hypot((to.x - from.x) / state.w, (to.y - from.y) / state.h), now_ - seen_at_);
+    filter_.allow_manoeuvre(std::hypot((to.x - from.x) / state.w, (to.y - from.y) / state.h),
+                            now_ - seen_at_);
   }
   filter_.correct(measured, noise);
   if (clipped) filter_.hold_size();
   if (!emerging_) note_shape(clipped ? measured : seen);
 }
 
-void Motion::note_shape(const Box& seen) {
+void MotionModel::note_shape(const Box& seen) {
   constexpr float kWholeShare = 0.9F;
   constexpr double kShapeMemory = 1;  // seconds
   const auto [lesser, greater] = shares_of(seen, shape_);
   // What moves away shrinks both ways alike.
   const bool whole = lesser >= kWholeShare * std::min(greater, 1.0F);
-  if (!whole && now_ - whole_at_ < kLongestCut) return;
+  if (!whole && now_ - whole_at_ < kLongestOcclusion) return;
   const auto weight = whole ? static_cast<float>(std::min((now_ - seen_at_) / kShapeMemory, 1.0)) : 1;
   // What comes into view grows quickly.
   for (const BoxAxis& axis : kBoxAxes) {
@@ -139,7 +140,7 @@ void Motion::note_shape(const Box& seen) {
   whole_at_ = now_;
 }
 
-bool Motion::leaving() const {
+bool MotionModel::leaving() const {
   constexpr float kLeastSpeed = 0.15F;  // sizes a second
   if (still()) return false;
   const Shift velocity = filter_.velocity();
@@ -153,7 +154,7 @@ bool Motion::leaving() const {
   });
 }
 
-void Motion::resize(const Box& picture) {
+void MotionModel::resize(const Box& picture) {
   const Stretch stretch = Stretch::between(picture_, picture);
   picture_ = picture;
   for (KalmanFilter* filter : {&filter_, &whole_}) filter->scale(stretch.across, stretch.down);
@@ -161,7 +162,7 @@ void Motion::resize(const Box& picture) {
   stillness_.apply(stretch);
 }
 
-void Motion::shift(const Shift& by) {
+void MotionModel::shift(const Shift& by) {
   const Stretch move{1, 1, by.x, by.y};
   for (KalmanFilter* filter : {&filter_, &whole_}) {
     Box box = filter->box();

@@ -7,14 +7,14 @@ namespace sluice {
 
 /// Where one object is and where it is going. A detector boxes only what shows, so a box that the picture's
 /// edge or something in front cuts short must not be taken for a change of size or speed.
-class Motion {
+class MotionModel {
  public:
   /// `picture` is the frame's own box.
-  Motion(const Box& seen, const Box& picture, double now);
+  MotionModel(const Box& seen, const Box& picture, double now);
 
   void predict(double now);
-  /// `swerved` says that the box was found far from where it was expected. `noise` is as for the filter.
-  void correct(const Box& seen, bool swerved, double noise);
+  /// `manoeuvred` says that the box was found far from where it was expected. `noise` is as for the filter.
+  void correct(const Box& seen, bool manoeuvred, double noise);
   /// The detector looked, and did not see it.
   void miss();
   /// The picture has a new size.
@@ -37,7 +37,7 @@ class Motion {
   [[nodiscard]] bool emerging() const { return emerging_; }
 
  private:
-  void follow(const Box& seen, bool swerved, double noise);
+  void follow(const Box& seen, bool manoeuvred, double noise);
   void note_shape(const Box& seen);
 
   KalmanFilter filter_;

@@ -37,13 +37,13 @@ bool awaits_whole(const Track& track, double now) {
 
 void find_parts(std::span<Track> tracks, double seconds) {
   const auto may_be_part = [](const Track& track) {
-    return track.sighting != nullptr && !track.independent && track.key().role != Role::person &&
+    return track.match != nullptr && !track.independent && track.key().role != Role::person &&
            track.key().role != Role::mount;
   };
   if (std::ranges::none_of(tracks, may_be_part)) return;
   const BoxIndex index(tracks, [](const Track& track) -> std::optional<Box> {
     if (track.confident_hits == 0 || (track.misses > 0 && !track.confirmed()) || track.misses > 2) return {};
-    return track.sighting != nullptr ? track.last.box : track.expected;
+    return track.match != nullptr ? track.last.box : track.expected;
   });
 
   for (Track& track : tracks) {

@@ -16,7 +16,7 @@ constexpr float kStraySpeed = 1;
 constexpr float kLongestStray = 1.5F;
 /// The most that the logarithm of its height may differ, and twice that for its width.
 constexpr float kMostGrowth = 0.4F;
-constexpr size_t kMostOffers = 1000;
+constexpr size_t kMostPairs = 1000;
 
 /// From a point to the nearest point between two others.
 float distance(const Keypoint& point, const Keypoint& from, const Keypoint& to) {
@@ -44,12 +44,12 @@ bool came_in(const Track& newcomer, const Track& lost, const Box& picture, doubl
 }
 
 /// Not over 0 if the two cannot be one object.
-float gain(const Track& lost, const Track& newcomer, const Box& picture, double now) {
+float affinity(const Track& lost, const Track& newcomer, const Box& picture, double now) {
   if (lost.seen_at >= newcomer.born_at || !lost.vote.favours(newcomer.key())) return 0;
-  if (likeness(lost.embedding, newcomer.embedding) < kNeutralLikeness) return 0;
+  if (cosine_similarity(lost.embedding, newcomer.embedding) < kNeutralSimilarity) return 0;
   const Box whole = lost.motion.box();
   if (came_in(newcomer, lost, picture, now)) return 0;
-  const Box& box = newcomer.sighting->object->box;
+  const Box& box = newcomer.match->object->box;
   const float growth = std::max(std::abs(std::log(box.h / whole.h)), std::abs(std::log(box.w / whole.w)) / 2);
   const float reach =
       length_of(whole) * std::min(kStraySpeed * static_cast<float>(now - lost.seen_at), kLongestStray);
@@ -64,7 +64,7 @@ void take_over(Track& newcomer, Track& lost) {
   newcomer.hits_alone += lost.hits_alone;
   newcomer.born_at = lost.born_at;
   newcomer.vote = lost.vote;
-  newcomer.sure = true;
+  newcomer.trusted = true;
   newcomer.trail.clear();
 }
 
@@ -72,9 +72,9 @@ void take_over(Track& newcomer, Track& lost) {
 
 void relink(std::span<Track> tracks, std::span<Track* const> newcomers, const Box& picture, double now) {
   if (newcomers.empty()) return;
-  const BoxIndex index(newcomers, [](const Track* track) { return track->sighting->object->box; });
+  const BoxIndex index(newcomers, [](const Track* track) { return track->match->object->box; });
 
-  std::vector<Pairing> offers;
+  std::vector<Pairing> pairs;
   for (size_t row = 0; row < tracks.size(); ++row) {
     const Track& lost = tracks[row];
     if (!lost.confirmed() || lost.misses == 0 || lost.motion.leaving()) continue;
@@ -83,13 +83,13 @@ void relink(std::span<Track> tracks, std::span<Track* const> newcomers, const Bo
     const Keypoint to = centre_of(whole);
     const float lengths = std::hypot(to.x - from.x, to.y - from.y) / length_of(whole);
     index.near(surroundings(whole, lengths + kLongestStray), [&](const BoxIndex::Entry& entry) {
-      const float value = gain(lost, *newcomers[entry.index], picture, now);
-      if (value > 0) offers.push_back({row, entry.index, value});
+      const float value = affinity(lost, *newcomers[entry.index], picture, now);
+      if (value > 0) pairs.push_back({row, entry.index, value});
     });
-    // Among so many, place says nothing about who is who.
-    if (offers.size() > kMostOffers) return;
+    // With so many possible pairs, position no longer identifies an object.
+    if (pairs.size() > kMostPairs) return;
   }
-  for (const Pairing& pair : hungarian(offers)) take_over(*newcomers[pair.column], tracks[pair.row]);
+  for (const Pairing& pair : hungarian(pairs)) take_over(*newcomers[pair.column], tracks[pair.row]);
 }
 
 }  // namespace sluice

@@ -11,7 +11,7 @@ namespace {
 // An object stands still once its edges have kept within a share of its size for a time, with no trend.
 constexpr double kSteadyShare = 0.2;
 constexpr double kSteadySeconds = 0.95;
-constexpr double kSteadySightings = 3;
+constexpr double kSteadyHits = 3;
 constexpr double kStillSpeed = 0.08;  ///< sizes a second
 
 /// Whether the box is shorter than at rest because the object is going out over the picture's edge.
@@ -72,7 +72,7 @@ void Stillness::look_for_rest(const Box& seen) {
     trend_.products[i] += edges_of()[i] * time;
     speeds[i] = trend_.products[i] - mean(i) * trend_.times;
   }
-  if (trend_.count < kSteadySightings || time < kSteadySeconds) return;
+  if (trend_.count < kSteadyHits || time < kSteadySeconds) return;
   const double spread = trend_.squares - trend_.times * trend_.times / trend_.count;
   // The centre and the size, each as the mean of two edges, are less noisy than any one edge.
   const double across = std::abs(speeds[0] + speeds[2]);

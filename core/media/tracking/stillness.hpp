@@ -38,7 +38,7 @@ class Stillness {
   double seen_at_ = 0;
   Trend trend_;
   std::optional<Box> rest_;
-  unsigned strays_ = 0;  ///< sightings in a row that do not fit `rest_`
+  unsigned strays_ = 0;  ///< detections in a row that do not fit `rest_`
 };
 
 }  // namespace sluice

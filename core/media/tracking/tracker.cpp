@@ -14,28 +14,29 @@
 namespace sluice {
 namespace {
 
-constexpr float kEmbeddingMemory = 0.9F;
+constexpr float kEmbeddingMomentum = 0.9F;
 constexpr size_t kLongestTrail = 16;
 /// A box that overlaps a track of its class by more is a second box on the same object.
-constexpr float kSecondBox = 0.7F;
+constexpr float kDuplicateIou = 0.7F;
 constexpr float kCoveredShare = 0.3F;  ///< of a box, by another that may hide it
 /// Seconds for which what was going out over the picture's edge may only have been missed.
 constexpr double kLeavingSeconds = 0.4;
 /// How much noisier than others is a box that may cover two objects.
 constexpr double kSharedNoise = 4;
-// A box is weak if its chance of being false is so many times the usual. Such boxes must last so long to get
-// a track.
-constexpr double kDoubtRatio = 4;
-constexpr double kDoubtSeconds = 0.45;
-constexpr double kDoubtWeight = 0.02;  ///< of each sighting in the usual chance
-// What has stood still for a second is remembered for 25, up to 75, and then for as long as it stood.
+// A detection is weak if its chance of being false (1 - confidence) is kWeakRatio times the detector's usual
+// one. Weak detections must last kWeakSeconds to get a track.
+constexpr double kWeakRatio = 4;
+constexpr double kWeakSeconds = 0.45;
+constexpr double kMeanWeight = 0.02;  ///< of each detection in the usual chance
+// A lost track that stood still is kept for kMemoryPerSecond times as long as it stood, up to
+// kUsualMemory seconds. If it stood for longer than that, it is kept for as long as it stood.
 constexpr double kMemoryPerSecond = 25;
 constexpr double kUsualMemory = 75;
 /// Seconds for which another must stand in a hidden track's place to show that it has gone.
 constexpr double kDisplacedSeconds = 3;
 
 /// The logarithm of the chance, as the detector puts it, that a box is false.
-double doubt_of(float confidence) { return std::log(std::clamp(1.0 - confidence, 0.01, 1.0)); }
+double log_false_positive(float confidence) { return std::log(std::clamp(1.0 - confidence, 0.01, 1.0)); }
 
 /// Empties a vector that has no direction.
 void normalise(std::vector<float>& values) {
@@ -44,13 +45,13 @@ void normalise(std::vector<float>& values) {
   for (float& value : values) value /= length;
 }
 
-void blend_embedding(Track& track, Sighting& sighting) {
-  if (sighting.embedding.empty()) return;
-  if (track.embedding.size() != sighting.embedding.size()) {
-    track.embedding = std::move(sighting.embedding);
-  } else if (sighting.confident) {
+void blend_embedding(Track& track, Observation& observation) {
+  if (observation.embedding.empty()) return;
+  if (track.embedding.size() != observation.embedding.size()) {
+    track.embedding = std::move(observation.embedding);
+  } else if (observation.confident) {
     for (size_t i = 0; i < track.embedding.size(); ++i)
-      track.embedding[i] = std::lerp(sighting.embedding[i], track.embedding[i], kEmbeddingMemory);
+      track.embedding[i] = std::lerp(observation.embedding[i], track.embedding[i], kEmbeddingMomentum);
     normalise(track.embedding);
   }
 }
@@ -61,13 +62,13 @@ void mark_predicted(Object& object) {
 }
 
 /// Each label of a merged object votes once, with its best confidence.
-void cast_votes(LabelVote& vote, const Sighting& sighting) {
-  const Object& object = *sighting.object;
-  vote.add(object.label, object.label_id, sighting.key, object.confidence);
+void cast_votes(LabelVote& vote, const Observation& observation) {
+  const Object& object = *observation.object;
+  vote.add(object.label, object.label_id, observation.key, object.confidence);
   std::vector<ClassKey> cast;
   for (const Detection& other : object.detections) {
     const ClassKey key = ClassKey::of(other.label);
-    if (key == sighting.key || std::ranges::count(cast, key) > 0) continue;
+    if (key == observation.key || std::ranges::count(cast, key) > 0) continue;
     vote.add(other.label, other.label_id, key, other.confidence);
     cast.push_back(key);
   }
@@ -141,20 +142,21 @@ size_t Tracker::update(FrameResults& results, const Moment& now, const Shift& ca
   std::erase_if(surplus_, [&](const Object& object) { return results.ran(object.stage); });
   std::vector<Object> held = surplus_;
 
-  std::vector<Sighting> sightings = sightings_of(results);
-  const auto merged = merge_duplicates(sightings, tracks_);
-  associate(tracks_, sightings, now_.picture(), now.seconds);
-  for (Sighting& sighting : sightings) {
-    if (sighting.matched) continue;
-    Track& track = tracks_.emplace_back(Track{Motion(sighting.object->box, now_.picture(), now.seconds)});
+  std::vector<Observation> observations = observations_of(results);
+  const auto merged = merge_duplicates(observations, tracks_);
+  associate(tracks_, observations, now_.picture(), now.seconds);
+  for (Observation& observation : observations) {
+    if (observation.matched) continue;
+    Track& track =
+        tracks_.emplace_back(Track{MotionModel(observation.object->box, now_.picture(), now.seconds)});
     track.born_at = now.seconds;
-    track.origin = sighting.object->box;
-    track.sighting = &sighting;
+    track.origin = observation.object->box;
+    track.match = &observation;
   }
   for (Track& track : tracks_) {
-    if (track.sighting != nullptr) {
+    if (track.match != nullptr) {
       continue_track(track, results);
-    } else if (track.looked_for) {
+    } else if (track.detector_ran) {
       ++track.misses;
       track.missed_at = now.seconds;
       track.motion.miss();
@@ -167,10 +169,10 @@ size_t Tracker::update(FrameResults& results, const Moment& now, const Shift& ca
 
   std::erase_if(results.objects, [&](const Object& object) { return merged.contains(&object); });
   const size_t detected = results.objects.size();
-  carry(results.objects);
+  append_predictions(results.objects);
   for (Object& object : held) mark_predicted(results.objects.emplace_back(std::move(object)));
   report(results, camera);
-  for (Track& track : tracks_) track.sighting = nullptr;
+  for (Track& track : tracks_) track.match = nullptr;
   return detected;
 }
 
@@ -187,7 +189,7 @@ void Tracker::advance(const FrameResults& results, const Moment& now, const Shif
     if (resized) {
       track.motion.resize(now_.picture());
       stretch.apply(track.last);
-      stretch.apply(track.fitted);
+      stretch.apply(track.filtered);
       stretch.apply(track.origin);
       for (Detection& earlier : track.trail) stretch.apply(earlier.box);
     }
@@ -198,7 +200,7 @@ void Tracker::advance(const FrameResults& results, const Moment& now, const Shif
     }
     track.motion.predict(now.seconds);
     track.expected = intersection(track.motion.box(), now_.picture());
-    track.looked_for = ran(track.last) && std::ranges::all_of(track.last.detections, ran);
+    track.detector_ran = ran(track.last) && std::ranges::all_of(track.last.detections, ran);
   }
   for (Object& object : surplus_) stretch.apply(object);
   forget_old();
@@ -207,7 +209,7 @@ void Tracker::advance(const FrameResults& results, const Moment& now, const Shif
 bool Tracker::is_gone(const Track& track) const {
   if (track.misses == 0) return false;
   const double unseen = now_.seconds - track.seen_at;
-  if (!track.confirmed() && !track.fixture) return track.misses > 2 || unseen > options_.max_age;
+  if (!track.confirmed() && !track.clutter) return track.misses > 2 || unseen > options_.max_age;
   if (unseen <= options_.coast) return false;
   if (track.motion.still() && !may_have_stepped_out(track, now_.picture())) {
     const double stood = track.motion.still_for();
@@ -233,84 +235,83 @@ void Tracker::forget_old() {
   tracks_.erase(tracks_.begin() + kMaxTracks, tracks_.end());
 }
 
-std::vector<Sighting> Tracker::sightings_of(FrameResults& results) {
-  std::vector<Sighting> sightings;
-  sightings.reserve(results.objects.size());
+std::vector<Observation> Tracker::observations_of(FrameResults& results) {
+  std::vector<Observation> observations;
+  observations.reserve(results.objects.size());
   for (Object& object : results.objects) {
     object.track = 0;
     object.earlier.clear();
-    if (can_be_followed(object.box)) sightings.push_back({&object});
+    if (is_trackable(object.box)) observations.push_back({&object});
   }
-  if (sightings.size() > kMaxObjects) {
-    std::ranges::stable_sort(sightings, std::greater(),
-                             [](const Sighting& one) { return rank_of(*one.object); });
-    for (const Sighting& sighting : std::span(sightings).subspan(kMaxObjects))
-      surplus_.push_back(*sighting.object);
-    sightings.resize(kMaxObjects);
+  if (observations.size() > kMaxObjects) {
+    std::ranges::stable_sort(observations, std::greater(),
+                             [](const Observation& one) { return score_of(*one.object); });
+    for (const Observation& observation : std::span(observations).subspan(kMaxObjects))
+      surplus_.push_back(*observation.object);
+    observations.resize(kMaxObjects);
   }
-  for (Sighting& sighting : sightings) {
-    const Object& object = *sighting.object;
-    sighting.key = ClassKey::of(object.label);
-    sighting.confident = object.confidence >= options_.threshold;
-    const auto usual = usual_doubts_.find(object.stage);
-    sighting.weak =
-        usual != usual_doubts_.end() && doubt_of(rank_of(object)) > usual->second + std::log(kDoubtRatio);
+  for (Observation& observation : observations) {
+    const Object& object = *observation.object;
+    observation.key = ClassKey::of(object.label);
+    observation.confident = object.confidence >= options_.threshold;
+    const auto usual = mean_log_false_.find(object.stage);
+    observation.weak = usual != mean_log_false_.end() &&
+                       log_false_positive(score_of(object)) > usual->second + std::log(kWeakRatio);
     if (const Attribute* embedding = find_named(object.attributes, kEmbedding))
-      sighting.embedding = embedding->values;
-    normalise(sighting.embedding);
+      observation.embedding = embedding->values;
+    normalise(observation.embedding);
   }
-  return sightings;
+  return observations;
 }
 
 void Tracker::continue_track(Track& track, const FrameResults& results) {
-  using enum Track::Link;
-  Sighting& sighting = *track.sighting;
-  Object& object = *sighting.object;
-  cast_votes(track.vote, sighting);
+  using Link = Track::Link;
+  Observation& observation = *track.match;
+  Object& object = *observation.object;
+  cast_votes(track.vote, observation);
   track.vote.count(now_.seconds - track.born_at, object.box.h > object.box.w);
-  blend_embedding(track, sighting);
+  blend_embedding(track, observation);
   if (track.hits > 0) {
     keep_skipped_detections(object, track.last, results);
-    if (track.link == restart) {
-      track.motion = Motion(object.box, now_.picture(), now_.seconds);
+    if (track.link == Link::restart) {
+      track.motion = MotionModel(object.box, now_.picture(), now_.seconds);
     } else {
-      track.motion.correct(object.box, track.link != overlap, sighting.shared ? kSharedNoise : 1);
+      track.motion.correct(object.box, track.link != Link::iou, observation.shared ? kSharedNoise : 1);
     }
   }
   // At a low rate an object may be in view for only three frames, so one miss does not break its run.
   const bool in_a_row = track.misses == 0 || track.at_low_rate(now_.seconds);
-  track.run = std::min(in_a_row ? track.run + 1 : 1, options_.min_hits);
-  track.unproven = track.link == leap;
+  track.hit_streak = std::min(in_a_row ? track.hit_streak + 1 : 1, options_.min_hits);
+  track.unproven = track.link == Link::leap;
   ++track.hits;
-  track.hits_alone += sighting.alone ? 1 : 0;
-  if (sighting.confident) track.confident_hits = std::min(track.confident_hits + 1, 2U);
+  track.hits_alone += observation.alone ? 1 : 0;
+  if (observation.confident) track.confident_hits = std::min(track.confident_hits + 1, 2U);
   if (track.confirmed()) {
-    const double doubt = doubt_of(rank_of(object));
-    double& usual = usual_doubts_.try_emplace(object.stage, doubt).first->second;
-    usual = std::lerp(usual, doubt, kDoubtWeight);
+    const double log_false = log_false_positive(score_of(object));
+    double& usual = mean_log_false_.try_emplace(object.stage, log_false).first->second;
+    usual = std::lerp(usual, log_false, kMeanWeight);
   }
-  if (options_.min_hits > 1) fixtures_.see(track);
-  track.fixture = track.faint && (track.fixture || track.motion.still());
-  // It got its id before there was anyone to compare it with.
-  if (track.fixture) track.id = 0;
+  if (options_.min_hits > 1) clutter_filter_.see(track);
+  track.clutter = track.faint && (track.clutter || track.motion.still());
+  // Clutter can get an id before any moving person has shown what the usual confidence is.
+  if (track.clutter) track.id = 0;
   track.misses = 0;
   track.displaced_for = 0;
   track.seen_at = now_.seconds;
-  track.fitted = track.motion.box();
+  track.filtered = track.motion.box();
   if (!track.confirmed()) {
-    if (track.trail.size() == kLongestTrail) track.trail.erase(track.trail.begin() + (track.fixture ? 0 : 1));
+    if (track.trail.size() == kLongestTrail) track.trail.erase(track.trail.begin() + (track.clutter ? 0 : 1));
     track.trail.push_back(detection_of(object, now_.seconds));
   }
 }
 
 bool Tracker::is_ready(const Track& track) const {
-  if (track.confirmed() || track.sighting == nullptr || track.confident_hits == 0 || track.fixture)
-    return false;
-  const bool first_frame = !stages_seen_.contains(track.sighting->object->stage);
+  if (track.confirmed() || track.match == nullptr || track.confident_hits == 0 || track.clutter) return false;
+  const bool first_frame = !stages_seen_.contains(track.match->object->stage);
   if (first_frame || options_.min_hits == 1) return true;
   // False boxes are mostly weak and brief.
-  return track.run >= options_.min_hits && !track.unproven &&
-         (!track.sighting->weak || now_.seconds - track.born_at >= kDoubtSeconds);
+  return track.hit_streak >= options_.min_hits && !track.unproven &&
+         (!track.match->weak || now_.seconds - track.born_at >= kWeakSeconds);
 }
 
 void Tracker::confirm(const FrameResults& results, double step) {
@@ -321,43 +322,43 @@ void Tracker::confirm(const FrameResults& results, double step) {
   }
   const bool needs_index = !ready.empty() || std::ranges::any_of(tracks_, is_hidden);
   const BoxIndex index(tracks_, [&](const Track& track) {
-    return needs_index && track.sighting != nullptr ? std::optional(track.sighting->object->box)
-                                                    : std::nullopt;
+    return needs_index && track.match != nullptr ? std::optional(track.match->object->box) : std::nullopt;
   });
   // The confirmed track of a like class that is in sight in that place, unless boxes are heaped there.
   const auto occupant = [&](const Track& track, const Box& box) {
     const Track* found = nullptr;
     const bool complete = index.near(box, [&](const BoxIndex::Entry& entry) {
       const Track& other = tracks_[entry.index];
-      if (other.confirmed() && are_confusable(other.key(), track.key()) && iou(entry.box, box) > kSecondBox)
+      if (other.confirmed() && are_confusable(other.key(), track.key()) &&
+          iou(entry.box, box) > kDuplicateIou)
         found = &other;
     });
     return complete ? found : nullptr;
   };
 
-  const auto is_second_box = [&](Track* track) {
-    const Object& object = *track->sighting->object;
+  const auto is_duplicate = [&](Track* track) {
+    const Object& object = *track->match->object;
     if (occupant(*track, object.box) == nullptr) return false;
     track->trail = {detection_of(object, now_.seconds)};
     track->confident_hits = 0;
     return true;
   };
-  // Someone in front explains a low score. Otherwise a faint track must show that it moves.
+  // A faint track gets no id until it moves, unless someone in front of it explains its low score.
   const auto must_move = [&](const Track* track) {
     if (!track->faint) return false;
-    const Box& box = track->sighting->object->box;
+    const Box& box = track->match->object->box;
     bool covered = false;
     index.near(box, [&](const BoxIndex::Entry& entry) {
       covered = covered || (tracks_[entry.index].confirmed() && containment(box, entry.box) > kCoveredShare);
     });
     return !covered;
   };
-  std::erase_if(ready, [&](Track* track) { return must_move(track) || is_second_box(track); });
+  std::erase_if(ready, [&](Track* track) { return must_move(track) || is_duplicate(track); });
   relink(tracks_, ready, now_.picture(), now_.seconds);
   for (Track* track : ready) {
     // It may be a second box on one that has only just got its id.
-    if (track->confirmed() || is_second_box(track)) continue;
-    Object& object = *track->sighting->object;
+    if (track->confirmed() || is_duplicate(track)) continue;
+    Object& object = *track->match->object;
     track->trail.pop_back();
     track->id = ++last_id_;
     unlinked_ = std::max(unlinked_ - 2, 0.0);
@@ -369,8 +370,8 @@ void Tracker::confirm(const FrameResults& results, double step) {
       const Track* other = occupant(track, track.expected);
       if (other != nullptr && other->motion.still()) track.displaced_for += step;
     }
-    if (track.sighting == nullptr) continue;
-    Object& object = *track.sighting->object;
+    if (track.match == nullptr) continue;
+    Object& object = *track.match->object;
     object.track = track.id;
     if (const LabelVote::Candidate& winner = track.vote.winner();
         track.confirmed() && (object.label != winner.name.label || object.label_id != winner.name.id)) {
@@ -386,16 +387,16 @@ void Tracker::confirm(const FrameResults& results, double step) {
   }
 }
 
-void Tracker::carry(std::vector<Object>& objects) const {
+void Tracker::append_predictions(std::vector<Object>& objects) const {
   for (const Track& track : tracks_) {
-    if (track.sighting != nullptr) continue;
+    if (track.match != nullptr) continue;
     const double age = now_.seconds - track.seen_at;
     const bool wanted = track.misses > 0 ? track.confirmed() && options_.coast > 0 && age <= options_.coast
                                          : age <= options_.max_age || track.motion.still();
     if (!wanted) continue;
     // The filter lags a box that turns, so only its movement since the last detection is used.
     Object object = track.last;
-    Stretch::between(track.fitted, track.motion.box()).apply(object);
+    Stretch::between(track.filtered, track.motion.box()).apply(object);
     for (const BoxAxis& axis : kBoxAxes) {
       // More of what is coming in over an edge may show by now.
       const Clipping clipping = axis.clipping(track.last.box, now_.picture());
@@ -406,7 +407,7 @@ void Tracker::carry(std::vector<Object>& objects) const {
       object.box.*axis.size = (clipping.end ? std::max(end, last_end) : end) - object.box.*axis.from;
     }
     object.box = intersection(object.box, now_.picture());
-    if (!can_be_followed(object.box)) continue;
+    if (!is_trackable(object.box)) continue;
     mark_predicted(object);
     objects.push_back(std::move(object));
   }

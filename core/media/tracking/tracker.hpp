@@ -20,7 +20,8 @@ struct TrackerOptions {
   double coast = 0;        ///< seconds for which its predicted box is still reported
 };
 
-/// Follows the top-level objects of one stream.
+/// Follows the top-level objects of one stream, by tracking-by-detection: each frame it predicts the tracks,
+/// associates detections with them, updates those that matched and gives an id to those that have lasted.
 class Tracker {
  public:
   /// Of a frame's objects, the most confident so many are followed. The rest pass with no track.
@@ -28,7 +29,7 @@ class Tracker {
   /// Beyond this many tracks, those out of sight for longest are forgotten early.
   static constexpr size_t kMaxTracks = 2 * kMaxObjects;
 
-  explicit Tracker(const TrackerOptions& options) : options_(options), fixtures_(options.threshold) {}
+  explicit Tracker(const TrackerOptions& options) : options_(options), clutter_filter_(options.threshold) {}
 
   /// Merges the boxes that show one object, sets tracks and their labels, appends a predicted object for each
   /// that a stage which skipped the frame last saw, and sets `results.tracks`. `camera` is how far the
@@ -49,22 +50,22 @@ class Tracker {
   void advance(const FrameResults& results, const Moment& now, const Shift& camera);
   void forget_old();
   [[nodiscard]] bool is_gone(const Track& track) const;
-  std::vector<Sighting> sightings_of(FrameResults& results);
+  std::vector<Observation> observations_of(FrameResults& results);
   void continue_track(Track& track, const FrameResults& results);
   [[nodiscard]] bool is_ready(const Track& track) const;
   void confirm(const FrameResults& results, double step);
-  void carry(std::vector<Object>& objects) const;
+  void append_predictions(std::vector<Object>& objects) const;
   void report(FrameResults& results, const Shift& camera) const;
 
   TrackerOptions options_;
-  FixtureFilter fixtures_;
+  ClutterFilter clutter_filter_;
   std::vector<Track> tracks_;
   std::vector<Object> surplus_;  ///< the objects beyond kMaxObjects, kept for frames that their stage skips
   Moment now_;
   std::set<int> stages_seen_;  ///< those that have run since the start, and kNoStage
   uint64_t last_id_ = 0;
-  /// For each stage, the running mean of the logarithm of 1 - confidence over the sightings of tracks.
-  std::map<int, double> usual_doubts_;
+  /// For each stage, the running mean of the logarithm of 1 - confidence over the detections of tracks.
+  std::map<int, double> mean_log_false_;
   double unlinked_ = 0;  ///< recent confident detections that got no track, less a few for each track made
 };
 

@@ -69,9 +69,9 @@ class DetectHead final : public Head {
         iou_threshold_(
             read_share(inputs.description, "detect.iou-threshold", inputs.reading.iou_threshold, 0.45)),
         // A mask may have as many cells as the model's input.
-        most_(inputs.description.integer("detect.max-objects",
-                                         extras_.kind == Extras::Kind::mask ? 300 : Candidates::kLimit, 1,
-                                         Candidates::kLimit)),
+        limit_(inputs.description.integer("detect.max-objects",
+                                          extras_.kind == Extras::Kind::mask ? 300 : Candidates::kLimit, 1,
+                                          Candidates::kLimit)),
         labels_(inputs.labels.labels(inputs.description, "detect", static_cast<size_t>(decoder_->classes()),
                                      decoder_->has_leading_background())),
         wanted_(wanted_classes(labels_, inputs.reading.classes)),
@@ -87,10 +87,10 @@ class DetectHead final : public Head {
     Candidates candidates(threshold_, wanted_);
     decoder_->find(outputs, picture, candidates);
     candidates.thin_below(faint_below_);
-    std::vector<Candidate> kept = extras_.kind == Kind::angle ? candidates.suppress_rotated(iou_threshold_)
-                                                              : candidates.suppress(iou_threshold_);
+    std::vector<Candidate> kept =
+        extras_.kind == Kind::angle ? candidates.rotated_nms(iou_threshold_) : candidates.nms(iou_threshold_);
     std::erase_if(kept, [&](const Candidate& found) { return is_in_padding(found, sampling.target); });
-    kept.resize(std::min(kept.size(), static_cast<size_t>(most_)));
+    kept.resize(std::min(kept.size(), static_cast<size_t>(limit_)));
     for (const Candidate& found : kept) {
       Object object{.label = label_of(found.class_id),
                     .label_id = found.class_id,
@@ -178,7 +178,7 @@ class DetectHead final : public Head {
   float threshold_;
   float faint_below_;
   float iou_threshold_;
-  int most_;
+  int limit_;
   Labels labels_;  ///< empty if neither they nor their number are known
   std::vector<bool> wanted_;
   bool checks_values_;

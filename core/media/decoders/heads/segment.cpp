@@ -138,7 +138,7 @@ class SegmentHead final : public Head {
     const float ours = std::max(highest[1], 0.0F);
     const float total = ours + std::max(highest[0], 0.0F);
     const float share = are_logits_ ? sigmoid(highest[1] - highest[0]) : total > 0 ? ours / total : 0;
-    // Doubt is not transparency: without this, whatever the model is unsure of shows as a ghost.
+    // Sharpens the edge. Without this, whatever the model is unsure of would be half transparent.
     constexpr float kSteepness = 5;
     return std::clamp((share - 0.5F) * kSteepness + 0.5F, 0.0F, 1.0F);
   }

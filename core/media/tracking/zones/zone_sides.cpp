@@ -82,12 +82,12 @@ Keypoint Sides::without_camera(const Keypoint& point) const {
 
 double Sides::camera_error() const { return 0.1 * std::hypot(camera_.x, camera_.y); }
 
-bool Sides::tally(bool contrary, const Position& at, int inertia) {
+bool Sides::debounce(bool opposite, const Position& at, int inertia) {
   // What stands still does not begin to change sides, whatever its box does.
-  contrary_ = contrary && (contrary_ > 0 || !at.still || !last_) ? contrary_ + 1 : 0;
-  if (contrary_ == 1) contrary_since_ = at.seconds;
-  if (contrary_ < inertia) return false;
-  contrary_ = 0;
+  opposite_ = opposite && (opposite_ > 0 || !at.still || !last_) ? opposite_ + 1 : 0;
+  if (opposite_ == 1) opposite_since_ = at.seconds;
+  if (opposite_ < inertia) return false;
+  opposite_ = 0;
   camera_ = {};
   return true;
 }
@@ -95,22 +95,23 @@ bool Sides::tally(bool contrary, const Position& at, int inertia) {
 void ZoneSides::see(std::span<const Keypoint> polygon, const Position& at, int inertia,
                     std::vector<SideChange>& changes) {
   // The band lies outside, so that a narrow zone, or one at the picture's edge, can be entered.
-  const auto is_contrary = [&](double outside, double error) {
+  const auto is_opposite = [&](double outside, double error) {
     return in_ ? outside > at.margin + error : outside <= -error;
   };
   const double outside = distance_outside(polygon, at.point);
-  bool contrary = is_contrary(outside, 0);
+  bool opposite = is_opposite(outside, 0);
   const bool plain = in_ ? outside <= 0 : outside > at.margin;
   if (!last_ || (plain && has_side_)) camera_ = {};
   if (camera_error() > 0) {
     const double own = distance_outside(polygon, without_camera(at.point));
     // A new track's side is the one that it was first seen on, wherever the camera has swung since.
-    contrary = has_side_ ? contrary && is_contrary(own, camera_error()) : contrary || is_contrary(own, 0);
+    opposite = has_side_ ? opposite && is_opposite(own, camera_error()) : opposite || is_opposite(own, 0);
   }
-  has_side_ = has_side_ || !contrary;
+  has_side_ = has_side_ || !opposite;
 
-  // At a low rate, what passes through may be seen inside only once. A glitch goes back where it came from.
-  if (stride_from_ && last_ && !contrary) {
+  // At a low frame rate, an object that passes through may be seen inside only once. That counts as a visit
+  // if it went onward: after a faulty box, it would be back where it came from.
+  if (stride_from_ && last_ && !opposite) {
     const double whole = distance(*stride_from_, at.point);
     const double second = distance(last_->point, at.point);
     if (second > 2 * at.margin && whole >= std::max(second, distance(*stride_from_, last_->point))) {
@@ -118,31 +119,31 @@ void ZoneSides::see(std::span<const Keypoint> polygon, const Position& at, int i
       changes.push_back({false, at.seconds});
     }
   }
-  if (tally(contrary, at, inertia)) {
+  if (debounce(opposite, at, inertia)) {
     in_ = !in_;
     has_side_ = true;
-    changes.push_back({in_, contrary_since_});
+    changes.push_back({in_, opposite_since_});
   }
   const bool strides = !last_ || distance(last_->point, at.point) > 2 * at.margin;
   stride_from_.reset();
-  if (!in_ && contrary_ == 1 && inertia == 2 && strides && outside < -at.margin / 2)
+  if (!in_ && opposite_ == 1 && inertia == 2 && strides && outside < -at.margin / 2)
     stride_from_ = last_ ? last_->point : at.point;
   last_ = at;
 }
 
 void ZoneSides::finish(std::vector<SideChange>& changes) {
   const bool came_in = stride_from_ && last_ && distance(*stride_from_, last_->point) > 0;
-  if (came_in || (in_ && contrary_ > 0)) changes.push_back({!in_, contrary_since_});
+  if (came_in || (in_ && opposite_ > 0)) changes.push_back({!in_, opposite_since_});
 }
 
 bool LineSides::see(std::span<const Keypoint> line, const Position& at, int inertia,
                     std::vector<SideChange>& changes) {
-  constexpr double kLongestDoubt = 2;  // seconds
+  constexpr double kLongestWait = 2;  // seconds
   const int before = net_;
   if (last_) net_ = std::clamp(net_ + crossings(line, last_->point, at.point), -1, 1);
   if (net_ != before) crossed_at_ = at.seconds;
   const double clear = at.margin / 2;
-  bool contrary = false;
+  bool opposite = false;
   bool given_up = false;
   past_ = false;
   if (net_ == 0) {
@@ -157,15 +158,15 @@ bool LineSides::see(std::span<const Keypoint> line, const Position& at, int iner
     past_ = beyond >= 0 && own >= 0;
     // Someone who loiters on the line sways across it, so a return must take the whole box back.
     const double needed = net_ == -counted_ ? 2 * at.margin : clear;
-    contrary = beyond >= needed && own >= needed;
-    given_up = beyond >= clear && own < 0 && at.seconds - crossed_at_ > kLongestDoubt;
+    opposite = beyond >= needed && own >= needed;
+    given_up = beyond >= clear && own < 0 && at.seconds - crossed_at_ > kLongestWait;
     // Otherwise it has gone back round an end.
     if (given_up || beyond < -clear) {
       net_ = 0;
       camera_ = {};
     }
   }
-  if (tally(contrary, at, inertia)) {
+  if (debounce(opposite, at, inertia)) {
     changes.push_back({net_ > 0, crossed_at_});
     counted_ = std::exchange(net_, 0);
     past_ = false;
@@ -176,7 +177,7 @@ bool LineSides::see(std::span<const Keypoint> line, const Position& at, int iner
 }
 
 void LineSides::finish(std::vector<SideChange>& changes) {
-  if (past_ && (approached_ || contrary_ > 0) && last_ && !last_->still)
+  if (past_ && (approached_ || opposite_ > 0) && last_ && !last_->still)
     changes.push_back({net_ > 0, crossed_at_});
 }
 

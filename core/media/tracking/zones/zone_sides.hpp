@@ -11,7 +11,7 @@
 
 namespace sluice {
 
-/// One sighting of a track.
+/// One detection of a track.
 struct Position {
   Keypoint point;
   double margin = 0;  ///< the width of the band at an edge, in pixels
@@ -24,24 +24,24 @@ struct SideChange {
   double seconds = 0;  ///< when it was first seen on the new side
 };
 
-/// What zones and lines have in common. A change counts after `inertia` sightings in a row, and only if the
-/// track's own motion explains it, not the camera's.
+/// The debouncing that zones and lines share. A change counts after `inertia` detections in a row, and only
+/// if the track's own motion explains it, not the camera's.
 class Sides {
  public:
   /// Call for every frame, with the camera's shift in pixels.
   void camera_moved(const Shift& by);
 
  protected:
-  /// Counts a sighting that is, or is not, on the other side. Gives whether there are now enough.
-  bool tally(bool contrary, const Position& at, int inertia);
+  /// Counts a detection that is, or is not, on the other side. Gives whether there are now enough.
+  bool debounce(bool opposite, const Position& at, int inertia);
   /// Where the point would be if the camera had stayed put.
   [[nodiscard]] Keypoint without_camera(const Keypoint& point) const;
   /// How far off that may be.
   [[nodiscard]] double camera_error() const;
 
   std::optional<Position> last_;
-  int contrary_ = 0;
-  double contrary_since_ = 0;
+  int opposite_ = 0;  ///< detections in a row on the other side
+  double opposite_since_ = 0;
   Shift camera_;  ///< since the track was last plainly on its side
 };
 
@@ -50,15 +50,15 @@ class ZoneSides : public Sides {
   /// Appends any changes.
   void see(std::span<const Keypoint> polygon, const Position& at, int inertia,
            std::vector<SideChange>& changes);
-  /// The track has ended. What it was last seen doing counts, though no further sighting bears it out.
+  /// The track has ended. What it was last seen doing counts, though no further detection bears it out.
   void finish(std::vector<SideChange>& changes);
-  /// Whether it is inside, and the last sighting agrees.
-  [[nodiscard]] bool plainly_in() const { return in_ && contrary_ == 0; }
+  /// Whether it is inside, and the last detection agrees.
+  [[nodiscard]] bool plainly_in() const { return in_ && opposite_ == 0; }
 
  private:
   bool in_ = false;
   bool has_side_ = false;
-  /// If the last sighting was a lone one deep inside: the one before, or else that one itself.
+  /// Set if only the last detection was deep inside: the position before it, or its own if it was the first.
   std::optional<Keypoint> stride_from_;
 };
 

@@ -11,7 +11,7 @@ namespace sluice {
 namespace {
 
 /// A track that is missed for no longer than this many seconds counts as in sight throughout.
-constexpr double kLongestBlink = 1.5;
+constexpr double kLongestDropout = 1.5;
 constexpr double kUsualTimeout = 2;
 /// A zone that is crowded again raises no second event unless it had room for over so many seconds.
 constexpr double kLeastRoom = 2;
@@ -62,7 +62,7 @@ class ZoneWatcher::Step {
     };
     const bool is_part =
         status != nullptr && status->part_of && is_wanted(status->part_of->label, status->part_of->id);
-    // Only our tracker votes. Another's labels may waver, so the first that is wanted holds.
+    // Only Sluice's tracker steadies labels. With another, the first label that the zone counts is kept.
     if (status != nullptr || !visit.wanted) {
       visit.wanted = is_wanted(object.label, object.label_id) && !is_part;
       visit.label = object.label;
@@ -82,12 +82,12 @@ class ZoneWatcher::Step {
       }
     };
     for (const Detection& earlier : object.earlier) {
-      if (is_new && can_be_followed(earlier.box)) move_to(earlier.box, seconds_ - earlier.ago, false);
+      if (is_new && is_trackable(earlier.box)) move_to(earlier.box, seconds_ - earlier.ago, false);
     }
     move_to(object.box, seconds_, status != nullptr && status->still);
 
     const double step = seconds_ - visit.seen_at;
-    if (!visit.missed || step <= kLongestBlink) visit.watched += step;
+    if (!visit.missed || step <= kLongestDropout) visit.watched += step;
     visit.seen_at = visit.present_at = seconds_;
     visit.missed = false;
     constexpr size_t kMostWaiting = 64;
@@ -112,7 +112,7 @@ class ZoneWatcher::Step {
       if (change.in && visit.wanted) enter(track, visit, change.seconds);
       if (!change.in) leave(track, visit, change.seconds, "");
     }
-    // The vote can turn while it is inside.
+    // A track's label can change while it is inside.
     if (visit.in && visit.wanted && !visit.counted) enter(track, visit, visit.seen_at);
     if (!visit.wanted) leave(track, visit, visit.seen_at, "label");
   }
@@ -247,7 +247,7 @@ void ZoneWatcher::update(FrameResults& results, const Moment& now) {
       visit.missed = visit.missed || now.after_pause;
     }
     for (const Object& object : results.objects) {
-      if (object.track == 0 || !can_be_followed(object.box)) continue;
+      if (object.track == 0 || !is_trackable(object.box)) continue;
       if (!step.see(object, report.find(object.track), now, scale)) camera_swept_ = true;
     }
     for (auto next = watch.visits.begin(); next != watch.visits.end();) {

@@ -19,7 +19,7 @@ class ZoneWatcher {
 
   /// Appends this frame's events, and every zone's counts.
   void update(FrameResults& results, const Moment& now);
-  /// Ends every visit at its last sighting, and appends the events and counts. `seconds` is the time that
+  /// Ends every visit at its last detection, and appends the events and counts. `seconds` is the time that
   /// their `ago` counts from. At the end of the stream the leaves go in `closed`, and the counts are without
   /// them.
   void close(FrameResults& results, double seconds, Ending ending);

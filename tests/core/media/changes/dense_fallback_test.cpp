@@ -19,10 +19,10 @@ class Stream {
     int dense = 0;
     for (; pictures > 0; --pictures) {
       if (moves) std::ranges::fill(pixels_, 100 - pixels_[0]);
-      if (pauses_.take(picture)) {
+      if (fallback_.runs_dense(picture)) {
         ++dense;
       } else {
-        pauses_.weigh(cost);
+        fallback_.record_cost(cost);
       }
     }
     return dense;
@@ -30,7 +30,7 @@ class Stream {
 
  private:
   std::vector<uint8_t> pixels_ = std::vector<uint8_t>(size_t{kSide} * kSide);
-  DenseFallback pauses_;
+  DenseFallback fallback_;
 };
 
 TEST(DenseFallback, ShortBurstsAreSatOut) {

@@ -25,7 +25,8 @@ double best_by_search(std::span<const Pairing> offers, unsigned rows, unsigned c
   const unsigned row = 1U << offers[0].row;
   const unsigned column = 1U << offers[0].column;
   if ((rows & row) != 0 || (columns & column) != 0) return without;
-  return std::max(without, offers[0].gain + best_by_search(offers.subspan(1), rows | row, columns | column));
+  return std::max(without,
+                  offers[0].affinity + best_by_search(offers.subspan(1), rows | row, columns | column));
 }
 
 TEST(Assignment, EqualsExhaustiveSearch) {
@@ -39,7 +40,7 @@ TEST(Assignment, EqualsExhaustiveSearch) {
     double total = 0;
     std::array<int, 11> uses{};
     for (const Pairing& pair : hungarian(offers)) {
-      total += pair.gain;
+      total += pair.affinity;
       ASSERT_EQ(uses[pair.row]++ + uses[6 + pair.column]++, 0);
     }
     ASSERT_EQ(total, best_by_search(offers, 0, 0));
