@@ -3,6 +3,8 @@
 #include <array>
 #include <bit>
 #include <cstdint>
+#include <functional>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -77,6 +79,11 @@ concept Growable = requires(T t) {
 
 }  // namespace archive_detail
 
+/// Gives what an archive holds in place of a tensor's data, which may then be kept elsewhere.
+using StoreData = std::function<std::string(std::string_view data)>;
+/// The reverse: gives memory that holds the tensor's `bytes` bytes.
+using LoadData = std::function<std::shared_ptr<std::byte>(std::string_view stored, size_t bytes)>;
+
 class Writer {
  public:
   void raw(const void* data, size_t size) {
@@ -90,6 +97,8 @@ class Writer {
 
   [[nodiscard]] const std::string& bytes() const { return bytes_; }
   std::string take() { return std::move(bytes_); }
+
+  StoreData store_data;  ///< if not set, tensors are written whole
 
  private:
   template <class T>
@@ -143,6 +152,7 @@ class Reader {
 
   /// Recursive types count their depth here, so that nesting cannot exhaust the stack.
   int depth = 0;
+  LoadData load_data;  ///< if not set, each tensor gets a copy of its own
 
  private:
   template <class T>
@@ -177,5 +187,12 @@ class Reader {
 
   std::string_view rest_;
 };
+
+template <class... Ts>
+std::string to_bytes(const Ts&... values) {
+  Writer writer;
+  writer.put(values...);
+  return writer.take();
+}
 
 }  // namespace sluice

@@ -77,7 +77,7 @@ std::shared_ptr<std::byte> allocate_aligned(size_t bytes) {
   constexpr size_t kHugePage = size_t{2} << 20U;
   const std::align_val_t align{bytes >= kHugePage ? kHugePage : kAlignment};
   auto* memory = static_cast<std::byte*>(::operator new(std::max<size_t>(bytes, 1), align, std::nothrow));
-  require(memory != nullptr, "out of memory: {} bytes were needed", bytes);
+  require(memory != nullptr, Cause::no_space, "out of memory: {} bytes were needed", bytes);
   if (bytes >= kHugePage) madvise(memory, bytes / kHugePage * kHugePage, MADV_HUGEPAGE);
   return {memory, [align](std::byte* data) { ::operator delete(data, align); }};
 }
@@ -175,7 +175,9 @@ void convert(const Tensor& from, const Tensor& to) {
 
 void save(Writer& writer, const Tensor& tensor) {
   writer.put(static_cast<bool>(tensor));
-  if (tensor) writer.put(tensor.type(), tensor.bytes());
+  if (!tensor) return;
+  writer.put(tensor.type());
+  writer.store_data ? writer.put(writer.store_data(tensor.bytes())) : writer.put(tensor.bytes());
 }
 
 void load(Reader& reader, Tensor& tensor) {
@@ -183,6 +185,10 @@ void load(Reader& reader, Tensor& tensor) {
   if (!reader.get<bool>()) return;
   auto type = reader.get<Type>();
   const auto bytes = reader.get<std::string_view>();
+  if (reader.load_data) {
+    tensor = Tensor(type, reader.load_data(bytes, type.bytes()));
+    return;
+  }
   require(bytes.size() == type.bytes(), "a stored tensor's size does not match its shape");
   tensor = Tensor::copy_of(std::move(type), bytes.data());
 }

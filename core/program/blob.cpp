@@ -60,14 +60,16 @@ std::string_view find_section(const std::vector<Section>& sections, std::string_
   fail("it has no section '{}'", name);
 }
 
-std::string write_blob(const CompiledModel& model) {
+std::string write_blob(const CompiledModel& model, StoreData store_data) {
   Writer writer;
+  writer.store_data = std::move(store_data);
   writer.put(model);
   return join_sections({{"model", writer.bytes()}});
 }
 
-CompiledModel read_blob(std::string_view blob, const Target& target) {
+CompiledModel read_blob(std::string_view blob, const Target& target, LoadData load_data) {
   Reader reader(find_section(split_sections(blob), "model"));
+  reader.load_data = std::move(load_data);
   auto model = reader.get<CompiledModel>();
   check_model(model, target);
   return model;

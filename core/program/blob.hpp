@@ -4,6 +4,7 @@
 #include <string_view>
 #include <vector>
 
+#include "core/base/archive.hpp"
 #include "core/program/program.hpp"
 #include "core/program/target.hpp"
 
@@ -23,9 +24,9 @@ std::vector<Section> split_sections(std::string_view blob);
 /// Fails if there is none of that name.
 std::string_view find_section(const std::vector<Section>& sections, std::string_view name);
 
-/// The same model gives the same bytes.
-std::string write_blob(const CompiledModel& model);
+/// The same model gives the same bytes. Without `store_data`, the blob holds all its constants.
+std::string write_blob(const CompiledModel& model, StoreData store_data = {});
 /// The result has passed `check_model`.
-CompiledModel read_blob(std::string_view blob, const Target& target);
+CompiledModel read_blob(std::string_view blob, const Target& target, LoadData load_data = {});
 
 }  // namespace sluice
