@@ -80,14 +80,14 @@ std::string Link::ask(Kind kind, std::string_view body, std::chrono::nanoseconds
   std::unique_lock lock(mutex_);
   ++asking_;
   changed_.wait(lock, [&] { return awaited_.size() < kWindow || !loss_.empty(); });
-  require(loss_.empty(), "{}", loss_);
+  require(loss_.empty(), Cause::device_lost, "{}", loss_);
   send(kind, body);
   const auto place = awaited_.emplace(last_number_, Answer()).first;
   await(place->second, timeout != 0ns ? timeout : patience_.answer, lock);
   Answer answer = std::move(awaited_.extract(place).mapped());
   --asking_;
   changed_.notify_all();
-  require(answer.came, "{}", loss_);
+  require(answer.came, Cause::device_lost, "{}", loss_);
   if (answer.refused) throw Error(printable(answer.body));
   return std::move(answer.body);
 }
@@ -120,7 +120,7 @@ void Link::await(const Answer& answer, std::chrono::nanoseconds timeout, std::un
 void Link::open(const Open& model, std::string_view blob, uint64_t answer_bytes) {
   const std::lock_guard lock(opening_);
   message_limit_ = std::max<uint64_t>(message_limit_, answer_bytes);
-  if (from_body<bool>(ask(Kind::open, to_body(model)))) return;
+  if (from_body<bool>(ask(Kind::open, to_bytes(model)))) return;
   for (size_t done = 0; done < blob.size(); done += kUploadBytes)
     ask(Kind::upload, blob.substr(done, kUploadBytes));
 }

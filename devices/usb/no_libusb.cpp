@@ -3,6 +3,6 @@
 
 namespace sluice::usb {
 
-Bus system_bus() { fail("this build has no libusb: configure it with -Dusb=enabled"); }
+Bus system_bus() { fail(Cause::device_absent, "this build has no libusb: configure it with -Dusb=enabled"); }
 
 }  // namespace sluice::usb

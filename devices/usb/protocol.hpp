@@ -13,6 +13,11 @@ namespace sluice::usb {
 
 inline constexpr uint32_t kProtocolVersion = 1;
 
+/// What a blob's bytes mean to a stick: their layout, the ops, and the CPU's choice of kernels and packings.
+/// A host uses only sticks with its own number, since a stick's checker proves a packed constant's size but
+/// not its order. Raise it with any change to those; tests/devices/usb/program_format_test.cpp notices most.
+inline constexpr std::string_view kProgramFormat = "1";
+
 // A stick is known by its interface, whatever its vendor and product ids.
 inline constexpr uint8_t kInterfaceClass = 0xFF;
 inline constexpr uint8_t kInterfaceSubclass = 0x53;
@@ -73,7 +78,7 @@ class Parser {
 /// The answer to `hello`.
 struct Welcome {
   std::string release;
-  std::string build;  ///< blobs fit only the build that they were made for
+  std::string program_format;
   std::string instruction_set;
   uint32_t lanes = 0;
   uint32_t registers = 0;
@@ -125,13 +130,6 @@ struct Results {
   Few<Tensor> outputs;
   std::vector<double> command_seconds;
 };
-
-template <class T>
-std::string to_body(const T& value) {
-  Writer writer;
-  writer.put(value);
-  return writer.take();
-}
 
 /// The result may point into `body`.
 template <class T>

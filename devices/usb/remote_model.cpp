@@ -28,7 +28,7 @@ struct Replica {
 /// Where a stream's state is.
 struct RemoteState final : ProgramState {
   ~RemoteState() override {
-    if (replica) replica->link->tell(Kind::forget, to_body(stream));
+    if (replica) replica->link->tell(Kind::forget, to_bytes(stream));
   }
 
   static inline std::atomic<uint64_t> last_stream = 0;
@@ -101,7 +101,7 @@ class RemoteModel final : public LoadedProgram {
   Results run(Run request, const RunOptions& options) const {
     auto* state = model_.state.empty() ? nullptr : static_cast<RemoteState*>(options.program_state);
     if (state != nullptr) request.stream = state->stream;
-    const std::string body = to_body(request);
+    const std::string body = to_bytes(request);
     Failures failures;
     std::set<std::string> tried;  // sticks that fail and reconnect must not pass a request around for ever
     while (true) {

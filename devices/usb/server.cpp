@@ -129,10 +129,10 @@ void Server::work() {
 
 std::string Server::perform(const Task& task) {
   switch (task.envelope.kind) {
-    case Kind::hello: store_.begin_session(); return to_body(welcome_);
-    case Kind::open: return to_body(store_.open(from_body<Open>(task.body)));
+    case Kind::hello: store_.begin_session(); return to_bytes(welcome_);
+    case Kind::open: return to_bytes(store_.open(from_body<Open>(task.body)));
     case Kind::upload: store_.upload(task.body); return {};
-    case Kind::run: ++runs_; return to_body(store_.run(from_body<Run>(task.body)));
+    case Kind::run: ++runs_; return to_bytes(store_.run(from_body<Run>(task.body)));
     case Kind::close: store_.close(task.body); return {};
     case Kind::forget: store_.forget(from_body<uint64_t>(task.body)); return {};
     default: fail("only a stick sends such a message");

@@ -1,7 +1,6 @@
 #include "devices/usb/stick_target.hpp"
 
 #include "core/base/cores.hpp"
-#include "core/runtime/compile_cache.hpp"
 #include "devices/cpu/cpu_device.hpp"
 #include "devices/cpu/simd/simd.hpp"
 #include "devices/usb/release.h"
@@ -11,7 +10,7 @@ namespace sluice::usb {
 Welcome describe_this_machine(uint64_t memory_bytes) {
   const cpu::simd::InstructionSet set = cpu::simd::native_instruction_set();
   return {SLUICE_RELEASE,
-          std::string(build_fingerprint()),
+          std::string(kProgramFormat),
           set.name,
           static_cast<uint32_t>(set.lanes),
           static_cast<uint32_t>(set.registers),
@@ -23,11 +22,10 @@ Welcome describe_this_machine(uint64_t memory_bytes) {
 }
 
 std::shared_ptr<const Target> stick_target(const Welcome& welcome) {
-  require(
-      welcome.build == build_fingerprint(),
-      "it runs Sluice {} (build {:.8}), and this host runs {} (build {:.8}), whose compiled models differ: "
-      "build sluice-stick from the host's sources",
-      printable(welcome.release), printable(welcome.build), SLUICE_RELEASE, build_fingerprint());
+  require(welcome.program_format == kProgramFormat,
+          "it runs Sluice {} (program format {:.8}), and this host runs {} (program format {}): "
+          "build sluice-stick from the host's sources",
+          printable(welcome.release), printable(welcome.program_format), SLUICE_RELEASE, kProgramFormat);
   const std::string& name = welcome.instruction_set;
   require(!name.empty() && name.size() <= 16 && name == printable(name) &&
               std::has_single_bit(welcome.lanes) && welcome.lanes <= 16 &&

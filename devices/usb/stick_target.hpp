@@ -13,7 +13,7 @@ namespace sluice::usb {
 Welcome describe_this_machine(uint64_t memory_bytes);
 
 /// The CPU device's target as it is on a stick, whose processor need not be this machine's. Fails if the
-/// stick runs another build, or describes no processor that there is.
+/// stick has another program format, or describes no processor that there is.
 std::shared_ptr<const Target> stick_target(const Welcome& welcome);
 
 }  // namespace sluice::usb

@@ -5,7 +5,6 @@
 
 #include <charconv>
 
-#include "core/runtime/compile_cache.hpp"
 #include "devices/usb/daemon/functionfs.hpp"
 #include "devices/usb/release.h"
 #include "devices/usb/server.hpp"
@@ -20,7 +19,8 @@ Runs the models of a host that uses this board as device=usb.
                 SOCK_SEQPACKET socket that is standard input
   --memory MIB  the most that models and their streams may take; by default
                 half of the board's memory
-  --version     prints the release and the build, which must be the host's
+  --version     prints the release, and the protocol and program format,
+                which must be the host's
 )";
 
 int wrong_usage(std::string_view why) {
@@ -53,9 +53,9 @@ int run(int count, char** words) {
     if (letter == '?')
       return wrong_usage(fmt::format("{} is no option, or lacks its value", words[optind - 1]));
     if (letter != 'm') {
-      fmt::print("{}", letter == 'h'
-                           ? std::string(kUsage)
-                           : fmt::format("{} (build {:.8})\n", SLUICE_RELEASE, build_fingerprint()));
+      fmt::print("{}", letter == 'h' ? std::string(kUsage)
+                                     : fmt::format("{} (protocol {}, program format {})\n", SLUICE_RELEASE,
+                                                   kProtocolVersion, kProgramFormat));
       return 0;
     }
     const std::string_view text = optarg;

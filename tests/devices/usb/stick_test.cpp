@@ -83,7 +83,7 @@ TEST(StickProtocol, AnyCutOrChangeIsNoticedAndTheNextMessageIsRead) {
   EXPECT_THAT(error_of([&] { parse(parser, encode({}, std::string(3 * kPieceBytes, 0)), kPieceBytes); }),
               HasSubstr("the limit is 65536"));
   EXPECT_EQ(parse(parser, good)->body, "some body!");
-  EXPECT_THAT(error_of([] { from_body<Results>(to_body(uint64_t{1} << 20U) + std::string(1U << 20U, 0)); }),
+  EXPECT_THAT(error_of([] { from_body<Results>(to_bytes(uint64_t{1} << 20U) + std::string(1U << 20U, 0)); }),
               HasSubstr("the limit is 4096"));
 }
 
@@ -257,14 +257,14 @@ TEST_F(Stick, TheStickBelievesNoBlobOrLength) {
   overrunning.partitions[0].program->arena_bytes = 1U << 30U;
   EXPECT_THAT(open(write_blob(overrunning), digest(write_blob(overrunning))), HasSubstr("needs 1024.1 MiB"));
   EXPECT_THAT(error_of([&] {
-                link.ask(Kind::open, to_body(Open{"x", UINT64_MAX, 0}));
+                link.ask(Kind::open, to_bytes(Open{"x", UINT64_MAX, 0}));
               }),
               HasSubstr("the stick has 1.0 MiB"));
   EXPECT_THAT(error_of([&] { link.ask(Kind::upload, "x"); }), HasSubstr("no such upload"));
 
   const std::string name = digest(good);
   const auto run = [&](const usb::Run& request) {
-    return error_of([&] { link.ask(Kind::run, to_body(request)); });
+    return error_of([&] { link.ask(Kind::run, to_bytes(request)); });
   };
   EXPECT_THAT(run({name}), HasSubstr("not open"));
   EXPECT_EQ(open(good, name), "no error");
@@ -280,30 +280,38 @@ TEST_F(Stick, TheStickBelievesNoBlobOrLength) {
               HasSubstr("the limit is"));
 }
 
-TEST_F(Stick, AnotherBuildOrProtocolIsNamed) {
+TEST_F(Stick, AnotherProgramFormatOrProtocolIsNamed) {
   const auto absence_with = [&](const std::function<void(Welcome&)>& change) {
     board_.to_host.set(rewriting([&](std::string_view /*body*/) {
       Welcome welcome = describe_this_machine(1);
       change(welcome);
-      return to_body(welcome);
+      return to_bytes(welcome);
     }));
     board_.restart_daemon();
     return pool()->absence();
   };
-  EXPECT_THAT(
-      absence_with([](Welcome& welcome) { welcome.release = "9.9\x1b", welcome.build = "0123456789"; }),
-      AllOf(StartsWith("stick A: it runs Sluice 9.9? (build 01234567), and this host runs"),
-            HasSubstr("build sluice-stick from the host's sources")));
+  EXPECT_THAT(absence_with([](Welcome& welcome) {
+                welcome.release = "9.9\x1b", welcome.program_format = "0123456789";
+              }),
+              AllOf(StartsWith("stick A: it runs Sluice 9.9? (program format 01234567), and this host runs"),
+                    HasSubstr("build sluice-stick from the host's sources")));
   EXPECT_THAT(absence_with([](Welcome& welcome) { welcome.lanes = 0; }), HasSubstr("makes no sense"));
   board_.to_host.set([](const std::string& /*piece*/) { return Pieces{encode({.version = 2}, "new")}; });
   EXPECT_THAT(pool()->absence(), HasSubstr("it speaks version 2 of the protocol, and this host version 1"));
   EXPECT_EQ(pool()->absence(), "");
 }
 
+TEST_F(Stick, AnotherReleaseOfTheSameProgramFormatIsUsed) {
+  Welcome welcome = describe_this_machine(1);
+  welcome.release = "9.9";
+  board_.to_host.set(rewriting([&](std::string_view /*body*/) { return to_bytes(welcome); }));
+  EXPECT_TRUE(sluice::test::matches_reference(net_, pool()));
+}
+
 TEST_F(Stick, TheHostCompilesForTheSticksProcessor) {
   Welcome welcome = describe_this_machine(1);
   const auto packed_for = [&](const std::string& name, uint32_t lanes, uint32_t registers) {
-    welcome = {{}, welcome.build, name, lanes, registers};
+    welcome = {{}, welcome.program_format, name, lanes, registers};
     CompiledModel model = compile(net_, *stick_target(welcome));
     EXPECT_EQ(std::exchange(model.target, {}), "cpu-" + name);
     return digest(write_blob(model));
@@ -344,7 +352,7 @@ TEST_F(Stick, AShortOrCorruptMessageIsAnErrorAndTheStickComesBack) {
   const Pipe::Fault cut = [](const std::string& piece) { return Pieces{piece.substr(0, 101)}; };
   const Pipe::Fault flip = [](std::string piece) { return piece[piece.size() / 2] ^= 1, Pieces{piece}; };
   const Pipe::Fault retype =
-      rewriting([](std::string_view /*body*/) { return to_body(Results{{{Tensor::ints({1})}}}); });
+      rewriting([](std::string_view /*body*/) { return to_bytes(Results{{{Tensor::ints({1})}}}); });
   const std::vector<std::tuple<Pipe*, Pipe::Fault, std::string>> cases{
       {&board_.to_stick, cut, "stick A: it ended the session: a message was cut short"},
       {&board_.to_host, cut, "stick A: a message was cut short"},
@@ -402,7 +410,7 @@ TEST_F(Stick, TheWatchdogEndsAStall) {
 TEST_F(Stick, AHostThatDiesInMidMessageLeavesNothingBehind) {
   {
     Link link(board_.claim(), "A", kPatient);
-    EXPECT_FALSE(from_body<bool>(link.ask(Kind::open, to_body(Open{"half", 30U << 20U, 0}))));
+    EXPECT_FALSE(from_body<bool>(link.ask(Kind::open, to_bytes(Open{"half", 30U << 20U, 0}))));
     link.ask(Kind::upload, "the start");
   }
   board_.to_stick.push(
