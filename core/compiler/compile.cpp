@@ -133,10 +133,10 @@ Graph optimise(Graph graph, const Target& target, const CompileOptions& options)
 
 CompiledModel compile(Graph graph, const Target& target, const CompileOptions& options,
                       const Specialisation& inputs) {
-  require(target.has(options.precision), "{} cannot compute at precision {}: {}", target.name,
-          name_of(options.precision), target.precision_advice);
+  require(target.has(options.precision), Cause::bad_setting, "{} cannot compute at precision {}: {}",
+          target.name, name_of(options.precision), target.precision_advice);
   require(options.precision != Precision::int8 || target.quantises || contains<ops::Dequantize>(graph),
-          "precision int8 needs a quantised model: make one with `sluice quantize`");
+          Cause::bad_setting, "precision int8 needs a quantised model: make one with `sluice quantize`");
   CompiledModel model{target.id};
   model.state = inputs.state;
   if (inputs.carries_sequences) graph = passes::carry_sequences(graph, model.state);

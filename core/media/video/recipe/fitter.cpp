@@ -56,7 +56,7 @@ Attempt Fitter::prepare(Description description) {
   try {
     result.output_types = output_types(input.specialisation(input.batch()));
   } catch (const Error& error) {
-    if (!is_size_open()) throw;
+    if (!is_size_open() || error.cause() == Cause::cannot_read) throw;
     import_error_ = error.what();
     throw Misfit(fmt::format("at {}x{}: {}", input.width(), input.height(), error.what()));
   }
@@ -97,7 +97,7 @@ std::optional<Contradiction> Fitter::probe(const Attempt& attempt, const Heads& 
 }
 
 void Fitter::require_importable() const {
-  if (imported_.empty() && !import_error_.empty()) throw Error(import_error_);
+  if (imported_.empty() && !import_error_.empty()) throw Error(import_error_, Cause::bad_model);
 }
 
 }  // namespace sluice

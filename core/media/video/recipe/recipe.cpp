@@ -14,9 +14,11 @@ bool is_in(std::string_view table, Task task) { return table.substr(0, table.fin
 
 [[noreturn]] void refuse_values(const Contradiction& found, const std::string& model,
                                 const std::string& description) {
-  if (found.remedies.empty()) fail("{} is not what its description says: {}.", model, found.what());
-  fail("{} is not what its description says: {}. Set {} in {}:\n\n{}\n", model, found.what(),
-       found.remedies.size() == 1 ? "this" : "one of these", description, joined(found.remedies, "\n\n"));
+  if (found.remedies.empty())
+    fail(Cause::bad_model, "{} is not what its description says: {}.", model, found.what());
+  fail(Cause::bad_model, "{} is not what its description says: {}. Set {} in {}:\n\n{}\n", model,
+       found.what(), found.remedies.size() == 1 ? "this" : "one of these", description,
+       joined(found.remedies, "\n\n"));
 }
 
 /// The heads check their own keys.
@@ -64,7 +66,7 @@ class RecipeFinder {
         where_(path_.empty() ? usual_description(model.path) : path_),
         given_(path_.empty() ? Description{} : Description::read(path_)),
         hints_(read_hints(model.signature, model.path)) {
-    require(!model.signature.inputs.empty() && !model.signature.outputs.empty(),
+    require(!model.signature.inputs.empty() && !model.signature.outputs.empty(), Cause::bad_model,
             "{}: a model for video has an input for the picture and an output; this one has {}", model.path,
             fitter_.declared_ports());
     require(!describes_audio(given_, model.signature),
@@ -119,7 +121,7 @@ class RecipeFinder {
       return recipe;
     } catch (const Misfit& misfit) {
       if (path_.empty()) refuse_unknown(family != nullptr ? fmt::format("  {}\n", misfit.what()) : "");
-      fail("{} does not fit {}: {}. The model has {}", path_, model_.path, misfit.what(),
+      fail(Cause::bad_model, "{} does not fit {}: {}. The model has {}", path_, model_.path, misfit.what(),
            fitter_.declared_ports());
     }
   }
@@ -194,8 +196,8 @@ class RecipeFinder {
     fitter_.require_importable();
     const std::string advice =
         starting_point(fitter_, reading_.task ? reading_.task : task_of(given_), where_);
-    fail("{}: no shipped description fits a model with {}\n{}{}", model_.path, fitter_.declared_ports(),
-         reasons, advice);
+    fail(Cause::bad_model, "{}: no shipped description fits a model with {}\n{}{}", model_.path,
+         fitter_.declared_ports(), reasons, advice);
   }
 
   const ModelOutline& model_;
@@ -225,7 +227,8 @@ Findings Recipe::decode(Tensors outputs, int picture, const Sampling& sampling) 
 }
 
 Recipe find_recipe(const ModelOutline& model, const Reading& reading) {
-  return RecipeFinder(model, reading).find();
+  // What is not the model's fault lies in the description, the labels or the options.
+  return with_cause(Cause::bad_setting, [&] { return RecipeFinder(model, reading).find(); });
 }
 
 }  // namespace sluice
