@@ -4,11 +4,11 @@
 #include <atomic>
 #include <filesystem>
 #include <map>
-#include <mutex>
 
 #include "core/base/error.hpp"
-#include "core/base/file.hpp"
-#include "core/runtime/fingerprint.h"
+#include "core/base/shared_instances.hpp"
+#include "core/program/blob.hpp"
+#include "core/runtime/weights.hpp"
 
 namespace sluice {
 namespace {
@@ -27,60 +27,59 @@ fs::path cache_folder(std::string_view folder) {
   return root.empty() ? fs::path() : fs::path(root) / folder;
 }
 
-std::shared_ptr<const Executable> load_or_build(const std::string& key, const std::shared_ptr<Device>& device,
-                                                const std::function<std::string()>& build) {
-  const std::string name = key + ".blob";
+/// Nothing if the program, or a constant that it names, is missing or damaged.
+std::optional<CompiledModel> read_program(const std::string& name, const Target& target) {
   try {
-    return std::make_shared<const Executable>(read_cache_file(kCompiled, name), device);
+    return read_blob(open_cache_file(kCompiled, name).read(), target, Weights::load);
   } catch (const Error&) {
-    const std::string blob = build();
-    auto executable = std::make_shared<const Executable>(blob, device);
-    write_cache_file(kCompiled, name, blob);
-    trim_cache(kCompiled, kMaxCacheFiles);
-    return executable;
+    return std::nullopt;
   }
 }
 
-/// Held while one key is being built, so that elements starting together compile it once.
-struct Shared {
-  std::mutex building;
-  std::weak_ptr<const Executable> executable;
-};
-
-std::shared_ptr<Shared> shared_entry(const std::string& key, const Device* device) {
-  static std::mutex mutex;
-  static std::map<std::pair<std::string, const Device*>, std::shared_ptr<Shared>> entries;
-  const std::lock_guard lock(mutex);
-  std::erase_if(entries, [](const auto& entry) {
-    if (entry.second.use_count() != 1) return false;
-    const std::lock_guard idle(entry.second->building);
-    return entry.second->executable.expired();
-  });
-  std::shared_ptr<Shared>& entry = entries[{key, device}];
-  if (!entry) entry = std::make_shared<Shared>();
-  return entry;
+/// Gives the model as a later start will read it, with its constants shared and mapped.
+CompiledModel write_program(const std::string& name, const CompiledModel& built, const Target& target) {
+  Weights weights;
+  const std::string blob = write_blob(built, [&](std::string_view data) { return weights.store(data); });
+  CompiledModel model = read_blob(blob, target, Weights::load);
+  write_cache_file(kCompiled, name, blob);
+  trim_cache(kCompiled, kMaxCacheFiles);
+  Weights::trim();
+  return model;
 }
 
 }  // namespace
 
-std::string read_cache_file(std::string_view folder, const std::string& name) {
+InputFile open_cache_file(std::string_view folder, const std::string& name) {
   const fs::path path = cache_folder(folder);
   require(!path.empty(), "there is no cache");
-  std::string bytes = read_file(path / name, kMaxCacheBytes);
+  InputFile file(path / name, kMaxCacheBytes);
   std::error_code ignored;
   if (!read_only) fs::last_write_time(path / name, fs::file_time_type::clock::now(), ignored);
-  return bytes;
+  return file;
 }
 
-void write_cache_file(std::string_view folder, const std::string& name, std::string_view bytes) {
+void write_cache_file(std::string_view folder, const std::string& name, std::string_view bytes,
+                      IfPresent if_present) {
   const fs::path path = cache_folder(folder);
   if (path.empty() || read_only) return;
   try {
     fs::create_directories(path);
-    write_file(path / name, bytes);
+    write_file(path / name, bytes, if_present);
   } catch (const std::runtime_error&) {
     return;  // a read-only or full disk
   }
+}
+
+std::optional<std::string> read_cache_entry(std::string_view folder, const std::string& key) {
+  try {
+    return std::string(find_section(split_sections(open_cache_file(folder, key).read()), key));
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+}
+
+void write_cache_entry(std::string_view folder, const std::string& key, std::string_view bytes) {
+  write_cache_file(folder, key, join_sections({{key, bytes}}));
 }
 
 void trim_cache(std::string_view folder, size_t most_files) {
@@ -103,16 +102,23 @@ void trim_cache(std::string_view folder, size_t most_files) {
 
 void make_cache_read_only() { read_only = true; }
 
-std::string_view build_fingerprint() { return SLUICE_FINGERPRINT; }
+std::string fingerprint_of(std::string_view folder) {
+  static const std::map<std::string_view, std::string_view> fingerprints{
+#include "core/runtime/fingerprints.inc"
+  };
+  return std::string(fingerprints.at(folder));
+}
 
 std::shared_ptr<const Executable> cached_executable(const std::string& key,
                                                     const std::shared_ptr<Device>& device,
-                                                    const std::function<std::string()>& build) {
-  const std::shared_ptr<Shared> shared = shared_entry(key, device.get());
-  const std::lock_guard lock(shared->building);
-  std::shared_ptr<const Executable> executable = shared->executable.lock();
-  if (!executable) shared->executable = executable = load_or_build(key, device, build);
-  return executable;
+                                                    const std::function<CompiledModel()>& build) {
+  static SharedInstances<std::pair<std::string, const Device*>, const Executable> executables;
+  return executables.get({key, device.get()}, [&] {
+    const std::string name = key + ".blob";
+    std::optional<CompiledModel> model = read_program(name, device->target());
+    if (!model) model = write_program(name, build(), device->target());
+    return std::make_shared<const Executable>(std::move(*model), device);
+  });
 }
 
 }  // namespace sluice

@@ -6,11 +6,12 @@
 #include "core/frame/frame_buffer.hpp"
 #include "core/program/blob.hpp"
 #include "core/runtime/stream_state.hpp"
+#include "core/runtime/weights.hpp"
 
 namespace sluice {
 
 Executable::Executable(std::string_view blob, const std::shared_ptr<Device>& device)
-    : Executable(read_blob(blob, device->target()), device) {}
+    : Executable(read_blob(blob, device->target(), Weights::share), device) {}
 
 Executable::Executable(CompiledModel model, std::shared_ptr<Device> device)
     : device_(std::move(device)),

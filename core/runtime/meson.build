@@ -1,5 +1,5 @@
-core_sources += files('compile_cache.cpp', 'device_events.cpp', 'executable.cpp', 'model.cpp', 'partitions.cpp', 'scheduler.cpp',
-  'stream_state.cpp', 'verify.cpp', 'worker.cpp')
-core_sources += custom_target(output: 'fingerprint.h', build_always_stale: true,
+core_sources += files('compile_cache.cpp', 'device_events.cpp', 'executable.cpp', 'model.cpp', 'model_file.cpp',
+  'partitions.cpp', 'scheduler.cpp', 'stream_state.cpp', 'verify.cpp', 'weights.cpp', 'worker.cpp')
+core_sources += custom_target(output: 'fingerprints.inc', build_always_stale: true,
   command: [find_program('fingerprint.sh'), meson.project_source_root(), '@OUTPUT@'])
 subdir('failover')

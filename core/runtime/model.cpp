@@ -1,42 +1,20 @@
 #include "core/runtime/model.hpp"
 
-#include <strings.h>
-
 #include <algorithm>
 
 #include "core/base/archive.hpp"
-#include "core/base/file.hpp"
+#include "core/base/cancel.hpp"
 #include "core/base/hash.hpp"
 #include "core/compiler/compile.hpp"
+#include "core/graph/ops/linear.hpp"
+#include "core/graph/ops/spatial.hpp"
 #include "core/program/blob.hpp"
 #include "core/runtime/compile_cache.hpp"
 #include "core/runtime/failover/failover.hpp"
+#include "core/runtime/model_file.hpp"
 
 namespace sluice {
 namespace {
-
-constexpr uint64_t kMaxSavedBytes = uint64_t{8} << 30U;
-
-// The sections of a saved model. Every later release reads "source", "shapes", "calibration" and "scales" as
-// they are written here; "scales" may be absent. "program" is used only when "key" matches.
-constexpr std::string_view kSource = "source";
-constexpr std::string_view kShapes = "shapes";
-constexpr std::string_view kCalibration = "calibration";
-constexpr std::string_view kScales = "scales";
-constexpr std::string_view kKey = "key";
-constexpr std::string_view kProgram = "program";
-
-bool is_saved_model(const std::string& path) {
-  constexpr size_t kLength = 4;
-  return path.size() >= kLength && strcasecmp(path.c_str() + path.size() - kLength, ".slb") == 0;
-}
-
-template <class... Ts>
-std::string stored(const Ts&... values) {
-  Writer writer;
-  writer.put(values...);
-  return writer.take();
-}
 
 /// A device that stands by for another computes what the file says if it lacks the precision asked for.
 CompileOptions for_standby(const Device& device, CompileOptions options) {
@@ -52,69 +30,123 @@ Specialisation owning(Specialisation inputs) {
   return inputs;
 }
 
+double nominal_gflop(const Graph& graph) {
+  double operations = 0;
+  for (const Node& node : graph.nodes()) {
+    const bool convolves = node.op.as<ops::Conv>() != nullptr;
+    const Type& result = graph.type(node.outputs[0]);
+    if ((!convolves && node.op.as<ops::MatMul>() == nullptr) || !result.is_static()) continue;
+    const int64_t depth = convolves ? element_count(std::span(graph.shape(node.inputs[1])).subspan(1))
+                                    : graph.shape(node.inputs[0]).back();
+    operations += 2 * static_cast<double>(result.count()) * static_cast<double>(depth);
+  }
+  return operations / 1e9;
+}
+
 }  // namespace
 
-Model::Model(std::string path) : path_(std::move(path)) {
-  if (is_saved_model(path_)) {
-    const std::string bytes = read_file(path_, kMaxSavedBytes);
-    in_context(path_, [&] {
-      const std::vector<Section> sections = split_sections(bytes);
-      source_ = parse_source(Reader(find_section(sections, kSource)).get<std::vector<SourceFile>>());
-      saved_shapes_ = Reader(find_section(sections, kShapes)).get<std::vector<Shape>>();
-      require(saved_shapes_.size() == signature().inputs.size(), "its shapes do not match its inputs");
-      calibration_ = Reader(find_section(sections, kCalibration)).get<Calibration>();
-      if (std::ranges::count(sections, kScales, &Section::name) != 0)
-        Reader(find_section(sections, kScales)).into(saved_scaling_.factors, saved_scaling_.ranges);
-      saved_key_ = find_section(sections, kKey);
-      saved_blob_ = find_section(sections, kProgram);
-    });
-  } else {
-    source_ = read_source(path_);
+/// What importing for some inputs gives, apart from the graph. The cache keeps it, since callers try several
+/// sizes before they compile one, and a warm start must not read the model for that.
+struct Model::Outline {
+  Types outputs;
+  double gflop = 0;
+  std::optional<NeedsValues> needs;
+  std::optional<std::string> refusal;
+
+  static Outline of(const Graph& graph) {
+    Outline outline{.gflop = nominal_gflop(graph)};
+    for (const Terminal& output : graph.outputs()) outline.outputs.push_back(graph.type(output.value));
+    return outline;
   }
-  for (const SourceFile& file : source_->files()) source_digest_ += digest(file.contents);
-}
+};
+
+Model::Model(std::string path)
+    : file_(std::make_shared<const ModelFile>(std::move(path))), calibration_(file_->saved().calibration) {}
 
 Model::~Model() = default;
 
+const std::string& Model::path() const { return file_->path(); }
+
+const Signature& Model::signature() const { return file_->signature(); }
+
+const std::vector<Shape>& Model::saved_shapes() const { return file_->saved().shapes; }
+
 void Model::calibrate(Calibration calibration) { calibration_ = std::move(calibration); }
 
+std::string Model::outline_key(const Specialisation& inputs) const {
+  return digest(to_bytes(fingerprint_of("core"), file_->source_digest(), calibration_, inputs.inputs));
+}
+
+std::optional<Model::Outline> Model::recall_outline(const Specialisation& inputs) const {
+  const std::optional<std::string> bytes = file_->recall(outline_key(inputs));
+  if (!bytes) return std::nullopt;
+  auto known = Reader(*bytes).get<Outline>();
+  if (known.needs) throw NeedsValues(*known.needs);
+  if (known.refusal) throw Error(*known.refusal, Cause::bad_model);
+  return known;
+}
+
 Graph Model::graph_for(const Specialisation& inputs) const {
-  Graph graph = source_->import(inputs.inputs);
-  return calibration_.empty() ? std::move(graph) : apply_calibration(graph, calibration_);
+  const bool is_known = recall_outline(inputs).has_value();
+  const auto remember = [&](const Outline& outline) {
+    if (!is_known) file_->remember(outline_key(inputs), to_bytes(outline));
+  };
+  const auto contents = file_->contents();
+  try {
+    Graph graph = with_cause(Cause::bad_model, [&] { return contents->source->import(inputs.inputs); });
+    if (!calibration_.empty()) graph = apply_calibration(graph, calibration_);
+    remember(Outline::of(graph));
+    return graph;
+  } catch (const NeedsValues& needs) {
+    remember({.needs = needs});
+    throw;
+  } catch (const Error& error) {
+    // Being cancelled, or running out of memory, says nothing about the model.
+    Cancellable::check();
+    if (error.cause() == Cause::bad_model) remember({.refusal = error.what()});
+    throw;
+  }
+}
+
+Model::Outline Model::outline(const Specialisation& inputs) const {
+  return in_context(path(), [&] {
+    const std::optional<Outline> known = recall_outline(inputs);
+    return known ? *known : Outline::of(graph_for(inputs));
+  });
 }
 
 Graph Model::import(const Specialisation& inputs) const {
-  return in_context(path_, [&] { return graph_for(inputs); });
+  return in_context(path(), [&] { return graph_for(inputs); });
 }
 
-Types Model::output_types(const Specialisation& inputs) const {
-  const Graph graph = import(inputs);
-  Types types;
-  for (const Terminal& output : graph.outputs()) types.push_back(graph.type(output.value));
-  return types;
-}
+Types Model::output_types(const Specialisation& inputs) const { return outline(inputs).outputs; }
+
+double Model::gflop(const Specialisation& inputs) const { return outline(inputs).gflop; }
 
 Scaling Model::scaling_for(Scaling given) const {
+  const Scaling& saved = file_->saved().scaling;
   given.factors.resize(signature().inputs.size());
-  for (size_t i = 0; i < std::min(given.factors.size(), saved_scaling_.factors.size()); ++i) {
-    if (given.factors[i] == 0) given.factors[i] = saved_scaling_.factors[i];
+  for (size_t i = 0; i < std::min(given.factors.size(), saved.factors.size()); ++i) {
+    if (given.factors[i] == 0) given.factors[i] = saved.factors[i];
   }
-  if (given.ranges.empty()) given.ranges = saved_scaling_.ranges;
+  if (given.ranges.empty()) given.ranges = saved.ranges;
   return given;
 }
 
 std::string Model::key(const Specialisation& inputs, const Target& target,
                        const CompileOptions& options) const {
-  return digest(stored(build_fingerprint(), source_digest_, calibration_, target.id, inputs,
-                       options.precision, options.disabled_passes,
-                       target.quantises ? scaling_for(options.scaling) : Scaling()));
+  return digest(to_bytes(fingerprint_of("core"), target.fingerprint,
+                         target.fallback ? target.fallback->fingerprint : "", file_->source_digest(),
+                         calibration_, target.id, inputs, options.precision, options.disabled_passes,
+                         target.quantises ? scaling_for(options.scaling) : Scaling()));
 }
 
-std::string Model::build(const Specialisation& inputs, const Target& target,
-                         const CompileOptions& options) const {
+CompiledModel Model::build(const Specialisation& inputs, const Target& target,
+                           const CompileOptions& options) const {
   CompileOptions scaled = options;
   scaled.scaling = scaling_for(options.scaling);
-  return write_blob(sluice::compile(graph_for(inputs), target, scaled, inputs));
+  return with_cause(Cause::bad_model,
+                    [&] { return sluice::compile(graph_for(inputs), target, scaled, inputs); });
 }
 
 std::shared_ptr<const Executable> Model::compile(const Specialisation& inputs,
@@ -128,30 +160,30 @@ std::shared_ptr<const Executable> Model::compile(const Specialisation& inputs,
           return model.compile(inputs, member, member == first ? options : for_standby(*member, options));
         });
   }
-  return in_context(path_, [&] {
+  return in_context(path(), [&] {
     const Target& target = device->target();
     if (!options.dump_directory.empty()) {
-      return std::make_shared<const Executable>(build(inputs, target, options), device);
+      return std::make_shared<const Executable>(write_blob(build(inputs, target, options)), device);
     }
     const std::string wanted = key(inputs, target, options);
-    return cached_executable(
-        wanted, device, [&] { return wanted == saved_key_ ? saved_blob_ : build(inputs, target, options); });
+    auto executable = cached_executable(wanted, device, [&] {
+      return wanted == file_->saved().key ? read_blob(file_->contents()->program, target)
+                                          : build(inputs, target, options);
+    });
+    file_->release();
+    return executable;
   });
 }
 
-void Model::save(const std::string& path, const Specialisation& inputs, const Device& device,
+void Model::save(const std::string& saved_path, const Specialisation& inputs, const Device& device,
                  const CompileOptions& options) const {
-  require(is_saved_model(path), "cannot save to {}: the name must end in .slb", path);
-  std::vector<Shape> shapes;
-  for (const InputBinding& input : inputs.inputs) shapes.push_back(input.shape);
-  const std::string blob = in_context(path_, [&] { return build(inputs, device.target(), options); });
-  const Scaling scaling = scaling_for(options.scaling);
-  write_file(path, join_sections({{kSource, stored(source_->files())},
-                                  {kShapes, stored(shapes)},
-                                  {kCalibration, stored(calibration_)},
-                                  {kScales, stored(scaling.factors, scaling.ranges)},
-                                  {kKey, key(inputs, device.target(), options)},
-                                  {kProgram, blob}}));
+  ModelFile::check_saved_name(saved_path);
+  SavedSettings settings{{}, calibration_, scaling_for(options.scaling)};
+  for (const InputBinding& input : inputs.inputs) settings.shapes.push_back(input.shape);
+  const std::string blob =
+      in_context(path(), [&] { return write_blob(build(inputs, device.target(), options)); });
+  settings.key = key(inputs, device.target(), options);
+  file_->write_saved(saved_path, settings, blob);
 }
 
 }  // namespace sluice

@@ -11,18 +11,18 @@
 
 namespace sluice {
 
-/// A model file (`.onnx` or `.slb`), ready to be compiled for particular inputs. It holds the file in
-/// memory, and its executables do not need it: drop it once they exist. Copies share that memory. Errors name
-/// the file.
+class ModelFile;
+
+/// A model file of any format, ready to be compiled for particular inputs. A large one is read only for what
+/// the cache lacks (see ModelFile). Its executables do not need it. Copies share the file, and errors name
+/// it.
 class Model {
  public:
   explicit Model(std::string path);
   ~Model();
 
-  [[nodiscard]] const std::string& path() const { return path_; }
-  /// The name of the model file itself; for a `.slb` file, of the one that it was made from.
-  [[nodiscard]] const std::string& source_name() const { return source_->files().at(0).name; }
-  [[nodiscard]] const Signature& signature() const { return source_->signature(); }
+  [[nodiscard]] const std::string& path() const;
+  [[nodiscard]] const Signature& signature() const;
 
   /// Makes this the 8-bit form of the model, for all that follows.
   void calibrate(Calibration calibration);
@@ -31,6 +31,8 @@ class Model {
   [[nodiscard]] Graph import(const Specialisation& inputs) const;
   /// The types of the outputs for these inputs, without compiling. May throw NeedsValues.
   [[nodiscard]] Types output_types(const Specialisation& inputs) const;
+  /// The arithmetic of the convolutions and products as the file has them, before any pass saves some.
+  [[nodiscard]] double gflop(const Specialisation& inputs) const;
 
   /// Gives the executable that this process already has for the same weights, inputs, options and device;
   /// else loads one from the `.slb` file or the cache; else compiles. May throw NeedsValues.
@@ -39,29 +41,29 @@ class Model {
                                                           const CompileOptions& options = {}) const;
 
   /// Writes a `.slb` file: the compiled blob, and the source model for when that blob does not fit.
-  void save(const std::string& path, const Specialisation& inputs, const Device& device,
+  void save(const std::string& saved_path, const Specialisation& inputs, const Device& device,
             const CompileOptions& options) const;
 
   /// The input shapes that a `.slb` file was compiled for; empty for any other file.
-  [[nodiscard]] const std::vector<Shape>& saved_shapes() const { return saved_shapes_; }
+  [[nodiscard]] const std::vector<Shape>& saved_shapes() const;
   /// `given`, with a factor for each input, and with what a `.slb` file holds in its gaps.
   [[nodiscard]] Scaling scaling_for(Scaling given) const;
 
  private:
+  struct Outline;
+
+  [[nodiscard]] std::string outline_key(const Specialisation& inputs) const;
+  /// What importing gave before, if the cache has that. Throws again what it threw.
+  [[nodiscard]] std::optional<Outline> recall_outline(const Specialisation& inputs) const;
+  [[nodiscard]] Outline outline(const Specialisation& inputs) const;
   [[nodiscard]] Graph graph_for(const Specialisation& inputs) const;
   [[nodiscard]] std::string key(const Specialisation& inputs, const Target& target,
                                 const CompileOptions& options) const;
-  [[nodiscard]] std::string build(const Specialisation& inputs, const Target& target,
-                                  const CompileOptions& options) const;
+  [[nodiscard]] CompiledModel build(const Specialisation& inputs, const Target& target,
+                                    const CompileOptions& options) const;
 
-  std::string path_;
-  std::shared_ptr<const Source> source_;
-  std::string source_digest_;
+  std::shared_ptr<const ModelFile> file_;
   Calibration calibration_;
-  Scaling saved_scaling_;
-  std::vector<Shape> saved_shapes_;
-  std::string saved_key_;
-  std::string saved_blob_;
 };
 
 }  // namespace sluice

@@ -6,6 +6,7 @@
 
 #include "core/base/cores.hpp"
 #include "core/base/error.hpp"
+#include "core/runtime/compile_cache.hpp"
 #include "devices/cpu/changes/program.hpp"
 #include "devices/cpu/kernels/kernels.hpp"
 #include "devices/cpu/kernels/sampler.hpp"
@@ -41,6 +42,7 @@ host::DeviceSpec spec(const InstructionSet& set) {
   return {.name = "cpu",
           .summary = fmt::format("{} core{}, {}", cores, cores == 1 ? "" : "s", isa),
           .target_id = fmt::format("cpu-{}", isa),
+          .fingerprint = fingerprint_of("devices/cpu"),
           .kernels =
               {
                   {"sample", host::accept_sample, bind_sample},

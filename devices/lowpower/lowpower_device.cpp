@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "core/compiler/compile.hpp"
+#include "core/runtime/compile_cache.hpp"
 #include "core/runtime/counters.hpp"
 #include "devices/cpu/kernels/kernels.hpp"
 #include "devices/host/host_program.hpp"
@@ -50,6 +51,7 @@ Target make_target(const std::shared_ptr<Device>& fallback) {
   };
   return {.name = "device lowpower",
           .id = "lowpower+" + fallback->target().id,
+          .fingerprint = fingerprint_of("devices/lowpower"),
           .precisions = {Precision::int8},
           .precision_advice = "its weights are int16, or int8 if that is asked for",
           .quantises = true,

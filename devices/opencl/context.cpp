@@ -4,13 +4,11 @@
 
 #include "core/base/file.hpp"
 #include "core/base/hash.hpp"
-#include "core/program/blob.hpp"
 #include "core/runtime/compile_cache.hpp"
 
 namespace sluice::opencl {
 namespace {
 
-constexpr std::string_view kFolder = "opencl";
 constexpr size_t kMaxCacheFiles = 16384;
 constexpr size_t kMaxProgramsInMemory = 1024;
 
@@ -43,18 +41,6 @@ void fail_with(const cl::Error& error) {
        meaning_of(error.err()), error.what(), error.err(), log.empty() ? "" : ": ", log);
 }
 
-std::optional<std::string> read_cached(const std::string& key) {
-  try {
-    return std::string(find_section(split_sections(read_cache_file(kFolder, key)), key));
-  } catch (const Error&) {
-    return std::nullopt;
-  }
-}
-
-void write_cached(const std::string& key, std::string_view bytes) {
-  write_cache_file(kFolder, key, join_sections({{key, bytes}}));
-}
-
 Context::Context(const Adapter& of) : adapter(of), handle(of.device) {}
 
 cl::Program Context::build_one(const Launch& launch, const std::string& key) {
@@ -63,7 +49,7 @@ cl::Program Context::build_one(const Launch& launch, const std::string& key) {
                             : "-cl-std=CL1.2 -w";
   // A CPU driver keeps its own cache, and compiles everything a second time when asked for a binary.
   const bool keeps = adapter.hardware.traits.gpu;
-  if (const std::optional<std::string> binary = keeps ? read_cached(key) : std::nullopt) {
+  if (const std::optional<std::string> binary = keeps ? read_cache_entry(kCacheFolder, key) : std::nullopt) {
     try {
       cl::Program program(handle, {adapter.device}, {{binary->begin(), binary->end()}});
       program.build(adapter.device, options);
@@ -75,7 +61,7 @@ cl::Program Context::build_one(const Launch& launch, const std::string& key) {
   program.build(adapter.device, options);
   if (keeps) {
     const std::vector<unsigned char> binary = program.getInfo<CL_PROGRAM_BINARIES>().at(0);
-    write_cached(key, {reinterpret_cast<const char*>(binary.data()), binary.size()});
+    write_cache_entry(kCacheFolder, key, {reinterpret_cast<const char*>(binary.data()), binary.size()});
     stored_ = true;
   }
   return program;
@@ -95,7 +81,7 @@ std::vector<cl::Program> Context::build(const std::vector<const Launch*>& launch
     }
     programs.push_back(program);
   }
-  if (std::exchange(stored_, false)) trim_cache(kFolder, kMaxCacheFiles);
+  if (std::exchange(stored_, false)) trim_cache(kCacheFolder, kMaxCacheFiles);
   return programs;
 }
 

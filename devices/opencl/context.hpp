@@ -88,8 +88,7 @@ class Connection {
   std::shared_ptr<Context> context_;
 };
 
-/// Entries of the cache on disk. One that is missing, damaged or cannot be written only costs time.
-std::optional<std::string> read_cached(const std::string& key);
-void write_cached(const std::string& key, std::string_view bytes);
+/// Where the cache on disk keeps binaries and the results of tuning.
+inline constexpr std::string_view kCacheFolder = "opencl";
 
 }  // namespace sluice::opencl

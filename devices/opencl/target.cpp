@@ -6,6 +6,7 @@
 #include "core/base/error.hpp"
 #include "core/graph/ops/composite.hpp"
 #include "core/graph/ops/movement.hpp"
+#include "core/runtime/compile_cache.hpp"
 #include "devices/opencl/kernels/kernels.hpp"
 #include "devices/opencl/passes/passes.hpp"
 
@@ -101,6 +102,7 @@ Target make_target(const Traits& traits, const Target& fallback) {
   return {.name = "device opencl",
           .id = fmt::format("opencl-{}{}+{}", traits.name,
                             block == 0 ? "" : fmt::format("-blocks-of-{}", block), fallback.id),
+          .fingerprint = fingerprint_of("devices/opencl"),
           .precisions = {Precision::f32, Precision::f16},
           .precision_advice = "it has f32 and f16",
           .narrow_storage = {Element::f16},

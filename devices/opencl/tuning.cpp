@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "core/base/hash.hpp"
+#include "core/runtime/compile_cache.hpp"
 #include "devices/opencl/events.hpp"
 #include "devices/opencl/kernels/kernels.hpp"
 #include "devices/opencl/plan.hpp"
@@ -78,7 +79,7 @@ void run_contests(const std::map<std::string, Contest>& contests, const Plan& pl
     }
     report.pop_back();
     fmt::print(stderr, "sluice: tuned {}\n", report);
-    if (winners.contains(key)) write_cached(key, winners[key]);
+    if (winners.contains(key)) write_cache_entry(kCacheFolder, key, winners[key]);
   }
 }
 
@@ -102,7 +103,7 @@ void apply_tuning(Plan& plan, const Program& program, Connection& connection) {
     if (first.variants == 1) continue;
     const std::string& key = keys[step] = "tuned-" + digest(connection.adapter.identity + first.source);
     if (winners.contains(key) || contests.contains(key)) continue;
-    if (std::optional<std::string> winner = read_cached(key)) {
+    if (std::optional<std::string> winner = read_cache_entry(kCacheFolder, key)) {
       winners[key] = std::move(*winner);
     } else if (tries > 1) {
       Contest& contest = contests[key] = {step};

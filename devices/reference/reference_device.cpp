@@ -1,5 +1,6 @@
 #include "devices/reference/reference_device.hpp"
 
+#include "core/runtime/compile_cache.hpp"
 #include "devices/host/host_device.hpp"
 #include "devices/host/plain_kernels.hpp"
 
@@ -11,6 +12,7 @@ std::shared_ptr<Device> make_reference_device() {
   return host::make_device({.name = "reference",
                             .summary = "plain and slow, for checking other devices",
                             .target_id = "reference",
+                            .fingerprint = fingerprint_of("devices/reference"),
                             .kernels = {sample},
                             .prefers_own_kernels = false});
 }

@@ -4,8 +4,6 @@
 #include <nlohmann/json.hpp>
 
 #include "core/base/error.hpp"
-#include "core/graph/ops/linear.hpp"
-#include "core/graph/ops/spatial.hpp"
 #include "core/program/band.hpp"
 #include "core/runtime/counters.hpp"
 #include "pipelines/cli/model_setup.hpp"
@@ -36,20 +34,6 @@ std::vector<double> repeat(double seconds, size_t most, const std::function<void
     times.push_back(milliseconds_since(begun));
   }
   return times;
-}
-
-/// The arithmetic of the convolutions and products as the file has them, before any pass saves some.
-double nominal_gflop(const Graph& graph) {
-  double operations = 0;
-  for (const Node& node : graph.nodes()) {
-    const bool convolves = node.op.as<ops::Conv>() != nullptr;
-    const Type& result = graph.type(node.outputs[0]);
-    if ((!convolves && node.op.as<ops::MatMul>() == nullptr) || !result.is_static()) continue;
-    const int64_t depth = convolves ? element_count(std::span(graph.shape(node.inputs[1])).subspan(1))
-                                    : graph.shape(node.inputs[0]).back();
-    operations += 2 * static_cast<double>(result.count()) * static_cast<double>(depth);
-  }
-  return operations / 1e9;
 }
 
 struct Timed {
@@ -145,7 +129,7 @@ void bench(const ModelArguments& arguments, const BenchArguments& bench, Format 
                                 {"min_ms", percentile(times, 0)},
                                 {"p90_ms", percentile(times, 0.9)},
                                 {"compile_ms", compile_ms},
-                                {"gflop", nominal_gflop(setup.model.import(setup.specialisation))}};
+                                {"gflop", setup.model.gflop(setup.specialisation)}};
   if (!resident.empty()) report["resident_median_ms"] = percentile(resident, 0.5);
   if (is_fixed_point) {
     report["saturations"] = counted[Counters::kSaturations];

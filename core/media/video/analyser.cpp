@@ -17,7 +17,7 @@ Types infer_outputs(const Model& model, const Specialisation& inputs) {
   try {
     return model.output_types(inputs);
   } catch (const NeedsValues&) {
-    fail("{}: the shapes in this model depend on the values of its picture", model.path());
+    fail(Cause::bad_model, "{}: the shapes in this model depend on the values of its picture", model.path());
   }
 }
 
@@ -217,7 +217,7 @@ Analyser::Analyser(const AnalyserOptions& options, const std::shared_ptr<Device>
   state_->makes_alpha = !options.reading.opaque.empty();
   state_->executable = compiler.compile(recipe.input);
   // The heads read the outputs unchecked.
-  require(are_as_described(state_->executable->output_types(), recipe.output_types),
+  require(are_as_described(state_->executable->output_types(), recipe.output_types), Cause::bad_model,
           "{}: the compiled model's outputs are not of the types that were described", model.path());
   if (state_->reads_wider_lines(model)) {
     state_->line_widths = LineWidths::of(state_->executable, model, recipe.input, options.compile);

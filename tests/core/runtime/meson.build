@@ -1,4 +1,4 @@
 test('scheduler',
-  executable('scheduler-test', 'scheduler_test.cpp', dependencies: [core_dep, gtest_dep, gmock_dep],
+  executable('scheduler-test', 'scheduler_test.cpp', 'weights_test.cpp', dependencies: net_dep,
     kwargs: test_program),
-  suite: ['quick', 'threaded'])
+  suite: ['quick', 'threaded'], timeout: 120)
