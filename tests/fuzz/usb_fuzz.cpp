@@ -19,8 +19,8 @@ void allowing_refusal(const Action& action) {
 template <class T>
 void read_as(std::string_view body) {
   std::optional<std::string> written;
-  allowing_refusal([&] { written = to_body(from_body<T>(body)); });
-  if (written && (written->size() != body.size() || to_body(from_body<T>(*written)) != *written))
+  allowing_refusal([&] { written = to_bytes(from_body<T>(body)); });
+  if (written && (written->size() != body.size() || to_bytes(from_body<T>(*written)) != *written))
     std::abort();
 }
 
