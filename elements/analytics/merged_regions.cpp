@@ -1,7 +1,5 @@
 #include "elements/analytics/merged_regions.hpp"
 
-#include <gst/video/video.h>
-
 #include <algorithm>
 #include <cmath>
 #include <map>
@@ -9,7 +7,7 @@
 #include <tuple>
 #include <vector>
 
-#include "core/media/results/geometry.hpp"
+#include "elements/meta/regions.hpp"
 
 namespace sluice::gst {
 namespace {
@@ -70,12 +68,7 @@ void inherit_parameters(Region& heir, const Region& merged) {
 
 void merge_regions(GstBuffer* buffer, std::span<const Object> objects) {
   if (std::ranges::all_of(objects, [](const Object& object) { return object.detections.empty(); })) return;
-  std::vector<Region*> regions;
-  gpointer state = nullptr;
-  while (GstMeta* meta =
-             gst_buffer_iterate_meta_filtered(buffer, &state, GST_VIDEO_REGION_OF_INTEREST_META_API_TYPE))
-    regions.push_back(reinterpret_cast<Region*>(meta));
-
+  const std::vector<Region*> regions = regions_of(buffer);
   Unclaimed unclaimed(regions);
   std::set<const void*> merged;
   std::map<int, int> heirs;
