@@ -1,14 +1,17 @@
 """What an application sees on the bus, and a developer in the debug log and in gst-inspect."""
 
+import http.server
 import json
 import os
 import re
+import threading
 from pathlib import Path
 
 import pytest
 
 from conftest import run
 from elements.marker_model import write_marker
+from worker import wait_for
 
 FRAMES = "videotestsrc num-buffers=40 ! video/x-raw,width=64,height=64"
 
@@ -127,3 +130,60 @@ def test_gst_inspect_shows_the_origin_and_a_category_for_each_element(gst_env, b
     env = gst_env | {"GST_DEBUG_NO_COLOR": "1"}
     categories = run(["gst-inspect-1.0", "--gst-debug-help"], env=env).stdout
     assert elements | {"sluice"} <= set(re.findall(r"^(sluice\w*) ", categories, re.M))
+
+
+@pytest.mark.parametrize(
+    ("source", "element", "expected"),
+    [
+        ("sluicesrc uri={folder}/absent.mp4", "identity", "not-found"),
+        ("sluicesrc uri={folder}/private", "identity", "not-authorized"),
+        ("sluicesrc uri={model}", "identity", "read"),
+        ("sluicesrc", "identity", "settings"),
+        ("sluicesrc uri={model} ca-file={model}", "identity", "settings"),
+        (FRAMES, "sluicepublish uri={folder}/absent/out.jsonl", "not-found"),
+        (FRAMES, "sluicepublish uri={folder}/private", "not-authorized"),
+        (FRAMES, "sluicepublish uri=/dev/full", "no-space-left"),
+        (FRAMES, "sluicepublish uri=mqtt://127.0.0.1:0", "settings"),
+    ],
+)
+def test_sources_and_outputs_give_codes(messages, model, tmp_path, source, element, expected):
+    names = {"model": model, "folder": tmp_path}
+    (tmp_path / "private").touch(0)
+    said = messages(element.format(**names), source=source.format(**names))
+    assert said[-1][:3] == ["error", "resource", expected]
+
+
+@pytest.fixture
+def refusing_server():
+    """The address of a server that answers with the status that the path names."""
+
+    class Handler(http.server.BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_error(int(self.path[1:]))
+
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield f"127.0.0.1:{server.server_port}"
+        server.shutdown()
+
+
+@pytest.mark.parametrize(("status", "expected"), [(401, "not-authorized"), (404, "not-found")])
+def test_a_download_keeps_the_servers_reason(messages, refusing_server, status, expected):
+    said = messages("identity", source=f"sluicesrc live=false uri=http://{refusing_server}/{status}")
+    assert only_error(said)[0] == f"resource/{expected}"
+
+
+def test_a_source_traces_its_reconnections_without_the_login(spawn, refusing_server, tmp_path):
+    log = tmp_path / "debug.txt"
+    log.touch()
+    line = ["gst-launch-1.0", "sluicesrc", f"uri=http://admin:Tree9@{refusing_server}/503", "!", "fakesink"]
+    spawn(line, env={"GST_DEBUG": "sluicesrc:5", "GST_DEBUG_FILE": str(log)})
+    wait_for(lambda: "will reconnect: It answers with HTTP status 503" in log.read_text())
+    assert "Tree9" not in log.read_text()
+
+
+def test_an_output_traces_its_records(gst_launch):
+    result = gst_launch(
+        FRAMES, "! sluicepublish events-only=true ! fakesink", env={"GST_DEBUG": "sluicepublish:5"}
+    )
+    assert result.stderr.count("record skipped; so far 0 published") == 40
