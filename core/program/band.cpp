@@ -14,6 +14,7 @@ constexpr int64_t kMaxRows = 1 << 14;
 constexpr int64_t kMaxUnits = 64;
 constexpr int64_t kImageRows = 2;  // the axis
 
+/// Whether none is empty, and neither end ever moves back.
 bool ascends(const std::vector<Interval>& rows) {
   Interval last;
   return std::ranges::all_of(rows, [&](Interval next) {

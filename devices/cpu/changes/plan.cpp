@@ -38,12 +38,7 @@ std::vector<Interval> readers_along(const Command& command, int64_t axis) {
   return readers;
 }
 
-std::vector<Interval> each_itself(int64_t size) {
-  std::vector<Interval> readers;
-  for (int64_t i = 0; i < size; ++i) readers.push_back({i, i + 1});
-  return readers;
-}
-
+/// For each of `cells` equal parts of an axis, the positions that it covers.
 std::vector<Interval> stretched(int64_t cells, int64_t size) {
   std::vector<Interval> under;
   for (int64_t i = 0; i < cells; ++i)
@@ -183,8 +178,8 @@ class Planner {
       plan_.blocks[write.block].is_read = true;
       Source& source = block.sources.emplace_back(Source{write.block});
       if (overlap == Overlap::other) continue;
-      source.down = slides ? readers_along(command, 2) : each_itself(block.size.rows);
-      source.across = slides ? readers_along(command, 3) : each_itself(block.size.columns);
+      source.down = slides ? readers_along(command, 2) : stretched(block.size.rows, block.size.rows);
+      source.across = slides ? readers_along(command, 3) : stretched(block.size.columns, block.size.columns);
       if (plan_.blocks[write.block].kind == BlockKind::frame)
         source = {write.block, by_cells(source.down), by_cells(source.across)};
     }

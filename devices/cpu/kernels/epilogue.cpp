@@ -20,8 +20,7 @@ simd::Clamp leading_clamp(std::span<const ops::EpilogueStep>& steps) {
 }  // namespace
 
 bool BoundEpilogue::supports(const ops::Epilogue& epilogue) {
-  return epilogue.size() <= kMaxSteps &&
-         std::all_of(epilogue.begin(), epilogue.end(), [](const ops::EpilogueStep& step) {
+  return epilogue.size() <= kMaxSteps && std::ranges::all_of(epilogue, [](const ops::EpilogueStep& step) {
            return step.combines ? simd::has_binary(step.combine.kind) : simd::has_unary(step.unary.kind);
          });
 }

@@ -20,7 +20,7 @@ ImageResult::ImageResult(const Command& command, bool adds)
   clamp = epilogue_.take_clamp();
   for (const Ints& extra : epilogue_.extra_strides()) extra_strides_.push_back(Axes::strides(extra));
   const auto joins = [&](const Axes& of) { return of.y == size.x * of.x; };
-  rows_join_ = joins(strides) && std::all_of(extra_strides_.begin(), extra_strides_.end(), joins);
+  rows_join_ = joins(strides) && std::ranges::all_of(extra_strides_, joins);
 }
 
 void ImageResult::finish(const Call& call, int64_t image, Interval channels, Interval pixels) const {

@@ -30,12 +30,9 @@ simd::Taps window_taps(const Slide& slide, ops::PoolKind kind, int64_t inputs, i
   return taps;
 }
 
-simd::Taps identity_taps(int64_t size) { return window_taps({}, ops::PoolKind::max, size, size); }
-
 simd::Taps resize_taps(const ops::Resize& resize, int64_t axis, int64_t size) {
-  const auto found =
-      std::find_if(resize.axes.begin(), resize.axes.end(), [&](const auto& a) { return a.axis == axis; });
-  if (found == resize.axes.end()) return identity_taps(size);
+  const auto found = std::ranges::find(resize.axes, axis, &ops::ResampledAxis::axis);
+  if (found == resize.axes.end()) return window_taps({}, ops::PoolKind::max, size, size);  // the identity
   simd::Taps taps;
   for (size_t tap = 0; tap < found->sources.size(); ++tap) {
     if (found->weights[tap] != 0) add_tap(taps, found->sources[tap], found->weights[tap]);
