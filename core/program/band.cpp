@@ -75,20 +75,22 @@ std::optional<Pitch> common_pitch(std::span<const Command> commands, std::span<c
   return common;
 }
 
-Interval united(Interval a, Interval b) {
+/// The smallest interval that holds both; `a` may be empty.
+Interval hull(Interval a, Interval b) {
   return a.begin == a.end ? b : Interval{std::min(a.begin, b.begin), std::max(a.end, b.end)};
 }
 
-class Planner {
+class BandPlanner {
  public:
-  Planner(std::span<const Command> commands, std::span<const RowRule> rules, std::span<const uint32_t> locals)
+  BandPlanner(std::span<const Command> commands, std::span<const RowRule> rules,
+              std::span<const uint32_t> locals)
       : commands_(commands), rules_(rules), locals_(locals) {}
 
   std::optional<BandPlan> run() {
     if (!count_units() || !find_windows()) return std::nullopt;
     plan_.needs.assign(commands_.size(), std::vector<Interval>(plan_.units));
     for (size_t index = commands_.size(); index-- > 0;) {
-      if (!settle(index) || !pass_back(index)) return std::nullopt;
+      if (!assign_rows(index) || !propagate_needs(index)) return std::nullopt;
     }
     return std::move(plan_);
   }
@@ -97,7 +99,8 @@ class Planner {
   [[nodiscard]] uint32_t result(size_t index) const { return commands_[index].outputs[0].storage; }
   [[nodiscard]] bool is_local(uint32_t storage) const { return std::ranges::count(locals_, storage) != 0; }
 
-  /// As many as the shortest lasting result has rows, or a whole fraction of that if there is one.
+  /// One unit for each row of the shortest result that is not local. If that is more than kMaxUnits, a unit
+  /// takes several rows, provided that they divide evenly.
   bool count_units() {
     int64_t rows = kMaxRows;
     for (size_t index = 0; index < commands_.size(); ++index) {
@@ -125,18 +128,19 @@ class Planner {
   }
 
   /// A local result is computed where its readers need it; any other once, in even shares.
-  bool settle(size_t index) {
+  bool assign_rows(size_t index) {
     std::vector<Interval>& needs = plan_.needs[index];
     const int64_t rows = rules_[index].rows;
     for (int64_t unit = 0; !is_local(result(index)) && unit < plan_.units; ++unit) {
       const Interval share{rows * unit / plan_.units, rows * (unit + 1) / plan_.units};
-      if (united(needs[unit], share) != share) return false;
+      if (hull(needs[unit], share) != share) return false;
       needs[unit] = share;
     }
     return ascends(needs);
   }
 
-  bool pass_back(size_t reader) {
+  /// Adds the rows that a command reads to the needs of the commands that write them.
+  bool propagate_needs(size_t reader) {
     for (size_t operand = 0; operand < commands_[reader].inputs.size(); ++operand) {
       const uint32_t storage = commands_[reader].inputs[operand].storage;
       bool written = false;
@@ -145,7 +149,7 @@ class Planner {
         if (!std::exchange(written, true) && !common_pitch(commands_, rules_, storage)) return false;
         for (int64_t unit = 0; unit < plan_.units; ++unit) {
           Interval& need = plan_.needs[writer][unit];
-          need = united(need, rules_[reader].source(operand, plan_.needs[reader][unit]));
+          need = hull(need, rules_[reader].source(operand, plan_.needs[reader][unit]));
         }
       }
       if (!written && is_local(storage)) return false;
@@ -184,13 +188,13 @@ std::optional<RowRule> row_rule(const Command& command) {
 
 Interval BandPlan::extent(const RowWindow& window, Interval of_units) const {
   Interval rows;
-  for (const size_t writer : window.writers) rows = united(rows, need(writer, of_units));
+  for (const size_t writer : window.writers) rows = hull(rows, need(writer, of_units));
   return rows;
 }
 
 std::optional<BandPlan> plan_band(std::span<const Command> commands, std::span<const RowRule> rules,
                                   std::span<const uint32_t> locals) {
-  return Planner(commands, rules, locals).run();
+  return BandPlanner(commands, rules, locals).run();
 }
 
 std::pair<std::vector<RowRule>, BandPlan> plan_band(const Program& program, const Band& band) {

@@ -14,7 +14,8 @@ const View& port_of(const Command& command, size_t port) {
   return port < command.inputs.size() ? command.inputs[port] : command.outputs[0];
 }
 
-/// Compares a rule with the op, row by row.
+/// Compares a rule with the op's `input_region`, row by row. The planner asks the op too, so a wrong
+/// `input_region` is not caught here: the tests compare it with the op's `evaluate`.
 void check_rule(const Command& command, const RowRule& rule, int64_t images) {
   const size_t ports = command.inputs.size() + 1;
   require(command.outputs.size() == 1 && rule.axes.size() == ports && rule.batched.size() == ports,

@@ -14,7 +14,7 @@ std::vector<Operand> operands_of(const Command& command) {
 }  // namespace
 
 int64_t operand_axis(const Command& command, size_t operand, int64_t axis) {
-  // Ask for no part of that axis, and see of which axis nothing is then read.
+  // With that axis of the result empty, the operand's axis that moves with it comes back empty too.
   Region result = whole_region(command.outputs[0].shape());
   result[axis] = {};
   const Region read = command.op.input_region(operands_of(command), operand, result);

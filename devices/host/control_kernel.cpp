@@ -44,9 +44,9 @@ void copy_bytes(std::byte* to, const std::byte* from, size_t bytes) {
 }
 
 /// How a part along one axis of a dense tensor lies in it: as equal runs of bytes, equally far apart.
-struct Runs {
-  Runs() = default;
-  Runs(const Type& whole, int64_t axis, int64_t size)
+struct SliceLayout {
+  SliceLayout() = default;
+  SliceLayout(const Type& whole, int64_t axis, int64_t size)
       : count(element_count(std::span(whole.shape).first(axis))),
         unit(element_count(std::span(whole.shape).subspan(axis + 1)) *
              static_cast<int64_t>(size_of(whole.element))),
@@ -83,17 +83,17 @@ class LoopRunner {
 
   void operator()(const Call& call) {
     const int64_t trips = *reinterpret_cast<const int64_t*>(call.inputs[0]);
-    const int64_t turns = *call.inputs[1] == std::byte{0} ? 0
-                          : trips == -1                   ? most_slices_
-                                                          : std::min(trips, most_slices_);
-    if (turns <= 0) return give_initial_values(call);
-    for (int64_t turn = 0;; ++turn) {
+    const int64_t iterations = *call.inputs[1] == std::byte{0} ? 0
+                               : trips == -1                   ? most_slices_
+                                                               : std::min(trips, most_slices_);
+    if (iterations <= 0) return give_initial_values(call);
+    for (int64_t iteration = 0;; ++iteration) {
       Cancellable::check();
-      feed(call, turn);
+      feed(call, iteration);
       const Tensors results = body_.run(call);
-      const bool last =
-          turn + 1 == turns || (loop_.condition && *results[*loop_.condition].data() == std::byte{0});
-      collect(call, results, turn, last);
+      const bool last = iteration + 1 == iterations ||
+                        (loop_.condition && *results[*loop_.condition].data() == std::byte{0});
+      collect(call, results, iteration, last);
       if (last) return;
       // No result lies in the arguments, so these copies cannot disturb one another.
       for (size_t i = 0; i < loop_.inputs.size(); ++i) {
@@ -120,46 +120,48 @@ class LoopRunner {
     }
   }
 
-  void feed(const Call& call, int64_t turn) {
+  void feed(const Call& call, int64_t iteration) {
     std::vector<Tensor>& arguments = body_.arguments();
     for (size_t i = 0; i < arguments.size(); ++i) {
       const ops::LoopInput& input = loop_.inputs[i];
       std::byte* given = call.inputs[Loop::kControls + i];
       if (input.feed == Feed::sliced) {
-        const Runs& runs = slices_[i];
-        given += input.slicing.start(operand(i).shape[input.slicing.axis], turn) * runs.unit;
-        for (int64_t run = 0; run < runs.count; ++run)
-          copy_bytes(arguments[i].data() + run * runs.length, given + run * runs.spacing, runs.length);
+        const SliceLayout& layout = slices_[i];
+        given += input.slicing.start(operand(i).shape[input.slicing.axis], iteration) * layout.unit;
+        for (int64_t run = 0; run < layout.count; ++run)
+          copy_bytes(arguments[i].data() + run * layout.length, given + run * layout.spacing, layout.length);
       } else if (input.feed == Feed::index) {
-        *reinterpret_cast<uint64_t*>(arguments[i].data()) = *reinterpret_cast<const uint64_t*>(given) + turn;
-      } else if (turn == 0 && input.feed == Feed::carried) {
+        *reinterpret_cast<uint64_t*>(arguments[i].data()) =
+            *reinterpret_cast<const uint64_t*>(given) + iteration;
+      } else if (iteration == 0 && input.feed == Feed::carried) {
         copy_bytes(arguments[i].data(), given, operand(i).bytes());
-      } else if (turn == 0 && arguments[i].data() != given) {
+      } else if (iteration == 0 && arguments[i].data() != given) {
         arguments[i] = Tensor::borrow(operand(i), given);
       }
     }
   }
 
-  void collect(const Call& call, Tensors results, int64_t turn, bool last) const {
+  void collect(const Call& call, Tensors results, int64_t iteration, bool last) const {
     for (size_t i = 0; i < loop_.outputs.size(); ++i) {
       const ops::LoopOutput& output = loop_.outputs[i];
       const Tensor& result = results[output.from];
       if (output.collect == Collect::last && last)
         copy_bytes(call.outputs[i], result.data(), result.type().bytes());
-      const Runs& runs = joins_[i];
-      const int64_t start =
-          output.collect == Collect::joined ? turn * runs.length : runs.spacing - (turn + 1) * runs.length;
-      for (int64_t run = 0; run < runs.count; ++run)
-        copy_bytes(call.outputs[i] + start + run * runs.spacing, result.data() + run * runs.length,
-                   runs.length);
+      const SliceLayout& layout = joins_[i];
+      const int64_t start = output.collect == Collect::joined
+                                ? iteration * layout.length
+                                : layout.spacing - (iteration + 1) * layout.length;
+      for (int64_t run = 0; run < layout.count; ++run)
+        copy_bytes(call.outputs[i] + start + run * layout.spacing, result.data() + run * layout.length,
+                   layout.length);
     }
   }
 
   const Command& command_;
   const Loop& loop_;
   Body body_;
-  std::vector<Runs> slices_;  // per input
-  std::vector<Runs> joins_;   // per output
+  std::vector<SliceLayout> slices_;  // per input
+  std::vector<SliceLayout> joins_;   // per output
   int64_t most_slices_ = INT64_MAX;
 };
 

@@ -21,7 +21,7 @@ namespace {
 constexpr uint64_t kFlushBits = 0x8040;  // flush to zero; denormals are zero
 uint64_t float_mode() { return _mm_getcsr(); }
 void set_float_mode(uint64_t mode) { _mm_setcsr(static_cast<unsigned>(mode)); }
-void relax() { _mm_pause(); }
+void cpu_relax() { _mm_pause(); }
 #elif defined(__aarch64__)
 constexpr uint64_t kFlushBits = uint64_t{1} << 24U;
 uint64_t float_mode() {
@@ -30,39 +30,39 @@ uint64_t float_mode() {
   return mode;
 }
 void set_float_mode(uint64_t mode) { asm volatile("msr fpcr, %0" : : "r"(mode)); }
-void relax() { asm volatile("yield"); }
+void cpu_relax() { asm volatile("yield"); }
 #else
 constexpr uint64_t kFlushBits = 0;
 uint64_t float_mode() { return 0; }
 void set_float_mode(uint64_t /*mode*/) {}
-void relax() {}
+void cpu_relax() {}
 #endif
 
 /// Spins briefly, then lets any other thread have the core.
-class Waiting {
+class SpinWait {
  public:
   /// Returns whether it is still spinning.
   bool pause() {
     constexpr int kSpins = 1024;
-    const bool spins = turns_ < kSpins;
-    turns_ += spins ? 1 : 0;
-    spins ? relax() : std::this_thread::yield();
+    const bool spins = spins_ < kSpins;
+    spins_ += spins ? 1 : 0;
+    spins ? cpu_relax() : std::this_thread::yield();
     return spins;
   }
 
  private:
-  int turns_ = 0;
+  int spins_ = 0;
 };
 
 }  // namespace
 
-/// Layers last microseconds, less than it takes to start a task. So a helper is one task in the process's
-/// arena that goes on taking jobs until none has come for a while. No loop waits for a helper to arrive:
-/// whoever is there takes the shares of those who are not.
+/// A work-stealing thread team. A layer runs for microseconds, less than it takes to start a TBB task, so
+/// each worker is one long task that spins for further loops and ends when none has come for a while. No loop
+/// waits for a worker to start: the threads that are running steal its share.
 class Team {
  public:
   static Team& instance() {
-    static Team& team = *new Team;  // never destroyed, since helpers may outlast `main`
+    static Team& team = *new Team;  // never destroyed, since workers may outlast `main`
     return team;
   }
 
@@ -77,11 +77,11 @@ class Team {
       share.grain.store(grain, std::memory_order_relaxed);
       share.range.store(pack({count * slot / shares, count * (slot + 1) / shares}),
                         std::memory_order_release);
-      if (slot != 0 && !share.attended.load(std::memory_order_relaxed) && !share.attended.exchange(true))
-        arena_.enqueue(Helper{slot});
+      if (slot != 0 && !share.has_worker.load(std::memory_order_relaxed) && !share.has_worker.exchange(true))
+        arena_.enqueue(Worker{slot});
     }
     work_on(0, {}, {work, call, shares}, grain);
-    for (Waiting waiting; done_.load(std::memory_order_acquire) != count;) waiting.pause();
+    for (SpinWait waiting; done_.load(std::memory_order_acquire) != count;) waiting.pause();
     const std::exception_ptr failure = std::exchange(failure_, nullptr);
     failed_.store(false, std::memory_order_relaxed);
     busy_.store(false, std::memory_order_release);
@@ -120,17 +120,17 @@ class Team {
     int shares = 0;
   };
 
-  /// On a cache line of its own, which is all that its helper watches.
+  /// On a cache line of its own, which is all that its worker polls.
   struct alignas(kAlignment) Share {
     std::atomic<uint64_t> range{0};
     std::atomic<int64_t> grain{1};
-    std::atomic<bool> attended{false};
+    std::atomic<bool> has_worker{false};
     Loop loop;  // stays as it is while any task is claimed and not done
   };
 
-  struct Helper {
+  struct Worker {
     int slot;
-    void operator()() const { instance().help(slot); }
+    void operator()() const { instance().worker_loop(slot); }
   };
 
   static uint64_t pack(Interval range) { return uint64_t(range.begin) << 32U | uint64_t(range.end); }
@@ -153,12 +153,12 @@ class Team {
     done_.fetch_add(claims.taken_, std::memory_order_release);
   }
 
-  void help(int slot) {
+  void worker_loop(int slot) {
     using Clock = std::chrono::steady_clock;
     constexpr auto kSpinTime = std::chrono::microseconds(300);
     const FlushDenormals flush;
     Share& share = shares_[slot];
-    Waiting waiting;
+    SpinWait waiting;
     for (Clock::time_point idle_since;;) {
       const int64_t grain = share.grain.load(std::memory_order_relaxed);
       if (const Interval first = claim(slot, true, grain); first.begin != first.end) {
@@ -171,7 +171,7 @@ class Team {
         if (now - idle_since > kSpinTime) break;
       }
     }
-    share.attended.store(false);
+    share.has_worker.store(false);
   }
 
   std::vector<Share> shares_{static_cast<size_t>(available_cores())};
@@ -184,8 +184,8 @@ class Team {
 
 Interval Claims::next() {
   if (held_.begin != held_.end || shares_ == 0) return std::exchange(held_, {});
-  for (int turn = 0; turn < shares_; ++turn) {
-    const Interval tasks = Team::instance().claim((slot_ + turn) % shares_, turn == 0, grain_);
+  for (int i = 0; i < shares_; ++i) {
+    const Interval tasks = Team::instance().claim((slot_ + i) % shares_, i == 0, grain_);
     taken_ += tasks.end - tasks.begin;
     if (tasks.begin != tasks.end) return tasks;
   }

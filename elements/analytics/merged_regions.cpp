@@ -56,11 +56,11 @@ void relabel(Region& region, const Object& object) {
 }
 
 /// Another maker's results on a merged region, such as a classifier's, stay with the object.
-void inherit_parameters(Region& heir, const Region& merged) {
+void inherit_parameters(Region& kept, const Region& merged) {
   for (const GList* item = merged.params; item != nullptr; item = item->next) {
     const auto* fields = static_cast<const GstStructure*>(item->data);
-    if (gst_video_region_of_interest_meta_get_param(&heir, gst_structure_get_name(fields)) == nullptr)
-      gst_video_region_of_interest_meta_add_param(&heir, gst_structure_copy(fields));
+    if (gst_video_region_of_interest_meta_get_param(&kept, gst_structure_get_name(fields)) == nullptr)
+      gst_video_region_of_interest_meta_add_param(&kept, gst_structure_copy(fields));
   }
 }
 
@@ -71,7 +71,7 @@ void merge_regions(GstBuffer* buffer, std::span<const Object> objects) {
   const std::vector<Region*> regions = regions_of(buffer);
   Unclaimed unclaimed(regions);
   std::set<const void*> merged;
-  std::map<int, int> heirs;
+  std::map<int, int> replacements;
   for (const Object& object : objects) {
     // The first detection is the box that was kept.
     Region* kept = object.detections.empty() ? nullptr : unclaimed.claim(object.detections[0]);
@@ -82,15 +82,15 @@ void merge_regions(GstBuffer* buffer, std::span<const Object> objects) {
       if (region == nullptr) continue;
       inherit_parameters(*kept, *region);
       merged.insert(region);
-      heirs[region->id] = kept->id;
+      replacements[region->id] = kept->id;
     }
   }
   for (Region* region : regions) {
-    if (const auto heir = heirs.find(region->parent_id); heir != heirs.end())
-      region->parent_id = heir->second;
+    if (const auto found = replacements.find(region->parent_id); found != replacements.end())
+      region->parent_id = found->second;
   }
-  const auto drop = [](GstBuffer* /*buffer*/, GstMeta** meta, gpointer doomed) -> gboolean {
-    if (static_cast<std::set<const void*>*>(doomed)->contains(*meta)) *meta = nullptr;
+  const auto drop = [](GstBuffer* /*buffer*/, GstMeta** meta, gpointer dropped) -> gboolean {
+    if (static_cast<std::set<const void*>*>(dropped)->contains(*meta)) *meta = nullptr;
     return TRUE;
   };
   gst_buffer_foreach_meta(buffer, drop, &merged);

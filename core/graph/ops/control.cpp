@@ -37,20 +37,20 @@ Type slice_type(const Slicing& slicing, Type whole) {
   return whole;
 }
 
-Tensor take_slice(const Slicing& slicing, const Tensor& whole, int64_t turn) {
+Tensor take_slice(const Slicing& slicing, const Tensor& whole, int64_t iteration) {
   Tensor part(slice_type(slicing, whole.type()));
-  const int64_t start = slicing.start(whole.shape()[slicing.axis], turn);
+  const int64_t start = slicing.start(whole.shape()[slicing.axis], iteration);
   copy_slices(whole, slicing.axis, counting(start, start + slicing.size), part);
   return part;
 }
 
-/// Zeros, with no elements along the axes whose size only a turn could have told.
-Tensor nothing(Type type) {
+/// Zeros, with no elements along the axes whose size only an iteration could have told.
+Tensor empty_result(Type type) {
   std::ranges::replace(type.shape, kDynamic, 0);
   return Tensor(std::move(type));
 }
 
-/// The values of one output, turn by turn.
+/// The values of one output, one for each iteration.
 class Collector {
  public:
   explicit Collector(const LoopOutput& output) : output_(output) {}
@@ -78,11 +78,11 @@ class Collector {
   int64_t bytes_ = 0;
 };
 
-Tensor after_no_turn(const Loop& loop, const LoopOutput& output, Tensors operands) {
+Tensor after_no_iteration(const Loop& loop, const LoopOutput& output, Tensors operands) {
   if (const auto initial = loop.initial_of(output)) return operands[Loop::kControls + *initial];
   Type type = result_type(*loop.body, output.from);
   if (output.collect != Collect::last) type.shape[output.axis] = 0;
-  return nothing(std::move(type));
+  return empty_result(std::move(type));
 }
 
 }  // namespace
@@ -165,12 +165,12 @@ std::vector<Tensor> Loop::run(Tensors operands) const {
 
   std::vector<Tensor> arguments(given.begin(), given.end());
   std::vector<Collector> collectors(outputs.begin(), outputs.end());
-  for (int64_t turn = 0; turn < turns; ++turn) {
+  for (int64_t iteration = 0; iteration < turns; ++iteration) {
     Cancellable::check();
     for (size_t i = 0; i < inputs.size(); ++i) {
-      if (inputs[i].feed == Feed::sliced) arguments[i] = take_slice(inputs[i].slicing, given[i], turn);
+      if (inputs[i].feed == Feed::sliced) arguments[i] = take_slice(inputs[i].slicing, given[i], iteration);
       if (inputs[i].feed != Feed::index) continue;
-      const uint64_t index = given[i].as<uint64_t>()[0] + turn;
+      const uint64_t index = given[i].as<uint64_t>()[0] + iteration;
       arguments[i] = Tensor::copy_of(given[i].type(), &index);
     }
     const std::vector<Tensor> results = interpret(*body, arguments);
@@ -183,7 +183,7 @@ std::vector<Tensor> Loop::run(Tensors operands) const {
 
   std::vector<Tensor> results;
   for (size_t i = 0; i < outputs.size(); ++i)
-    results.push_back(turns == 0 ? after_no_turn(*this, outputs[i], operands) : collectors[i].finish());
+    results.push_back(turns == 0 ? after_no_iteration(*this, outputs[i], operands) : collectors[i].finish());
   return results;
 }
 
@@ -191,13 +191,13 @@ std::optional<Exprs> Loop::unroll(const Exprs& operands, int64_t turns, const Bo
   const Exprs given(operands.begin() + kControls, operands.end());
   Exprs arguments = given;
   std::vector<Exprs> collected(outputs.size());
-  for (int64_t turn = 0; turn < turns; ++turn) {
+  for (int64_t iteration = 0; iteration < turns; ++iteration) {
     for (size_t i = 0; i < inputs.size(); ++i) {
       const Slicing& slicing = inputs[i].slicing;
-      if (inputs[i].feed == Feed::index) arguments[i] = given[i] + static_cast<double>(turn);
+      if (inputs[i].feed == Feed::index) arguments[i] = given[i] + static_cast<double>(iteration);
       if (inputs[i].feed != Feed::sliced) continue;
       arguments[i] =
-          slice(given[i], slicing.axis, slicing.start(given[i].size(slicing.axis), turn), slicing.size);
+          slice(given[i], slicing.axis, slicing.start(given[i].size(slicing.axis), iteration), slicing.size);
     }
     const Exprs results = build(operands[0].graph(), arguments);
     const auto result = [&](size_t number) {
@@ -208,7 +208,7 @@ std::optional<Exprs> Loop::unroll(const Exprs& operands, int64_t turns, const Bo
     for (size_t i = 0; i < inputs.size(); ++i) {
       if (inputs[i].feed == Feed::carried) arguments[i] = result(inputs[i].from);
     }
-    if (!condition || turn + 1 == turns) continue;
+    if (!condition || iteration + 1 == turns) continue;
     const Tensor flag = result(*condition).constant();
     if (!flag) return std::nullopt;
     require_one(flag.type(), Element::boolean, "the body's condition");
@@ -238,7 +238,7 @@ std::optional<Values> Loop::decompose(Graph& graph, const Values& operands) cons
   const Types types = infer(graph.operands(operands));
   for (size_t i = 0; i < outputs.size(); ++i) {
     const auto initial = initial_of(outputs[i]);
-    results.push_back(initial ? operands[kControls + *initial] : graph.add_constant(nothing(types[i])));
+    results.push_back(initial ? operands[kControls + *initial] : graph.add_constant(empty_result(types[i])));
   }
   return results;
 }

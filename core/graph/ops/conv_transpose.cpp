@@ -10,7 +10,8 @@ namespace sluice::ops {
 namespace {
 
 template <class T>
-void spread(const ConvTranspose& op, const Tensor& data, const Tensor& weights, const Tensor& result) {
+void convolve_transposed(const ConvTranspose& op, const Tensor& data, const Tensor& weights,
+                         const Tensor& result) {
   const Shape input = axes_between(data.shape(), 2);
   const Shape output = axes_between(result.shape(), 2);
   const int64_t input_plane = element_count(input);
@@ -86,7 +87,7 @@ void ConvTranspose::evaluate(Tensors inputs, Tensors outputs) const {
       Placement bias{0, Ints(shape.size(), 0)};
       bias.strides[1] = 1;
       copy_block(shape, inputs[2].cast(wide), bias, result, {0, dense_strides(shape)});
-      spread<T>(*this, inputs[0].cast(wide), inputs[1].cast(wide), result);
+      convolve_transposed<T>(*this, inputs[0].cast(wide), inputs[1].cast(wide), result);
     }
   });
 }

@@ -48,13 +48,13 @@ std::pair<Ints, Ints> group_slices(const Tensor& data, int64_t axis, Element wid
   Ints order(around.size);
   std::iota(order.begin(), order.end(), 0);
   std::ranges::stable_sort(order, before);
-  Ints leaders(around.size);
+  Ints representatives(around.size);
   Ints firsts;
   for (const int64_t slice : order) {
     if (firsts.empty() || before(firsts.back(), slice)) firsts.push_back(slice);
-    leaders[slice] = firsts.back();
+    representatives[slice] = firsts.back();
   }
-  return {leaders, firsts};
+  return {representatives, firsts};
 }
 
 }  // namespace
@@ -196,22 +196,23 @@ Types Unique::infer(Operands operands) const {
 
 std::vector<Tensor> Unique::run(Tensors inputs) const {
   const Tensor& data = inputs[0];
-  auto [leaders, firsts] = is_float(data.element())         ? group_slices<double>(data, axis, Element::f64)
-                           : data.element() == Element::u64 ? group_slices<uint64_t>(data, axis, Element::u64)
-                                                            : group_slices<int64_t>(data, axis, Element::i64);
+  auto [representatives, firsts] = is_float(data.element()) ? group_slices<double>(data, axis, Element::f64)
+                                   : data.element() == Element::u64
+                                       ? group_slices<uint64_t>(data, axis, Element::u64)
+                                       : group_slices<int64_t>(data, axis, Element::i64);
   if (!sorted) std::ranges::sort(firsts);
-  Ints numbers(leaders.size());
+  Ints numbers(representatives.size());
   for (int64_t number = 0; const int64_t first : firsts) numbers[first] = number++;
   Ints counts(firsts.size(), 0);
-  for (int64_t& leader : leaders) {
-    leader = numbers[leader];
-    ++counts[leader];
+  for (int64_t& representative : representatives) {
+    representative = numbers[representative];
+    ++counts[representative];
   }
   Type type = data.type();
   type.shape[axis] = std::ssize(firsts);
   const Tensor slices(type);
   copy_slices(data, axis, firsts, slices);
-  return {slices, Tensor::ints(firsts), Tensor::ints(leaders), Tensor::ints(counts)};
+  return {slices, Tensor::ints(firsts), Tensor::ints(representatives), Tensor::ints(counts)};
 }
 
 }  // namespace sluice::ops

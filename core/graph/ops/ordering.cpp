@@ -13,21 +13,21 @@ namespace {
 constexpr uint64_t kTopBit = uint64_t{1} << 63U;
 
 /// For each element, a number that is smaller the better the element ranks.
-std::vector<uint64_t> ranks_of(const Tensor& tensor, bool largest) {
+std::vector<uint64_t> sort_keys(const Tensor& tensor, bool largest) {
   const bool real = is_float(tensor.element());
   const Tensor wide = tensor.cast(real ? Element::f64 : compute_element(tensor.element()));
-  std::vector<uint64_t> ranks(wide.count());
+  std::vector<uint64_t> keys(wide.count());
   const uint64_t flip = (largest ? UINT64_MAX : 0) ^ (wide.element() == Element::u64 ? 0 : kTopBit);
   if (real) {
-    std::ranges::transform(wide.as<double>(), ranks.begin(), [flip](double value) {
+    std::ranges::transform(wide.as<double>(), keys.begin(), [flip](double value) {
       const uint64_t magnitude = std::isnan(value) ? kTopBit - 1 : std::bit_cast<uint64_t>(value) & ~kTopBit;
       return (value < 0 ? -magnitude : magnitude) ^ flip;
     });
   } else {
-    std::ranges::transform(wide.as<uint64_t>(), ranks.begin(),
+    std::ranges::transform(wide.as<uint64_t>(), keys.begin(),
                            [flip](uint64_t value) { return value ^ flip; });
   }
-  return ranks;
+  return keys;
 }
 
 template <class T, class Better>
@@ -64,25 +64,25 @@ Types TopK::infer(Operands operands) const {
   return {values, {Element::i64, values.shape}};
 }
 
-// Candidates gather until there are twice as many as wanted; the best then set a bar that most elements fail.
+// Candidates gather until there are twice as many as wanted; the best then set a cutoff that rejects most.
 void TopK::evaluate(Tensors inputs, Tensors outputs) const {
   if (outputs[0].count() == 0) return;
   const AroundAxis from(inputs[0].shape(), axis);
   const AroundAxis to(outputs[0].shape(), axis);
-  const std::vector<uint64_t> ranks = ranks_of(inputs[0], largest);
+  const std::vector<uint64_t> keys = sort_keys(inputs[0], largest);
   const auto indices = outputs[1].as<int64_t>();
   std::vector<std::pair<uint64_t, int64_t>> best;
   for (int64_t line = 0; line < from.lines(); ++line) {
     const int64_t start = from.line_start(line);
     best.clear();
-    uint64_t bar = UINT64_MAX;
+    uint64_t cutoff = UINT64_MAX;
     for (int64_t index = 0; index < from.size; ++index) {
-      const uint64_t rank = ranks[start + index * from.inner];
-      if (rank <= bar) best.emplace_back(rank, index);
+      const uint64_t key = keys[start + index * from.inner];
+      if (key <= cutoff) best.emplace_back(key, index);
       if (std::ssize(best) < 2 * to.size) continue;
       std::nth_element(best.begin(), best.begin() + to.size - 1, best.end());
       best.resize(to.size);
-      bar = best.back().first;
+      cutoff = best.back().first;
     }
     std::sort(best.begin(), best.end());
     for (int64_t i = 0, target = to.line_start(line); i < to.size; ++i, target += to.inner) {
@@ -109,7 +109,7 @@ void ArgReduce::evaluate(Tensors inputs, Tensors outputs) const {
       return sign * a > sign * b || (std::isnan(a) != std::isnan(b) && std::isnan(a) == largest);
     });
   }
-  find_best(around, ranks_of(inputs[0], largest).data(), last, indices, std::less());
+  find_best(around, sort_keys(inputs[0], largest).data(), last, indices, std::less());
 }
 
 Types Cumulate::infer(Operands operands) const {

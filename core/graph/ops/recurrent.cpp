@@ -14,10 +14,10 @@ bool has_fourth_operand(Cell cell) { return cell == Cell::lstm || cell == Cell::
 double sigmoid(double x) { return 1 / (1 + std::exp(-x)); }
 
 /// One step as a formula.
-class Step {
+class CellFormula {
  public:
   /// `values` are the op's operands, with one step of the first, and the peepholes if there are any.
-  Step(Cell cell, const CellVariant& variant, Exprs values)
+  CellFormula(Cell cell, const CellVariant& variant, Exprs values)
       : cell_(cell), variant_(variant), values_(std::move(values)) {}
 
   /// The next state, and an LSTM's next cell state.
@@ -37,14 +37,14 @@ class Step {
 
  private:
   [[nodiscard]] Exprs lstm(Expr sums, Expr memory) const {
-    const auto peeping = [&](int64_t number, Expr at) {
+    const auto peephole_gate = [&](int64_t number, Expr at) {
       return gate(variant_.peepholes ? part(sums, number) + part(values_[4], number) * at
                                      : part(sums, number));
     };
-    const Expr input = peeping(0, memory);
-    const Expr forget = variant_.coupled ? input.scalar(1) - input : peeping(2, memory);
+    const Expr input = peephole_gate(0, memory);
+    const Expr forget = variant_.coupled ? input.scalar(1) - input : peephole_gate(2, memory);
     const Expr kept = forget * memory + input * candidate(part(sums, 3));
-    return {peeping(1, kept) * apply(2, UnaryKind::tanh, kept), kept};
+    return {peephole_gate(1, kept) * apply(2, UnaryKind::tanh, kept), kept};
   }
 
   [[nodiscard]] Expr part(Expr gates, int64_t first, int64_t count = 1) const {
@@ -97,7 +97,7 @@ RecurrentResults as_loop(const Recurrent& layer, const CellVariant& variant, Exp
       if (loop.inputs[i].feed == Feed::invariant && operands[i].constant())
         values[i] = values[i].with(operands[i].constant());
     }
-    Exprs next = Step(layer.cell, variant, values).next();
+    Exprs next = CellFormula(layer.cell, variant, values).next();
     Expr shown = next[0];
     if (variant.lengths) {
       shown = select(values.back(), shown, shown.scalar(0));

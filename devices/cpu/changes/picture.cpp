@@ -17,17 +17,17 @@ namespace {
 constexpr int64_t kCell = Changes::kCell;
 constexpr int64_t kStripCells = 4;  // sampled at a time
 
-// A cell is taken when the RMS of its change passes kLevels times the root of the tolerance, in levels of
-// 255. Noise mostly cancels in the means of its columns, so they have a lower limit.
+// A cell has changed when the RMS of its difference, in levels of 255, is over kLevels * sqrt(tolerance). The
+// means of its columns are tested too, against a lower limit, since averaging cancels most noise.
 constexpr float kLevels = 27;
 constexpr float kMeanLevels = 10;
 
-constexpr int64_t kNear = 2;      // cells
-constexpr float kCutLevels = 40;  // in over half the cells, it is another scene
+constexpr int64_t kMotionRadius = 2;  // cells
+constexpr float kCutLevels = 40;      // an RMS above this in over half the cells is a scene cut
 
-constexpr float kOverNoise = 2;
+constexpr float kNoiseMargin = 2;
 
-enum Verdict : uint8_t { kKept, kTaken, kUnrelated };
+enum CellState : uint8_t { kUnchanged, kChanged, kSceneCut };
 
 }  // namespace
 
@@ -44,7 +44,7 @@ void PictureGate::update(const Sampling& sampling, std::byte* picture, int threa
           "a map does not fit the picture");
   changes.motion.assign(cells_.count(), 0);
   changes_.assign(cells_.count(), -1);
-  taken_.assign(cells_.count(), kKept);
+  taken_.assign(cells_.count(), kUnchanged);
   changed.clear();
 
   const SampleTarget kept{reinterpret_cast<float*>(picture), strides_[1], strides_[2]};
@@ -58,19 +58,19 @@ void PictureGate::update(const Sampling& sampling, std::byte* picture, int threa
           for (int64_t y = rows.begin + begin * kStripCells; begin < end; ++begin, y += kStripCells)
             compare(sampling, kept, {y, std::min(y + kStripCells, rows.end)}, changes);
         });
-    // On a fixed camera the middling cell differs by noise alone, which is seldom worth chasing.
+    // On a fixed camera most cells differ by noise alone, so the 67th percentile estimates the noise floor.
     std::erase(changes_, -1);
     const auto middle = changes_.begin() + std::ssize(changes_) * 2 / 3;
     std::ranges::nth_element(changes_, middle);
-    changes.noise = kOverNoise * *middle;
+    changes.noise = kNoiseMargin * *middle;
     const int64_t covered = (rows.end - rows.begin) * Changes::cells(across.end - across.begin);
-    changes.afresh = 2 * std::ranges::count(taken_, kUnrelated) > covered;
+    changes.afresh = 2 * std::ranges::count(taken_, kSceneCut) > covered;
   }
   if (changes.afresh) return cpu::sample_frame(*sample_, sampling, kept, {0, sample_->height});
 
   for (int32_t y = 0, cell = 0; y < cells_.rows; ++y) {
     for (int32_t x = 0; x < cells_.columns; ++x, ++cell) {
-      if (taken_[cell] == kKept) continue;
+      if (taken_[cell] == kUnchanged) continue;
       append(changed, {y, x, 1});
       if (changes.motion[cell] > 1) tighten_around(y, x, changes.tolerance_scale_near_motion);
     }
@@ -78,9 +78,10 @@ void PictureGate::update(const Sampling& sampling, std::byte* picture, int threa
 }
 
 void PictureGate::tighten_around(int64_t y, int64_t x, float tolerance_scale) {
-  for (int64_t row = std::max<int64_t>(y - kNear, 0); row < std::min(y + kNear + 1, cells_.rows); ++row) {
-    for (int64_t column = std::max<int64_t>(x - kNear, 0); column < std::min(x + kNear + 1, cells_.columns);
-         ++column) {
+  for (int64_t row = std::max<int64_t>(y - kMotionRadius, 0);
+       row < std::min(y + kMotionRadius + 1, cells_.rows); ++row) {
+    for (int64_t column = std::max<int64_t>(x - kMotionRadius, 0);
+         column < std::min(x + kMotionRadius + 1, cells_.columns); ++column) {
       float& cell = tolerance_scale_[row * cells_.columns + column];
       cell = std::min(cell, tolerance_scale);
     }
@@ -123,7 +124,7 @@ void PictureGate::compare(const Sampling& sampling, const SampleTarget& kept, In
                               : 0;
       if (change <= std::max(changes.tolerance * tolerance_scale_[cell], noise)) continue;
       changes.motion[cell] = std::sqrt(change / changes.tolerance);
-      taken_[cell] = square > kCutLevels * kCutLevels ? kUnrelated : kTaken;
+      taken_[cell] = square > kCutLevels * kCutLevels ? kSceneCut : kChanged;
       for (int64_t c = 0; c < channels; ++c) {
         for (int64_t row = 0; row < height; ++row) {
           const float* from = now(c) + row * width + left;

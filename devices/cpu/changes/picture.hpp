@@ -17,7 +17,7 @@ class PictureGate {
   /// cells.
   void update(const Sampling& sampling, std::byte* picture, int threads, Changes& changes, Spans& changed);
 
-  /// For each cell, what holds in the layers: the stream's own, and less near motion.
+  /// For each cell, the factor on the layers' tolerance: the stream's own map, lowered near motion.
   [[nodiscard]] std::span<const float> tolerance_scale() const { return tolerance_scale_; }
 
  private:
@@ -28,7 +28,7 @@ class PictureGate {
   Ints strides_;
   Size cells_;
   std::vector<float> tolerance_scale_;
-  std::vector<float> changes_;  // for each cell, as a tolerance that would just let it pass
+  std::vector<float> changes_;  // for each cell, the least tolerance at which it would be unchanged
   std::vector<uint8_t> taken_;
 };
 

@@ -13,6 +13,7 @@ namespace {
 
 Size image_size(const View& view) { return {view.shape()[2], view.shape()[3]}; }
 
+/// A rough cost, for comparing commands.
 double cycles_of(const Command& command) {
   constexpr double kLanes = 16;
   constexpr double kOverhead = 8;  // loads, stores and the activation, for each vector
@@ -39,34 +40,34 @@ std::vector<Interval> readers_along(const Command& command, int64_t axis) {
 }
 
 /// For each of `cells` equal parts of an axis, the positions that it covers.
-std::vector<Interval> stretched(int64_t cells, int64_t size) {
+std::vector<Interval> even_parts(int64_t cells, int64_t size) {
   std::vector<Interval> under;
   for (int64_t i = 0; i < cells; ++i)
     under.push_back({i * size / cells, host::divide_up((i + 1) * size, cells)});
   return under;
 }
 
-std::vector<Interval> by_cells(const std::vector<Interval>& pixels) {
+std::vector<Interval> group_by_cell(const std::vector<Interval>& pixels) {
   std::vector<Interval> cells;
   for (size_t i = 0; i < pixels.size(); i += Changes::kCell)
     cells.push_back({pixels[i].begin, pixels[std::min(i + Changes::kCell, pixels.size()) - 1].end});
   return cells;
 }
 
-class Planner {
+class BlockPlanner {
  public:
-  Planner(const Program& program, const host::BandRunner::KernelFinder& find)
+  BlockPlanner(const Program& program, const host::BandRunner::KernelFinder& find)
       : program_(program),
         find_(find),
-        mentions_(program.storages.size()),
+        uses_(program.storages.size()),
         writes_(program.storages.size()),
         pinned_(program.storages.size()) {
     for (const Command& command : program.commands) {
-      for (const View& view : command.inputs) ++mentions_[view.storage];
-      for (const View& view : command.outputs) ++mentions_[view.storage];
+      for (const View& view : command.inputs) ++uses_[view.storage];
+      for (const View& view : command.outputs) ++uses_[view.storage];
     }
     for (const View& view : program.outputs) {
-      ++mentions_[view.storage];
+      ++uses_[view.storage];
       pinned_[view.storage] = true;
     }
   }
@@ -101,12 +102,13 @@ class Planner {
            shape.size() == 4 && shape[0] == 1;
   }
 
-  [[nodiscard]] bool continues(const Command& before, const Command& command) const {
+  /// Whether `command` is a 1x1 convolution and the only reader of the result of `before`.
+  [[nodiscard]] bool can_chain(const Command& before, const Command& command) const {
     const View& result = before.outputs[0];
     if (!takes_spans(command) || command.kernel != "conv" || !is_pointwise(*ops::conv_of(command.op)))
       return false;
     const View& data = command.inputs[0];
-    return mentions_[result.storage] == 2 && data.storage == result.storage && data.type == result.type &&
+    return uses_[result.storage] == 2 && data.storage == result.storage && data.type == result.type &&
            data.place.offset == result.place.offset &&
            same_strides(data.shape(), data.strides(), result.strides());
   }
@@ -118,7 +120,7 @@ class Planner {
       return {BlockKind::frame, index, 1, image_size(command.outputs[0])};
     if (takes_spans(command)) {
       size_t end = index + 1;
-      while (end < commands.size() && continues(commands[end - 1], commands[end])) ++end;
+      while (end < commands.size() && can_chain(commands[end - 1], commands[end])) ++end;
       return {BlockKind::gated, index, end - index, image_size(command.outputs[0])};
     }
     return (rows_of(command) == host::Rows::one_by_one ? direct_block(index) : std::nullopt)
@@ -157,7 +159,8 @@ class Planner {
       block.size = {Changes::cells(block.size.rows), Changes::cells(block.size.columns)};
     if (block.kind == BlockKind::gated) {
       const Size cells = plan_.blocks[0].size;
-      block.cells = {0, stretched(cells.rows, block.size.rows), stretched(cells.columns, block.size.columns)};
+      block.cells = {0, even_parts(cells.rows, block.size.rows),
+                     even_parts(cells.columns, block.size.columns)};
     }
     plan_.blocks.push_back(std::move(block));
   }
@@ -165,12 +168,12 @@ class Planner {
   void add_sources(Block& block, const Command& command, size_t operand) {
     const View& view = command.inputs[operand];
     if (writes_[view.storage].empty()) return;
-    const bool slides = block.kind == BlockKind::gated && operand == 0;
+    const bool windowed = block.kind == BlockKind::gated && operand == 0;
     std::optional<Pixels> pixels;
     if (block.kind != BlockKind::whole) {
       pinned_[view.storage] = true;
-      pixels = slides ? pixels_of(view, {}, image_size(view))
-                      : pixels_of(view, operand_axes(command, operand, block.axes), block.size);
+      pixels = windowed ? pixels_of(view, {}, image_size(view))
+                        : pixels_of(view, operand_axes(command, operand, block.axes), block.size);
     }
     for (const Write& write : writes_[view.storage]) {
       const Overlap overlap = overlap_of(view, pixels, *write.view, write.pixels);
@@ -178,16 +181,17 @@ class Planner {
       plan_.blocks[write.block].is_read = true;
       Source& source = block.sources.emplace_back(Source{write.block});
       if (overlap == Overlap::other) continue;
-      source.down = slides ? readers_along(command, 2) : stretched(block.size.rows, block.size.rows);
-      source.across = slides ? readers_along(command, 3) : stretched(block.size.columns, block.size.columns);
+      source.down = windowed ? readers_along(command, 2) : even_parts(block.size.rows, block.size.rows);
+      source.across =
+          windowed ? readers_along(command, 3) : even_parts(block.size.columns, block.size.columns);
       if (plan_.blocks[write.block].kind == BlockKind::frame)
-        source = {write.block, by_cells(source.down), by_cells(source.across)};
+        source = {write.block, group_by_cell(source.down), group_by_cell(source.across)};
     }
   }
 
   const Program& program_;
   const host::BandRunner::KernelFinder& find_;
-  std::vector<int> mentions_;
+  std::vector<int> uses_;
   std::vector<std::vector<Write>> writes_;  // for each storage, so far
   std::vector<bool> pinned_;
   Plan plan_;
@@ -202,7 +206,7 @@ PixelAxes operand_axes(const Command& command, size_t operand, PixelAxes result)
 std::optional<Plan> plan_changes(const Program& program, const host::BandRunner::KernelFinder& find) {
   const ops::Sample* sample = program.commands.empty() ? nullptr : program.commands[0].op.as<ops::Sample>();
   if (sample == nullptr || sample->batch != 1 || !program.inputs.empty()) return std::nullopt;
-  return Planner(program, find).run();
+  return BlockPlanner(program, find).run();
 }
 
 }  // namespace sluice::cpu::changes

@@ -15,8 +15,8 @@
 namespace sluice::cpu::changes {
 namespace {
 
-// Measured against the ordinary program, whose tensors stay in the cache: the two break even at about two
-// thirds of the work.
+// The cost of a run, where the dense program costs 1, is kFixedCost + kCostOfWork * the share recomputed. As
+// measured, the two break even at about two thirds of the work.
 constexpr double kFixedCost = 0.12;
 constexpr double kCostOfWork = 1.3;
 constexpr double kWinogradCost = 0.5;
@@ -30,8 +30,8 @@ bool suits_winograd(const Program& program, const Command& command) {
 }
 
 /// What a stream keeps for a program.
-struct Pinned final : ProgramState {
-  explicit Pinned(const Plan& plan)
+struct ActivationCache final : ProgramState {
+  explicit ActivationCache(const Plan& plan)
       : memory(allocate_aligned(plan.pinned_bytes)), moments(plan.blocks.size()) {}
 
   std::shared_ptr<std::byte> memory;
@@ -78,7 +78,7 @@ class WorkMap {
 
  private:
   Size cells_;
-  std::vector<float> corners_;  // of rectangles, whose running sums are the map
+  std::vector<float> corners_;  // a 2-D difference array, whose prefix sums are the map
 };
 
 struct Loaded final : LoadedProgram {
@@ -86,7 +86,7 @@ struct Loaded final : LoadedProgram {
 
   [[nodiscard]] std::unique_ptr<ProgramInstance> instantiate() const override;
   [[nodiscard]] std::unique_ptr<ProgramState> create_state() const override {
-    return std::make_unique<Pinned>(plan);
+    return std::make_unique<ActivationCache>(plan);
   }
 
   const Program& program;
@@ -113,11 +113,11 @@ class Instance final : public ProgramInstance {
     const host::Running running;
     const host::FlushDenormals flush;
     Changes& changes = options.state->changes;
-    auto& pinned = static_cast<Pinned&>(*options.program_state);
+    auto& cache = static_cast<ActivationCache&>(*options.program_state);
     const int cores = options.threads > 0 ? std::min(options.threads, available_cores()) : available_cores();
     const auto threads = [cores] { return host::Running::alone() ? cores : 1; };
-    memory_ = pinned.memory.get();
-    const bool is_new = std::exchange(pinned.target, std::nullopt) != frames[0].target;
+    memory_ = cache.memory.get();
+    const bool is_new = std::exchange(cache.target, std::nullopt) != frames[0].target;
     changes.afresh |= is_new;
     picture_.update(frames[0], address(program_.commands[0].outputs[0]), threads(), changes, changed_[0]);
     const bool afresh = std::exchange(changes.afresh, false);
@@ -136,10 +136,10 @@ class Instance final : public ProgramInstance {
       const Block& block = plan_.blocks[index];
       find_dirty(block, afresh);
       changed_[index].clear();
-      if (dirty_.empty() && is_kept(block)) continue;
+      if (dirty_.empty() && is_cached(block)) continue;
       find_pointers(block);
       stages_[index - 1]({changes.tolerance, picture_.tolerance_scale(), afresh, threads(), pointers_, dirty_,
-                          pinned.moments[index], changed_[index]});
+                          cache.moments[index], changed_[index]});
       const int64_t pixels = block.kind == BlockKind::whole ? 1 : pixels_in(dirty_);
       cycles += block.cycles * static_cast<double>(pixels) / static_cast<double>(block.size.count());
       work_map_.add(block, dirty_);
@@ -149,9 +149,8 @@ class Instance final : public ProgramInstance {
     changes.cost = static_cast<float>(kFixedCost + kCostOfWork * cycles / loaded_.dense_cycles);
     work_map_.shares_of(loaded_.cycles, changes.work_map);
     // Sums that met a NaN never recover.
-    if (std::ranges::all_of(pinned.moments,
-                            [](const simd::Moments& of) { return std::isfinite(of.squares); }))
-      pinned.target = frames[0].target;
+    if (std::ranges::all_of(cache.moments, [](const simd::Moments& of) { return std::isfinite(of.squares); }))
+      cache.target = frames[0].target;
     outputs_.clear();
     for (const View& view : program_.outputs) outputs_.push_back(Tensor::borrow(view.type, address(view)));
     return outputs_;
@@ -170,7 +169,7 @@ class Instance final : public ProgramInstance {
   }
 
   /// Whether the block's results outlast a run.
-  [[nodiscard]] bool is_kept(const Block& block) const {
+  [[nodiscard]] bool is_cached(const Block& block) const {
     return std::ranges::all_of(program_.commands[block.first + block.count - 1].outputs,
                                [&](const View& view) { return plan_.pins[view.storage] != kNotPinned; });
   }

@@ -17,8 +17,9 @@ using host::divide_up;
 using host::Span;
 using KernelFinder = host::BandRunner::KernelFinder;
 
-/// Takes the dirty pixels through the block's commands a parcel at a time, and compares each parcel with what
-/// is kept while it is still in the first-level cache.
+/// Runs the block's commands on the dirty pixels, a chunk at a time. While a chunk is still in the
+/// first-level cache, each pixel is compared with the stream's stored result, which it overwrites only if
+/// they differ enough.
 class GatedStage {
  public:
   GatedStage(const Program& program, const Block& block, const KernelFinder& find)
@@ -26,13 +27,13 @@ class GatedStage {
         block_(&block),
         result_(&commands_.back().outputs[0]) {
     constexpr int64_t kTile = 24;  // a multiple of every register tile's rows
-    constexpr int64_t kParcelBytes = 12 << 10;
+    constexpr int64_t kChunkBytes = 12 << 10;
     for (const Command& command : commands_) {
       runners_.push_back(find(command.kernel).bind(command));
       pixel_bytes_ = std::max<int64_t>(pixel_bytes_, command.outputs[0].type.bytes() / block.size.count());
     }
-    parcel_ =
-        std::clamp<int64_t>(kParcelBytes / pixel_bytes_ / kTile * kTile, 2 * kTile, host::kMaxSpanPixels);
+    chunk_pixels_ =
+        std::clamp<int64_t>(kChunkBytes / pixel_bytes_ / kTile * kTile, 2 * kTile, host::kMaxSpanPixels);
     const Shape& picture = program.commands[0].outputs[0].shape();
     const Size cells{Changes::cells(picture[2]), Changes::cells(picture[3])};
     for (int64_t y = 0; y < block.size.rows; ++y)
@@ -41,60 +42,60 @@ class GatedStage {
       cell_columns_.push_back((2 * x + 1) * cells.columns / (2 * block.size.columns));
   }
 
-  void operator()(const Turn& turn) {
-    const int64_t pixels = pixels_in(turn.dirty);
+  void operator()(const StageArgs& args) {
+    const int64_t pixels = pixels_in(args.dirty);
     const int64_t cycles = static_cast<int64_t>(block_->cycles) * pixels / block_->size.count();
-    const int threads = Call{.threads = turn.threads}.threads_for(cycles);
-    cut_parcels(turn.dirty, pixels, Call{.threads = 2}.threads_for(cycles));
-    taken_.resize(pixels);
-    if (turn.afresh) turn.moments = {};
-    const float limit = limit_for(turn);
-    host::parallel(threads, std::ssize(parcels_), [&](int64_t begin, int64_t end) {
-      for (int64_t index = begin; index < end; ++index) run(turn, parcels_[index], limit);
+    const int threads = Call{.threads = args.threads}.threads_for(cycles);
+    split_into_chunks(args.dirty, pixels, Call{.threads = 2}.threads_for(cycles));
+    overwritten_.resize(pixels);
+    if (args.afresh) args.moments = {};
+    const float threshold = threshold_for(args);
+    host::parallel(threads, std::ssize(chunks_), [&](int64_t begin, int64_t end) {
+      for (int64_t index = begin; index < end; ++index) run(args, chunks_[index], threshold);
     });
 
-    for (const Parcel& parcel : parcels_) {
-      turn.moments.sum += parcel.added.sum;
-      turn.moments.squares += parcel.added.squares;
+    for (const Chunk& chunk : chunks_) {
+      args.moments.sum += chunk.moments_delta.sum;
+      args.moments.squares += chunk.moments_delta.squares;
     }
-    const uint8_t* next = taken_.data();
-    for (const Span& span : turn.dirty) {
+    const uint8_t* next = overwritten_.data();
+    for (const Span& span : args.dirty) {
       const uint8_t* const start = std::exchange(next, next + span.count);
       for (const uint8_t* end = start; end != next;) {
         const uint8_t* begin = std::find(end, next, 1);
         end = std::find(begin, next, 0);
         if (begin != end)
-          turn.changed.push_back({span.y, span.x + int32_t(begin - start), int32_t(end - begin)});
+          args.changed.push_back({span.y, span.x + int32_t(begin - start), int32_t(end - begin)});
       }
     }
   }
 
  private:
-  struct Parcel {
-    Interval spans;  // of `pieces_`
+  struct Chunk {
+    Interval spans;  // of `chunk_spans_`
     int64_t first_pixel = 0;
-    simd::Moments added;
+    simd::Moments moments_delta;
   };
 
-  /// The cuts do not depend on the threads, so neither do the moments' roundings. Work that is worth sharing
-  /// has an even number of parcels.
-  void cut_parcels(const Spans& dirty, int64_t pixels, int64_t multiple) {
+  /// Makes a `multiple` of equal chunks. They do not depend on the number of threads, so the moments, which
+  /// are summed chunk by chunk, round the same way on any.
+  void split_into_chunks(const Spans& dirty, int64_t pixels, int64_t multiple) {
     constexpr int64_t kRows = 6;  // of the widest register tile
-    const int64_t count = divide_up(pixels, parcel_ * multiple) * multiple;
+    const int64_t count = divide_up(pixels, chunk_pixels_ * multiple) * multiple;
     const int64_t size = divide_up(pixels, count * kRows) * kRows;
-    pieces_.clear();
-    parcels_.clear();
+    chunk_spans_.clear();
+    chunks_.clear();
     int64_t room = 0;
     int64_t done = 0;
     for (Span span : dirty) {
       while (span.count > 0) {
         if (room == 0) {
-          parcels_.push_back({{std::ssize(pieces_), 0}, done});
+          chunks_.push_back({{std::ssize(chunk_spans_), 0}, done});
           room = size;
         }
         const auto taken = static_cast<int32_t>(std::min<int64_t>(span.count, room));
-        pieces_.push_back({span.y, span.x, taken});
-        parcels_.back().spans.end = std::ssize(pieces_);
+        chunk_spans_.push_back({span.y, span.x, taken});
+        chunks_.back().spans.end = std::ssize(chunk_spans_);
         span = {span.y, span.x + taken, span.count - taken};
         room -= taken;
         done += taken;
@@ -102,18 +103,19 @@ class GatedStage {
     }
   }
 
-  /// For the sum of a pixel's squared differences. A result that nothing reads is always taken: it is there.
-  [[nodiscard]] float limit_for(const Turn& turn) const {
+  /// The sum of squared differences above which a pixel counts as changed. It is 0 where no later block reads
+  /// the result, since keeping the old value would save no work.
+  [[nodiscard]] float threshold_for(const StageArgs& args) const {
     const auto count = static_cast<double>(result_->type.count());
-    const double mean = turn.moments.sum / count;
-    const double variance = turn.moments.squares / count - mean * mean;
-    const double tolerance = block_->is_read ? turn.tolerance : 0;
+    const double mean = args.moments.sum / count;
+    const double variance = args.moments.squares / count - mean * mean;
+    const double tolerance = block_->is_read ? args.tolerance : 0;
     return variance > 0 && std::isfinite(variance)
                ? static_cast<float>(tolerance * tolerance * variance * result_->shape()[1])
                : 0;
   }
 
-  /// What a stream keeps is seldom in the cache, and can be on its way while the parcel is computed.
+  /// The stream's stored result is seldom in the cache, so it is fetched while the chunk is computed.
   void prefetch(const std::byte* image, Span span) const {
     const View& view = *result_;
     const auto size = static_cast<int64_t>(size_of(view.type.element));
@@ -126,14 +128,15 @@ class GatedStage {
     }
   }
 
-  void run(const Turn& turn, Parcel& parcel, float limit) {
-    const auto spans = std::span(pieces_).subspan(parcel.spans.begin, parcel.spans.end - parcel.spans.begin);
+  void run(const StageArgs& args, Chunk& chunk, float threshold) {
+    const auto spans =
+        std::span(chunk_spans_).subspan(chunk.spans.begin, chunk.spans.end - chunk.spans.begin);
     const int64_t half = divide_up(host::kMaxSpanPixels * pixel_bytes_, kAlignment) * kAlignment;
     auto* fresh = reinterpret_cast<std::byte*>(host::scratch(half / 2, host::ScratchUser::band));
     std::byte* spare = fresh + half;
-    for (const Span& span : spans) prefetch(turn.pointers.back(), span);
+    for (const Span& span : spans) prefetch(args.pointers.back(), span);
     std::array<std::byte*, 4 + BoundEpilogue::kMaxSteps> inputs{};
-    std::byte* const* pointers = turn.pointers.data();
+    std::byte* const* pointers = args.pointers.data();
     for (size_t index = 0; index < commands_.size(); ++index) {
       const size_t count = commands_[index].inputs.size();
       std::copy_n(pointers, count, inputs.begin());
@@ -145,34 +148,35 @@ class GatedStage {
                        .chained = index > 0});
     }
 
-    std::array<float, host::kMaxSpanPixels> limits;  // NOLINT(cppcoreguidelines-pro-type-member-init)
-    for (float* next = limits.data(); const Span& span : spans) {
+    std::array<float, host::kMaxSpanPixels> thresholds;  // NOLINT(cppcoreguidelines-pro-type-member-init)
+    for (float* next = thresholds.data(); const Span& span : spans) {
       for (int32_t x = span.x; x < span.x + span.count; ++x) {
-        const float factor = turn.tolerance_scale[cell_rows_[span.y] + cell_columns_[x]];
-        *next++ = limit * factor * factor;
+        const float factor = args.tolerance_scale[cell_rows_[span.y] + cell_columns_[x]];
+        *next++ = threshold * factor * factor;
       }
     }
     const Ints& strides = result_->strides();
-    parcel.added = simd::take_changed(
-        {result_->type.element, result_->shape()[1], spans, fresh, turn.pointers.back(), strides[2],
-         strides[3], turn.afresh ? nullptr : limits.data(), taken_.data() + parcel.first_pixel});
+    chunk.moments_delta = simd::take_changed(
+        {result_->type.element, result_->shape()[1], spans, fresh, args.pointers.back(), strides[2],
+         strides[3], args.afresh ? nullptr : thresholds.data(), overwritten_.data() + chunk.first_pixel});
   }
 
   std::span<const Command> commands_;
   const Block* block_;
   const View* result_;
   std::vector<Runner> runners_;
-  int64_t pixel_bytes_ = 0;  // of the widest result
-  int64_t parcel_ = 0;       // pixels
-  Ints cell_rows_;           // the offsets of each row and column in a map
+  int64_t pixel_bytes_ = 0;   // of the widest result
+  int64_t chunk_pixels_ = 0;  // pixels
+  Ints cell_rows_;            // the offsets of each row and column in a map
   Ints cell_columns_;
 
-  Spans pieces_;
-  std::vector<Parcel> parcels_;
-  std::vector<uint8_t> taken_;
+  Spans chunk_spans_;
+  std::vector<Chunk> chunks_;
+  std::vector<uint8_t> overwritten_;
 };
 
-/// The command is bound to runs of 1, 2, 4 and more pixels, of which any span is a few.
+/// Runs an elementwise command in place. A kernel is bound to a fixed shape, so there is a runner for each
+/// power of two, and a span of 13 pixels runs as 8, 4 and 1.
 class DirectStage {
  public:
   DirectStage(const Command& command, const Block& block, const KernelFinder& find)
@@ -180,7 +184,7 @@ class DirectStage {
     auto bound = std::make_shared<std::deque<Command>>();
     for (int64_t length = 1; length <= block.size.columns; length *= 2) {
       Command& part = bound->emplace_back(command);
-      steps_.clear();
+      strides_.clear();
       for (size_t port = 0; port <= command.inputs.size(); ++port) {
         const bool is_result = port == command.inputs.size();
         View& view = is_result ? part.outputs[0] : part.inputs[port];
@@ -188,7 +192,7 @@ class DirectStage {
         const auto step = [&](int64_t axis) {
           return axis < 0 ? 0 : view.strides()[axis] * static_cast<int64_t>(size_of(view.type.element));
         };
-        steps_.push_back({step(axes.y) * (axes.y == axes.x ? block.size.columns : 1), step(axes.x)});
+        strides_.push_back({step(axes.y) * (axes.y == axes.x ? block.size.columns : 1), step(axes.x)});
         if (axes.y >= 0) view.type.shape[axes.y] = 1;
         if (axes.x >= 0) view.type.shape[axes.x] = length;
       }
@@ -197,31 +201,31 @@ class DirectStage {
     commands_ = std::move(bound);
   }
 
-  void operator()(const Turn& turn) const {
-    const int threads = Call{.threads = turn.threads}.threads_for(pixel_cycles_ * pixels_in(turn.dirty));
-    host::parallel(threads, std::ssize(turn.dirty), [&](int64_t begin, int64_t end) {
-      run(turn, std::span(turn.dirty).subspan(begin, end - begin));
+  void operator()(const StageArgs& args) const {
+    const int threads = Call{.threads = args.threads}.threads_for(pixel_cycles_ * pixels_in(args.dirty));
+    host::parallel(threads, std::ssize(args.dirty), [&](int64_t begin, int64_t end) {
+      run(args, std::span(args.dirty).subspan(begin, end - begin));
     });
-    turn.changed = turn.dirty;
+    args.changed = args.dirty;
   }
 
  private:
-  void run(const Turn& turn, std::span<const Span> spans) const {
+  void run(const StageArgs& args, std::span<const Span> spans) const {
     std::array<std::byte*, 4> at{};
-    const size_t inputs = steps_.size() - 1;
+    const size_t inputs = strides_.size() - 1;
     const Call call{std::span(at).first(inputs), std::span(at).subspan(inputs, 1)};
     for (Span span : spans) {
       while (span.count > 0) {
         const auto power = std::bit_width(static_cast<uint32_t>(span.count)) - 1;
         for (size_t port = 0; port <= inputs; ++port)
-          at.at(port) = turn.pointers[port] + span.y * steps_[port].y + span.x * steps_[port].x;
+          at.at(port) = args.pointers[port] + span.y * strides_[port].y + span.x * strides_[port].x;
         runners_[power](call);
         span = {span.y, span.x + (1 << power), span.count - (1 << power)};
       }
     }
   }
 
-  struct Step {  // in bytes
+  struct PixelStrides {  // in bytes
     int64_t y;
     int64_t x;
   };
@@ -229,7 +233,7 @@ class DirectStage {
   int64_t pixel_cycles_;
   std::shared_ptr<const std::deque<Command>> commands_;  // the runners point into them
   std::vector<Runner> runners_;
-  std::vector<Step> steps_;
+  std::vector<PixelStrides> strides_;
 };
 
 }  // namespace
@@ -240,9 +244,9 @@ Stage bind_stage(const Program& program, const Block& block, const Device& devic
   if (block.kind == BlockKind::direct) return DirectStage(command, block, find);
   return [runner = command.bodies.empty() ? find(command.kernel).bind(command)
                                           : host::bind_control(command, device),
-          inputs = command.inputs.size()](const Turn& turn) {
-    runner({turn.pointers.first(inputs), turn.pointers.subspan(inputs), {}, turn.threads});
-    turn.changed = turn.dirty;
+          inputs = command.inputs.size()](const StageArgs& args) {
+    runner({args.pointers.first(inputs), args.pointers.subspan(inputs), {}, args.threads});
+    args.changed = args.dirty;
   };
 }
 

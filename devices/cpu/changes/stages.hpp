@@ -7,11 +7,11 @@
 
 namespace sluice::cpu::changes {
 
-/// One block's turn in one run.
-struct Turn {
+/// What a block needs to run once.
+struct StageArgs {
   float tolerance = 0;
   std::span<const float> tolerance_scale;  ///< for each cell
-  bool afresh = false;                     ///< what the stream keeps is not to be read
+  bool afresh = false;                     ///< the stream's cached results are invalid: overwrite them all
   int threads = 1;
   /// The operands and then the results of each of the block's commands in turn.
   std::span<std::byte* const> pointers;
@@ -21,7 +21,7 @@ struct Turn {
 };
 
 /// A block, bound to its kernels. Each request runs its own copy.
-using Stage = std::function<void(const Turn&)>;
+using Stage = std::function<void(const StageArgs&)>;
 
 /// For any block but the frame.
 Stage bind_stage(const Program& program, const Block& block, const Device& device,

@@ -13,24 +13,25 @@ namespace sluice::cpu {
 
 /// The rows and panels of one call.
 struct Blocking {
-  static constexpr int64_t kEven = 24;  ///< a multiple of every register tile's rows
-  static constexpr int64_t kMaxRows = 12 * kEven;
+  static constexpr int64_t kRowMultiple = 24;  ///< a multiple of every register tile's rows
+  static constexpr int64_t kMaxRows = 12 * kRowMultiple;
 
   /// `revisits`: an epilogue reads each block again, which should then still be in the first-level cache.
   Blocking(const simd::Panels& all, int64_t depth, bool revisits) {
     constexpr int64_t kCachedFloats = 64 << 10;
     constexpr int64_t kBlockFloats = 4096;
     if (all.vectors * all.lanes * depth > kCachedFloats) {
-      // The weights come from afar once for every block, so blocks are as tall as the cache allows.
-      rows = std::clamp<int64_t>(2 * kCachedFloats / depth / kEven, 8, kMaxRows / kEven) * kEven;
+      // Every block reads the weights from memory again, so blocks are as tall as the cache allows.
+      rows = std::clamp<int64_t>(2 * kCachedFloats / depth / kRowMultiple, 8, kMaxRows / kRowMultiple) *
+             kRowMultiple;
       panels = 1;
     } else {
-      rows = std::clamp<int64_t>(kBlockFloats / all.columns / kEven, 2, 8) * kEven;
+      rows = std::clamp<int64_t>(kBlockFloats / all.columns / kRowMultiple, 2, 8) * kRowMultiple;
       panels = revisits && all.columns * rows > 2 * kBlockFloats ? 1 : all.count;
     }
   }
 
-  /// A short rest joins the block before it.
+  /// The rows of the next block. A short remainder is merged into it.
   [[nodiscard]] int64_t next_rows(int64_t left) const {
     return left <= std::min(rows + rows / 2, kMaxRows) ? left : rows;
   }
@@ -63,10 +64,10 @@ void share_gemm(int threads, const simd::Panels& panels, int64_t matrices, int64
         compute(matrix, Interval{begin, end}, Interval{0, rows});
     });
   }
-  const int64_t unit = matrices * rows >= 8 * Blocking::kEven * threads ? Blocking::kEven : 6;
+  const int64_t unit = matrices * rows >= 8 * Blocking::kRowMultiple * threads ? Blocking::kRowMultiple : 6;
   const int64_t units = host::divide_up(rows, unit);
   // A part reads all the weights, so it must not be too short.
-  const int64_t grain = std::max(Blocking::kEven / unit, matrices * units / (6 * threads));
+  const int64_t grain = std::max(Blocking::kRowMultiple / unit, matrices * units / (6 * threads));
   host::share_out(threads, matrices * units, grain, [&](host::Claims& claims) {
     for (Interval part = claims.next(); part.begin != part.end; part = claims.next()) {
       for (int64_t matrix = part.begin / units; matrix * units < part.end; ++matrix) {

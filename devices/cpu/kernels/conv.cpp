@@ -115,17 +115,18 @@ class Convolution {
     }
   }
 
-  struct Source {
+  struct InputPatch {
     int64_t image;
     int64_t group;
     const std::byte* data;
     int64_t top;  // the row whose first window begins there
   };
 
-  /// Points at each of some pixels of an image. The distances are in bytes.
+  /// Fills the Gemm's indirection buffer for `count` pixels from (y, x). `row` and `pixel` are strides in
+  /// bytes.
   template <class Pointer, class Byte>
-  void point(Pointer* to, Byte* origin, int64_t row, int64_t pixel, int64_t y, int64_t x,
-             int64_t count) const {
+  void fill_pointers(Pointer* to, Byte* origin, int64_t row, int64_t pixel, int64_t y, int64_t x,
+                     int64_t count) const {
     const int64_t width = result_.size.x;
     const bool joins = row == width * pixel;
     for (; count > 0; ++y, x = 0) {
@@ -149,7 +150,7 @@ class Convolution {
             result_.formats};
   }
 
-  void multiply(const Call& call, const Source& source, Interval panels, Interval pixels) const {
+  void multiply(const Call& call, const InputPatch& source, Interval panels, Interval pixels) const {
     const Filter& f = filter_;
     const int64_t channel = source.group * f.panels.columns;
     const simd::Gemm gemm = gemm_for(call, source.group, offsets_);
@@ -159,15 +160,15 @@ class Convolution {
       count = blocking_.next_rows(pixels.end - pixel);
       const int64_t y = pixel / result_.size.x;
       const int64_t x = pixel - y * result_.size.x;
-      point(pointers.in.data(), source.data, f.y.stride * read_strides_.y * f.bytes,
-            f.x.stride * read_strides_.x * f.bytes, y - source.top, x, count);
-      point(pointers.out.data(), call.outputs[0] + result_.strides.offset(at) * out_bytes_,
-            result_.strides.y * out_bytes_, result_.strides.x * out_bytes_, y, x, count);
+      fill_pointers(pointers.in.data(), source.data, f.y.stride * read_strides_.y * f.bytes,
+                    f.x.stride * read_strides_.x * f.bytes, y - source.top, x, count);
+      fill_pointers(pointers.out.data(), call.outputs[0] + result_.strides.offset(at) * out_bytes_,
+                    result_.strides.y * out_bytes_, result_.strides.x * out_bytes_, y, x, count);
       if (result_.addend) {
         const Axes& of = result_.addend_strides;
-        point(pointers.addends.data(),
-              reinterpret_cast<const std::byte*>(call.input(*result_.addend) + of.offset(at)), 4 * of.y,
-              4 * of.x, y, x, count);
+        fill_pointers(pointers.addends.data(),
+                      reinterpret_cast<const std::byte*>(call.input(*result_.addend) + of.offset(at)),
+                      4 * of.y, 4 * of.x, y, x, count);
       }
       for (int64_t panel = panels.begin; panel < panels.end; panel += blocking_.panels) {
         const Interval some{panel, std::min(panel + blocking_.panels, panels.end)};
@@ -182,13 +183,13 @@ class Convolution {
   }
 
   /// Rows of a Gemm that are collected one by one.
-  struct Pending : RowPointers {
+  struct RowBatch : RowPointers {
     static_assert(host::kMaxSpanPixels <= Blocking::kMaxRows);
     int64_t count = 0;
   };
 
-  void multiply(const simd::Gemm& gemm, Pending& pending) const {
-    const simd::GemmRows rows = pending.first(std::exchange(pending.count, 0), result_.addend.has_value());
+  void multiply(const simd::Gemm& gemm, RowBatch& batch) const {
+    const simd::GemmRows rows = batch.first(std::exchange(batch.count, 0), result_.addend.has_value());
     if (rows.count > 0) filter_.gemm.run(gemm, {0, gemm.panels.count}, rows);
   }
 
@@ -200,8 +201,8 @@ class Convolution {
     auto* windows = reinterpret_cast<std::byte*>(host::scratch(divide_up(most_windows * window_bytes, 4)));
     const int64_t in_step = (call.chained ? f.channels : f.x.stride * in_strides_.x) * f.bytes;
     const int64_t out_step = result_.size.c * out_bytes_;
-    Pending inner;
-    Pending edge;
+    RowBatch inner;
+    RowBatch edge;
     int64_t done = 0;
     for (int64_t group = 0; group < f.groups; ++group) {
       const std::byte* data = call.inputs[0] + group * f.channels * in_strides_.c * f.bytes;
@@ -215,7 +216,7 @@ class Convolution {
             corner.y >= 0 && corner.y + f.y.span(1) <= in_size_.y ? in_size_.x - f.x.span(1) : -1;
         for (int64_t i = 0; i < span.count; ++i, ++done) {
           const int64_t left = corner.x + i * f.x.stride;
-          Pending& rows = left >= 0 && left <= last_left ? inner : edge;
+          RowBatch& rows = left >= 0 && left <= last_left ? inner : edge;
           rows.in[rows.count] = &rows == &inner
                                     ? data + (first + i * in_step)
                                     : copy_window(data, corner.y, left, windows + edge.count * window_bytes);

@@ -7,9 +7,9 @@
 namespace sluice::cpu {
 namespace {
 
-class Product {
+class MatrixProduct {
  public:
-  Product(const InstructionSet& isa, const Command& command)
+  MatrixProduct(const InstructionSet& isa, const Command& command)
       : epilogue_(command.op.as<ops::MatMul>()->epilogue, command, 2),
         bias_(epilogue_.take_addend(command.outputs[0].type.rank() - 1, true)),
         addend_(epilogue_.take_addend(command.outputs[0].type.rank() - 1)),
@@ -169,6 +169,8 @@ Tensor pack(const InstructionSet& isa, const Site& site, size_t operand) {
 
 }  // namespace
 
-Kernel matmul_kernel(const InstructionSet& isa) { return kernel_for<Product>(isa, "matmul", accept, pack); }
+Kernel matmul_kernel(const InstructionSet& isa) {
+  return kernel_for<MatrixProduct>(isa, "matmul", accept, pack);
+}
 
 }  // namespace sluice::cpu

@@ -26,9 +26,9 @@ int64_t packed_size(const GemmKernel& gemm, Cell cell, int64_t hidden) {
 }
 
 /// Sequences do not depend on one another, so each thread takes some of them through all the steps.
-class Layer {
+class RecurrentLayer {
  public:
-  Layer(const InstructionSet& isa, const Command& command)
+  RecurrentLayer(const InstructionSet& isa, const Command& command)
       : op_(*command.op.as<ops::Recurrent>()),
         command_(command),
         steps_(command.outputs[0].shape()[0]),
@@ -60,8 +60,8 @@ class Layer {
       step.memory = reinterpret_cast<float*>(call.outputs[1]) + first * hidden_;
       std::copy_n(call.input(3) + first * hidden_, rows * hidden_, step.memory);
     }
-    for (int64_t turn = 0; turn < steps_; ++turn) {
-      const int64_t time = op_.backwards ? steps_ - 1 - turn : turn;
+    for (int64_t i = 0; i < steps_; ++i) {
+      const int64_t time = op_.backwards ? steps_ - 1 - i : i;
       step.given = {call.input(0) + time * given[0] + first * given[1], given[1]};
       step.next = {call.output() + time * written[0] + first * written[1], written[1]};
       multiply(parts_[0], call.input(1), step.state, step.sums, rows);
@@ -130,7 +130,7 @@ Tensor pack(const InstructionSet& isa, const Site& site, size_t operand) {
 }  // namespace
 
 Kernel recurrent_kernel(const InstructionSet& isa) {
-  return kernel_for<Layer>(isa, "recurrent", accept, pack);
+  return kernel_for<RecurrentLayer>(isa, "recurrent", accept, pack);
 }
 
 }  // namespace sluice::cpu

@@ -38,9 +38,9 @@ Ints own_axes(const Ints& axes, const Type& operand, size_t rank) {
   return own;
 }
 
-class Rows {
+class RowKernel {
  public:
-  explicit Rows(const Command& command)
+  explicit RowKernel(const Command& command)
       : command_(&command),
         axes_(row_axes(command.op, command.inputs[0].type.rank())),
         length_(row_length(command.inputs[0].shape(), axes_)),
@@ -116,6 +116,6 @@ std::optional<Ports> accept(const Site& site) {
 
 }  // namespace
 
-const Kernel kRowsKernel{"rows", accept, [](const Command& command) -> Runner { return Rows(command); }};
+const Kernel kRowsKernel{"rows", accept, [](const Command& command) -> Runner { return RowKernel(command); }};
 
 }  // namespace sluice::cpu

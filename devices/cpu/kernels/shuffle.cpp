@@ -87,7 +87,7 @@ std::vector<Copy> trace(const Command& command, const Call& call) {
 
 template <class T>
 Runner bind_for(const Command& command) {
-  // Only a run shows the indices. All requests share what the first finds.
+  // The indices' values are not known until the first run, which traces the copies for all requests.
   struct Plan {
     std::once_flag traced;
     std::vector<Copy> copies;

@@ -14,21 +14,21 @@ namespace {
 constexpr double kLineBytes = 64;
 constexpr double kWaitCycles = 3000;       // for all threads to finish
 constexpr double kCallCycles = 300;        // for one command in one step
-constexpr double kRepeatedShare = 0.7;     // one thread alone repeats no row
+constexpr double kRepeatedShare = 0.7;     // of the cost of rows computed twice: a single thread repeats none
 constexpr int64_t kStepBytes = 320 << 10;  // what one step should touch
 constexpr int64_t kMaxStepBytes = 700 << 10;
 constexpr uint64_t kMaxWeightBytes = 320 << 10;  // every step reads all of them
 constexpr int64_t kLeastUnits = 4;
 
 /// What it costs to read or write a tensor in the arena, beyond a local one.
-double traffic(const View& view) {
+double memory_cycles(const View& view) {
   constexpr double kCached = 200 << 10;
   constexpr double kLarge = 800 << 10;
   const auto bytes = static_cast<double>(view.type.bytes());
   return bytes / kLineBytes * (bytes > kLarge ? 3 : bytes > kCached ? 1.5 : 0.3);
 }
 
-double arithmetic(const Command& command) {
+double compute_cycles(const Command& command) {
   const double vectors = static_cast<double>(command.outputs[0].type.count()) * sizeof(float) / kLineBytes;
   if (ops::conv_of(command.op) == nullptr) return 4 * vectors;
   const Type& weights = command.inputs[1].type;
@@ -41,33 +41,33 @@ struct Choice {
   std::vector<uint32_t> locals;
 };
 
-class Former {
+class BandPartitioner {
  public:
-  Former(Program& program, const Target& target)
-      : program_(program), lives_(program.storages.size(), {-1, 0}) {
+  BandPartitioner(Program& program, const Target& target)
+      : program_(program), live_ranges_(program.storages.size(), {-1, 0}) {
     for (const Command& command : program.commands) {
       const int64_t index = std::ssize(rules_);
       std::optional<RowRule> rule = target.runs_by_rows(command.kernel) ? row_rule(command) : std::nullopt;
       rules_.push_back(rule ? std::move(*rule) : RowRule{});
       for (const std::vector<View>* views : {&command.inputs, &command.outputs}) {
         for (const View& view : *views) {
-          Interval& life = lives_[view.storage];
-          life = {life.begin < 0 ? index : life.begin, index + 1};
+          Interval& live = live_ranges_[view.storage];
+          live = {live.begin < 0 ? index : live.begin, index + 1};
         }
       }
     }
-    for (const View& view : program.outputs) lives_[view.storage].end = INT64_MAX;
+    for (const View& view : program.outputs) live_ranges_[view.storage].end = INT64_MAX;
   }
 
   void run() {
-    // Entry i is the best for the commands before i, with the last band of it.
+    // Entry i has the least cost of the commands before i, and the last band of that partition.
     std::vector<Choice> best(rules_.size() + 1);
     for (uint32_t end = 1; end < best.size(); ++end) {
       best[end] = {best[end - 1].cost + kWaitCycles, {end - 1, 1}};
       if (rules_[end - 1].rows < kLeastUnits) continue;
       for (uint32_t count = 2; count <= std::min<size_t>(end, kMaxBandCommands); ++count) {
         if (rules_[end - count].rows < kLeastUnits) break;
-        std::optional<Choice> choice = consider({end - count, count});
+        std::optional<Choice> choice = evaluate({end - count, count});
         if (!choice) continue;
         choice->cost += best[end - count].cost;
         if (choice->cost < best[end].cost) best[end] = std::move(*choice);
@@ -82,19 +82,19 @@ class Former {
 
  private:
   /// The cost is that of waiting and of running as a band, less the traffic saved.
-  [[nodiscard]] std::optional<Choice> consider(Band band) const {
+  [[nodiscard]] std::optional<Choice> evaluate(Band band) const {
     const auto commands = std::span(program_.commands).subspan(band.first, band.count);
     Choice choice{kWaitCycles, band};
     uint64_t weight_bytes = 0;
     for (const Command& command : commands) {
       for (const View& view : command.inputs) {
         weight_bytes += view.packed ? program_.storages[view.storage].bytes : 0;
-        if (std::ranges::count(choice.locals, view.storage) != 0) choice.cost -= traffic(view);
+        if (std::ranges::count(choice.locals, view.storage) != 0) choice.cost -= memory_cycles(view);
       }
       const View& result = command.outputs[0];
-      const Interval life = lives_[result.storage];
-      if (life.begin < band.first || life.end > band.first + band.count) continue;
-      choice.cost -= traffic(result);
+      const Interval live = live_ranges_[result.storage];
+      if (live.begin < band.first || live.end > band.first + band.count) continue;
+      choice.cost -= memory_cycles(result);
       if (std::ranges::count(choice.locals, result.storage) == 0) choice.locals.push_back(result.storage);
     }
     if (weight_bytes > kMaxWeightBytes) return std::nullopt;
@@ -120,7 +120,7 @@ class Former {
     for (size_t index = 0; index < choice.band.count; ++index) {
       const Command& command = program_.commands[choice.band.first + index];
       const int64_t repeated = plan.need(index, above).end - plan.need(index, below).begin;
-      choice.cost += kRepeatedShare * arithmetic(command) *
+      choice.cost += kRepeatedShare * compute_cycles(command) *
                      static_cast<double>(std::max<int64_t>(repeated, 0)) /
                      static_cast<double>(rules_[choice.band.first + index].rows);
       // Only spatial kernels take several rows in one call.
@@ -141,12 +141,12 @@ class Former {
   }
 
   Program& program_;
-  std::vector<Interval> lives_;  // of each storage, in commands
-  std::vector<RowRule> rules_;   // with no rows where there is none
+  std::vector<Interval> live_ranges_;  // of each storage, in commands
+  std::vector<RowRule> rules_;         // with no rows where there is none
 };
 
 void form_bands(Program& program, const Target& target, Precision /*precision*/) {
-  Former(program, target).run();
+  BandPartitioner(program, target).run();
 }
 
 }  // namespace
