@@ -19,7 +19,7 @@ bool should_fold(const Op& op, const std::vector<Operand>& operands, const Types
     if (!operand.constant) return false;
     budget += 4 * operand.type.bytes();  // room to widen 8-bit weights
   }
-  return !operands.empty() && std::none_of(results.begin(), results.end(), [&](const Type& type) {
+  return !operands.empty() && std::ranges::none_of(results, [&](const Type& type) {
     return type.is_static() && type.bytes() > budget;
   });
 }

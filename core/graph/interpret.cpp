@@ -8,8 +8,9 @@ namespace sluice {
 
 bool conforms(const Type& actual, const Type& declared) {
   return actual.element == declared.element &&
-         std::equal(actual.shape.begin(), actual.shape.end(), declared.shape.begin(), declared.shape.end(),
-                    [](int64_t size, int64_t wanted) { return wanted == kDynamic || size == wanted; });
+         std::ranges::equal(actual.shape, declared.shape, [](int64_t size, int64_t wanted) {
+           return wanted == kDynamic || size == wanted;
+         });
 }
 
 std::vector<Tensor> interpret(const Graph& graph, Tensors inputs, const NodeObserver& observe) {

@@ -18,9 +18,7 @@ std::string_view name_of(Element element) {
   return kNames.at(static_cast<size_t>(element));
 }
 
-bool is_static(std::span<const int64_t> shape) {
-  return std::find(shape.begin(), shape.end(), kDynamic) == shape.end();
-}
+bool is_static(std::span<const int64_t> shape) { return std::ranges::find(shape, kDynamic) == shape.end(); }
 
 int64_t element_count(std::span<const int64_t> shape) {
   // Empty axes are left out of the bound, so that the strides of an empty tensor cannot overflow either.
@@ -56,7 +54,7 @@ std::string to_string(const Type& type) { return std::string(name_of(type.elemen
 void check_limits(const Type& type) {
   require(type.rank() <= kMaxRank, "a tensor has {} axes; the limit is {}", type.rank(), kMaxRank);
   Shape known = type.shape;
-  std::replace(known.begin(), known.end(), kDynamic, int64_t{1});
+  std::ranges::replace(known, kDynamic, int64_t{1});
   if (element_count(known) * static_cast<int64_t>(size_of(type.element)) > kMaxTensorBytes) {
     fail("a tensor of type {} is over the limit of 4 GiB", to_string(type));
   }

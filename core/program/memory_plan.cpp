@@ -52,12 +52,12 @@ void link_neighbours(std::vector<Block>& blocks) {
     firsts.push_back(block.first);
     lasts.push_back(block.last);
   }
-  std::sort(lasts.begin(), lasts.end());
+  std::ranges::sort(lasts);
   std::vector<uint32_t> alive;
   for (uint32_t index = 0; index < blocks.size(); ++index) {
     Block& block = blocks[index];
-    const auto begun = std::upper_bound(firsts.begin(), firsts.end(), block.last) - firsts.begin();
-    const auto ended = std::lower_bound(lasts.begin(), lasts.end(), block.first) - lasts.begin();
+    const auto begun = std::ranges::upper_bound(firsts, block.last) - firsts.begin();
+    const auto ended = std::ranges::lower_bound(lasts, block.first) - lasts.begin();
     block.exclusive = static_cast<size_t>(begun - ended) > kMaxNeighbours;
     if (block.exclusive) continue;
     std::erase_if(alive, [&](uint32_t other) { return blocks[other].last < block.first; });
@@ -74,7 +74,7 @@ uint64_t peak_alive(const std::vector<Block>& blocks, size_t commands) {
     change[block.last + 1] -= static_cast<int64_t>(block.bytes);
   }
   std::partial_sum(change.begin(), change.end(), change.begin());
-  return static_cast<uint64_t>(*std::max_element(change.begin(), change.end()));
+  return static_cast<uint64_t>(std::ranges::max(change));
 }
 
 struct Plan {
@@ -93,7 +93,7 @@ Plan best_fit(const std::vector<Block>& blocks, const std::vector<uint32_t>& ord
     for (const uint32_t other : block.neighbours) {
       if (plan.offsets[other] != kUnplaced) taken.emplace_back(plan.offsets[other], blocks[other].bytes);
     }
-    std::sort(taken.begin(), taken.end());
+    std::ranges::sort(taken);
     uint64_t top = 0;
     uint64_t best = kUnplaced;
     uint64_t best_gap = UINT64_MAX;
@@ -120,14 +120,12 @@ Plan search(const std::vector<Block>& blocks, uint64_t lower_bound) {
   constexpr int kRetries = 12;
   std::vector<uint32_t> order(blocks.size());
   std::iota(order.begin(), order.end(), 0);
-  std::stable_sort(order.begin(), order.end(),
-                   [&](uint32_t a, uint32_t b) { return blocks[a].bytes > blocks[b].bytes; });
+  std::ranges::stable_sort(order, [&](uint32_t a, uint32_t b) { return blocks[a].bytes > blocks[b].bytes; });
   Plan best = best_fit(blocks, order);
   Plan latest = best;
   for (int retry = 0; retry < kRetries && best.bytes > lower_bound + lower_bound / 32; ++retry) {
-    const auto highest = std::find_if(order.begin(), order.end(), [&](uint32_t index) {
-      return latest.offsets[index] + blocks[index].bytes == latest.bytes;
-    });
+    const auto highest = std::ranges::find_if(
+        order, [&](uint32_t index) { return latest.offsets[index] + blocks[index].bytes == latest.bytes; });
     if (blocks[*highest].exclusive) break;
     std::rotate(order.begin(), highest, highest + 1);
     latest = best_fit(blocks, order);

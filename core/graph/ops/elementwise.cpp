@@ -194,17 +194,11 @@ void Binary::evaluate(Tensors inputs, Tensors outputs) const {
   compute_as(inputs[0].element(), outputs[0], [&]<class T>(T /*tag*/, const Tensor& result) {
     const Tensor a = inputs[0].cast(result.element());
     const Tensor b = inputs[1].cast(result.element());
-    const Shape& shape = result.shape();
     const T* left = a.as<T>().data();
     const T* right = b.as<T>().data();
     T* out = result.as<T>().data();
-    for (Rows rows(shape, {broadcast_strides(a.shape(), shape), broadcast_strides(b.shape(), shape)}); rows;
-         rows.next()) {
-      for (int64_t i = 0; i < rows.length; ++i) {
-        *out++ =
-            combine(kind, left[rows.start[0] + i * rows.step[0]], right[rows.start[1] + i * rows.step[1]]);
-      }
-    }
+    each_broadcast(result.shape(), a.shape(), b.shape(),
+                   [&](int64_t i, int64_t j) { *out++ = combine(kind, left[i], right[j]); });
   });
 }
 

@@ -216,17 +216,12 @@ Types FixedBinary::infer(Operands operands) const {
 }
 
 void FixedBinary::evaluate(Tensors inputs, Tensors outputs) const {
-  const Shape& shape = outputs[0].shape();
   const std::span a = inputs[0].as<int16_t>();
   const std::span b = inputs[1].as<int16_t>();
   int16_t* to = outputs[0].as<int16_t>().data();
   uint64_t saturations = 0;
-  for (Rows rows(shape,
-                 {broadcast_strides(inputs[0].shape(), shape), broadcast_strides(inputs[1].shape(), shape)});
-       rows; rows.next()) {
-    for (int64_t i = 0; i < rows.length; ++i)
-      *to++ = (*this)(a[rows.start[0] + i * rows.step[0]], b[rows.start[1] + i * rows.step[1]], saturations);
-  }
+  each_broadcast(outputs[0].shape(), inputs[0].shape(), inputs[1].shape(),
+                 [&](int64_t i, int64_t j) { *to++ = (*this)(a[i], b[j], saturations); });
 }
 
 Types Magnitude::infer(Operands operands) const {

@@ -19,17 +19,13 @@ void multiply(const Tensor& a, const Tensor& b, const Tensor& result) {
   const int64_t depth = a.shape().back();
   std::ranges::fill(result.as<T>(), T{});
   T* out = result.as<T>().data();
-  for (Rows rows(batch, {broadcast_strides(leading_axes(a.shape()), batch),
-                         broadcast_strides(leading_axes(b.shape()), batch)});
-       rows; rows.next()) {
-    for (int64_t i = 0; i < rows.length; ++i) {
-      const T* left = a.as<T>().data() + (rows.start[0] + i * rows.step[0]) * height * depth;
-      const T* right = b.as<T>().data() + (rows.start[1] + i * rows.step[1]) * depth * width;
-      for (int64_t y = 0; y < height; ++y, out += width) {
-        for (int64_t k = 0; k < depth; ++k) add_scaled(out, 1, right + k * width, 1, *left++, width);
-      }
+  each_broadcast(batch, leading_axes(a.shape()), leading_axes(b.shape()), [&](int64_t i, int64_t j) {
+    const T* left = a.as<T>().data() + i * height * depth;
+    const T* right = b.as<T>().data() + j * depth * width;
+    for (int64_t y = 0; y < height; ++y, out += width) {
+      for (int64_t k = 0; k < depth; ++k) add_scaled(out, 1, right + k * width, 1, *left++, width);
     }
-  }
+  });
 }
 
 /// What a reduction of nothing gives: for max and min, the limits of the element type itself.
@@ -95,13 +91,9 @@ void Reduce::evaluate(Tensors inputs, Tensors outputs) const {
     const Tensor data = inputs[0].cast(result.element());
     const auto totals = result.as<T>();
     std::ranges::fill(totals, identity_of<T>(kind, element));
-    const T* next = data.as<T>().data();
-    for (Rows rows(data.shape(), {broadcast_strides(result.shape(), data.shape())}); rows; rows.next()) {
-      for (int64_t i = 0; i < rows.length; ++i) {
-        T& total = totals[rows.start[0] + i * rows.step[0]];
-        total = accumulate(kind, total, *next++);
-      }
-    }
+    const T* values = data.as<T>().data();
+    each_broadcast(data.shape(), result.shape(), data.shape(),
+                   [&](int64_t i, int64_t j) { totals[i] = accumulate(kind, totals[i], values[j]); });
     if (kind != ReduceKind::mean || totals.empty()) return;
     const int64_t each = data.count() / result.count();
     const auto count = static_cast<T>(each);

@@ -70,6 +70,16 @@ class Rows {
   bool done_ = false;
 };
 
+/// Calls `visit(i, j)` for each element of `shape` in row-major order, with its indices in two dense tensors
+/// of shapes `a` and `b` that are broadcast to it.
+template <class Visit>
+void each_broadcast(const Shape& shape, const Shape& a, const Shape& b, Visit visit) {
+  for (Rows rows(shape, {broadcast_strides(a, shape), broadcast_strides(b, shape)}); rows; rows.next()) {
+    for (int64_t i = 0; i < rows.length; ++i)
+      visit(rows.start[0] + i * rows.step[0], rows.start[1] + i * rows.step[1]);
+  }
+}
+
 /// Where a block lies in a tensor, in elements.
 struct Placement {
   int64_t offset = 0;
