@@ -82,7 +82,7 @@ Exprs add_loop(Loop loop, Exprs operands, const BodyBuilder& build) {
     specialise_on(operands[0]);
     specialise_on(operands[1]);
   }
-  const int64_t turns = loop.most_turns(operands[0].graph().operands(ids(operands))).value_or(INT64_MAX);
+  const int64_t turns = loop.max_iterations(operands[0].graph().operands(ids(operands))).value_or(INT64_MAX);
   const bool can_unroll = turns > 0 && turns <= kMaxUnrolledTurns;
 
   std::exception_ptr failure;

@@ -175,12 +175,12 @@ void check_bands(const Program& program, const Target& target) {
 
 /// Replays the program, holding the ranges of the arena that are alive.
 void check_lifetimes(const Program& program) {
-  std::vector<size_t> mentions_left(program.storages.size(), 0);
+  std::vector<size_t> uses_left(program.storages.size(), 0);
   for (const Command& command : program.commands) {
-    for (const View& view : command.inputs) ++mentions_left[view.storage];
-    for (const View& view : command.outputs) ++mentions_left[view.storage];
+    for (const View& view : command.inputs) ++uses_left[view.storage];
+    for (const View& view : command.outputs) ++uses_left[view.storage];
   }
-  for (const View& view : program.outputs) ++mentions_left[view.storage];
+  for (const View& view : program.outputs) ++uses_left[view.storage];
 
   std::map<uint64_t, uint32_t> alive;  // position to storage
   const auto occupies = [&](const View& view) {
@@ -200,7 +200,7 @@ void check_lifetimes(const Program& program) {
     alive.emplace(storage.position, view.storage);
   };
   const auto release = [&](const View& view) {
-    if (occupies(view) && --mentions_left[view.storage] == 0)
+    if (occupies(view) && --uses_left[view.storage] == 0)
       alive.erase(program.storages[view.storage].position);
   };
   const std::vector<size_t> times = start_times(program);

@@ -45,7 +45,7 @@ std::vector<Block> find_blocks(const Program& program) {
   return blocks;
 }
 
-void link_neighbours(std::vector<Block>& blocks) {
+void build_interference_graph(std::vector<Block>& blocks) {
   std::vector<size_t> firsts;
   std::vector<size_t> lasts;
   for (const Block& block : blocks) {
@@ -138,7 +138,7 @@ Plan search(const std::vector<Block>& blocks, uint64_t lower_bound) {
 
 void plan_memory(Program& program) {
   std::vector<Block> blocks = find_blocks(program);
-  link_neighbours(blocks);
+  build_interference_graph(blocks);
   program.arena_lower_bound = peak_alive(blocks, program.commands.size());
   const Plan plan = search(blocks, program.arena_lower_bound);
   program.arena_bytes = plan.bytes;

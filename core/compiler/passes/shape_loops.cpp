@@ -186,10 +186,10 @@ Graph shape_loops(const Graph& graph, const Target& target) {
     if (op.as<Loop>() == nullptr) return {};
     Loop loop = *op.as<Loop>();
     const std::vector<Operand> operands = g.operands(inputs);
-    const std::optional<int64_t> turns = loop.known_turns(operands);
+    const std::optional<int64_t> turns = loop.known_iterations(operands);
     if (turns == 0) return loop.decompose(g, inputs).value_or(Values());
     // What the body does may fail, so it can be done earlier only if it is sure to be done.
-    if (!(loop.most_turns(operands) > 0)) return {};
+    if (!(loop.max_iterations(operands) > 0)) return {};
     loop.body = std::make_shared<const Graph>(shape_loops(fold_dequantize(*loop.body, target), target));
     return Hoister(g, loop, inputs, turns.value_or(0)).run();
   });

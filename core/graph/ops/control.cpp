@@ -99,22 +99,24 @@ int64_t Slicing::slices(int64_t extent) const {
   return std::min(count, (step > 0 ? (extent - size - begin) / step : begin / -step) + 1);
 }
 
-std::optional<int64_t> Loop::most_turns(Operands operands) const {
+std::optional<int64_t> Loop::max_iterations(Operands operands) const {
   if (!operands[0].constant || !operands[1].constant) return std::nullopt;
   const int64_t trips = operands[0].constant.as<int64_t>()[0];
-  int64_t turns = !is_true(operands[1].constant) ? 0 : trips == -1 ? INT64_MAX : std::max<int64_t>(trips, 0);
+  int64_t iterations = !is_true(operands[1].constant) ? 0
+                       : trips == -1                  ? INT64_MAX
+                                                      : std::max<int64_t>(trips, 0);
   for (size_t i = 0; i < inputs.size(); ++i) {
     if (inputs[i].feed != Feed::sliced) continue;
     const int64_t extent = operands[kControls + i].type.shape[inputs[i].slicing.axis];
     if (extent == kDynamic) return std::nullopt;
-    turns = std::min(turns, inputs[i].slicing.slices(extent));
+    iterations = std::min(iterations, inputs[i].slicing.slices(extent));
   }
-  return turns;
+  return iterations;
 }
 
-std::optional<int64_t> Loop::known_turns(Operands operands) const {
-  const std::optional<int64_t> turns = most_turns(operands);
-  return turns == INT64_MAX || (condition && turns > 1) ? std::nullopt : turns;
+std::optional<int64_t> Loop::known_iterations(Operands operands) const {
+  const std::optional<int64_t> iterations = max_iterations(operands);
+  return iterations == INT64_MAX || (condition && iterations > 1) ? std::nullopt : iterations;
 }
 
 std::optional<size_t> Loop::initial_of(const LoopOutput& output) const {
@@ -139,18 +141,18 @@ Types Loop::infer(Operands operands) const {
     if (input.feed == Feed::index) require_one(given, Element::i64, "the first index");
   }
 
-  const std::optional<int64_t> turns = known_turns(operands);
+  const std::optional<int64_t> iterations = known_iterations(operands);
   Types results;
   for (const LoopOutput& output : outputs) {
     Type type = result_type(*body, output.from);
     if (const auto initial = initial_of(output)) {
       const Type& first = operands[kControls + *initial].type;
-      type = turns == 0 ? first : most_turns(operands) > 0 ? type : either_type(first, type);
+      type = iterations == 0 ? first : max_iterations(operands) > 0 ? type : either_type(first, type);
     } else if (output.collect != Collect::last) {
       int64_t& size = type.shape[require_axis(output.axis, type)];
-      require(turns <= kMaxExtent, "a loop joins the values of {} turns, which is absurdly many",
-              turns.value_or(0));
-      size = turns && size != kDynamic ? *turns * size : kDynamic;
+      require(iterations <= kMaxExtent, "a loop joins the values of {} turns, which is absurdly many",
+              iterations.value_or(0));
+      size = iterations && size != kDynamic ? *iterations * size : kDynamic;
     }
     results.push_back(std::move(type));
   }
@@ -160,12 +162,12 @@ Types Loop::infer(Operands operands) const {
 std::vector<Tensor> Loop::run(Tensors operands) const {
   std::vector<Operand> known;
   for (const Tensor& operand : operands) known.push_back({operand.type(), operand});
-  const int64_t turns = most_turns(known).value();
+  const int64_t iterations = max_iterations(known).value();
   const Tensors given = operands.subspan(kControls);
 
   std::vector<Tensor> arguments(given.begin(), given.end());
   std::vector<Collector> collectors(outputs.begin(), outputs.end());
-  for (int64_t iteration = 0; iteration < turns; ++iteration) {
+  for (int64_t iteration = 0; iteration < iterations; ++iteration) {
     Cancellable::check();
     for (size_t i = 0; i < inputs.size(); ++i) {
       if (inputs[i].feed == Feed::sliced) arguments[i] = take_slice(inputs[i].slicing, given[i], iteration);
@@ -183,15 +185,16 @@ std::vector<Tensor> Loop::run(Tensors operands) const {
 
   std::vector<Tensor> results;
   for (size_t i = 0; i < outputs.size(); ++i)
-    results.push_back(turns == 0 ? after_no_iteration(*this, outputs[i], operands) : collectors[i].finish());
+    results.push_back(iterations == 0 ? after_no_iteration(*this, outputs[i], operands)
+                                      : collectors[i].finish());
   return results;
 }
 
-std::optional<Exprs> Loop::unroll(const Exprs& operands, int64_t turns, const BodyBuilder& build) const {
+std::optional<Exprs> Loop::unroll(const Exprs& operands, int64_t iterations, const BodyBuilder& build) const {
   const Exprs given(operands.begin() + kControls, operands.end());
   Exprs arguments = given;
   std::vector<Exprs> collected(outputs.size());
-  for (int64_t iteration = 0; iteration < turns; ++iteration) {
+  for (int64_t iteration = 0; iteration < iterations; ++iteration) {
     for (size_t i = 0; i < inputs.size(); ++i) {
       const Slicing& slicing = inputs[i].slicing;
       if (inputs[i].feed == Feed::index) arguments[i] = given[i] + static_cast<double>(iteration);
@@ -208,7 +211,7 @@ std::optional<Exprs> Loop::unroll(const Exprs& operands, int64_t turns, const Bo
     for (size_t i = 0; i < inputs.size(); ++i) {
       if (inputs[i].feed == Feed::carried) arguments[i] = result(inputs[i].from);
     }
-    if (!condition || iteration + 1 == turns) continue;
+    if (!condition || iteration + 1 == iterations) continue;
     const Tensor flag = result(*condition).constant();
     if (!flag) return std::nullopt;
     require_one(flag.type(), Element::boolean, "the body's condition");
@@ -225,14 +228,14 @@ std::optional<Exprs> Loop::unroll(const Exprs& operands, int64_t turns, const Bo
 }
 
 std::optional<Values> Loop::decompose(Graph& graph, const Values& operands) const {
-  const std::optional<int64_t> turns = known_turns(graph.operands(operands));
-  if (!turns || *turns > kMaxUnrolledNodes / (std::ssize(body->nodes()) + std::ssize(inputs) + 1))
+  const std::optional<int64_t> iterations = known_iterations(graph.operands(operands));
+  if (!iterations || *iterations > kMaxUnrolledNodes / (std::ssize(body->nodes()) + std::ssize(inputs) + 1))
     return std::nullopt;
-  if (*turns > 0) {
+  if (*iterations > 0) {
     const auto copy = [&](Graph& into, const Exprs& arguments) {
       return inline_graph(*body, into, arguments);
     };
-    return ids(unroll(exprs(graph, operands), *turns, copy).value());
+    return ids(unroll(exprs(graph, operands), *iterations, copy).value());
   }
   Values results;
   const Types types = infer(graph.operands(operands));

@@ -11,13 +11,13 @@ namespace sluice::ops {
 /// What a loop's body gets for one input, given the loop's operand.
 enum class Feed : uint8_t {
   invariant,  ///< the operand
-  sliced,     ///< the turn's slice of it
-  carried,    ///< the operand, and after the first turn a result of the turn before
-  index,      ///< the operand, which is one i64, plus the number of the turn
+  sliced,     ///< the iteration's slice of it
+  carried,    ///< the operand at first, then a result of the previous iteration
+  index,      ///< the operand, which is one i64, plus the number of the iteration
 };
 constexpr Feed last_value(Feed /*tag*/) { return Feed::index; }
 
-/// Turn i gets `size` elements from `first + i * step` on the axis, which is kept.
+/// Iteration i gets `size` elements from `first + i * step` on the axis, which is kept.
 struct Slicing {
   int64_t axis = 0;
   int64_t first = 0;  ///< from the end if negative
@@ -27,8 +27,8 @@ struct Slicing {
 
   /// Fails on numbers that make no sense.
   void check() const;
-  [[nodiscard]] int64_t start(int64_t extent, int64_t turn) const {
-    return (first < 0 ? first + extent : first) + turn * step;
+  [[nodiscard]] int64_t start(int64_t extent, int64_t iteration) const {
+    return (first < 0 ? first + extent : first) + iteration * step;
   }
   /// How many slices an axis of that extent gives.
   [[nodiscard]] int64_t slices(int64_t extent) const;
@@ -41,7 +41,7 @@ struct LoopInput {
 };
 
 enum class Collect : uint8_t {
-  last,  ///< after no turn: the operand of the first input that is carried from this result, else zeros
+  last,  ///< with no iterations: the initial value of the first input carried from it, else zeros
   joined,
   joined_backwards,
 };
@@ -53,12 +53,12 @@ struct LoopOutput {
   int64_t axis = 0;   ///< for joining
 };
 
-/// Adds one turn of a loop, or a branch, to a graph.
+/// Adds one iteration of a loop, or a branch, to a graph.
 using BodyBuilder = std::function<Exprs(Graph& graph, const Exprs& inputs)>;
 
-/// Operands: the most turns (one i64; -1 for no bound), whether to start (one boolean), then one for each
-/// input of the body. It also ends when a sliced operand runs out, and after a turn whose condition is false.
-/// Carried inputs change all at once.
+/// Operands: the most iterations (one i64; -1 for no bound), whether to start (one boolean), then one for
+/// each input of the body. It also ends when a sliced operand runs out, and after an iteration whose
+/// condition is false. Carried inputs change all at once.
 struct Loop {
   static constexpr std::string_view kName = "Loop";
   static constexpr size_t kControls = 2;  ///< the operands before those of the body
@@ -72,16 +72,16 @@ struct Loop {
   /// Unrolls.
   [[nodiscard]] std::optional<Values> decompose(Graph& graph, const Values& operands) const;
 
-  /// The turns that it takes unless the body's condition ends it (INT64_MAX without a bound), if the
+  /// The iterations that it takes unless the body's condition ends it (INT64_MAX without a bound), if the
   /// operands tell.
-  [[nodiscard]] std::optional<int64_t> most_turns(Operands operands) const;
-  /// The turns that it takes, if the operands tell.
-  [[nodiscard]] std::optional<int64_t> known_turns(Operands operands) const;
-  /// The input that gives an output its value after no turn.
+  [[nodiscard]] std::optional<int64_t> max_iterations(Operands operands) const;
+  /// The iterations that it takes, if the operands tell.
+  [[nodiscard]] std::optional<int64_t> known_iterations(Operands operands) const;
+  /// The input that gives an output its value after no iteration.
   [[nodiscard]] std::optional<size_t> initial_of(const LoopOutput& output) const;
-  /// Spells out up to `turns` turns, at least one, with `build` in place of the body. Gives up if a turn's
-  /// condition is not a constant.
-  [[nodiscard]] std::optional<Exprs> unroll(const Exprs& operands, int64_t turns,
+  /// Spells out up to `iterations` iterations, at least one, with `build` in place of the body. Gives up if
+  /// an iteration's condition is not a constant.
+  [[nodiscard]] std::optional<Exprs> unroll(const Exprs& operands, int64_t iterations,
                                             const BodyBuilder& build) const;
 };
 

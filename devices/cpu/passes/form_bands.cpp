@@ -67,7 +67,7 @@ class BandPartitioner {
       if (rules_[end - 1].rows < kLeastUnits) continue;
       for (uint32_t count = 2; count <= std::min<size_t>(end, kMaxBandCommands); ++count) {
         if (rules_[end - count].rows < kLeastUnits) break;
-        std::optional<Choice> choice = evaluate({end - count, count});
+        std::optional<Choice> choice = cost_of({end - count, count});
         if (!choice) continue;
         choice->cost += best[end - count].cost;
         if (choice->cost < best[end].cost) best[end] = std::move(*choice);
@@ -82,7 +82,7 @@ class BandPartitioner {
 
  private:
   /// The cost is that of waiting and of running as a band, less the traffic saved.
-  [[nodiscard]] std::optional<Choice> evaluate(Band band) const {
+  [[nodiscard]] std::optional<Choice> cost_of(Band band) const {
     const auto commands = std::span(program_.commands).subspan(band.first, band.count);
     Choice choice{kWaitCycles, band};
     uint64_t weight_bytes = 0;

@@ -238,7 +238,7 @@ double multiplies_of(const Graph& graph, const Node& node) {
     for (const Node& inner : body->nodes()) inside += multiplies_of(*body, inner);
   }
   if (const auto* loop = node.op.as<Loop>())
-    return inside * static_cast<double>(loop->most_turns(graph.operands(node.inputs)).value_or(1));
+    return inside * static_cast<double>(loop->max_iterations(graph.operands(node.inputs)).value_or(1));
   const auto count = [&](ValueId value) {
     return graph.type(value).is_static() ? static_cast<double>(graph.type(value).count()) : 0;
   };
