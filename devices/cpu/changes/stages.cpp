@@ -77,8 +77,8 @@ class GatedStage {
     simd::Moments moments_delta;
   };
 
-  /// Makes a `multiple` of equal chunks. They do not depend on the number of threads, so the moments, which
-  /// are summed chunk by chunk, round the same way on any.
+  /// The number of chunks is a multiple of `multiple`. It does not depend on the threads, so the moments,
+  /// which are summed chunk by chunk, round the same way on any.
   void split_into_chunks(const Spans& dirty, int64_t pixels, int64_t multiple) {
     constexpr int64_t kRows = 6;  // of the widest register tile
     const int64_t count = divide_up(pixels, chunk_pixels_ * multiple) * multiple;
@@ -166,7 +166,7 @@ class GatedStage {
   const View* result_;
   std::vector<Runner> runners_;
   int64_t pixel_bytes_ = 0;   // of the widest result
-  int64_t chunk_pixels_ = 0;  // pixels
+  int64_t chunk_pixels_ = 0;  // at most
   Ints cell_rows_;            // the offsets of each row and column in a map
   Ints cell_columns_;
 
