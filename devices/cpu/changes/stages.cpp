@@ -4,6 +4,7 @@
 #include <bit>
 #include <cstring>
 #include <deque>
+#include <utility>
 
 #include "devices/cpu/kernels/image.hpp"
 #include "devices/host/control_kernel.hpp"
