@@ -27,15 +27,10 @@ bool rounds_to_bf16(const Target& target, Precision precision) {
   return precision == Precision::bf16 && target.multiplies(Element::bf16);
 }
 
-template <class T>
-constexpr auto kHas = contains<T>;
-
 bool has_halves(const Graph& graph) {
-  for (size_t index = 0; index < graph.value_count(); ++index) {
-    const Element element = graph.type(static_cast<ValueId>(index)).element;
-    if (element == Element::f16 || element == Element::bf16) return true;
-  }
-  return false;
+  return std::ranges::any_of(values_of(graph), [&](ValueId value) {
+    return graph.type(value).element == Element::f16 || graph.type(value).element == Element::bf16;
+  });
 }
 
 struct GraphPass {
@@ -47,23 +42,23 @@ struct GraphPass {
 };
 
 constexpr std::array kGraphPasses{
-    GraphPass{"delay-dequantize", passes::delay_dequantize, keeps_integers, kHas<ops::Dequantize>},
-    GraphPass{"use-integers", passes::use_integers, keeps_integers, kHas<ops::Dequantize>},
-    GraphPass{"fold-dequantize", passes::fold_dequantize, always, kHas<ops::Dequantize>},
-    GraphPass{"shape-loops", passes::shape_loops, always, kHas<ops::Loop>},
+    GraphPass{"delay-dequantize", passes::delay_dequantize, keeps_integers, contains<ops::Dequantize>},
+    GraphPass{"use-integers", passes::use_integers, keeps_integers, contains<ops::Dequantize>},
+    GraphPass{"fold-dequantize", passes::fold_dequantize, always, contains<ops::Dequantize>},
+    GraphPass{"shape-loops", passes::shape_loops, always, contains<ops::Loop>},
     GraphPass{"decompose", passes::decompose},
     GraphPass{"widen-halves", passes::widen_halves, always, has_halves},
     GraphPass{"simplify", passes::simplify},
-    GraphPass{"merge-permutes", passes::merge_permutes, always, kHas<ops::Transpose>},
+    GraphPass{"merge-permutes", passes::merge_permutes, always, contains<ops::Transpose>},
     GraphPass{"merge-duplicates", passes::merge_duplicates},
     GraphPass{"recognise", passes::recognise},
-    GraphPass{"fold-space-to-depth", passes::fold_space_to_depth, always, kHas<ops::Slice>},
-    GraphPass{"fold-pads", passes::fold_pads, always, kHas<ops::Pad>},
+    GraphPass{"fold-space-to-depth", passes::fold_space_to_depth, always, contains<ops::Slice>},
+    GraphPass{"fold-pads", passes::fold_pads, always, contains<ops::Pad>},
     GraphPass{"fold-scales", passes::fold_scales},
     GraphPass{"hoist-upsampling", passes::hoist_upsampling},
     GraphPass{"merge-siblings", passes::merge_siblings},
     GraphPass{"fuse-epilogues", passes::fuse_epilogues},
-    GraphPass{"fuse-quantize", passes::fuse_quantize, keeps_integers, kHas<ops::Quantize>},
+    GraphPass{"fuse-quantize", passes::fuse_quantize, keeps_integers, contains<ops::Quantize>},
     GraphPass{"use-bf16", passes::use_bf16, rounds_to_bf16},
 };
 constexpr std::string_view kAlias = "alias";

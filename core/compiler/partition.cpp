@@ -43,8 +43,7 @@ class Partitioner {
     for (const Terminal& output : graph_.outputs()) leaves_[output.value] = true;
 
     std::map<Stage, Values> results;
-    for (size_t index = 0; index < graph_.value_count(); ++index) {
-      const auto value = static_cast<ValueId>(index);
+    for (const ValueId value : values_of(graph_)) {
       if (!leaves_[value]) continue;
       results[graph_.producer(value) != nullptr ? stages_[value] : parts.begin()->first].push_back(value);
     }
@@ -61,10 +60,9 @@ class Partitioner {
     std::vector<std::optional<Place>> places;
     ValueMap<bool> on_host(graph_);
     for (const Node& node : graph_.nodes()) {
-      Types results;
-      for (const ValueId output : node.outputs) results.push_back(graph_.type(output));
-      if (std::any_of(node.inputs.begin(), node.inputs.end(), [&](ValueId v) { return on_host[v]; }) ||
-          !std::all_of(results.begin(), results.end(), [](const Type& type) { return type.is_static(); })) {
+      const Types results = types_of(graph_, node.outputs);
+      if (std::ranges::any_of(node.inputs, [&](ValueId v) { return on_host[v]; }) ||
+          !std::ranges::all_of(results, &Type::is_static)) {
         for (const ValueId output : node.outputs) on_host[output] = true;
         places.emplace_back(Place::host);
       } else if (is_view_op(node.op) || node.op.as<ops::Concat>() != nullptr) {

@@ -1,9 +1,8 @@
 #include "core/compiler/print.hpp"
 
-#include <fmt/ranges.h>
-
 #include <array>
 
+#include "core/base/text.hpp"
 #include "core/graph/ops/composite.hpp"
 #include "core/graph/ops/linear.hpp"
 #include "core/graph/ops/spatial.hpp"
@@ -50,7 +49,7 @@ std::string describe(const Graph& graph, const Values& values) {
     texts.push_back(fmt::format("{}{}: {}", graph.constant(value) ? '#' : '%', static_cast<uint32_t>(value),
                                 to_string(graph.type(value))));
   }
-  return fmt::to_string(fmt::join(texts, ", "));
+  return joined(texts);
 }
 
 /// Names are users' text, and must stay text inside a quoted string.

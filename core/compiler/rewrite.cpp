@@ -99,12 +99,7 @@ void Rewriter::count_uses(ValueId value, int uses) {
 }
 
 Graph rewrite(const Graph& graph, const Rule& rule) {
-  ValueMap<int> uses(graph);
-  for (const Node& node : graph.nodes()) {
-    for (const ValueId input : node.inputs) ++uses[input];
-  }
-  for (const Terminal& output : graph.outputs()) ++uses[output.value];
-
+  const auto users = users_of(graph);
   Rewriter result;
   Copier copier(graph, result);
   copier.copy_inputs();
@@ -117,7 +112,7 @@ Graph rewrite(const Graph& graph, const Rule& rule) {
       if (outputs.empty()) outputs = result.add_node(node.op, inputs);
       for (size_t i = 0; i < node.outputs.size(); ++i) {
         copier.set(node.outputs[i], outputs.at(i));
-        result.count_uses(outputs[i], uses[node.outputs[i]]);
+        result.count_uses(outputs[i], static_cast<int>(users[node.outputs[i]].size()));
       }
     });
   }

@@ -1,9 +1,8 @@
 #pragma once
 
-#include <algorithm>
 #include <functional>
 
-#include "core/graph/graph.hpp"
+#include "core/compiler/query.hpp"
 
 namespace sluice {
 
@@ -29,15 +28,6 @@ class Copier {
 /// Drops what no output needs and orders the rest depth first from the outputs, so that the result does
 /// not depend on the order in which the graph was built.
 Graph canonical(const Graph& graph);
-
-template <class T>
-bool contains(const Graph& graph) {
-  return std::ranges::any_of(graph.nodes(), [](const Node& node) { return node.op.as<T>() != nullptr; });
-}
-
-inline bool all_equal(const Ints& values, int64_t wanted) {
-  return std::ranges::count(values, wanted) == std::ssize(values);
-}
 
 /// A node seen from its result.
 template <class T>

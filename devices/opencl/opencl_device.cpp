@@ -1,10 +1,9 @@
 #include "devices/opencl/opencl_device.hpp"
 
-#include <fmt/ranges.h>
-
 #include <algorithm>
 #include <cstdlib>
 
+#include "core/base/text.hpp"
 #include "devices/opencl/device_buffer.hpp"
 #include "devices/opencl/execution.hpp"
 #include "devices/opencl/target.hpp"
@@ -78,8 +77,7 @@ std::vector<cl::Device> usable_devices() {
     } catch (const cl::Error&) {  // NOLINT(bugprone-empty-catch): the other drivers may work
     }
   }
-  require(!usable.empty(), "no OpenCL driver ({}) has a working device with OpenCL C 1.2",
-          fmt::to_string(fmt::join(drivers, ", ")));
+  require(!usable.empty(), "no OpenCL driver ({}) has a working device with OpenCL C 1.2", joined(drivers));
   // GPUs with memory of their own, integrated ones, other hardware, then drivers for the CPU; the larger
   // first.
   std::ranges::stable_sort(usable, std::greater(), [](const cl::Device& device) {
@@ -98,9 +96,10 @@ bool has_nvidia_driver(const cl::Device& device) {
 const Traits& row_of(const cl::Device& device) {
   if (const char* forced = std::getenv("SLUICE_OPENCL_TRAITS"); forced != nullptr && *forced != 0)
     return traits_named(forced);
+  constexpr cl_uint kAmpere = 8;  // its major compute capability
   cl_uint generation = 0;
   if (has_nvidia_driver(device)) device.getInfo(CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV, &generation);
-  return traits_for(is_cpu(device), generation);
+  return traits_named(is_cpu(device) ? "cpu" : generation >= kAmpere ? "nvidia" : "gpu");
 }
 
 Traits traits_of(const cl::Device& device) {

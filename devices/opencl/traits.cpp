@@ -29,11 +29,6 @@ const Traits& traits_named(std::string_view name) {
   fail("SLUICE_OPENCL_TRAITS is '{}': use nvidia, gpu or cpu", name);
 }
 
-const Traits& traits_for(bool is_cpu, uint32_t nvidia_generation) {
-  constexpr uint32_t kAmpere = 8;
-  return traits_named(is_cpu ? "cpu" : nvidia_generation >= kAmpere ? "nvidia" : "gpu");
-}
-
 std::optional<size_t> number_from(const char* variable) {
   const char* value = std::getenv(variable);
   const std::string_view text = value != nullptr ? value : "";

@@ -32,8 +32,6 @@ struct Hardware {
 
 /// Fails if there is no such row.
 const Traits& traits_named(std::string_view name);
-/// `nvidia_generation` is the major compute capability, or 0.
-const Traits& traits_for(bool is_cpu, uint32_t nvidia_generation);
 
 /// A setting from the environment; nothing if the variable is not set.
 std::optional<size_t> number_from(const char* variable);

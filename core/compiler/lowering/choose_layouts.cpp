@@ -48,7 +48,7 @@ class Chooser {
       const Type& type = graph_.type(input);
       if (graph_.constant(input) || type.count() <= largest || !(joins || (free && type.shape == shape)))
         continue;
-      if (std::find(strides(input).begin(), strides(input).end(), 0) != strides(input).end()) continue;
+      if (std::ranges::count(strides(input), 0) != 0) continue;
       largest = type.count();
       order = order_of(type.shape, strides(input));
     }

@@ -109,22 +109,17 @@ class Emitter {
   /// Weights that several commands pack alike, as in an unrolled loop, are stored once.
   View packed(ValueId value, const Tensor& data) {
     std::vector<uint32_t>& known = packings_[value];
-    const auto same = std::find_if(known.begin(), known.end(), [&](uint32_t storage) {
-      return program_.storages[storage].data.bytes() == data.bytes();
-    });
+    const auto same = std::ranges::find_if(
+        known, [&](uint32_t storage) { return program_.storages[storage].data.bytes() == data.bytes(); });
     return {
         same != known.end() ? *same : known.emplace_back(add_constant(data)), graph_.type(value), {}, true};
   }
 
   void emit_compute(const Node& node) {
     Command command{l_.kernels[l_.index(node)].kernel, CommandKind::compute, node.label, node.op};
-    Types results;
-    for (const ValueId output : node.outputs) {
-      command.outputs.push_back(home(output));
-      results.push_back(graph_.type(output));
-    }
-    if (std::all_of(results.begin(), results.end(), [](const Type& type) { return type.count() == 0; }))
-      return;
+    for (const ValueId output : node.outputs) command.outputs.push_back(home(output));
+    const Types results = types_of(graph_, node.outputs);
+    if (std::ranges::all_of(results, [](const Type& type) { return type.count() == 0; })) return;
     const std::vector<Operand> operands = graph_.operands(node.inputs);
     for (size_t operand = 0; operand < node.inputs.size(); ++operand) {
       const ValueId input = node.inputs[operand];

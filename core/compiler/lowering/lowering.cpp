@@ -18,16 +18,12 @@ Lowering::Lowering(const Graph& source, const Target& target)
       roles.push_back(Role::gather);
     } else {
       roles.push_back(Role::compute);
-      Types results;
-      for (const ValueId output : node.outputs) results.push_back(graph.type(output));
-      kernels[index(node)] = target.choose({node.op, graph.operands(node.inputs), results});
+      kernels[index(node)] =
+          target.choose({node.op, graph.operands(node.inputs), types_of(graph, node.outputs)});
     }
   }
   for (const Terminal& output : graph.outputs()) is_output[output.value] = true;
-  for (size_t number = 0; number < graph.value_count(); ++number) {
-    const auto value = static_cast<ValueId>(number);
-    homes[value] = {value, {0, dense_strides(graph.shape(value))}};
-  }
+  for (const ValueId value : values_of(graph)) homes[value] = {value, {0, dense_strides(graph.shape(value))}};
 }
 
 bool Lowering::can_write(ValueId value, const Ints& strides) const {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/graph/graph.hpp"
+#include "core/compiler/query.hpp"
 #include "core/program/program.hpp"
 #include "core/program/target.hpp"
 

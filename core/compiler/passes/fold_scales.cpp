@@ -80,8 +80,7 @@ bool fold_before(Rewriter& g, const ops::Conv& conv, Values& inputs) {
   const auto binary = g.match_sole<ops::Binary>(inputs[0]);
   const std::optional<ChannelOp> before =
       binary ? as_channel_op(g, binary->kind, binary.inputs) : std::nullopt;
-  const bool is_padded = !all_equal(conv.window.pad_before, 0) || !all_equal(conv.window.pad_after, 0);
-  if (!before || (!before->multiplies && is_padded)) return false;
+  if (!before || (!before->multiplies && is_padded(conv.window))) return false;
   const Shape shape = g.shape(inputs[1]);
   const int64_t taps = element_count(shape) / (shape[0] * shape[1]);
   float* weight = edit(g, inputs[1]).data();

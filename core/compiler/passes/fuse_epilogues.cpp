@@ -33,9 +33,7 @@ Values fuse_into(Rewriter& g, const Fusion& fusion, const Target& target) {
   // A step that the fast kernel lacks must not cost the producer that kernel.
   const Op fused = extended;
   const std::vector<Operand> operands = g.operands(producer.inputs);
-  for (const Operand& operand : operands) {
-    if (!operand.type.is_static()) return {};
-  }
+  if (!std::ranges::all_of(operands, &Type::is_static, &Operand::type)) return {};
   if (target.choose({fused, operands, Types{g.type(fusion.value)}}).fallback) return {};
   g.set_label(g.producer(fusion.value)->label);
   return {g.add(fused, producer.inputs)};

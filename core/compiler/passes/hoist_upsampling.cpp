@@ -33,8 +33,7 @@ bool averages(const ops::Resize& resize) {
 /// The node that enlarges the image of a value, if there is one.
 const Node* enlargement(const Graph& g, ValueId value) {
   const Node* node = g.producer(value);
-  if (node == nullptr || (node->op.as<ops::Resize>() == nullptr && node->op.as<ops::Broadcast>() == nullptr))
-    return nullptr;
+  if (node == nullptr || !is_one_of<ops::Resize, ops::Broadcast>(node->op)) return nullptr;
   const Shape& from = g.shape(node->inputs[0]);
   const Shape& to = g.shape(value);
   const auto* resize = node->op.as<ops::Resize>();

@@ -10,7 +10,7 @@ namespace {
 /// A permute moves no data exactly when its axes of size over 1 keep their order.
 bool moves_data(const Shape& shape, Ints order) {
   std::erase_if(order, [&](int64_t axis) { return shape[axis] == 1; });
-  return !std::is_sorted(order.begin(), order.end());
+  return !std::ranges::is_sorted(order);
 }
 
 Values merge(Rewriter& g, const Op& op, const Values& inputs) {
@@ -22,7 +22,7 @@ Values merge(Rewriter& g, const Op& op, const Values& inputs) {
     input = inner.inputs[0];
     for (int64_t& axis : order) axis = inner->order[axis];
   }
-  if (std::is_sorted(order.begin(), order.end())) return {input};
+  if (std::ranges::is_sorted(order)) return {input};
   return {g.add(ops::Transpose{order}, {input})};
 }
 

@@ -30,8 +30,7 @@ ValueMap<bool> concatenated(const Graph& graph) {
   ValueMap<bool> found(graph);
   for (auto node = graph.nodes().rbegin(); node != graph.nodes().rend(); ++node) {
     const auto* conv = node->op.as<ops::Conv>();
-    const bool passes = is_view_op(node->op) || node->op.as<ops::Unary>() != nullptr ||
-                        node->op.as<ops::Binary>() != nullptr ||
+    const bool passes = is_view_op(node->op) || is_one_of<ops::Unary, ops::Binary>(node->op) ||
                         (conv != nullptr && graph.shape(node->inputs[1])[1] == 1);
     if (node->op.as<ops::Concat>() == nullptr && !(passes && found[node->outputs[0]])) continue;
     for (const ValueId input : node->inputs) found[input] = true;
@@ -42,12 +41,10 @@ ValueMap<bool> concatenated(const Graph& graph) {
 class Merger {
  public:
   explicit Merger(const Graph& graph)
-      : graph_(graph), users_(graph), group_of_(graph), copier_(graph, result_) {
+      : graph_(graph), users_(users_of(graph)), group_of_(graph), copier_(graph, result_) {
     std::map<std::pair<ValueId, std::string>, size_t> open;  // the last group for each operand and window
     const ValueMap<bool> in_place = concatenated(graph);
-    for (const Terminal& output : graph.outputs()) users_[output.value].push_back(nullptr);
     for (const Node& node : graph.nodes()) {
-      for (const ValueId input : node.inputs) users_[input].push_back(&node);
       if (!is_plain_conv(node) || node.op.as<ops::Conv>()->groups != 1 || in_place[node.outputs[0]]) continue;
       const auto [entry, is_new] = open.try_emplace({node.inputs[0], window_key(node)}, groups_.size());
       if (is_new || channels(groups_[entry->second]) + channels({&node}) > kMostChannels) {

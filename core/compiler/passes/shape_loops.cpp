@@ -102,9 +102,8 @@ class Hoister {
       for (const int64_t axis : transposed->order) order.push_back(axis + 1);
       return transpose(all, order);
     }
-    if (node.op.as<Unary>() != nullptr || node.op.as<Cast>() != nullptr) return emit(node.op, {all});
-    const bool pairs = node.op.as<MatMul>() != nullptr || node.op.as<Binary>() != nullptr;
-    if (!pairs || node.inputs.size() != 2 || !is_fixed(node.inputs[1]) ||
+    if (is_one_of<Unary, Cast>(node.op)) return emit(node.op, {all});
+    if (!is_one_of<MatMul, Binary>(node.op) || node.inputs.size() != 2 || !is_fixed(node.inputs[1]) ||
         std::ssize(body_.shape(node.inputs[1])) >= all.rank())
       return {};
     return emit(node.op, {all, fixed(node.inputs[1])});
@@ -129,8 +128,7 @@ class Hoister {
       if (feed == Feed::invariant || (!needed[value] && (feed == Feed::index || turns_ > 0))) continue;
       copier.set(value, add_input(loop_.inputs[i], operands_[Loop::kControls + i], body_.type(value)));
     }
-    for (size_t number = 0; number < body_.value_count(); ++number) {
-      const auto value = static_cast<ValueId>(number);
+    for (const ValueId value : values_of(body_)) {
       const Node* node = body_.producer(value);
       if (!needed[value] || copier.has(value) || body_.constant(value)) continue;
       if (const Expr outside = fixed_[value]) {

@@ -30,8 +30,7 @@ bool keeps_first_axis(const Op& op, Operands operands) {
   if (const auto* from = op.as<ops::Dequantize>()) return from->axis != 0 || operands[1].type.rank() == 0;
   if (op.as<ops::Conv>() != nullptr) return operands.size() == 3;
   if (op.as<ops::MatMul>() != nullptr) return operands.size() == 2 && operands[1].type.rank() == 2;
-  return op.as<ops::Unary>() != nullptr || op.as<ops::Cast>() != nullptr || op.as<ops::Pool>() != nullptr ||
-         op.as<ops::ConvTranspose>() != nullptr;
+  return is_one_of<ops::Unary, ops::Cast, ops::Pool, ops::ConvTranspose>(op);
 }
 
 class Widener {
@@ -101,7 +100,7 @@ class Widener {
     }
     if (lines_up(node)) {
       if (op.as<ops::Broadcast>() != nullptr) return ops::Broadcast{wide(result)};
-      if (op.as<ops::Binary>() != nullptr || op.as<ops::Select>() != nullptr) return op;
+      if (is_one_of<ops::Binary, ops::Select>(op)) return op;
       if (op.as<ops::MatMul>() != nullptr && result.size() > 2) return op;
       if (const auto* concat = op.as<ops::Concat>(); concat != nullptr && concat->axis != 0) {
         for (size_t i = 0; i < inputs.size(); ++i) {

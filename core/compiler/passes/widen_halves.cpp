@@ -14,11 +14,6 @@ namespace {
 
 bool is_half(Element element) { return element == Element::f16 || element == Element::bf16; }
 
-template <class... Ts>
-bool is_one_of(const Op& op) {
-  return ((op.as<Ts>() != nullptr) || ...);
-}
-
 /// Ops whose attributes name no element type, and whose float result has the type of their float operands.
 bool can_widen(const Op& op) {
   return is_view_op(op) ||
@@ -33,8 +28,7 @@ Graph widen_halves(const Graph& graph, const Target& /*target*/) {
   // The f32 twin of each 16-bit value. A Cast in the file has none, so it still rounds.
   ValueMap<std::optional<ValueId>> twins;
   return rewrite(graph, [&](Rewriter& g, const Op& op, const Values& inputs) -> Values {
-    const auto half =
-        std::find_if(inputs.begin(), inputs.end(), [&](ValueId v) { return is_half(g.type(v).element); });
+    const auto half = std::ranges::find_if(inputs, [&](ValueId v) { return is_half(g.type(v).element); });
     if (half == inputs.end() || !can_widen(op)) return {};
     const Element narrow = g.type(*half).element;
     twins.grow(g);

@@ -79,8 +79,7 @@ Levels choose_levels(const LayerRanges& ranges, bool one_zero) {
 }
 
 Expr quantised_layer(const ops::Conv& conv, const ops::Exprs& operands, const LayerRanges& ranges) {
-  const auto pads = [](const Ints& amounts) { return std::ranges::count(amounts, 0) != std::ssize(amounts); };
-  const bool padded = pads(conv.window.pad_before) || pads(conv.window.pad_after);
+  const bool padded = is_padded(conv.window);
   const Levels levels = choose_levels(ranges, padded);
   const float zero = padded ? levels.zeros[0] : 0;
 

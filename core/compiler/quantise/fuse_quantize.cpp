@@ -32,8 +32,7 @@ std::optional<Table> tabulate(const Rewriter& g, ValueId value, int depth) {
   }
   const Node* node = g.producer(value);
   if (node == nullptr || depth == 0) return std::nullopt;
-  if (node->op.as<ops::Unary>() == nullptr && node->op.as<ops::Binary>() == nullptr && !dequantized(g, value))
-    return std::nullopt;
+  if (!is_one_of<ops::Unary, ops::Binary>(node->op) && !dequantized(g, value)) return std::nullopt;
   std::optional<ValueId> source;
   std::vector<Tensor> operands;
   for (const ValueId input : node->inputs) {

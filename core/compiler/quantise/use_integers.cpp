@@ -117,7 +117,7 @@ Graph use_integers(const Graph& graph, const Target& target) {
   return rewrite(graph, [&](Rewriter& g, const Op& op, const Values& inputs) -> Values {
     if (op.as<ops::Dequantize>() != nullptr) return unsign(g, op, inputs);
     const auto* conv = op.as<ops::Conv>();
-    if (conv == nullptr && op.as<ops::MatMul>() == nullptr) return {};
+    if (!is_one_of<ops::Conv, ops::MatMul>(op)) return {};
     const Values whole = multiply(g, op, inputs, target);
     return whole.empty() && conv != nullptr ? multiply_parts(g, *conv, inputs, target) : whole;
   });

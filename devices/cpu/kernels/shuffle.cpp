@@ -2,6 +2,7 @@
 #include <cstring>
 #include <mutex>
 
+#include "core/compiler/query.hpp"
 #include "core/graph/ops/indexing.hpp"
 #include "core/graph/ops/movement.hpp"
 #include "devices/cpu/kernels/kernels.hpp"
@@ -13,11 +14,6 @@ namespace sluice::cpu {
 namespace {
 
 constexpr int64_t kMaxElements = int64_t{1} << 15U;
-
-template <class... Ts>
-bool is_one_of(const Op& op) {
-  return ((op.as<Ts>() != nullptr) || ...);
-}
 
 bool only_moves(const Op& op) {
   if (const auto* scatter = op.as<ops::ScatterND>()) return !scatter->combine;

@@ -83,7 +83,7 @@ ImagePool as_image_pool(const Node& node, Expr x) {
 }
 
 Expr from_image(const Graph& graph, const Node& node, Expr image) {
-  const bool is_spatial = node.op.as<Conv>() != nullptr || node.op.as<Pool>() != nullptr;
+  const bool is_spatial = is_one_of<Conv, Pool>(node.op);
   return reshape(is_spatial ? transpose(image, {0, 3, 1, 2}) : image, graph.shape(node.outputs[0]));
 }
 

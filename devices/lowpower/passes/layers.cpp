@@ -30,8 +30,7 @@ Layer refused(std::string reason) { return {.refusal = std::move(reason)}; }
 
 Layer read_move(const Graph& graph, const Node& node) {
   Layer layer{.kind = Kind::move, .data = node.inputs};
-  if (node.inputs.size() == 1 || node.op.as<Pad>() != nullptr || node.op.as<Concat>() != nullptr)
-    return layer;
+  if (node.inputs.size() == 1 || is_one_of<Pad, Concat>(node.op)) return layer;
   if (!graph.constant(node.inputs[1])) return refused("its indices are not constant");
   layer.data.erase(layer.data.begin() + 1);
   return layer;
@@ -140,8 +139,7 @@ void find_spectrum(Layers& layers, ValueId part) {
 bool only_moves(const Op& op) {
   if (const auto* scatter = op.as<ScatterND>()) return !scatter->combine;
   if (const auto* scatter = op.as<ScatterElements>()) return !scatter->combine;
-  return is_view_op(op) || op.as<Concat>() != nullptr || op.as<Pad>() != nullptr ||
-         op.as<Gather>() != nullptr || op.as<GatherElements>() != nullptr || op.as<GatherND>() != nullptr;
+  return is_view_op(op) || is_one_of<Concat, Pad, Gather, GatherElements, GatherND>(op);
 }
 
 bool has_simple_epilogue(const Op& op, Operands operands) {
@@ -194,10 +192,8 @@ Weights weights_of(const Graph& graph, const Node& node) {
 }
 
 Layers::Layers(const Graph& source, const ValueMap<bool>& wide, const std::string& why_wide)
-    : graph(source), users(source), is_float(source, true) {
-  for (const Terminal& output : graph.outputs()) users[output.value].push_back(nullptr);
+    : graph(source), users(users_of(source)), is_float(source, true) {
   for (const Node& node : graph.nodes()) {
-    for (const ValueId input : node.inputs) users[input].push_back(&node);
     Layer& layer = all.emplace_back(read_layer(graph, node));
     if (layer.kind > Kind::move && wide[node.outputs[0]]) layer = refused(why_wide);
     layer.node = &node;
@@ -247,8 +243,7 @@ double multiplies_of(const Graph& graph, const Node& node) {
   };
   if (node.outputs.empty() || node.inputs.empty()) return inside;
   const double results = count(node.outputs[0]);
-  if (node.op.as<Conv>() != nullptr || node.op.as<Recurrent>() != nullptr)
-    return results * per_first_axis(node.inputs[1]);
+  if (is_one_of<Conv, Recurrent>(node.op)) return results * per_first_axis(node.inputs[1]);
   if (node.op.as<ConvTranspose>() != nullptr) return count(node.inputs[0]) * per_first_axis(node.inputs[1]);
   if (node.op.as<MatMul>() != nullptr)
     return results * static_cast<double>(std::max<int64_t>(graph.shape(node.inputs[0]).back(), 0));

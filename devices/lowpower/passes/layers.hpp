@@ -3,7 +3,7 @@
 #include <cmath>
 #include <string>
 
-#include "core/graph/graph.hpp"
+#include "core/compiler/query.hpp"
 
 // What each node of a float graph is to this device.
 

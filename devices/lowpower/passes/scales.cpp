@@ -19,13 +19,6 @@ constexpr double kMostCoarsening = 32;
 // size.
 constexpr double kCellPeak = 32;
 
-double largest(const Tensor& tensor) {
-  double peak = 0;
-  for (const float x : tensor.as<float>())
-    peak = std::isfinite(x) ? std::max<double>(peak, std::abs(x)) : peak;
-  return peak;
-}
-
 /// Whether the function's results reach towards 1 and never pass it.
 bool is_squashing(UnaryKind kind) {
   using enum UnaryKind;
@@ -43,11 +36,10 @@ class Chooser {
         wishes_(graph_, INFINITY),
         parents_(graph_),
         scales_(graph_) {
-    for (size_t index = 0; index < graph_.value_count(); ++index) {
-      const auto value = static_cast<ValueId>(index);
+    for (const ValueId value : values_of(graph_)) {
       parents_[value] = value;
       const Tensor& constant = graph_.constant(value);
-      if (constant && constant.element() == Element::f32) hold(value, largest(constant) * kMargin);
+      if (constant && constant.element() == Element::f32) hold(value, finite_peak(constant) * kMargin);
     }
   }
 
@@ -70,12 +62,9 @@ class Chooser {
     for (const Layer& layer : layers_.all) visit(layer);
 
     ValueMap<double> coarsest(graph_, INFINITY);
-    for (size_t index = 0; index < graph_.value_count(); ++index) {
-      const auto value = static_cast<ValueId>(index);
+    for (const ValueId value : values_of(graph_))
       coarsest[root(value)] = std::min(coarsest[root(value)], wishes_[value]);
-    }
-    for (size_t index = 0; index < graph_.value_count(); ++index) {
-      const auto value = static_cast<ValueId>(index);
+    for (const ValueId value : values_of(graph_)) {
       Scale& scale = scales_[value];
       scale.shared = std::isinf(coarsest[root(value)]) ? kFullScale : coarsest[root(value)];
       const bool apart = std::isfinite(wishes_[value]) && wishes_[value] > kMostCoarsening * scale.shared &&
@@ -122,13 +111,11 @@ class Chooser {
       const auto* unary = user.op.as<Unary>();
       if (unary != nullptr && unary->kind == UnaryKind::sigmoid) return fixed::kGateReach;
       if (unary != nullptr && unary->kind == UnaryKind::tanh) return fixed::kGateReach / 2;
-      if (!is_view(user.op)) break;
+      if (!is_one_of<Reshape, Transpose>(user.op)) break;
       value = user.outputs[0];
     }
     return INFINITY;
   }
-
-  static bool is_view(const Op& op) { return op.as<Reshape>() != nullptr || op.as<Transpose>() != nullptr; }
 
   /// For an op that has Limits.
   void hold_sum(ValueId value, double bound) {
@@ -143,7 +130,7 @@ class Chooser {
     const Tensor points({Element::f32, {2 * kSteps + 1}});
     for (int i = -kSteps; i <= kSteps; ++i)
       points.as<float>()[i + kSteps] = static_cast<float>(peaks_[node.inputs[0]] * i / kSteps);
-    return largest(node.op.run({&points, 1})[0]);
+    return finite_peak(node.op.run({&points, 1})[0]);
   }
 
   [[nodiscard]] double binary_bound(const Node& node) const {
@@ -222,6 +209,12 @@ class Chooser {
 };
 
 }  // namespace
+
+float finite_peak(const Tensor& tensor) {
+  float peak = 0;
+  for (const float x : tensor.as<float>()) peak = std::abs(x) > peak && std::isfinite(x) ? std::abs(x) : peak;
+  return peak;
+}
 
 double scale_for(double peak) {
   int exponent = 0;

@@ -7,6 +7,9 @@ namespace sluice::lowpower {
 /// What 16 bits reach, on either side of zero.
 inline constexpr double kFullScale = 32768;
 
+/// The largest magnitude among the finite elements.
+float finite_peak(const Tensor& tensor);
+
 /// The finest scale that holds `peak`, rounded down to four bits so that a slightly different peak gives the
 /// same program.
 double scale_for(double peak);

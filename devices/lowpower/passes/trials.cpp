@@ -12,6 +12,7 @@
 #include "core/runtime/executable.hpp"
 #include "core/runtime/stream_state.hpp"
 #include "devices/lowpower/passes/plan.hpp"
+#include "devices/lowpower/passes/scales.hpp"
 
 namespace sluice::lowpower {
 namespace {
@@ -32,12 +33,6 @@ T ninth_decile(std::vector<T> values) {
   const auto at = values.begin() + static_cast<ptrdiff_t>(values.size() * 9 / 10);
   std::ranges::nth_element(values, at);
   return *at;
-}
-
-float finite_peak(const Tensor& tensor) {
-  float peak = 0;
-  for (const float x : tensor.as<float>()) peak = std::abs(x) > peak && std::isfinite(x) ? std::abs(x) : peak;
-  return peak;
 }
 
 /// Generated signals hardly raise a detector's score, and an error counts against the whole of 0..1.
@@ -155,8 +150,7 @@ void Trials::replay(const Graph& graph, const std::shared_ptr<Device>& device,
 void Trials::observe(const std::shared_ptr<Device>& cpu, ValueMap<float>& peaks) {
   Graph probe = graph_;
   Values watched;
-  for (size_t index = 0; index < graph_.value_count(); ++index) {
-    const auto value = static_cast<ValueId>(index);
+  for (const ValueId value : values_of(graph_)) {
     if (peaks[value] != 0 || graph_.constant(value) || !is_float_tensor(graph_.type(value))) continue;
     probe.add_output({}, watched.emplace_back(value));
   }

@@ -14,19 +14,11 @@ constexpr std::string_view kMapSource =
 #include "devices/opencl/kernels/map.cl.inc"
     ;
 
-template <class... Ts>
-bool is_one_of(const Op& op) {
-  return ((op.as<Ts>() != nullptr) || ...);
-}
-
 std::optional<Ports> accept(const Site& site) {
-  if (const auto* binary = site.op.as<ops::Binary>()) {
-    if (binary->kind == ops::BinaryKind::pow && !all_float(site)) return std::nullopt;
-  } else if (!is_one_of<ops::Broadcast, ops::Unary, ops::Select, ops::Cast, ops::Quantize, ops::Dequantize>(
-                 site.op)) {
-    return std::nullopt;
-  }
-  return free_ports(site);
+  const auto* binary = site.op.as<ops::Binary>();
+  if (binary != nullptr && binary->kind == ops::BinaryKind::pow && !all_float(site)) return std::nullopt;
+  return accept_any<ops::Binary, ops::Broadcast, ops::Unary, ops::Select, ops::Cast, ops::Quantize,
+                    ops::Dequantize>(site);
 }
 
 bool is_real(const View& view) {

@@ -92,10 +92,6 @@ Taps* pack_taps(const AxisMap& axis, int64_t pixels, Taps* taps) {
   return taps + pixels;
 }
 
-std::optional<Ports> accept(const Site& site) {
-  return site.op.as<ops::Sample>() != nullptr ? std::optional(free_ports(site)) : std::nullopt;
-}
-
 Launch generate(KernelSource& source, size_t /*variant*/) {
   const ops::Sample& sample = *source.command.op.as<ops::Sample>();
   const auto define_three = [&](std::string_view name, const std::array<float, 3>& values) {
@@ -120,7 +116,7 @@ Launch generate(KernelSource& source, size_t /*variant*/) {
 
 }  // namespace
 
-const Kernel kSampleKernel{"sample", accept, generate};
+const Kernel kSampleKernel{"sample", accept_any<ops::Sample>, generate};
 
 size_t pack_frames(const ops::Sample& sample, std::span<const Sampling> frames, std::byte* destination) {
   const size_t geometry = sizeof(Header) + (sample.width + sample.height) * sizeof(Taps);

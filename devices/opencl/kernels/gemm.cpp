@@ -135,12 +135,9 @@ Product define_convolution(KernelSource& source, const ops::Conv& conv, bool win
 
 Launch generate_conv(KernelSource& source, size_t variant) {
   const ops::Conv& conv = *source.command.op.as<ops::Conv>();
-  const ops::Window& window = conv.window;
   source.split_channels({1, 2});
   const Product product =
-      define_convolution(source, conv,
-                         element_count(window.size) > 1 || std::ranges::max(window.pad_before) > 0 ||
-                             std::ranges::max(window.pad_after) > 0);
+      define_convolution(source, conv, element_count(conv.window.size) > 1 || is_padded(conv.window));
   define_fetch(source, "A", 0, longest_run(source.command.inputs[0], 2, source.command.inputs[1].shape()[1]),
                product);
   return finish(source, product, variant);

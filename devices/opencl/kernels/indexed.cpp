@@ -14,11 +14,6 @@
 namespace sluice::opencl {
 namespace {
 
-template <class... Ts>
-std::optional<Ports> accept_any(const Site& site) {
-  return ((site.op.as<Ts>() != nullptr) || ...) ? std::optional(free_ports(site)) : std::nullopt;
-}
-
 Ints without_axis(Ints strides, int64_t axis) {
   strides[axis] = 0;
   return strides;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/compiler/query.hpp"
 #include "core/program/target.hpp"
 #include "devices/opencl/kernels/source.hpp"
 
@@ -40,6 +41,11 @@ Launch generate(const Command& command, const Program& program, const Hardware& 
 /// Any layout for every operand and result.
 inline Ports free_ports(const Site& site) {
   return {std::vector<Port>(site.operands.size()), std::vector<Port>(site.results.size())};
+}
+
+template <class... Ts>
+std::optional<Ports> accept_any(const Site& site) {
+  return is_one_of<Ts...>(site.op) ? std::optional(free_ports(site)) : std::nullopt;
 }
 
 inline bool all_float(const Site& site) {

@@ -49,10 +49,8 @@ ValueMap<bool> choose_values(const Graph& graph, const Target& target, int64_t b
     if (wants_blocks(graph, node, target, block)) wanted[node.inputs[0]] = wanted[node.outputs[0]] = true;
   }
   for (const Terminal& output : graph.outputs()) possible[output.value] = false;
-  for (size_t index = 0; index < graph.value_count(); ++index) {
-    const auto value = static_cast<ValueId>(index);
+  for (const ValueId value : values_of(graph))
     wanted[value] = wanted[value] && possible[value] && graph.shape(value)[1] % block == 0;
-  }
   return wanted;
 }
 

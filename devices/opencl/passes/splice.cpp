@@ -51,7 +51,7 @@ std::optional<Op> lengthened(const Op& op, const ops::Epilogue& steps) {
 /// `Ts` are the ops that have an epilogue already. Nothing if it would grow too long.
 template <class... Ts>
 std::optional<Op> followed_by(const Op& op, const ops::Epilogue& steps) {
-  if (((op.as<Ts>() == nullptr) && ...)) return ops::Spliced{{op}, steps};
+  if (!is_one_of<Ts...>(op)) return ops::Spliced{{op}, steps};
   std::optional<Op> longer;
   static_cast<void>(((longer = lengthened<Ts>(op, steps)) || ...));
   return longer;
@@ -199,7 +199,7 @@ Graph splice(const Graph& graph, const Target& target) {
   return rewrite(graph, [&](Rewriter& g, const Op& op, const Values& values) -> Values {
     const auto* unary = op.as<ops::Unary>();
     const auto* binary = op.as<ops::Binary>();
-    if (unary == nullptr && binary == nullptr && op.as<ops::Dequantize>() == nullptr) return {};
+    if (!is_one_of<ops::Unary, ops::Binary, ops::Dequantize>(op)) return {};
     const Type result = op.infer(g.operands(values)).front();
     const Exprs inputs = ops::exprs(g, values);
     if (result.element != Element::f32 || !std::ranges::all_of(inputs, &Expr::is_static) ||

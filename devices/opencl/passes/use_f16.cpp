@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/compiler/query.hpp"
 #include "core/graph/ops/composite.hpp"
 #include "core/graph/ops/linear.hpp"
 #include "devices/opencl/passes/passes.hpp"
@@ -12,7 +13,7 @@
 namespace sluice::opencl {
 namespace {
 
-bool convolves(const Op& op) { return op.as<ops::Conv>() != nullptr || op.as<ops::Separable>() != nullptr; }
+bool convolves(const Op& op) { return is_one_of<ops::Conv, ops::Separable>(op); }
 
 bool fits_half(const Tensor& data) {
   constexpr float kLargestHalf = 65504;
