@@ -133,11 +133,8 @@ Exprs convert_body(Context context, const Body& body, const Exprs& inputs, const
   for (size_t i = 0; i < body.inputs.size(); ++i)
     scope.define(body.inputs[i].name, i < inputs.size() ? inputs[i] : Expr());
   for (const Node& node : body.nodes) {
-    try {
-      convert_node(context, node, scope);
-    } catch (const Error& error) {
-      fail(error.cause(), "node '{}' ({}): {}", node.label(), node.type, error.what());
-    }
+    in_context(fmt::format("node '{}' ({})", node.label(), node.type),
+               [&] { convert_node(context, node, scope); });
   }
   Exprs outputs;
   for (const Declared& output : body.outputs) outputs.push_back(scope.find(output.name));

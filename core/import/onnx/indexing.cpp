@@ -21,10 +21,7 @@ Results scatter(const Call& call) {
 
 /// 0, 1, 2... along one axis of `x`.
 Expr positions(Expr x, int64_t axis) {
-  axis = x.axis(axis);
-  Shape shape(x.rank(), 1);
-  shape[axis] = known_shape(x)[axis];
-  return x.with(Tensor::ints(counting(0, shape[axis])).reshaped(shape));
+  return along_axis(numbers(x, known_shape(x)[x.axis(axis)]), axis, x.rank());
 }
 
 Results top_k_node(const Call& call) {

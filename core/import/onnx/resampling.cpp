@@ -88,8 +88,8 @@ Results resize(const Call& call) {
                        call.flag("antialias")};
   const Ints axes = resolve_axes(call.ints("axes", counting(0, x.rank())), x.rank());
   const bool has_sizes = call.optional(3) && call[3].shape() != Shape{0};
-  const auto scalings = has_sizes ? by_sizes(call, axes, call.fixed(3).to_ints())
-                                  : by_scales(x, axes, call.fixed(2).to_floats());
+  const auto scalings =
+      has_sizes ? by_sizes(call, axes, call.fixed_ints(3)) : by_scales(x, axes, call.fixed(2).to_floats());
   // From opset 19 ONNX's reference aligns with the end of the unrounded size; runtimes keep to the last
   // element.
   for (const AxisScaling& axis : scalings) {
@@ -121,7 +121,7 @@ Results affine_grid(const Call& call) {
   Exprs coordinates;
   for (int64_t axis = axes; axis-- > 0;) {
     const auto size = static_cast<double>(sizes[axis]);
-    const Expr index = cast(call.constant(Tensor::ints(counting(0, sizes[axis]))), theta.element());
+    const Expr index = cast(numbers(theta, sizes[axis]), theta.element());
     const Expr position = corners ? index * 2 / std::max(size - 1, 1.0) - 1 : (index * 2 + 1) / size - 1;
     coordinates.push_back(broadcast(along_axis(position, axis, axes + 1), column));
   }

@@ -151,12 +151,9 @@ Exprs convert_body(Context context, const Body& body, const Exprs& parameters) {
       inputs.push_back(fold_known(given[edge.output]));
     }
     context.graph.set_label(layer.name);
-    try {
-      values[index] =
-          converters().find(layer.type, layer.opset)->convert({context, layer, std::move(inputs)}).values;
-    } catch (const Error& error) {
-      fail(error.cause(), "layer '{}' ({}): {}", layer.name, layer.type, error.what());
-    }
+    values[index] = in_context(fmt::format("layer '{}' ({})", layer.name, layer.type), [&] {
+      return converters().find(layer.type, layer.opset)->convert({context, layer, std::move(inputs)}).values;
+    });
   }
   Exprs results;
   for (const size_t index : body.results) results.push_back(values[index][0]);
