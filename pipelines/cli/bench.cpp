@@ -98,9 +98,7 @@ void bench(const ModelArguments& arguments, const BenchArguments& bench, Format 
     const auto run = [&] { request->run(setup.inputs, {}, {threads}); };
     repeat(bench.seconds / 10, kMostRuns, run);
     times = repeat(bench.seconds, kMostRuns, run);
-    if (is_fixed_point) {
-      request->run(setup.inputs, {}, {.counters = &counted});
-    }
+    if (is_fixed_point) request->run(setup.inputs, {}, {.counters = &counted});
     std::vector<Tensor> imported;
     for (const Tensor& input : setup.inputs)
       imported.push_back(input ? executable->preferred_device().import(input) : input);

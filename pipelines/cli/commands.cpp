@@ -22,8 +22,7 @@ void judge(std::string_view what, const std::vector<Comparison>& comparisons, do
             one.name, one.detail, one.error, tolerance);
   }
   if (comparisons.empty()) return;
-  const auto worst = std::max_element(comparisons.begin(), comparisons.end(),
-                                      [](const auto& a, const auto& b) { return a.error < b.error; });
+  const auto worst = std::ranges::max_element(comparisons, {}, &Comparison::error);
   fmt::print(
       "Every {} agrees with the reference ({} checked). The worst is '{}' ({}), with relative error "
       "{:.2g}.\n",

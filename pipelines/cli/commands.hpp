@@ -52,6 +52,11 @@ void quantize(const ModelArguments& arguments, const QuantizeArguments& footage,
 void quantize_fixed_point(ModelArguments arguments, const std::vector<std::string>& files,
                           const std::string& output);
 void devices(Format format);
+/// Prints the catalogue, with each model's licence and whether it has been pulled.
+void list_models(Format format);
+/// Downloads a model of the catalogue into the cache, unless it is there, and prints its path. Progress goes
+/// to standard error. The cache gains the whole, checked model or nothing.
+void pull_model(const std::string& name);
 /// As Markdown: docs/reference/ops.md is this text.
 void list_ops();
 

@@ -21,53 +21,42 @@ std::string_view name_of(CommandKind kind) {
   return kNames.at(static_cast<size_t>(kind));
 }
 
-/// A command of a program, or a node of a host partition.
-struct Step {
-  std::string kernel;
-  std::string device;
-  CommandKind kind{};
-  std::string_view op;
-  std::string label;
-  Type result;
-  std::vector<std::vector<Step>> bodies;  ///< of a loop or branch
-};
-
 struct Summary {
-  std::vector<Step> steps;
+  Json commands = Json::array();  ///< those of the programs, and the nodes of the host's partition
   uint64_t arena_bytes = 0;
   uint64_t arena_lower_bound = 0;
   uint64_t constant_bytes = 0;
 };
 
-/// Also adds the memory of the program and its bodies to `totals`.
-std::vector<Step> steps_of(const Program& program, const std::string& device, Summary& totals) {
+Json command_json(const Command& command, const std::string& device, const Type& result) {
+  return {{"kernel", command.kernel}, {"device", device},       {"kind", name_of(command.kind)},
+          {"op", command.op.name()},  {"label", command.label}, {"result", to_string(result)}};
+}
+
+/// Appends the program's commands to `list`, and adds its memory and that of its bodies to `totals`.
+void list_commands(const Program& program, const std::string& device, Json& list, Summary& totals) {
   totals.arena_bytes += program.arena_bytes;
   totals.arena_lower_bound += program.arena_lower_bound;
   for (const Storage& storage : program.storages) totals.constant_bytes += storage.data ? storage.bytes : 0;
-  std::vector<Step> steps;
   for (const Command& command : program.commands) {
-    steps.push_back(
-        {command.kernel, device, command.kind, command.op.name(), command.label, command.outputs[0].type});
+    Json& entry = list.emplace_back(command_json(command, device, command.outputs[0].type));
     for (const Subprogram& body : command.bodies)
-      steps.back().bodies.push_back(steps_of(*body, device, totals));
+      list_commands(*body, device, entry["bodies"].emplace_back(Json::array()), totals);
   }
-  return steps;
 }
 
 Summary summarise(const Executable& executable) {
+  const Device& preferred = executable.preferred_device();
   Summary summary;
   for (const Partition& partition : executable.model().partitions) {
     if (partition.program) {
-      const Device& preferred = executable.preferred_device();
-      const std::string device =
-          partition.on_fallback ? preferred.fallback_device()->name() : preferred.name();
-      for (Step& step : steps_of(*partition.program, device, summary))
-        summary.steps.push_back(std::move(step));
+      const Device& device = partition.on_fallback ? *preferred.fallback_device() : preferred;
+      list_commands(*partition.program, device.name(), summary.commands, summary);
     } else if (partition.host) {
       const Graph& graph = **partition.host;
       for (const Node& node : graph.nodes()) {
-        summary.steps.push_back({"reference", "host", CommandKind::compute, node.op.name(), node.label,
-                                 graph.type(node.outputs[0])});
+        const Command command{"reference", CommandKind::compute, node.label, node.op};
+        summary.commands.push_back(command_json(command, "host", graph.type(node.outputs[0])));
       }
     }
   }
@@ -79,20 +68,6 @@ Json terminal_json(const std::string& name, const Type& type) {
   Json shape = Json::array();
   for (const int64_t size : type.shape) shape.push_back(size == kDynamic ? Json() : Json(size));
   return {{"name", name}, {"type", sluice::name_of(type.element)}, {"shape", shape}};
-}
-
-Json steps_json(const std::vector<Step>& steps) {
-  Json list = Json::array();
-  for (const Step& step : steps) {
-    list.push_back({{"kernel", step.kernel},
-                    {"device", step.device},
-                    {"kind", name_of(step.kind)},
-                    {"op", step.op},
-                    {"label", step.label},
-                    {"result", to_string(step.result)}});
-    for (const std::vector<Step>& body : step.bodies) list.back()["bodies"].push_back(steps_json(body));
-  }
-  return list;
 }
 
 void print_as_json(const ModelSetup& setup, const CompiledModel& model, const Summary& summary) {
@@ -108,7 +83,7 @@ void print_as_json(const ModelSetup& setup, const CompiledModel& model, const Su
               {"constant_bytes", summary.constant_bytes},
               {"partitions", model.partitions.size()},
               {"refusals", Json::array()},
-              {"commands", steps_json(summary.steps)}};
+              {"commands", summary.commands}};
   for (const Refusal& refusal : model.refusals)
     report["refusals"].push_back({{"op", refusal.op}, {"label", refusal.label}, {"reason", refusal.reason}});
   for (const ModelInput& input : model.inputs)
@@ -138,12 +113,13 @@ void print_as_text(const ModelSetup& setup, const CompiledModel& model, const Su
       "commands\n",
       static_cast<double>(summary.constant_bytes) / kMegabyte,
       static_cast<double>(summary.arena_bytes) / kMegabyte,
-      static_cast<double>(summary.arena_lower_bound) / kMegabyte, summary.steps.size());
+      static_cast<double>(summary.arena_lower_bound) / kMegabyte, summary.commands.size());
   std::map<std::string, int> counts;
-  for (const Step& step : summary.steps) {
-    ++counts[step.kind == CommandKind::compute
-                 ? fmt::format("{} by kernel {} on {}", step.op, step.kernel, step.device)
-                 : std::string(name_of(step.kind))];
+  for (const Json& command : summary.commands) {
+    const auto field = [&](const char* key) { return command.at(key).get<std::string>(); };
+    ++counts[field("kind") == name_of(CommandKind::compute)
+                 ? fmt::format("{} by kernel {} on {}", field("op"), field("kernel"), field("device"))
+                 : field("kind")];
   }
   for (const auto& [what, count] : counts) fmt::print("  {:5} {}\n", count, what);
   if (model.fixed_point) {

@@ -5,7 +5,6 @@
 #include "core/base/error.hpp"
 #include "devices/registry.hpp"
 #include "pipelines/cli/model_setup.hpp"
-#include "pipelines/cli/models.hpp"
 #include "pipelines/cli/npy.hpp"
 #include "pipelines/run/run.hpp"
 
@@ -213,7 +212,7 @@ class CommandLine {
         app_.add_subcommand("models", "List and download pretrained models")->require_subcommand(1);
     command = models->add_subcommand("list", "List the catalogue");
     add_json(command);
-    command->callback([this] { list_models(format_ == Format::json); });
+    command->callback([this] { list_models(format_); });
     command = models->add_subcommand("pull", "Download a model into the cache");
     command->add_option("NAME", model_.model, "A name from `sluice models list`")->required();
     command->callback([this] { pull_model(model_.model); });

@@ -1,12 +1,11 @@
 #include "pipelines/cli/model_setup.hpp"
 
-#include <fmt/ranges.h>
-
 #include <charconv>
 #include <cmath>
 #include <random>
 
 #include "core/base/error.hpp"
+#include "core/base/text.hpp"
 #include "core/graph/interpret.hpp"
 #include "core/media/audio/examples.hpp"
 #include "core/media/descriptions/catalogue.hpp"
@@ -71,7 +70,7 @@ std::vector<std::optional<std::string>> by_input(const Signature& signature,
     const bool named = input < inputs.size();
     require(named || (inputs.size() == 1 && setting.find('=') == std::string::npos),
             "'{}' names no input of the model, which has {}", setting,
-            names.empty() ? "none" : fmt::to_string(fmt::join(names, ", ")));
+            names.empty() ? "none" : joined(names));
     if (!named) input = 0;
     require(!values[input], "input '{}' is given twice", inputs[input].name);
     values[input] = setting.substr(named ? inputs[input].name.size() + 1 : 0);

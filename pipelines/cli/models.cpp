@@ -1,6 +1,5 @@
-#include "pipelines/cli/models.hpp"
-
 #include <curl/curl.h>
+#include <fmt/ranges.h>
 #include <openssl/sha.h>
 #include <spawn.h>
 #include <sys/mman.h>
@@ -16,8 +15,9 @@
 #include "core/base/error.hpp"
 #include "core/base/file.hpp"
 #include "core/media/descriptions/catalogue.hpp"
+#include "pipelines/cli/commands.hpp"
 
-namespace sluice {
+namespace sluice::cli {
 namespace {
 
 constexpr uint64_t kMaxModelBytes = uint64_t{2} << 30;  // all that an ONNX file can hold
@@ -88,9 +88,7 @@ std::string download(const CatalogueEntry& entry) {
 std::string sha256(std::string_view bytes) {
   std::array<unsigned char, SHA256_DIGEST_LENGTH> sum{};
   SHA256(reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size(), sum.data());
-  std::string text;
-  for (const unsigned char byte : sum) text += fmt::format("{:02x}", byte);
-  return text;
+  return fmt::format("{:02x}", fmt::join(sum, ""));
 }
 
 /// A file in memory that a child process inherits and can open by the same path.
@@ -168,7 +166,7 @@ void print_table(const std::vector<CatalogueEntry>& entries) {
 
 }  // namespace
 
-void list_models(bool json) { (json ? print_json : print_table)(read_catalogue()); }
+void list_models(Format format) { (format == Format::json ? print_json : print_table)(read_catalogue()); }
 
 void pull_model(const std::string& name) {
   for (const CatalogueEntry& entry : read_catalogue()) {
@@ -180,4 +178,4 @@ void pull_model(const std::string& name) {
   fail("there is no model called '{}': see `sluice models list`", name);
 }
 
-}  // namespace sluice
+}  // namespace sluice::cli

@@ -27,14 +27,14 @@ std::string_view field(std::string_view header, std::string_view key, char open,
 }
 
 Element parse_element(std::string_view code) {
-  const auto* found = std::find(kCodes.begin(), kCodes.end(), code.substr(code.empty() ? 0 : 1));
+  const auto* found = std::ranges::find(kCodes, code.substr(code.empty() ? 0 : 1));
   require(found != kCodes.end() && code[0] != '>', "its dtype is '{}', not a little-endian number or bool",
           code);
   return static_cast<Element>(found - kCodes.begin());
 }
 
 Shape parse_shape(std::string text) {
-  std::replace(text.begin(), text.end(), ',', ' ');
+  std::ranges::replace(text, ',', ' ');
   std::istringstream sizes(text);
   Shape shape;
   for (int64_t size = 0; sizes >> size;) shape.push_back(size);
@@ -55,8 +55,8 @@ Tensor parse(std::string_view bytes) {
     return Tensor::copy_of(type, data);
 
   Ints reversed = plain_order(type.rank());
-  std::reverse(reversed.begin(), reversed.end());
-  std::reverse(type.shape.begin(), type.shape.end());
+  std::ranges::reverse(reversed);
+  std::ranges::reverse(type.shape);
   const Tensor stored = Tensor::copy_of(type, data);
   return Op(ops::Transpose{reversed}).run({&stored, 1}).front();
 }
