@@ -1,10 +1,10 @@
 #include "devices/opencl/traits.hpp"
 
 #include <array>
-#include <charconv>
 #include <cstdlib>
 
 #include "core/base/error.hpp"
+#include "core/base/parse.hpp"
 
 namespace sluice::opencl {
 namespace {
@@ -30,12 +30,10 @@ const Traits& traits_named(std::string_view name) {
 }
 
 std::optional<size_t> number_from(const char* variable) {
-  const char* value = std::getenv(variable);
-  const std::string_view text = value != nullptr ? value : "";
-  if (text.empty()) return std::nullopt;
-  size_t number = 0;
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
-  require(end == text.end() && error == std::errc(), "{} is '{}': it must be a whole number", variable, text);
+  const char* text = std::getenv(variable);
+  if (text == nullptr || *text == 0) return std::nullopt;
+  const std::optional<size_t> number = parse_number<size_t>(text);
+  require(number.has_value(), "{} is '{}': it must be a whole number", variable, text);
   return number;
 }
 

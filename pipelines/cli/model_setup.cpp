@@ -5,7 +5,7 @@
 #include <random>
 
 #include "core/base/error.hpp"
-#include "core/base/text.hpp"
+#include "core/base/parse.hpp"
 #include "core/graph/interpret.hpp"
 #include "core/media/audio/examples.hpp"
 #include "core/media/descriptions/catalogue.hpp"
@@ -79,10 +79,9 @@ std::vector<std::optional<std::string>> by_input(const Signature& signature,
 }
 
 float parse_factor(const std::string& text) {
-  float factor = 0;
-  const char* end = text.data() + text.size();
-  require(std::from_chars(text.data(), end, factor).ptr == end && factor >= 1e-20F && factor <= 1e20F,
-          "the scale factor '{}' is not a number from 1e-20 to 1e20", text);
+  const float factor = parse_number<float>(text).value_or(0);
+  require(factor >= 1e-20F && factor <= 1e20F, "the scale factor '{}' is not a number from 1e-20 to 1e20",
+          text);
   return factor;
 }
 

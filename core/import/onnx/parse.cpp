@@ -1,7 +1,7 @@
 #include <algorithm>
-#include <charconv>
 
 #include "core/base/error.hpp"
+#include "core/base/parse.hpp"
 #include "core/import/onnx/model.hpp"
 #include "core/import/onnx/sluice_onnx.pb.h"
 
@@ -27,10 +27,9 @@ int64_t standard_opset(const Repeated<schema::OperatorSetIdProto>& opsets) {
 }
 
 uint64_t parse_offset(const std::string& text) {
-  uint64_t number = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-  require(error == std::errc() && end == text.data() + text.size(), "'{}' is not a file offset", text);
-  return number;
+  const std::optional<uint64_t> number = parse_number<uint64_t>(text);
+  require(number.has_value(), "'{}' is not a file offset", text);
+  return *number;
 }
 
 template <class T>
