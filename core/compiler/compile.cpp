@@ -37,7 +37,7 @@ struct GraphPass {
   std::string_view name;
   Graph (*run)(const Graph&, const Target&);
   bool (*applies)(const Target&, Precision) = always;
-  /// A pass copies the graph even where it changes nothing; this spares that.
+  /// If false, the pass is skipped: it would copy the whole graph and change nothing.
   bool (*finds_work)(const Graph&) = [](const Graph& /*any*/) { return true; };
 };
 

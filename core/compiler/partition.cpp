@@ -19,7 +19,7 @@ Place place_of(Stage stage) {
 
 class Partitioner {
  public:
-  Partitioner(const Graph& graph, const Target& target) : graph_(graph), leaves_(graph), slots_(graph) {
+  Partitioner(const Graph& graph, const Target& target) : graph_(graph), live_out_(graph), slots_(graph) {
     const std::vector<std::optional<Place>> places = find_places(target);
     stages_ = earliest_stages(places, 0);
     if (!result_.refusals.empty()) {
@@ -37,14 +37,14 @@ class Partitioner {
     for (const Node& node : graph_.nodes()) {
       for (const ValueId input : node.inputs) {
         if (graph_.producer(input) != nullptr && stages_[input] != stages_[node.outputs.front()])
-          leaves_[input] = true;
+          live_out_[input] = true;
       }
     }
-    for (const Terminal& output : graph_.outputs()) leaves_[output.value] = true;
+    for (const Terminal& output : graph_.outputs()) live_out_[output.value] = true;
 
     std::map<Stage, Values> results;
     for (const ValueId value : values_of(graph_)) {
-      if (!leaves_[value]) continue;
+      if (!live_out_[value]) continue;
       results[graph_.producer(value) != nullptr ? stages_[value] : parts.begin()->first].push_back(value);
     }
     for (const auto& [stage, nodes] : parts) result_.parts.push_back(extract(stage, nodes, results[stage]));
@@ -112,7 +112,7 @@ class Partitioner {
     }
     for (const ValueId value : results) {
       admit(value);
-      part.graph.add_output({}, copier.image(value));
+      part.graph.add_output({}, copier.lookup(value));
       slots_[value] = next_slot_++;
     }
     return part;
@@ -121,7 +121,7 @@ class Partitioner {
   const Graph& graph_;
   Partitioning result_;
   ValueMap<Stage> stages_;
-  ValueMap<bool> leaves_;  // wanted outside its own part
+  ValueMap<bool> live_out_;  // wanted outside its own part
   ValueMap<uint32_t> slots_;
   uint32_t next_slot_ = 0;
 };

@@ -50,16 +50,16 @@ bool is_canonical(const Graph& graph) {
 
 }  // namespace
 
-ValueId Copier::image(ValueId value) {
-  std::optional<ValueId>& image = images_[value];
-  if (!image) image = to_.add_constant(from_.constant(value));
-  return *image;
+ValueId Copier::lookup(ValueId value) {
+  std::optional<ValueId>& copy = copies_[value];
+  if (!copy) copy = to_.add_constant(from_.constant(value));
+  return *copy;
 }
 
-Values Copier::images(const Values& values) {
+Values Copier::lookup(const Values& values) {
   Values result;
   result.reserve(values.size());
-  for (const ValueId value : values) result.push_back(image(value));
+  for (const ValueId value : values) result.push_back(lookup(value));
   return result;
 }
 
@@ -70,12 +70,12 @@ void Copier::copy_inputs() {
 
 void Copier::copy_node(const Node& node) {
   to_.set_label(node.label);
-  const Values results = to_.add_node(node.op, images(node.inputs));
+  const Values results = to_.add_node(node.op, lookup(node.inputs));
   for (size_t i = 0; i < results.size(); ++i) set(node.outputs[i], results[i]);
 }
 
 void Copier::copy_outputs() {
-  for (const Terminal& output : from_.outputs()) to_.add_output(output.name, image(output.value));
+  for (const Terminal& output : from_.outputs()) to_.add_output(output.name, lookup(output.value));
 }
 
 Graph canonical(const Graph& graph) {
@@ -104,7 +104,7 @@ Graph rewrite(const Graph& graph, const Rule& rule) {
   Copier copier(graph, result);
   copier.copy_inputs();
   for (const Node& node : graph.nodes()) {
-    const Values inputs = copier.images(node.inputs);
+    const Values inputs = copier.lookup(node.inputs);
     for (const ValueId input : inputs) result.count_uses(input, 0);
     result.set_label(node.label);
     in_context(node.label.empty() ? node.op.name() : node.label, [&] {

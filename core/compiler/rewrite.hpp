@@ -6,15 +6,16 @@
 
 namespace sluice {
 
-/// Copies values from one graph into another, constants when they are first asked for.
+/// Copies nodes from one graph into another, and maps each old value to its new one. A constant is copied
+/// when it is first looked up.
 class Copier {
  public:
-  Copier(const Graph& from, Graph& to) : from_(from), to_(to), images_(from) {}
+  Copier(const Graph& from, Graph& to) : from_(from), to_(to), copies_(from) {}
 
-  void set(ValueId value, ValueId image) { images_[value] = image; }
-  [[nodiscard]] bool has(ValueId value) const { return images_[value].has_value(); }
-  ValueId image(ValueId value);
-  Values images(const Values& values);
+  void set(ValueId value, ValueId copy) { copies_[value] = copy; }
+  [[nodiscard]] bool has(ValueId value) const { return copies_[value].has_value(); }
+  ValueId lookup(ValueId value);
+  Values lookup(const Values& values);
   void copy_inputs();
   void copy_node(const Node& node);
   void copy_outputs();
@@ -22,14 +23,14 @@ class Copier {
  private:
   const Graph& from_;
   Graph& to_;
-  ValueMap<std::optional<ValueId>> images_;
+  ValueMap<std::optional<ValueId>> copies_;
 };
 
 /// Drops what no output needs and orders the rest depth first from the outputs, so that the result does
 /// not depend on the order in which the graph was built.
 Graph canonical(const Graph& graph);
 
-/// A node seen from its result.
+/// The op and the operands of the node that produces a value; false if the match failed.
 template <class T>
 struct Match {
   const T* op = nullptr;
@@ -50,12 +51,12 @@ class Rewriter : public Graph {
     return op != nullptr ? Match<T>{op, node->inputs} : Match<T>{};
   }
 
-  [[nodiscard]] bool is_sole(ValueId value) const { return uses_[value] == 1; }
+  [[nodiscard]] bool has_single_use(ValueId value) const { return uses_[value] == 1; }
 
   /// Matches only if nothing else uses the value, so that absorbing its producer repeats no work.
   template <class T>
-  [[nodiscard]] Match<T> match_sole(ValueId value) const {
-    return is_sole(value) ? match<T>(value) : Match<T>{};
+  [[nodiscard]] Match<T> match_single_use(ValueId value) const {
+    return has_single_use(value) ? match<T>(value) : Match<T>{};
   }
 
   /// The value of a float constant that has one element.

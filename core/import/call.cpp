@@ -10,21 +10,21 @@ ops::Expr Call::operator[](size_t index) const {
   return inputs_[index];
 }
 
-Tensor Call::fixed(size_t index) const {
+Tensor Call::const_tensor(size_t index) const {
   Tensor value = required_value((*this)[index]);
   require(static_cast<bool>(value), "input {} is computed from the data, which is not supported", index);
   return value;
 }
 
-Shape Call::fixed_shape(size_t index) const {
-  Shape shape = fixed_ints(index);
+Shape Call::const_shape(size_t index) const {
+  Shape shape = const_ints(index);
   require(shape.size() <= kMaxRank, "input {} has {} sizes; the limit is {}", index, shape.size(), kMaxRank);
   static_cast<void>(element_count(shape));  // refuses negative and absurd sizes
   return shape;
 }
 
 Tensor Call::one_number(size_t index) const {
-  Tensor value = fixed(index);
+  Tensor value = const_tensor(index);
   require(value.count() == 1, "input {} must be one number", index);
   return value;
 }

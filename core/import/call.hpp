@@ -24,14 +24,14 @@ class Call {
   ops::Expr operator[](size_t index) const;
 
   // Inputs whose values the import needs. These may throw NeedsValues.
-  [[nodiscard]] Tensor fixed(size_t index) const;
-  [[nodiscard]] Ints fixed_ints(size_t index) const { return fixed(index).to_ints(); }
+  [[nodiscard]] Tensor const_tensor(size_t index) const;
+  [[nodiscard]] Ints const_ints(size_t index) const { return const_tensor(index).to_ints(); }
   /// An input that lists sizes.
-  [[nodiscard]] Shape fixed_shape(size_t index) const;
-  [[nodiscard]] double fixed_number(size_t index) const {
+  [[nodiscard]] Shape const_shape(size_t index) const;
+  [[nodiscard]] double const_number(size_t index) const {
     return one_number(index).cast(Element::f64).as<double>()[0];
   }
-  [[nodiscard]] int64_t fixed_integer(size_t index) const { return one_number(index).to_ints()[0]; }
+  [[nodiscard]] int64_t const_integer(size_t index) const { return one_number(index).to_ints()[0]; }
 
  private:
   [[nodiscard]] Tensor one_number(size_t index) const;

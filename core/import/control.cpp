@@ -13,7 +13,7 @@ namespace {
 
 using namespace ops;
 
-constexpr int64_t kMaxUnrolledTurns = 1024;
+constexpr int64_t kMaxUnrolledTrips = 1024;
 
 /// `outer` has, for each input, the operand that it always equals, if there is one.
 Subgraph close_over(const Exprs& outer, const Types& types, const BodyBuilder& build) {
@@ -32,8 +32,9 @@ Subgraph close_over(const Exprs& outer, const Types& types, const BodyBuilder& b
   }
 }
 
-/// Builds the body again until its carried inputs allow every size that they come to have.
-Subgraph settled_body(const Loop& loop, const Exprs& operands, const BodyBuilder& build) {
+/// Iterates to a fixed point: rebuilds the body until the types of its carried inputs cover every size that
+/// they take.
+Subgraph infer_body(const Loop& loop, const Exprs& operands, const BodyBuilder& build) {
   Types types;
   Exprs outer;
   for (size_t i = 0; i < loop.inputs.size(); ++i) {
@@ -76,23 +77,23 @@ Exprs add_loop(Loop loop, Exprs operands, const BodyBuilder& build) {
     slicing.axis = operands[Loop::kControls + i].axis(slicing.axis);
     slicing.check();
   }
-  // The number of turns is a size of whatever is joined.
+  // The number of iterations is a size of whatever is joined.
   if (std::ranges::any_of(loop.outputs,
                           [](const LoopOutput& output) { return output.collect != Collect::last; })) {
     specialise_on(operands[0]);
     specialise_on(operands[1]);
   }
-  const int64_t turns = loop.max_iterations(operands[0].graph().operands(ids(operands))).value_or(INT64_MAX);
-  const bool can_unroll = turns > 0 && turns <= kMaxUnrolledTurns;
+  const int64_t trips = loop.max_iterations(operands[0].graph().operands(ids(operands))).value_or(INT64_MAX);
+  const bool can_unroll = trips > 0 && trips <= kMaxUnrolledTrips;
 
   std::exception_ptr failure;
   try {
-    loop.body = settled_body(loop, operands, build);
+    loop.body = infer_body(loop, operands, build);
   } catch (const Error&) {
     failure = std::current_exception();
   }
   if (can_unroll && (failure || !has_static_sizes(*loop.body))) {
-    if (std::optional<Exprs> results = loop.unroll(operands, turns, build)) return *results;
+    if (std::optional<Exprs> results = loop.unroll(operands, trips, build)) return *results;
   }
   if (failure) std::rethrow_exception(failure);
 
@@ -150,7 +151,7 @@ Exprs add_recurrent(const RecurrentLayer& layer) {
 }
 
 std::vector<bool> parse_directions(std::string_view name) {
-  const size_t choice = choose("direction", name, {"forward", "reverse", "bidirectional"});
+  const size_t choice = parse_enum("direction", name, {"forward", "reverse", "bidirectional"});
   return choice == 2 ? std::vector{false, true} : std::vector{choice == 1};
 }
 

@@ -8,7 +8,7 @@
 namespace sluice::importing {
 
 /// Adds `loop`, with a body from `build` whose types follow from the operands. A short loop whose sizes
-/// change from turn to turn is unrolled instead, which keeps them static. May throw NeedsValues.
+/// change between iterations is unrolled instead, which keeps them static. May throw NeedsValues.
 ops::Exprs add_loop(ops::Loop loop, ops::Exprs operands, const ops::BodyBuilder& build);
 
 /// Adds only the branch that is taken, if that is known. May throw NeedsValues.

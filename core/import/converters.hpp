@@ -24,7 +24,7 @@ struct Converter {
 
 /// The converter for an op that is one function of its first input.
 template <ops::UnaryKind kKind, class FormatCall>
-Results plain(const FormatCall& call) {
+Results unary_op(const FormatCall& call) {
   return ops::unary(kKind, call[0]);
 }
 
@@ -34,28 +34,28 @@ std::vector<Converter<FormatCall>> common_converters() {
   using namespace ops;
   using U = UnaryKind;
   return {
-      {"Abs", plain<U::abs>},
-      {"Acos", plain<U::acos>},
-      {"Acosh", plain<U::acosh>},
-      {"Asin", plain<U::asin>},
-      {"Asinh", plain<U::asinh>},
-      {"Atan", plain<U::atan>},
-      {"Atanh", plain<U::atanh>},
-      {"BitwiseNot", plain<U::invert>},
-      {"Cos", plain<U::cos>},
-      {"Cosh", plain<U::cosh>},
-      {"Exp", plain<U::exp>},
+      {"Abs", unary_op<U::abs>},
+      {"Acos", unary_op<U::acos>},
+      {"Acosh", unary_op<U::acosh>},
+      {"Asin", unary_op<U::asin>},
+      {"Asinh", unary_op<U::asinh>},
+      {"Atan", unary_op<U::atan>},
+      {"Atanh", unary_op<U::atanh>},
+      {"BitwiseNot", unary_op<U::invert>},
+      {"Cos", unary_op<U::cos>},
+      {"Cosh", unary_op<U::cosh>},
+      {"Exp", unary_op<U::exp>},
       {"IsNaN", [](const FormatCall& c) -> Results { return unary(U::invert, equal(c[0], c[0])); }},
-      {"Log", plain<U::log>},
+      {"Log", unary_op<U::log>},
       {"Mish",
        [](const FormatCall& c) -> Results { return c[0] * unary(U::tanh, unary(U::softplus, c[0])); }},
-      {"Sigmoid", plain<U::sigmoid>},
-      {"Sign", plain<U::sign>},
-      {"Sin", plain<U::sin>},
-      {"Sinh", plain<U::sinh>},
-      {"Sqrt", plain<U::sqrt>},
-      {"Tan", plain<U::tan>},
-      {"Tanh", plain<U::tanh>},
+      {"Sigmoid", unary_op<U::sigmoid>},
+      {"Sign", unary_op<U::sign>},
+      {"Sin", unary_op<U::sin>},
+      {"Sinh", unary_op<U::sinh>},
+      {"Sqrt", unary_op<U::sqrt>},
+      {"Tan", unary_op<U::tan>},
+      {"Tanh", unary_op<U::tanh>},
   };
 }
 

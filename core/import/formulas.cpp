@@ -103,7 +103,7 @@ Expr space_to_depth(Expr x, int64_t block, bool blocks_first) {
 
 Expr reverse_sequences(Expr x, Expr lengths, int64_t time_axis, int64_t batch_axis) {
   const Shape shape = known_shape(x);
-  const Expr steps = along_axis(numbers(x, x.size(time_axis)), time_axis, x.rank());
+  const Expr steps = along_axis(arange(x, x.size(time_axis)), time_axis, x.rank());
   lengths = along_axis(lengths, batch_axis, x.rank());
   const Expr sources = select(less(steps, lengths), lengths - 1 - steps, steps);
   return gather_elements(x, broadcast(sources, shape), time_axis);
@@ -114,7 +114,7 @@ Expr one_hot(Expr indices, int64_t depth, int64_t axis, bool count_from_end) {
   indices = unsqueeze(cast(indices, Element::i64), {axis});
   if (count_from_end)
     indices = select(less(indices, indices.scalar(0)), indices + static_cast<double>(depth), indices);
-  return equal(indices, along_axis(numbers(indices, depth), axis, indices.rank()));
+  return equal(indices, along_axis(arange(indices, depth), axis, indices.rank()));
 }
 
 }  // namespace sluice::importing

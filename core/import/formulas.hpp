@@ -11,7 +11,7 @@ namespace sluice::importing {
 /// Fails if a size depends on the data.
 Shape known_shape(ops::Expr x);
 /// The constant 0, 1, ... `count` - 1, in the graph of `like`.
-inline ops::Expr numbers(ops::Expr like, int64_t count) {
+inline ops::Expr arange(ops::Expr like, int64_t count) {
   return like.with(Tensor::ints(ops::counting(0, count)));
 }
 

@@ -106,7 +106,8 @@ Ints ceil_overhang(const ops::Window& window, const Shape& spatial, bool starts_
   return overhang;
 }
 
-size_t choose(std::string_view what, std::string_view name, std::initializer_list<std::string_view> names) {
+size_t parse_enum(std::string_view what, std::string_view name,
+                  std::initializer_list<std::string_view> names) {
   const auto* found = std::ranges::find(names, name);
   require(found != names.end(), "the {} '{}' is not supported", what, name);
   return found - names.begin();
@@ -114,14 +115,14 @@ size_t choose(std::string_view what, std::string_view name, std::initializer_lis
 
 Coordinates parse_coordinates(std::string_view name) {
   return static_cast<Coordinates>(
-      choose("coordinate transformation", name,
-             {"half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners", "asymmetric",
-              "tf_half_pixel_for_nn", "tf_crop_and_resize"}));
+      parse_enum("coordinate transformation", name,
+                 {"half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners", "asymmetric",
+                  "tf_half_pixel_for_nn", "tf_crop_and_resize"}));
 }
 
 Rounding parse_rounding(std::string_view name) {
   return static_cast<Rounding>(
-      choose("rounding", name, {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil", "simple"}));
+      parse_enum("rounding", name, {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil", "simple"}));
 }
 
 double source_coordinate(Coordinates coordinates, const AxisScaling& scaling, int64_t index) {

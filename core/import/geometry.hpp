@@ -62,6 +62,7 @@ double source_coordinate(Coordinates coordinates, const AxisScaling& scaling, in
 ops::Resize make_resize(const Resampling& how, std::vector<AxisScaling> axes);
 
 /// The position of `name` in `names`. Fails, calling it a `what`, if it is not there.
-size_t choose(std::string_view what, std::string_view name, std::initializer_list<std::string_view> names);
+size_t parse_enum(std::string_view what, std::string_view name,
+                  std::initializer_list<std::string_view> names);
 
 }  // namespace sluice::importing

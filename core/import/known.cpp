@@ -62,7 +62,7 @@ Elements trace(const Graph& graph, ValueId value, int& steps_left) {
   if (!moves ||
       !std::ranges::all_of(node->inputs, [&](ValueId input) { return is_few_integers(graph.type(input)); }))
     return elements;
-  // Run on the numbers of its operands' elements, the op shows where each goes.
+  // Running the op on element indices, in place of the data, shows where each element ends up.
   Elements sources;
   std::vector<Tensor> numbers;
   for (const ValueId input : node->inputs) {

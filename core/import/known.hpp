@@ -6,8 +6,8 @@
 
 namespace sluice::importing {
 
-/// Throws NeedsValues if binding small integer inputs of the model would make `value` a constant. For what
-/// can also be left to run time, at a cost.
+/// Throws NeedsValues if binding small integer inputs of the model would make `value` a constant. It is for
+/// values that could also be computed at run time, but more slowly.
 void specialise_on(ops::Expr value);
 
 /// The value's data. Throws NeedsValues if binding small inputs would give that; else gives an empty tensor.

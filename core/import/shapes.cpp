@@ -130,7 +130,7 @@ Expr range(Expr start, Expr limit, Expr step) {
   return emit(Range{}, {start, limit, step});
 }
 
-Exprs best_of(Expr x, int64_t axis, Expr k, bool largest) {
+Exprs top_k_by(Expr x, int64_t axis, Expr k, bool largest) {
   k = reshape(as_sizes(k), {1});
   if (k.constant() && x.size(axis) != kDynamic) return top_k(x, axis, element_count(known_sizes(k)), largest);
   Exprs ranked = top_k(x, axis, std::nullopt, largest);

@@ -24,7 +24,7 @@ ops::Exprs split_by(ops::Expr x, int64_t axis, ops::Expr sizes);
 ops::Expr tile_by(ops::Expr x, ops::Expr repeats);
 ops::Expr range(ops::Expr start, ops::Expr limit, ops::Expr step);
 /// TopK, whose `k` is one integer.
-ops::Exprs best_of(ops::Expr x, int64_t axis, ops::Expr k, bool largest);
+ops::Exprs top_k_by(ops::Expr x, int64_t axis, ops::Expr k, bool largest);
 /// The product of the sizes on axes [begin, end), as i64[1].
 ops::Expr count_between(ops::Expr x, int64_t begin, int64_t end);
 

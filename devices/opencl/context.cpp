@@ -96,7 +96,7 @@ cl::Buffer Context::allocate(uint64_t bytes, std::string_view purpose, cl_mem_fl
   return {handle, flags, std::max<uint64_t>(bytes, kAlignment)};
 }
 
-std::shared_ptr<Context> Connection::context() {
+std::shared_ptr<Context> ContextProvider::context() {
   const std::lock_guard lock(mutex_);
   if (!context_ || context_->lost) context_ = std::make_shared<Context>(adapter);
   return context_;

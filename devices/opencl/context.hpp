@@ -15,7 +15,7 @@ namespace sluice::opencl {
 
 /// Runs `action`; an OpenCL error that leaves it becomes an Error.
 template <class Action>
-decltype(auto) guarded(Action&& action) {
+decltype(auto) translate_errors(Action&& action) {
   try {
     return action();
   } catch (const cl::Error& error) {
@@ -76,9 +76,9 @@ class Context {
 };
 
 /// Hands out a device's context, and a new one after that is lost. Thread-safe.
-class Connection {
+class ContextProvider {
  public:
-  explicit Connection(Adapter to) : adapter(std::move(to)) {}
+  explicit ContextProvider(Adapter to) : adapter(std::move(to)) {}
   std::shared_ptr<Context> context();
 
   const Adapter adapter;

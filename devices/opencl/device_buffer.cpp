@@ -47,7 +47,7 @@ std::byte* DeviceBuffer::map_contents() {
   if (!placement_ || placement_->fence.empty()) return host_.data();
   Worker worker;
   worker.start([from = placement_, to = host_] {
-    guarded([&] {
+    translate_errors([&] {
       const cl::CommandQueue queue(from->context->handle, from->context->adapter.device);
       Events events;
       queue.enqueueReadBuffer(from->memory, CL_TRUE, 0, to.type().bytes(), to.data(), &from->fence,

@@ -12,7 +12,8 @@
 #include "devices/opencl/plan.hpp"
 
 // Each request has a queue, an arena and pinned staging memory of its own, so one request's upload, another's
-// kernels and a third's download overlap. It calls the driver only on its worker, which it can leave behind.
+// kernels and a third's download overlap. It calls the driver only on a worker thread, which it abandons if
+// the driver hangs.
 
 namespace sluice::opencl {
 namespace {
@@ -44,8 +45,8 @@ std::shared_ptr<const Constants> upload(const std::vector<Tensor>& tensors, Cont
 }
 
 /// A plan's kernels and constants in one context.
-struct Resident {
-  Resident(const Plan& plan, std::shared_ptr<Context> in) : context(std::move(in)) {
+struct DeviceProgram {
+  DeviceProgram(const Plan& plan, std::shared_ptr<Context> in) : context(std::move(in)) {
     const cl::CommandQueue queue(context->handle, context->adapter.device);
     std::vector<const Launch*> launches;
     for (const Step& step : plan.steps) {
@@ -62,18 +63,18 @@ struct Resident {
 };
 
 /// What the requests of one program share.
-class Shared {
+class SharedPlan {
  public:
-  Shared(Plan made, std::shared_ptr<Connection> connection)
-      : plan(std::move(made)), connection_(std::move(connection)) {}
+  SharedPlan(Plan made, std::shared_ptr<ContextProvider> provider)
+      : plan(std::move(made)), provider_(std::move(provider)) {}
 
-  std::shared_ptr<const Resident> resident() {
+  std::shared_ptr<const DeviceProgram> resident() {
     const std::lock_guard lock(mutex_);
     if (!resident_ || resident_->context->lost) {
       resident_.reset();
-      const std::shared_ptr<Context> context = connection_->context();
+      const std::shared_ptr<Context> context = provider_->context();
       try {
-        resident_ = std::make_shared<const Resident>(plan, context);
+        resident_ = std::make_shared<const DeviceProgram>(plan, context);
       } catch (const cl::Error&) {
         context->lost = true;
         throw;
@@ -85,15 +86,15 @@ class Shared {
   const Plan plan;
 
  private:
-  std::shared_ptr<Connection> connection_;
+  std::shared_ptr<ContextProvider> provider_;
   std::mutex mutex_;
-  std::shared_ptr<const Resident> resident_;
+  std::shared_ptr<const DeviceProgram> resident_;
 };
 
 /// Host memory that the device reads and writes directly.
-class Pinned {
+class PinnedBuffer {
  public:
-  Pinned(const Context& context, const cl::CommandQueue& queue, uint64_t size)
+  PinnedBuffer(const Context& context, const cl::CommandQueue& queue, uint64_t size)
       : bytes(std::max<uint64_t>(size, 1)),
         queue_(queue),
         buffer_(context.allocate(bytes, "transfers", CL_MEM_ALLOC_HOST_PTR)) {
@@ -102,9 +103,9 @@ class Pinned {
                                                            bytes, nullptr, events.add("a mapping")));
     events.finish(queue);
   }
-  Pinned(const Pinned&) = delete;
-  Pinned& operator=(const Pinned&) = delete;
-  ~Pinned() { clEnqueueUnmapMemObject(queue_(), buffer_(), data_, 0, nullptr, nullptr); }
+  PinnedBuffer(const PinnedBuffer&) = delete;
+  PinnedBuffer& operator=(const PinnedBuffer&) = delete;
+  ~PinnedBuffer() { clEnqueueUnmapMemObject(queue_(), buffer_(), data_, 0, nullptr, nullptr); }
 
   [[nodiscard]] std::byte* data() const { return data_; }
 
@@ -122,13 +123,13 @@ struct Bindings {
   std::vector<std::shared_ptr<DeviceBuffer>> outputs;
 };
 
-/// One request's share of the device.
-class Session {
+/// One request's queue, buffers and kernels. Its members that call the driver run on the worker.
+class Execution {
  public:
-  explicit Session(std::shared_ptr<Shared> shared) : shared_(std::move(shared)), plan_(shared_->plan) {}
-  Session(const Session&) = delete;
-  Session& operator=(const Session&) = delete;
-  ~Session() {
+  explicit Execution(std::shared_ptr<SharedPlan> shared) : shared_(std::move(shared)), plan_(shared_->plan) {}
+  Execution(const Execution&) = delete;
+  Execution& operator=(const Execution&) = delete;
+  ~Execution() {
     // Transfers that a failed run left in the queue still use the staging memory.
     if (queue_() != nullptr) clFinish(queue_());
   }
@@ -152,8 +153,8 @@ class Session {
     return staging_->data() + (plan_.inputs[index].offset - plan_.inputs_offset);
   }
   [[nodiscard]] std::byte* frames() const { return frames_->data(); }
-  [[nodiscard]] std::byte* faults() const {
-    return staging_->data() + (plan_.faults_offset - plan_.inputs_offset);
+  [[nodiscard]] std::byte* error_flags() const {
+    return staging_->data() + (plan_.error_flags_offset - plan_.inputs_offset);
   }
   [[nodiscard]] Tensors outputs() const { return outputs_; }
   [[nodiscard]] const std::vector<double>& seconds() const { return seconds_; }
@@ -175,8 +176,8 @@ class Session {
     if (frame_bytes != 0)
       queue_.enqueueWriteBuffer(device_frames_, CL_FALSE, 0, frame_bytes, frames(), nullptr,
                                 events.add("an upload"));
-    if (plan_.can_fault)
-      queue_.enqueueFillBuffer(arena_, cl_uchar{0}, plan_.faults_offset, kernels_.size(), nullptr,
+    if (plan_.has_error_flags)
+      queue_.enqueueFillBuffer(arena_, cl_uchar{0}, plan_.error_flags_offset, kernels_.size(), nullptr,
                                events.add("a fill"));
 
     const size_t first_kernel = events.size();
@@ -192,9 +193,9 @@ class Session {
                                  events.add("a download"));
       }
     }
-    if (plan_.can_fault)
-      queue_.enqueueReadBuffer(arena_, CL_FALSE, plan_.faults_offset, kernels_.size(), faults(), nullptr,
-                               events.add("a download"));
+    if (plan_.has_error_flags)
+      queue_.enqueueReadBuffer(arena_, CL_FALSE, plan_.error_flags_offset, kernels_.size(), error_flags(),
+                               nullptr, events.add("a download"));
     wait_for_launchers();
     events.finish(queue_);
     if (!profile) return;
@@ -215,11 +216,12 @@ class Session {
     ++context.launchers;
     const std::unique_ptr<Context, void (*)(Context*)> leave(&context, [](Context* of) { --of->launchers; });
     const std::lock_guard lock(context.launching);
-    for (const Bound& kernel : kernels_)
+    for (const BoundKernel& kernel : kernels_)
       kernel.enqueue(queue_, events != nullptr ? events->add("a kernel") : nullptr);
   }
 
-  /// A thread that spins inside the driver slows one that launches, so it sleeps for as long as there is one.
+  /// Drivers may busy-wait in `clFinish`, which slows other threads that enqueue kernels. So while any thread
+  /// is enqueuing, this one polls and sleeps instead.
   void wait_for_launchers() {
     const std::atomic<int>& launchers = resident_->context->launchers;
     if (launchers > 0) {
@@ -232,7 +234,7 @@ class Session {
   }
 
   void open() {
-    const std::shared_ptr<const Resident> resident = shared_->resident();
+    const std::shared_ptr<const DeviceProgram> resident = shared_->resident();
     const Context& context = *resident->context;
     {
       const std::lock_guard lock(mutex_);
@@ -256,24 +258,24 @@ class Session {
     resident_ = resident;
   }
 
-  std::shared_ptr<Shared> shared_;
+  std::shared_ptr<SharedPlan> shared_;
   const Plan& plan_;
   std::mutex mutex_;
   std::shared_ptr<Context> context_;  // under the mutex
-  std::shared_ptr<const Resident> resident_;
+  std::shared_ptr<const DeviceProgram> resident_;
   cl::CommandQueue queue_;
   cl::Buffer arena_;
   cl::Buffer device_frames_;
-  std::vector<Bound> kernels_;
-  std::optional<Pinned> staging_;
-  std::optional<Pinned> frames_;
+  std::vector<BoundKernel> kernels_;
+  std::optional<PinnedBuffer> staging_;
+  std::optional<PinnedBuffer> frames_;
   std::vector<Tensor> outputs_;
   std::vector<double> seconds_;
 };
 
 class Instance final : public ProgramInstance {
  public:
-  explicit Instance(std::shared_ptr<Shared> shared) : shared_(std::move(shared)) {}
+  explicit Instance(std::shared_ptr<SharedPlan> shared) : shared_(std::move(shared)) {}
   Instance(const Instance&) = delete;
   Instance& operator=(const Instance&) = delete;
   ~Instance() override { close(2s); }
@@ -281,72 +283,73 @@ class Instance final : public ProgramInstance {
   Tensors run(Tensors inputs, std::span<const Sampling> frames, const RunOptions& options) override {
     const Plan& plan = shared_->plan;
     const Clock::time_point start = Clock::now();
-    const Clock::duration limit = options.timeout != 0s ? options.timeout : own_limit();
-    if (!session_) {
-      session_ = std::make_shared<Session>(shared_);
+    const Clock::duration limit = options.timeout != 0s ? options.timeout : default_timeout();
+    if (!execution_) {
+      execution_ = std::make_shared<Execution>(shared_);
       worker_ = std::make_unique<Worker>();
     }
     const uint64_t frame_bytes = plan.sample ? pack_frames(*plan.sample, frames, nullptr) : 0;
-    if (!session_->ready_for(frame_bytes))
-      call(limit, [=](Session& session) { session.prepare(frame_bytes); });
-    if (plan.sample) pack_frames(*plan.sample, frames, session_->frames());
+    if (!execution_->ready_for(frame_bytes))
+      call(limit, [=](Execution& execution) { execution.prepare(frame_bytes); });
+    if (plan.sample) pack_frames(*plan.sample, frames, execution_->frames());
     Bindings bindings;
     for (size_t i = 0; i < inputs.size(); ++i) {
       if (!bindings.inputs.emplace_back(DeviceBuffer::of(inputs[i])) && inputs[i].count() != 0)
-        std::memcpy(session_->input(i), inputs[i].data(), inputs[i].type().bytes());
+        std::memcpy(execution_->input(i), inputs[i].data(), inputs[i].type().bytes());
     }
     std::ranges::transform(options.destinations, std::back_inserter(bindings.outputs), DeviceBuffer::of);
     bindings.outputs.resize(plan.outputs.size());
     const bool profile = options.command_seconds != nullptr;
-    call(limit, [=](Session& session) { session.run(bindings, frame_bytes, profile); });
+    call(limit, [=](Execution& execution) { execution.run(bindings, frame_bytes, profile); });
     last_run_ = Clock::now() - start;
 
     if (profile)
-      options.command_seconds->insert(options.command_seconds->end(), session_->seconds().begin(),
-                                      session_->seconds().end());
-    for (size_t i = 0; plan.can_fault && i < plan.steps.size(); ++i)
-      require(session_->faults()[i] == std::byte{0}, "{}: an index is outside its axis", plan.steps[i].label);
+      options.command_seconds->insert(options.command_seconds->end(), execution_->seconds().begin(),
+                                      execution_->seconds().end());
+    for (size_t i = 0; plan.has_error_flags && i < plan.steps.size(); ++i)
+      require(execution_->error_flags()[i] == std::byte{0}, "{}: an index is outside its axis",
+              plan.steps[i].label);
     outputs_.clear();
     for (size_t i = 0; i < plan.outputs.size(); ++i)
-      outputs_.push_back(bindings.outputs[i] ? options.destinations[i] : session_->outputs()[i]);
+      outputs_.push_back(bindings.outputs[i] ? options.destinations[i] : execution_->outputs()[i]);
     return outputs_;
   }
 
  private:
-  /// With no other device to turn to, a false alarm costs more than a long wait. A driver may compile kernels
-  /// when they first run.
-  [[nodiscard]] Clock::duration own_limit() const {
+  /// The default timeout is long: with no device to fail over to, a false alarm costs more than the wait. A
+  /// driver may compile kernels when they first run.
+  [[nodiscard]] Clock::duration default_timeout() const {
     return last_run_ == 0s ? 15min : std::max<Clock::duration>(1min, 10 * last_run_);
   }
 
-  void call(Clock::duration limit, const std::function<void(Session&)>& action) {
-    worker_->start([session = session_, action] { guarded([&] { action(*session); }); });
+  void call(Clock::duration limit, const std::function<void(Execution&)>& action) {
+    worker_->start([execution = execution_, action] { translate_errors([&] { action(*execution); }); });
     try {
       require(worker_->wait(limit), Cause::device_lost, "OpenCL: the device did not answer within {:.1f} s",
               std::chrono::duration<double>(limit).count());
     } catch (const Error&) {
-      session_->mark_lost();
+      execution_->mark_lost();
       close(100ms);
       throw;
     }
   }
 
-  /// Releasing is a call into the driver like any other.
+  /// Releasing OpenCL objects can hang too, so the worker does it.
   void close(Clock::duration limit) {
     if (!worker_) return;
     try {
       if (worker_->wait(0s)) {
-        worker_->start([session = std::move(session_)] {});
+        worker_->start([execution = std::move(execution_)] {});
         worker_->wait(limit);
       }
     } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): that call was given up
     }
-    session_.reset();
+    execution_.reset();
     worker_.reset();
   }
 
-  std::shared_ptr<Shared> shared_;
-  std::shared_ptr<Session> session_;
+  std::shared_ptr<SharedPlan> shared_;
+  std::shared_ptr<Execution> execution_;
   std::unique_ptr<Worker> worker_;
   std::vector<Tensor> outputs_;
   Clock::duration last_run_{};
@@ -357,28 +360,28 @@ struct Loaded final : LoadedProgram {
     return std::make_unique<Instance>(shared);
   }
 
-  std::shared_ptr<Shared> shared;
+  std::shared_ptr<SharedPlan> shared;
 };
 
 }  // namespace
 
 std::unique_ptr<LoadedProgram> load_program(const Program& program,
-                                            const std::shared_ptr<Connection>& connection) {
-  return guarded([&] {
-    Plan plan(program, connection->adapter.hardware);
-    const std::shared_ptr<Context> context = connection->context();
+                                            const std::shared_ptr<ContextProvider>& provider) {
+  return translate_errors([&] {
+    Plan plan(program, provider->adapter.hardware);
+    const std::shared_ptr<Context> context = provider->context();
     // What could never run is refused before any kernel is built.
     context->require_room(plan.constant_bytes, "its weights");
     context->require_room(plan.arena_bytes, "a request");
     try {
-      apply_tuning(plan, program, *connection);
+      apply_tuning(plan, program, *provider);
       fit_work_groups(plan, program, *context);
     } catch (const cl::Error&) {
       context->lost = true;
       throw;
     }
     auto loaded = std::make_unique<Loaded>();
-    loaded->shared = std::make_shared<Shared>(std::move(plan), connection);
+    loaded->shared = std::make_shared<SharedPlan>(std::move(plan), provider);
     loaded->shared->resident();
     return loaded;
   });

@@ -24,17 +24,17 @@ class OpenClDevice final : public Device {
       : Device({.automatic = is_gpu(adapter.device)}),
         name_(index == 0 ? "opencl" : fmt::format("opencl:{}", index)),
         summary_(std::move(summary)),
-        connection_(std::make_shared<Connection>(std::move(adapter))),
+        provider_(std::make_shared<ContextProvider>(std::move(adapter))),
         fallback_(std::move(fallback)),
-        target_(make_target(connection_->adapter.hardware.traits, fallback_->target())) {}
+        target_(make_target(provider_->adapter.hardware.traits, fallback_->target())) {}
 
   [[nodiscard]] std::string name() const override { return name_; }
   [[nodiscard]] std::string summary() const override { return summary_; }
   [[nodiscard]] const Target& target() const override { return target_; }
-  [[nodiscard]] int concurrency() const override { return connection_->adapter.hardware.traits.requests; }
+  [[nodiscard]] int concurrency() const override { return provider_->adapter.hardware.traits.requests; }
   [[nodiscard]] std::shared_ptr<Device> fallback_device() const override { return fallback_; }
   [[nodiscard]] std::unique_ptr<LoadedProgram> load(const Program& program) const override {
-    return load_program(program, connection_);
+    return load_program(program, provider_);
   }
   [[nodiscard]] Tensor import(Tensor tensor) const override {
     // OpenCL has no empty buffers.
@@ -45,7 +45,7 @@ class OpenClDevice final : public Device {
  private:
   std::string name_;
   std::string summary_;
-  std::shared_ptr<Connection> connection_;
+  std::shared_ptr<ContextProvider> provider_;
   std::shared_ptr<Device> fallback_;
   Target target_;
 };
@@ -128,7 +128,7 @@ Adapter adapter_of(const cl::Device& device) {
 }  // namespace
 
 std::vector<std::shared_ptr<Device>> find_devices(const std::shared_ptr<Device>& fallback) {
-  return guarded([&] {
+  return translate_errors([&] {
     std::vector<std::shared_ptr<Device>> found;
     for (const cl::Device& device : usable_devices()) {
       Adapter adapter = adapter_of(device);

@@ -9,12 +9,12 @@ namespace sluice::opencl {
 
 Plan::Plan(const Program& program, const Hardware& hardware)
     : inputs_offset(aligned_up(program.arena_bytes)) {
-  faults_offset = inputs_offset;
+  error_flags_offset = inputs_offset;
   for (const Type& type : program.inputs) {
-    inputs.push_back({Tensor(type, nullptr), faults_offset});
-    faults_offset += aligned_up(type.bytes());
+    inputs.push_back({Tensor(type, nullptr), error_flags_offset});
+    error_flags_offset += aligned_up(type.bytes());
   }
-  arena_bytes = faults_offset + program.commands.size();
+  arena_bytes = error_flags_offset + program.commands.size();
 
   const auto offset_in_storage = [&](const View& view) {
     const Storage& storage = program.storages[view.storage];
@@ -48,9 +48,9 @@ Plan::Plan(const Program& program, const Hardware& hardware)
       require(!sample, "a program samples frames twice");
       sample = *command.op.as<ops::Sample>();
       step.arguments.push_back({Address::Buffer::frames});
-    } else if (step.launch.extra == Extra::fault) {
-      can_fault = true;
-      step.arguments.push_back({Address::Buffer::arena, faults_offset + steps.size()});
+    } else if (step.launch.extra == Extra::error_flag) {
+      has_error_flags = true;
+      step.arguments.push_back({Address::Buffer::arena, error_flags_offset + steps.size()});
     }
     steps.push_back(std::move(step));
   }
@@ -62,7 +62,7 @@ Plan::Plan(const Program& program, const Hardware& hardware)
   }
 }
 
-Bound::Bound(const Context& context, const cl::Program& program, const Launch& launch)
+BoundKernel::BoundKernel(const Context& context, const cl::Program& program, const Launch& launch)
     : kernel(program, "run"),
       shares_buffer(launch.shares_buffer),
       groups(launch.groups),
@@ -73,7 +73,7 @@ Bound::Bound(const Context& context, const cl::Program& program, const Launch& l
                        copy.data());
 }
 
-void Bound::bind(const std::vector<Address>& arguments, const std::array<cl::Buffer, 3>& buffers) {
+void BoundKernel::bind(const std::vector<Address>& arguments, const std::array<cl::Buffer, 3>& buffers) {
   cl_uint index = 0;
   for (size_t i = 0; i < arguments.size(); ++i) {
     if (!shares_buffer[i]) kernel.setArg(index++, buffers.at(static_cast<size_t>(arguments[i].buffer)));
@@ -82,11 +82,11 @@ void Bound::bind(const std::vector<Address>& arguments, const std::array<cl::Buf
   if (numbers() != nullptr) kernel.setArg(index, numbers);
 }
 
-void Bound::enqueue(const cl::CommandQueue& queue, cl::Event* event) const {
+void BoundKernel::enqueue(const cl::CommandQueue& queue, cl::Event* event) const {
   queue.enqueueNDRangeKernel(kernel, cl::NullRange, groups * threads, threads, nullptr, event);
 }
 
-int64_t most_threads(const Context& context, const cl::Program& program) {
+int64_t max_group_size(const Context& context, const cl::Program& program) {
   const size_t limit =
       cl::Kernel(program, "run").getWorkGroupInfo<CL_KERNEL_WORK_GROUP_SIZE>(context.adapter.device);
   return static_cast<int64_t>(std::clamp<size_t>(limit, 1, INT32_MAX));
@@ -105,8 +105,8 @@ void fit_work_groups(Plan& plan, const Program& program, Context& context) {
     for (size_t i = 0; i < built.size(); ++i) {
       Step& step = plan.steps[unsettled[i]];
       Hardware limited = context.adapter.hardware;
-      limited.most_threads = most_threads(context, built[i]);
-      if (step.launch.threads <= limited.most_threads) continue;
+      limited.max_group_size = max_group_size(context, built[i]);
+      if (step.launch.threads <= limited.max_group_size) continue;
       step.launch =
           in_context(step.label, [&] { return generate(program.commands[unsettled[i]], program, limited); });
       changed.push_back(unsettled[i]);

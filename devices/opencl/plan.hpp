@@ -19,10 +19,11 @@ struct Step {
   std::vector<Tensor> constants;  ///< each starts aligned
 };
 
-/// All that running a program takes, without a handle into the driver or a reference to the program: it
-/// outlives a lost context, and a call that hangs may outlive the program.
+/// All that is needed to run a program. It holds no OpenCL object, so it survives a lost context, and no
+/// reference to the program, which a call that hangs may outlive.
 ///
-/// A request's arena holds the program's own, then the inputs, then a fault byte for each step.
+/// A request's arena holds the program's intermediate values, then the inputs, then an error flag (one byte)
+/// for each step.
 struct Plan {
   Plan(const Program& program, const Hardware& hardware);
 
@@ -37,16 +38,16 @@ struct Plan {
   std::optional<ops::Sample> sample;
   uint64_t constant_bytes = 0;  ///< the most that one step has
   uint64_t inputs_offset = 0;
-  uint64_t faults_offset = 0;
+  uint64_t error_flags_offset = 0;
   uint64_t arena_bytes = 0;
-  bool can_fault = false;
+  bool has_error_flags = false;
 };
 
 constexpr uint64_t aligned_up(uint64_t bytes) { return (bytes + kAlignment - 1) / kAlignment * kAlignment; }
 
 /// A step's kernel with its arguments set.
-struct Bound {
-  Bound(const Context& context, const cl::Program& program, const Launch& launch);
+struct BoundKernel {
+  BoundKernel(const Context& context, const cl::Program& program, const Launch& launch);
   /// `buffers` are in the order of Address::Buffer.
   void bind(const std::vector<Address>& arguments, const std::array<cl::Buffer, 3>& buffers);
   void enqueue(const cl::CommandQueue& queue, cl::Event* event) const;
@@ -60,7 +61,7 @@ struct Bound {
 
 /// The most work-items that a group of this kernel may have. One that needs many registers is allowed fewer
 /// than the device's own limit, and only the driver can tell, once the kernel is built.
-int64_t most_threads(const Context& context, const cl::Program& program);
+int64_t max_group_size(const Context& context, const cl::Program& program);
 
 /// Builds the steps. One whose work-group is over its kernel's limit gets the best variant within that limit.
 void fit_work_groups(Plan& plan, const Program& program, Context& context);
@@ -68,6 +69,6 @@ void fit_work_groups(Plan& plan, const Program& program, Context& context);
 /// Gives each step the variant that timing has found best on this device, if the cache knows one. With
 /// SLUICE_OPENCL_TUNE=N, first times the N likeliest variants of the steps that it does not know.
 /// SLUICE_OPENCL_VARIANT=N takes each step's Nth instead, for tests.
-void apply_tuning(Plan& plan, const Program& program, Connection& connection);
+void apply_tuning(Plan& plan, const Program& program, ContextProvider& provider);
 
 }  // namespace sluice::opencl

@@ -27,7 +27,7 @@ struct Hardware {
   Traits traits;
   int64_t compute_units = 1;
   int64_t local_bytes = 0;
-  int64_t most_threads = 1;  ///< in a work-group
+  int64_t max_group_size = 1;  ///< in a work-group
 };
 
 /// Fails if there is no such row.

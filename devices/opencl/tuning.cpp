@@ -11,9 +11,9 @@ namespace sluice::opencl {
 namespace {
 
 /// Times variants on scratch buffers of the plan's sizes.
-class Bench {
+class KernelTimer {
  public:
-  Bench(const Plan& plan, Context& context)
+  KernelTimer(const Plan& plan, Context& context)
       : context_(context),
         queue_(context.handle, context.adapter.device, CL_QUEUE_PROFILING_ENABLE),
         buffers_{context.allocate(plan.arena_bytes, "a request"),
@@ -28,8 +28,8 @@ class Bench {
   /// Infinity for a variant that the device refuses, or that fails on it.
   double seconds(const Step& step, const Launch& launch, const cl::Program& program) {
     try {
-      if (launch.threads > most_threads(context_, program)) return INFINITY;
-      Bound bound(context_, program, launch);
+      if (launch.threads > max_group_size(context_, program)) return INFINITY;
+      BoundKernel bound(context_, program, launch);
       bound.bind(step.arguments, buffers_);
       std::array<double, 7> times{};
       Events events;
@@ -50,28 +50,28 @@ class Bench {
 };
 
 /// The variants of one step, and of all that are like it.
-struct Contest {
+struct Candidates {
   size_t step = 0;
   std::vector<Launch> launches;
 };
 
-void run_contests(const std::map<std::string, Contest>& contests, const Plan& plan, const Program& program,
-                  Context& context, std::map<std::string, std::string>& winners) {
+void time_candidates(const std::map<std::string, Candidates>& untuned, const Plan& plan,
+                     const Program& program, Context& context, std::map<std::string, std::string>& winners) {
   std::vector<const Launch*> all;
-  for (const auto& [key, contest] : contests) {
-    for (const Launch& launch : contest.launches) all.push_back(&launch);
+  for (const auto& [key, candidates] : untuned) {
+    for (const Launch& launch : candidates.launches) all.push_back(&launch);
   }
   const std::vector<cl::Program> programs = context.build(all, true);
   auto built = programs.begin();
-  Bench bench(plan, context);
-  for (const auto& [key, contest] : contests) {
-    const Command& command = program.commands[contest.step];
+  KernelTimer timer(plan, context);
+  for (const auto& [key, candidates] : untuned) {
+    const Command& command = program.commands[candidates.step];
     std::string report = fmt::format("{} {} {} to {}:", command.kernel, to_string(command.inputs[0].type),
                                      command.inputs.size() > 1 ? to_string(command.inputs[1].shape()) : "",
                                      to_string(command.outputs[0].shape()));
     double least = INFINITY;
-    for (const Launch& launch : contest.launches) {
-      const double seconds = bench.seconds(plan.steps[contest.step], launch, *built++);
+    for (const Launch& launch : candidates.launches) {
+      const double seconds = timer.seconds(plan.steps[candidates.step], launch, *built++);
       report += fmt::format(" {} {:.1f} us,", launch.variant, 1e6 * seconds);
       if (seconds >= least) continue;
       least = seconds;
@@ -85,8 +85,8 @@ void run_contests(const std::map<std::string, Contest>& contests, const Plan& pl
 
 }  // namespace
 
-void apply_tuning(Plan& plan, const Program& program, Connection& connection) {
-  const Hardware& hardware = connection.adapter.hardware;
+void apply_tuning(Plan& plan, const Program& program, ContextProvider& provider) {
+  const Hardware& hardware = provider.adapter.hardware;
   if (const std::optional<size_t> forced = number_from("SLUICE_OPENCL_VARIANT")) {
     for (size_t step = 0; step < plan.steps.size(); ++step) {
       Launch& launch = plan.steps[step].launch;
@@ -97,21 +97,21 @@ void apply_tuning(Plan& plan, const Program& program, Connection& connection) {
   const size_t tries = number_from("SLUICE_OPENCL_TUNE").value_or(0);
   std::vector<std::string> keys(plan.steps.size());
   std::map<std::string, std::string> winners;
-  std::map<std::string, Contest> contests;
+  std::map<std::string, Candidates> untuned;
   for (size_t step = 0; step < plan.steps.size(); ++step) {
     const Launch& first = plan.steps[step].launch;
     if (first.variants == 1) continue;
-    const std::string& key = keys[step] = "tuned-" + digest(connection.adapter.identity + first.source);
-    if (winners.contains(key) || contests.contains(key)) continue;
+    const std::string& key = keys[step] = "tuned-" + digest(provider.adapter.identity + first.source);
+    if (winners.contains(key) || untuned.contains(key)) continue;
     if (std::optional<std::string> winner = read_cache_entry(kCacheFolder, key)) {
       winners[key] = std::move(*winner);
     } else if (tries > 1) {
-      Contest& contest = contests[key] = {step};
+      Candidates& candidates = untuned[key] = {step};
       for (size_t variant = 0; variant < std::min(tries, first.variants); ++variant)
-        contest.launches.push_back(generate(program.commands[step], program, hardware, variant));
+        candidates.launches.push_back(generate(program.commands[step], program, hardware, variant));
     }
   }
-  if (!contests.empty()) run_contests(contests, plan, program, *connection.context(), winners);
+  if (!untuned.empty()) time_candidates(untuned, plan, program, *provider.context(), winners);
 
   for (size_t step = 0; step < plan.steps.size(); ++step) {
     const auto winner = winners.find(keys[step]);

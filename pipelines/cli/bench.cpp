@@ -45,9 +45,9 @@ struct Timed {
 
 std::vector<Timed> profile(const Executable& executable, Request& request, Tensors inputs,
                            const BenchArguments& bench) {
-  constexpr size_t kMostRuns = 200;
+  constexpr size_t kMaxRuns = 200;
   std::vector<std::vector<double>> runs;
-  repeat(bench.seconds, kMostRuns, [&] { request.run(inputs, {}, {bench.threads, &runs.emplace_back()}); });
+  repeat(bench.seconds, kMaxRuns, [&] { request.run(inputs, {}, {bench.threads, &runs.emplace_back()}); });
   std::vector<Timed> timed;
   for (const Partition& partition : executable.model().partitions) {
     if (!partition.program) continue;
@@ -79,7 +79,7 @@ void print_profile(const std::vector<Timed>& timed) {
 }  // namespace
 
 void bench(const ModelArguments& arguments, const BenchArguments& bench, Format format) {
-  constexpr size_t kMostRuns = 1'000'000;
+  constexpr size_t kMaxRuns = 1'000'000;
   ModelSetup setup(arguments, ModelSetup::Missing::invent);
   const auto start = Clock::now();
   const std::shared_ptr<const Executable> executable = setup.compile();
@@ -96,14 +96,14 @@ void bench(const ModelArguments& arguments, const BenchArguments& bench, Format 
   in_context(setup.model.path(), [&] {
     const Progress progress("timing " + setup.model.path());
     const auto run = [&] { request->run(setup.inputs, {}, {threads}); };
-    repeat(bench.seconds / 10, kMostRuns, run);
-    times = repeat(bench.seconds, kMostRuns, run);
+    repeat(bench.seconds / 10, kMaxRuns, run);
+    times = repeat(bench.seconds, kMaxRuns, run);
     if (is_fixed_point) request->run(setup.inputs, {}, {.counters = &counted});
     std::vector<Tensor> imported;
     for (const Tensor& input : setup.inputs)
       imported.push_back(input ? executable->preferred_device().import(input) : input);
     if (std::ranges::any_of(imported, [](const Tensor& input) { return input.buffer() != nullptr; }))
-      resident = repeat(bench.seconds, kMostRuns, [&] { request->run(imported, {}, {threads}); });
+      resident = repeat(bench.seconds, kMaxRuns, [&] { request->run(imported, {}, {threads}); });
     if (bench.profile) timed = profile(*executable, *request, setup.inputs, bench);
   });
 

@@ -14,7 +14,7 @@
 namespace sluice::cli {
 namespace {
 
-constexpr size_t kMostSeconds = 600;  // of audio, over all files
+constexpr size_t kMaxSeconds = 600;  // of audio, over all files
 
 bool is_carried(const Specialisation& inputs, size_t input) {
   return std::ranges::count(inputs.state, input, &StatePorts::input) != 0;
@@ -160,7 +160,7 @@ void quantize_fixed_point(ModelArguments arguments, const std::vector<std::strin
     if (factor == 0 && !recipe->features.is_framed()) factor = 32768;
     const int rate = recipe->framing.rate;
     for (const std::string& file : files)
-      examples.push_back(example_of(*recipe, read_sound(file, rate, kMostSeconds * rate / files.size())));
+      examples.push_back(example_of(*recipe, read_sound(file, rate, kMaxSeconds * rate / files.size())));
   }
 
   const lowpower::Calibrated calibrated = [&] {

@@ -3,45 +3,47 @@
 #include "core/compiler/lowering/lowering.hpp"
 #include "core/graph/ops/movement.hpp"
 
-// One sweep in topological order. A kernel's demand seeds a value's order, and an indifferent kernel
-// inherits its operand's. If the value's users would then need reorders, the orders that they want are
-// tried too, and the one that copies the fewest bytes wins.
+// One sweep in topological order. A result first gets the axis order that its kernel requires, or its
+// operand's if the kernel takes any. If the value's users would then need reorders, the orders that they want
+// are tried too, and the one that copies the fewest bytes wins.
 
 namespace sluice::passes {
 namespace {
 
 constexpr size_t kMaxAlternatives = 4;
 
-class Chooser {
+class LayoutChooser {
  public:
-  explicit Chooser(Lowering& lowering) : l_(lowering), graph_(lowering.graph) {}
+  explicit LayoutChooser(Lowering& lowering) : lowering_(lowering), graph_(lowering.graph) {}
 
   void visit(const Node& node) {
-    if (l_.role(node) == Role::view) {
+    if (lowering_.role(node) == Role::view) {
       const ValueId input = node.inputs[0];
       if (auto place = view_result(node.op, graph_.shape(input), {0, strides(input)})) {
-        l_.homes[node.outputs[0]].place.strides = std::move(place->strides);
+        lowering_.locations[node.outputs[0]].place.strides = std::move(place->strides);
         return;
       }
-      l_.roles[l_.index(node)] = Role::gather;
+      lowering_.roles[lowering_.index(node)] = Role::copy;
     }
     for (size_t result = 0; result < node.outputs.size(); ++result) {
       const ValueId value = node.outputs[result];
       Ints order = inherited_order(node, value);
-      if (l_.role(node) == Role::compute) order = l_.ports(node).outputs[result].adapt(order);
+      if (lowering_.role(node) == Role::compute) order = lowering_.ports(node).outputs[result].adapt(order);
       const Ints inherited = strides_for(graph_.shape(value), order);
-      l_.homes[value].place.strides = l_.keeps_order(node) ? inherited : cheapest(node, value, inherited);
+      lowering_.locations[value].place.strides =
+          lowering_.keeps_order(node) ? inherited : cheapest(node, value, inherited);
     }
   }
 
  private:
-  [[nodiscard]] const Ints& strides(ValueId value) const { return l_.homes[value].place.strides; }
+  [[nodiscard]] const Ints& strides(ValueId value) const { return lowering_.locations[value].place.strides; }
 
   /// The order of the largest operand that is shaped like the result, for kernels that do not care.
   [[nodiscard]] Ints inherited_order(const Node& node, ValueId value) const {
     const Shape& shape = graph_.shape(value);
     const bool joins = node.op.as<ops::Concat>() != nullptr;
-    const bool free = l_.role(node) == Role::compute && l_.ports(node).outputs[0].dense_axes.empty();
+    const bool free =
+        lowering_.role(node) == Role::compute && lowering_.ports(node).outputs[0].dense_axes.empty();
     Ints order = plain_order(shape.size());
     int64_t largest = 0;
     for (const ValueId input : node.inputs) {
@@ -56,7 +58,7 @@ class Chooser {
   }
 
   [[nodiscard]] size_t cost(const Node& node, ValueId value, const Ints& candidate) const {
-    size_t bytes = l_.copied_bytes(value, candidate);
+    size_t bytes = lowering_.copied_bytes(value, candidate);
     if (node.op.as<ops::Concat>() != nullptr) {
       for (const ValueId input : node.inputs) {
         if (!could_lie_at(input, candidate)) bytes += graph_.type(input).bytes();
@@ -66,8 +68,8 @@ class Chooser {
   }
 
   [[nodiscard]] bool could_lie_at(ValueId value, const Ints& wanted) const {
-    const std::optional<Home> root = l_.trace_back(value, {0, wanted});
-    return root && l_.can_write(root->owner, root->place.strides);
+    const std::optional<Location> root = lowering_.trace_back(value, {0, wanted});
+    return root && lowering_.can_write(root->owner, root->place.strides);
   }
 
   /// The layout of `root` under which a view of it would have the order that its user wants.
@@ -78,7 +80,7 @@ class Chooser {
       const Node& node = *graph_.producer(value);
       value = node.inputs[0];
       const Shape& shape = graph_.shape(value);
-      if (node.op.as<ops::Slice>() != nullptr || l_.keeps_order(node)) {
+      if (node.op.as<ops::Slice>() != nullptr || lowering_.keeps_order(node)) {
         place.strides = strides_for(shape, order_of(graph_.shape(node.outputs[0]), place.strides));
       } else if (auto earlier = view_operand(node.op, shape, place)) {
         place = std::move(*earlier);
@@ -90,13 +92,13 @@ class Chooser {
   }
 
   [[nodiscard]] Ints cheapest(const Node& node, ValueId value, Ints best) const {
-    std::vector<Lowering::Mismatch> mismatches = l_.mismatches(value, best);
+    std::vector<Lowering::Mismatch> mismatches = lowering_.mismatches(value, best);
     if (mismatches.empty()) return best;
     mismatches.resize(std::min(mismatches.size(), kMaxAlternatives));
     size_t least = cost(node, value, best);
     for (const Lowering::Mismatch& mismatch : mismatches) {
       std::optional<Ints> candidate = alternative(value, mismatch);
-      if (!candidate || !l_.can_write(value, *candidate)) continue;
+      if (!candidate || !lowering_.can_write(value, *candidate)) continue;
       if (const size_t bytes = cost(node, value, *candidate); bytes < least) {
         least = bytes;
         best = std::move(*candidate);
@@ -105,14 +107,14 @@ class Chooser {
     return best;
   }
 
-  Lowering& l_;
+  Lowering& lowering_;
   const Graph& graph_;
 };
 
 }  // namespace
 
 void choose_layouts(Lowering& lowering) {
-  Chooser chooser(lowering);
+  LayoutChooser chooser(lowering);
   for (const Node& node : lowering.graph.nodes()) chooser.visit(node);
 }
 

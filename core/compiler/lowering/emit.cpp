@@ -9,33 +9,33 @@ namespace {
 class Emitter {
  public:
   Emitter(const Lowering& lowering, const Target& target)
-      : l_(lowering),
+      : lowering_(lowering),
         graph_(lowering.graph),
         target_(target),
         storages_(graph_),
-        forms_(graph_),
+        views_(graph_),
         packings_(graph_) {}
 
   Program run() {
     for (const Terminal& input : graph_.inputs()) {
       const Type& type = graph_.type(input.value);
       const uint32_t storage = add_storage({Space::input, type.bytes(), program_.inputs.size()});
-      forms_[input.value].push_back({storage, type, {0, dense_strides(type.shape)}});
+      views_[input.value].push_back({storage, type, {0, dense_strides(type.shape)}});
       program_.inputs.push_back(type);
     }
     for (const Node& node : graph_.nodes()) {
       label_ = node.label;
-      switch (l_.role(node)) {
+      switch (lowering_.role(node)) {
         case Role::compute: emit_compute(node); break;
         case Role::view: emit_view(node); break;
-        case Role::gather: emit_gather(node); break;
+        case Role::copy: emit_operand_copies(node); break;
       }
     }
     for (const Terminal& output : graph_.outputs()) {
       const Node* producer = graph_.producer(output.value);
       label_ = producer != nullptr ? producer->label : "";
       const Ints order = plain_order(graph_.type(output.value).rank());
-      const View view = form(output.value, {order}, order);
+      const View view = view_for(output.value, {order}, order);
       // Results must outlast the caller's memory.
       const bool borrowed = program_.storages[view.storage].space == Space::input;
       program_.outputs.push_back(borrowed ? copy_of(view, order) : view);
@@ -54,11 +54,11 @@ class Emitter {
   }
 
   /// Makes the view that the producer of `value` writes.
-  View home(ValueId value) {
-    const Home& home = l_.homes[value];
-    std::optional<uint32_t>& storage = storages_[home.owner];
-    if (!storage) storage = add_storage({Space::arena, graph_.type(home.owner).bytes()});
-    return forms_[value].emplace_back(View{*storage, graph_.type(value), home.place});
+  View allocate(ValueId value) {
+    const Location& location = lowering_.locations[value];
+    std::optional<uint32_t>& storage = storages_[location.owner];
+    if (!storage) storage = add_storage({Space::arena, graph_.type(location.owner).bytes()});
+    return views_[value].emplace_back(View{*storage, graph_.type(value), location.place});
   }
 
   void emit_copy(const View& from, const View& to) {
@@ -76,25 +76,25 @@ class Emitter {
     return to;
   }
 
-  /// A view of `value` that `port` accepts. Each new layout is made once and shared; a constant's is made
-  /// here and now, in the accepted order nearest to `order`.
-  View form(ValueId value, const Port& port, const Ints& order) {
+  /// A view of `value` that `port` accepts. Each new layout is made once and shared. A constant is reordered
+  /// at compile time, into the accepted order nearest to `order`.
+  View view_for(ValueId value, const Port& port, const Ints& order) {
     const Shape& shape = graph_.shape(value);
     const Tensor& constant = graph_.constant(value);
     const Ints adapted = port.adapt(order);
     const Ints strides = strides_for(shape, adapted);
-    std::vector<View>& forms = forms_[value];
-    for (const View& view : forms) {
+    std::vector<View>& views = views_[value];
+    for (const View& view : views) {
       if (constant ? same_strides(shape, view.strides(), strides) : port.accepts(shape, view.strides()))
         return view;
     }
-    if (!constant) return forms.emplace_back(copy_of(forms.front(), adapted));
+    if (!constant) return views.emplace_back(copy_of(views.front(), adapted));
     const bool plain = same_strides(shape, strides, dense_strides(shape));
     const Tensor data = plain ? constant : Op(ops::Transpose{adapted}).run({&constant, 1}).front();
-    return forms.emplace_back(View{add_constant(data), graph_.type(value), {0, strides}});
+    return views.emplace_back(View{add_constant(data), graph_.type(value), {0, strides}});
   }
 
-  /// The order for an operand that is walked together with `result`.
+  /// The axis order of `result`, for an operand that an elementwise loop reads in step with it.
   [[nodiscard]] Ints order_beside(ValueId value, const Port& port, const View& result) const {
     const size_t rank = graph_.type(value).rank();
     if (!port.dense_axes.empty() || rank > result.type.rank()) return plain_order(rank);
@@ -116,17 +116,18 @@ class Emitter {
   }
 
   void emit_compute(const Node& node) {
-    Command command{l_.kernels[l_.index(node)].kernel, CommandKind::compute, node.label, node.op};
-    for (const ValueId output : node.outputs) command.outputs.push_back(home(output));
+    Command command{lowering_.kernels[lowering_.index(node)].kernel, CommandKind::compute, node.label,
+                    node.op};
+    for (const ValueId output : node.outputs) command.outputs.push_back(allocate(output));
     const Types results = types_of(graph_, node.outputs);
     if (std::ranges::all_of(results, [](const Type& type) { return type.count() == 0; })) return;
     const std::vector<Operand> operands = graph_.operands(node.inputs);
     for (size_t operand = 0; operand < node.inputs.size(); ++operand) {
       const ValueId input = node.inputs[operand];
-      const Port& port = l_.ports(node).inputs[operand];
+      const Port& port = lowering_.ports(node).inputs[operand];
       command.inputs.push_back(port.packed_bytes != 0
                                    ? packed(input, target_.pack({node.op, operands, results}, operand))
-                                   : form(input, port, order_beside(input, port, command.outputs[0])));
+                                   : view_for(input, port, order_beside(input, port, command.outputs[0])));
     }
     program_.commands.push_back(std::move(command));
   }
@@ -135,33 +136,33 @@ class Emitter {
     const ValueId input = node.inputs[0];
     const Shape& shape = graph_.shape(input);
     const Ints plain = plain_order(shape.size());
-    View view = form(input, {}, plain);
+    View view = view_for(input, {}, plain);
     // Aliasing may have left gaps that a reshape cannot span.
-    if (!view_result(node.op, shape, view.place)) view = form(input, {plain}, plain);
-    forms_[node.outputs[0]].push_back(
+    if (!view_result(node.op, shape, view.place)) view = view_for(input, {plain}, plain);
+    views_[node.outputs[0]].push_back(
         {view.storage, graph_.type(node.outputs[0]), view_result(node.op, shape, view.place).value()});
   }
 
-  void emit_gather(const Node& node) {
-    const View result = home(node.outputs[0]);
-    const std::vector<Placement> places = l_.destinations(node, result.place);
+  void emit_operand_copies(const Node& node) {
+    const View result = allocate(node.outputs[0]);
+    const std::vector<Placement> places = lowering_.destinations(node, result.place);
     for (size_t operand = 0; operand < places.size(); ++operand) {
       const ValueId input = node.inputs[operand];
       const View to{result.storage, graph_.type(input), places[operand]};
-      const View from = form(input, {}, order_beside(input, {}, to));
+      const View from = view_for(input, {}, order_beside(input, {}, to));
       const bool in_place = from.storage == to.storage && from.place.offset == to.place.offset &&
                             same_strides(to.shape(), from.strides(), to.strides());
       if (!in_place) emit_copy(from, to);
     }
   }
 
-  const Lowering& l_;
+  const Lowering& lowering_;
   const Graph& graph_;
   const Target& target_;
   Program program_;
   std::string label_;
   ValueMap<std::optional<uint32_t>> storages_;
-  ValueMap<std::vector<View>> forms_;  // every layout in which a value exists; the first is the original
+  ValueMap<std::vector<View>> views_;  // every layout in which a value exists; the first is the original
   ValueMap<std::vector<uint32_t>> packings_;
 };
 

@@ -7,7 +7,7 @@
 namespace sluice::passes {
 
 Lowering::Lowering(const Graph& source, const Target& target)
-    : graph(source), kernels(source.nodes().size()), uses(source), is_output(source), homes(source) {
+    : graph(source), kernels(source.nodes().size()), uses(source), is_output(source), locations(source) {
   for (const Node& node : graph.nodes()) {
     for (size_t operand = 0; operand < node.inputs.size(); ++operand) {
       uses[node.inputs[operand]].push_back({&node, operand});
@@ -15,7 +15,7 @@ Lowering::Lowering(const Graph& source, const Target& target)
     if (is_view_op(node.op)) {
       roles.push_back(Role::view);
     } else if (node.op.as<ops::Concat>() != nullptr) {
-      roles.push_back(Role::gather);
+      roles.push_back(Role::copy);
     } else {
       roles.push_back(Role::compute);
       kernels[index(node)] =
@@ -23,7 +23,8 @@ Lowering::Lowering(const Graph& source, const Target& target)
     }
   }
   for (const Terminal& output : graph.outputs()) is_output[output.value] = true;
-  for (const ValueId value : values_of(graph)) homes[value] = {value, {0, dense_strides(graph.shape(value))}};
+  for (const ValueId value : values_of(graph))
+    locations[value] = {value, {0, dense_strides(graph.shape(value))}};
 }
 
 bool Lowering::can_write(ValueId value, const Ints& strides) const {
@@ -77,11 +78,11 @@ size_t Lowering::copied_bytes(ValueId value, const Ints& strides) const {
   return bytes;
 }
 
-std::optional<Home> Lowering::trace_back(ValueId value, Placement place) const {
+std::optional<Location> Lowering::trace_back(ValueId value, Placement place) const {
   constexpr int kMaxViews = 64;  // bounds the work for each caller
   for (int step = 0; step < kMaxViews; ++step) {
     const Node* node = graph.producer(value);
-    if (node == nullptr || role(*node) != Role::view) return Home{value, std::move(place)};
+    if (node == nullptr || role(*node) != Role::view) return Location{value, std::move(place)};
     value = node->inputs[0];
     std::optional<Placement> earlier = view_operand(node->op, graph.shape(value), place);
     if (!earlier) break;

@@ -11,7 +11,7 @@ namespace sluice::passes {
 enum class Role : uint8_t {
   compute,  ///< a kernel writes the results
   view,     ///< the result is the operand's memory, seen another way
-  gather,   ///< a Concat, or a Reshape that moves data: each operand must come to lie in the result
+  copy,     ///< a Concat, or a Reshape that cannot be a view: its operands are copied into its result
 };
 
 struct Use {
@@ -19,8 +19,8 @@ struct Use {
   size_t operand = 0;
 };
 
-/// Where a value that is not a view lies.
-struct Home {
+/// Where a value that is not a view is stored.
+struct Location {
   ValueId owner{};  ///< the value whose storage holds it, often itself
   Placement place;
 };
@@ -48,10 +48,10 @@ struct Lowering {
   [[nodiscard]] std::vector<Mismatch> mismatches(ValueId value, const Ints& strides) const;
   [[nodiscard]] size_t copied_bytes(ValueId value, const Ints& strides) const;
 
-  /// Follows Reshape and Transpose views back to the value that they show, and gives the place that it
-  /// needs for `value` to lie at `place`; nothing if there is none.
-  [[nodiscard]] std::optional<Home> trace_back(ValueId value, Placement place) const;
-  /// Where each operand of a gather belongs, given the place of its result.
+  /// Follows Reshape and Transpose views back to the value that owns the memory, and gives the placement that
+  /// it needs for `value` to end up at `place`; nothing if no placement does that.
+  [[nodiscard]] std::optional<Location> trace_back(ValueId value, Placement place) const;
+  /// Where each operand of a `Role::copy` node belongs, given the place of its result.
   [[nodiscard]] std::vector<Placement> destinations(const Node& node, const Placement& result) const;
 
   const Graph& graph;
@@ -59,13 +59,13 @@ struct Lowering {
   std::vector<KernelChoice> kernels;  ///< per node that computes
   ValueMap<std::vector<Use>> uses;
   ValueMap<bool> is_output;
-  ValueMap<Home> homes;
+  ValueMap<Location> locations;
 };
 
 /// Gives each value the axis order that costs the fewest reorders.
 void choose_layouts(Lowering& lowering);
 
-/// Moves the operands of gathers into their results, wherever that saves a copy.
+/// Makes producers write straight into the result of a concat or reshape, wherever that saves a copy.
 void alias(Lowering& lowering);
 
 /// Writes the commands, with the copies and reorders that remain. The memory is not yet planned.

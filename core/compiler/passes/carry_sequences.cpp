@@ -16,7 +16,7 @@ class Carrier {
   explicit Carrier(const Graph& from) : copier_(from, graph_) { copier_.copy_inputs(); }
 
   void copy(const Node& node) {
-    Exprs operands = exprs(graph_, copier_.images(node.inputs));
+    Exprs operands = exprs(graph_, copier_.lookup(node.inputs));
     graph_.set_label(node.label);
     Exprs results;
     if (const auto* layer = node.op.as<Recurrent>()) {
@@ -31,37 +31,37 @@ class Carrier {
 
   Graph finish(std::vector<StatePorts>& state) {
     require(
-        !lasts_.empty(),
+        !next_values_.empty(),
         "it has no recurrent layer or loop that starts from constants, so it has no sequence to continue");
     copier_.copy_outputs();
-    for (size_t i = 0; i < lasts_.size(); ++i) {
-      const size_t input = graph_.inputs().size() - lasts_.size() + i;
+    for (size_t i = 0; i < next_values_.size(); ++i) {
+      const size_t input = graph_.inputs().size() - next_values_.size() + i;
       state.push_back({input, graph_.outputs().size()});
-      graph_.add_output(graph_.inputs()[input].name, lasts_[i].id());
+      graph_.add_output(graph_.inputs()[input].name, next_values_[i].id());
     }
     return canonical(graph_);
   }
 
  private:
   Expr add_state(const Type& type) {
-    lasts_.emplace_back();
-    return {graph_, graph_.add_input(fmt::format("carried value {}", lasts_.size()), type)};
+    next_values_.emplace_back();
+    return {graph_, graph_.add_input(fmt::format("carried value {}", next_values_.size()), type)};
   }
 
-  /// Puts a state in the place of a constant first value, and gives its number. State starts as zeros, so
-  /// any other first value needs a flag too.
-  std::optional<size_t> resume(Expr& first) {
+  /// Replaces a constant initial value by a state, and gives the state's number. States start as zeros, so
+  /// any other initial value also needs a flag that says whether this is the first run.
+  std::optional<size_t> make_state(Expr& first) {
     const Tensor constant = first.constant();
     if (!constant) return std::nullopt;
     const bool is_zero = constant.bytes().find_first_not_of('\0') == std::string_view::npos;
     if (!is_zero && !started_) {
       const Expr flag = add_state({Element::f32, {1}});
-      lasts_.back() = binary(BinaryKind::max, flag, flag.scalar(1));
+      next_values_.back() = binary(BinaryKind::max, flag, flag.scalar(1));
       started_ = reshape(less(flag.scalar(0), flag), {});
     }
     const Expr kept = add_state(first.type());
     first = is_zero ? kept : select(started_, kept, first);
-    return lasts_.size() - 1;
+    return next_values_.size() - 1;
   }
 
   void require_forwards(bool forwards) const {
@@ -70,12 +70,12 @@ class Carrier {
   }
 
   Exprs carry(const Recurrent& layer, Exprs operands) {
-    const std::optional<size_t> hidden = resume(operands[2]);
-    const std::optional<size_t> cell = layer.cell == Cell::lstm ? resume(operands[3]) : std::nullopt;
+    const std::optional<size_t> hidden = make_state(operands[2]);
+    const std::optional<size_t> cell = layer.cell == Cell::lstm ? make_state(operands[3]) : std::nullopt;
     require_forwards(!layer.backwards || (!hidden && !cell));
     Exprs results = emit_all(layer, operands);
-    if (hidden) lasts_[*hidden] = squeeze(slice(results[0], 0, results[0].size(0) - 1, 1), {0});
-    if (cell) lasts_[*cell] = results[1];
+    if (hidden) next_values_[*hidden] = squeeze(slice(results[0], 0, results[0].size(0) - 1, 1), {0});
+    if (cell) next_values_[*cell] = results[1];
     return results;
   }
 
@@ -84,9 +84,9 @@ class Carrier {
     std::vector<size_t> states;
     for (size_t i = 0; i < loop.inputs.size(); ++i) {
       Expr& first = operands[Loop::kControls + i];
-      // ONNX also carries a loop's condition, which is about the one run.
+      // ONNX also carries a loop's condition, which must start again on each run.
       if (loop.inputs[i].feed != Feed::carried || first.element() == Element::boolean) continue;
-      const std::optional<size_t> state = resume(first);
+      const std::optional<size_t> state = make_state(first);
       if (!state) continue;
       states.push_back(*state);
       loop.outputs.push_back({Collect::last, loop.inputs[i].from});
@@ -95,13 +95,13 @@ class Carrier {
                        return input.feed == Feed::sliced && input.slicing.step < 0;
                      }));
     Exprs results = emit_all(loop, operands);
-    for (size_t i = 0; i < states.size(); ++i) lasts_[states[i]] = results[shown + i];
+    for (size_t i = 0; i < states.size(); ++i) next_values_[states[i]] = results[shown + i];
     return results;
   }
 
   Graph graph_;
   Copier copier_;
-  Exprs lasts_;  ///< what each added input is on the next run
+  Exprs next_values_;  ///< what each added input is on the next run
   Expr started_;
 };
 

@@ -53,8 +53,8 @@ std::span<float> edit(Rewriter& g, ValueId& value) {
 }
 
 Values fold_after(Rewriter& g, const ChannelOp& after) {
-  const auto conv = g.match_sole<ops::Conv>(after.x);
-  const auto narrow = g.match_sole<ops::NarrowConv>(after.x);
+  const auto conv = g.match_single_use<ops::Conv>(after.x);
+  const auto narrow = g.match_single_use<ops::NarrowConv>(after.x);
   const bool has_scales = narrow && narrow->conv.epilogue.empty() && !narrow->result_zero &&
                           g.constant(narrow.inputs[2]) && g.constant(narrow.inputs[3]);
   if (!has_scales && !(conv && has_own_weights(g, *conv.op, conv.inputs))) return {};
@@ -77,7 +77,7 @@ Values fold_after(Rewriter& g, const ChannelOp& after) {
 /// Absorbs the op in front of a convolution, if it can. A shift cannot cross zero padding, since the
 /// padding would have to shift with it.
 bool fold_before(Rewriter& g, const ops::Conv& conv, Values& inputs) {
-  const auto binary = g.match_sole<ops::Binary>(inputs[0]);
+  const auto binary = g.match_single_use<ops::Binary>(inputs[0]);
   const std::optional<ChannelOp> before =
       binary ? as_channel_op(g, binary->kind, binary.inputs) : std::nullopt;
   if (!before || (!before->multiplies && is_padded(conv.window))) return false;

@@ -7,18 +7,18 @@ namespace sluice::passes {
 namespace {
 
 /// Every `step`-th pixel of `source`, in each of its phases, stacked on the channel axis.
-struct Interleaving {
+struct SpaceToDepth {
   ValueId source{};
   int64_t step = 0;
   std::vector<std::pair<int64_t, int64_t>> phases;  // row and column, in the order of stacking
 };
 
-std::optional<Interleaving> find_interleaving(const Rewriter& g, ValueId value) {
-  const auto concat = g.match_sole<ops::Concat>(value);
+std::optional<SpaceToDepth> match_space_to_depth(const Rewriter& g, ValueId value) {
+  const auto concat = g.match_single_use<ops::Concat>(value);
   if (!concat || concat->axis != 1 || g.type(value).rank() != 4) return std::nullopt;
   const auto first = g.match<ops::Slice>(concat.inputs[0]);
   if (!first) return std::nullopt;
-  Interleaving found{first.inputs[0], first->steps[2]};
+  SpaceToDepth found{first.inputs[0], first->steps[2]};
   const int64_t step = found.step;
   const Shape& shape = g.shape(found.source);
   if (step < 2 || shape[2] % step != 0 || shape[3] % step != 0 || std::ssize(concat.inputs) / step != step) {
@@ -38,7 +38,7 @@ std::optional<Interleaving> find_interleaving(const Rewriter& g, ValueId value) 
 }
 
 /// Tap (y, x) of phase (row, column) becomes tap (y * step + row, x * step + column).
-Tensor spread_weights(const Tensor& weights, const Interleaving& found) {
+Tensor spread_weights(const Tensor& weights, const SpaceToDepth& found) {
   const Shape& shape = weights.shape();
   const int64_t channels = shape[1] / std::ssize(found.phases);
   const int64_t height = shape[2] * found.step;
@@ -62,7 +62,7 @@ Values fold(Rewriter& g, const Op& op, Values inputs) {
   const ops::Conv* conv = ops::conv_of(op);
   if (conv == nullptr || conv->groups != 1 || conv->window.dilations != Ints{1, 1}) return {};
   const Tensor weights = g.constant(inputs[1]);
-  const std::optional<Interleaving> found = find_interleaving(g, inputs[0]);
+  const std::optional<SpaceToDepth> found = match_space_to_depth(g, inputs[0]);
   if (!found || !weights || (weights.element() != Element::f32 && op.as<ops::NarrowConv>() == nullptr))
     return {};
 

@@ -23,7 +23,7 @@ ops::Epilogue& epilogue_of(ops::NarrowConv& producer) { return producer.conv.epi
 
 template <class Producer>
 Values fuse_into(Rewriter& g, const Fusion& fusion, const Target& target) {
-  auto producer = g.match_sole<Producer>(fusion.value);
+  auto producer = g.match_single_use<Producer>(fusion.value);
   if (!producer) return {};
   Producer extended = *producer.op;
   if (epilogue_of(extended).size() >= kMaxSteps) return {};

@@ -16,11 +16,11 @@ namespace {
 
 using ops::Expr;
 
-constexpr int64_t kLeastChannels = 8;  // fewer do not pay for the extra command
+constexpr int64_t kMinChannels = 8;  // fewer do not pay for the extra command
 
 int64_t pixels(const Shape& shape) { return element_count(std::span(shape).subspan(2)); }
 
-/// Whether every result is a mean of inputs, so that one pixel spreads unchanged.
+/// Whether each result's weights add up to 1, so that resizing a single pixel is a broadcast.
 bool averages(const ops::Resize& resize) {
   return std::ranges::all_of(resize.axes, [](const ops::ResampledAxis& table) {
     for (auto first = table.weights.begin(); first != table.weights.end(); first += table.taps) {
@@ -31,14 +31,14 @@ bool averages(const ops::Resize& resize) {
 }
 
 /// The node that enlarges the image of a value, if there is one.
-const Node* enlargement(const Graph& g, ValueId value) {
+const Node* upsampler_of(const Graph& g, ValueId value) {
   const Node* node = g.producer(value);
   if (node == nullptr || !is_one_of<ops::Resize, ops::Broadcast>(node->op)) return nullptr;
   const Shape& from = g.shape(node->inputs[0]);
   const Shape& to = g.shape(value);
   const auto* resize = node->op.as<ops::Resize>();
   const bool fits = from.size() == to.size() && from[0] == to[0] && from[1] == to[1] &&
-                    from[1] >= kLeastChannels && 2 * pixels(from) <= pixels(to) &&
+                    from[1] >= kMinChannels && 2 * pixels(from) <= pixels(to) &&
                     (resize == nullptr || (!resize->axes.empty() && resize->axes[0].axis >= 2));
   return fits ? node : nullptr;
 }
@@ -51,7 +51,7 @@ Values hoist(Rewriter& g, const Op& op, const Values& inputs, const Target& targ
   if (!concat || concat->axis != 1 || data.element != Element::f32 || !data.is_static()) return {};
   if (data.count() < target.command_cost / std::max<int64_t>(g.shape(inputs[1])[0], 1)) return {};
   const auto enlarged =
-      std::ranges::count_if(concat.inputs, [&](ValueId v) { return enlargement(g, v) != nullptr; });
+      std::ranges::count_if(concat.inputs, [&](ValueId v) { return upsampler_of(g, v) != nullptr; });
   if (enlarged == 0 || enlarged == std::ssize(concat.inputs)) return {};
 
   const Expr weights(g, inputs[1]);
@@ -63,7 +63,7 @@ Values hoist(Rewriter& g, const Op& op, const Values& inputs, const Target& targ
   for (const Expr part : ops::exprs(g, concat.inputs)) {
     const Expr own = ops::slice(weights, 1, channel, part.size(1));
     channel += part.size(1);
-    if (const Node* node = enlargement(g, part.id())) {
+    if (const Node* node = upsampler_of(g, part.id())) {
       const Op spread = node->op;
       const Expr small = ops::emit(op, {Expr(g, node->inputs[0]), own, no_bias});
       const auto* resize = spread.as<ops::Resize>();

@@ -14,7 +14,7 @@
 namespace sluice::passes {
 namespace {
 
-constexpr int64_t kMostChannels = 16;
+constexpr int64_t kMaxChannels = 16;
 
 using Siblings = std::vector<const Node*>;
 
@@ -47,7 +47,7 @@ class Merger {
     for (const Node& node : graph.nodes()) {
       if (!is_plain_conv(node) || node.op.as<ops::Conv>()->groups != 1 || in_place[node.outputs[0]]) continue;
       const auto [entry, is_new] = open.try_emplace({node.inputs[0], window_key(node)}, groups_.size());
-      if (is_new || channels(groups_[entry->second]) + channels({&node}) > kMostChannels) {
+      if (is_new || channels(groups_[entry->second]) + channels({&node}) > kMaxChannels) {
         entry->second = groups_.size();
         groups_.emplace_back();
       }
@@ -66,7 +66,7 @@ class Merger {
         copier_.copy_node(node);
         continue;
       }
-      const ops::Expr merged = merge(groups_[*group], {result_, copier_.image(node.inputs[0])}, 1);
+      const ops::Expr merged = merge(groups_[*group], {result_, copier_.lookup(node.inputs[0])}, 1);
       if (const Siblings next = depthwise_users(groups_[*group]); !next.empty())
         merge(next, merged, merged.size(1));
     }
@@ -79,7 +79,7 @@ class Merger {
     const auto* conv = node.op.as<ops::Conv>();
     return conv != nullptr && conv->epilogue.empty() && graph_.constant(node.inputs[1]) &&
            graph_.constant(node.inputs[2]) && graph_.type(node.outputs[0]).is_static() &&
-           channels({&node}) < kMostChannels && channels({&node}) > 0;
+           channels({&node}) < kMaxChannels && channels({&node}) > 0;
   }
 
   [[nodiscard]] int64_t channels(const Siblings& nodes) const {
@@ -107,8 +107,8 @@ class Merger {
     ops::Exprs weights;
     ops::Exprs biases;
     for (const Node* node : nodes) {
-      weights.emplace_back(result_, copier_.image(node->inputs[1]));
-      biases.emplace_back(result_, copier_.image(node->inputs[2]));
+      weights.emplace_back(result_, copier_.lookup(node->inputs[1]));
+      biases.emplace_back(result_, copier_.lookup(node->inputs[2]));
     }
     result_.set_label(nodes[0]->label);
     const ops::Expr merged = ops::emit(ops::Conv{nodes[0]->op.as<ops::Conv>()->window, groups},

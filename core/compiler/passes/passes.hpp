@@ -20,7 +20,7 @@ Graph carry_sequences(const Graph& graph, std::vector<StatePorts>& state);
 
 /// Turns quantised constants that no integer kernel has claimed into floats.
 Graph fold_dequantize(const Graph& graph, const Target& target);
-/// Moves out of loops what no turn changes and the products of their sliced inputs, and unrolls small ones.
+/// Moves invariant nodes and the products of sliced inputs out of loops, and unrolls small loops.
 Graph shape_loops(const Graph& graph, const Target& target);
 /// Replaces ops that the target runs slowly by their decompositions.
 Graph decompose(const Graph& graph, const Target& target);

@@ -22,7 +22,7 @@ struct Affine {
 };
 
 /// Looks through a few sums, products and quotients with scalars, stopping early at `stop`.
-Affine peel(const Rewriter& g, ValueId value, Found stop = {}) {
+Affine match_affine(const Rewriter& g, ValueId value, Found stop = {}) {
   constexpr int kMaxDepth = 3;
   Affine form{value};
   for (int depth = 0; depth < kMaxDepth && form.base != stop; ++depth) {
@@ -55,10 +55,10 @@ struct Gated {
 };
 
 std::optional<Gated> as_gate(const Rewriter& g, ValueId x, ValueId gate) {
-  const Affine outer = peel(g, gate);
+  const Affine outer = match_affine(g, gate);
   const auto unary = g.match<ops::Unary>(outer.base);
   if (!unary) return std::nullopt;
-  const Affine inner = peel(g, unary.inputs[0], x);
+  const Affine inner = match_affine(g, unary.inputs[0], x);
   if (inner.base != x) return std::nullopt;
   if (unary->kind == UnaryKind::erf && outer.scale == outer.shift && inner.shift == 0 &&
       near(inner.scale, 1 / std::numbers::sqrt2_v<float>)) {
@@ -87,7 +87,7 @@ ValueId scaled(Rewriter& g, ValueId value, float factor) {
 
 Found gated_activation(Rewriter& g, const Values& inputs) {
   for (size_t side = 0; side < 2; ++side) {
-    for (const Affine& x : {Affine{inputs[side]}, peel(g, inputs[side])}) {
+    for (const Affine& x : {Affine{inputs[side]}, match_affine(g, inputs[side])}) {
       const std::optional<Gated> gated = x.shift == 0 ? as_gate(g, x.base, inputs[1 - side]) : std::nullopt;
       if (gated) return scaled(g, g.add(gated->activation, {x.base}), gated->factor * x.scale);
     }
@@ -99,7 +99,7 @@ Found gated_activation(Rewriter& g, const Values& inputs) {
 Found cancelled_factor(Rewriter& g, BinaryKind kind, const Values& inputs) {
   const std::optional<float> constant = g.scalar(inputs[1]);
   if (!constant || g.type(inputs[1]).rank() > g.type(inputs[0]).rank()) return std::nullopt;
-  const Affine form = peel(g, inputs[0]);
+  const Affine form = match_affine(g, inputs[0]);
   const float factor = kind == BinaryKind::mul ? form.scale * *constant : form.scale / *constant;
   return form.shift == 0 && near(factor, 1) && g.match<ops::Unary>(form.base) ? Found(form.base)
                                                                               : std::nullopt;
@@ -127,7 +127,7 @@ Found layer_norm(Rewriter& g, const Values& inputs) {
   const auto root = g.match<ops::Unary>(inputs[1]);
   if (!centred || centred->kind != BinaryKind::sub || !root || root->kind != UnaryKind::sqrt)
     return std::nullopt;
-  const Affine variance = peel(g, root.inputs[0]);
+  const Affine variance = match_affine(g, root.inputs[0]);
   const auto mean = trailing_mean(g, centred.inputs[1]);
   const auto spread = trailing_mean(g, variance.base);
   if (!mean || !spread || variance.scale != 1 || mean->first != centred.inputs[0] ||

@@ -9,13 +9,13 @@
 #include "core/graph/ops/ordering.hpp"
 #include "core/graph/ops/quantize.hpp"
 
-// Each value that depends on the picture becomes the values of all the pictures, joined on axis 0. An op may
-// then stay as it is if it treats each index on that axis alone.
+// Each value that depends on the picture becomes a batch: the values of all the pictures, concatenated on
+// axis 0. An op may then stay as it is if it treats each index on that axis independently.
 
 namespace sluice::passes {
 namespace {
 
-/// Whether the op treats each index on axis 0 of its first operand alone, when no other operand is joined.
+/// Whether the op treats each index on axis 0 of its first operand alone, when no other operand is batched.
 bool keeps_first_axis(const Op& op, Operands operands) {
   if (const auto* reduce = op.as<ops::Reduce>()) return reduce->axes.empty() || reduce->axes[0] != 0;
   if (const auto* resize = op.as<ops::Resize>()) return resize->axes.empty() || resize->axes[0].axis != 0;
@@ -36,32 +36,32 @@ bool keeps_first_axis(const Op& op, Operands operands) {
 class Widener {
  public:
   Widener(const Graph& graph, int64_t pictures)
-      : graph_(graph), pictures_(pictures), copier_(graph, result_), joined_(graph) {}
+      : graph_(graph), pictures_(pictures), copier_(graph, result_), batched_(graph) {}
 
   Graph run() {
     copier_.copy_inputs();
     for (const Node& node : graph_.nodes()) {
-      const bool joined = node.op.as<ops::Sample>() != nullptr ||
-                          std::ranges::any_of(node.inputs, [&](ValueId v) { return joined_[v]; });
-      if (!joined) {
+      const bool batched = node.op.as<ops::Sample>() != nullptr ||
+                           std::ranges::any_of(node.inputs, [&](ValueId v) { return batched_[v]; });
+      if (!batched) {
         copier_.copy_node(node);
         continue;
       }
       result_.set_label(node.label);
       const bool sized = std::ranges::all_of(
           node.outputs, [&](ValueId v) { return graph_.type(v).rank() > 0 && graph_.type(v).is_static(); });
-      Values inputs = copier_.images(node.inputs);
+      Values inputs = copier_.lookup(node.inputs);
       const std::optional<Op> op = sized ? widened(node, inputs) : std::nullopt;
       require(op.has_value(), "{} '{}' does not keep the pictures of a batch apart", node.op.name(),
               node.label);
       const Values outputs = result_.add_node(*op, inputs);
       for (size_t i = 0; i < outputs.size(); ++i) {
         copier_.set(node.outputs[i], outputs[i]);
-        joined_[node.outputs[i]] = true;
+        batched_[node.outputs[i]] = true;
       }
     }
     for (const Terminal& output : graph_.outputs())
-      require(joined_[output.value], "output '{}' does not depend on the picture", output.name);
+      require(batched_[output.value], "output '{}' does not depend on the picture", output.name);
     copier_.copy_outputs();
     return std::move(result_);
   }
@@ -72,13 +72,13 @@ class Widener {
     return shape;
   }
 
-  /// Whether axis 0 of the result is that of each joined operand, and the other operands are broadcast over
+  /// Whether axis 0 of the result is that of each batched operand, and the other operands are broadcast over
   /// it.
   [[nodiscard]] bool lines_up(const Node& node) const {
     const Shape& result = graph_.shape(node.outputs[0]);
     return std::ranges::all_of(node.inputs, [&](ValueId value) {
       const Shape& shape = graph_.shape(value);
-      return shape.size() < result.size() ? !joined_[value] : shape[0] == (joined_[value] ? result[0] : 1);
+      return shape.size() < result.size() ? !batched_[value] : shape[0] == (batched_[value] ? result[0] : 1);
     });
   }
 
@@ -106,13 +106,13 @@ class Widener {
         for (size_t i = 0; i < inputs.size(); ++i) {
           Shape shape = graph_.shape(node.inputs[i]);
           shape[0] = result[0];
-          if (!joined_[node.inputs[i]]) inputs[i] = result_.add(ops::Broadcast{wide(shape)}, {inputs[i]});
+          if (!batched_[node.inputs[i]]) inputs[i] = result_.add(ops::Broadcast{wide(shape)}, {inputs[i]});
         }
         return op;
       }
     }
     const bool first_only =
-        std::none_of(node.inputs.begin() + 1, node.inputs.end(), [&](ValueId v) { return joined_[v]; });
+        std::none_of(node.inputs.begin() + 1, node.inputs.end(), [&](ValueId v) { return batched_[v]; });
     return first_only && keeps_first_axis(op, graph_.operands(node.inputs)) ? std::optional(op)
                                                                             : std::nullopt;
   }
@@ -121,7 +121,7 @@ class Widener {
   int64_t pictures_;
   Graph result_;
   Copier copier_;
-  ValueMap<bool> joined_;
+  ValueMap<bool> batched_;
 };
 
 }  // namespace

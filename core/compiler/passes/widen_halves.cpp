@@ -25,25 +25,25 @@ bool can_widen(const Op& op) {
 }  // namespace
 
 Graph widen_halves(const Graph& graph, const Target& /*target*/) {
-  // The f32 twin of each 16-bit value. A Cast in the file has none, so it still rounds.
-  ValueMap<std::optional<ValueId>> twins;
+  // The f32 version of each 16-bit value. A Cast in the file has none, so it still rounds.
+  ValueMap<std::optional<ValueId>> in_f32;
   return rewrite(graph, [&](Rewriter& g, const Op& op, const Values& inputs) -> Values {
     const auto half = std::ranges::find_if(inputs, [&](ValueId v) { return is_half(g.type(v).element); });
     if (half == inputs.end() || !can_widen(op)) return {};
     const Element narrow = g.type(*half).element;
-    twins.grow(g);
+    in_f32.grow(g);
     Values wide = inputs;
     for (ValueId& value : wide) {
       if (!is_half(g.type(value).element)) continue;
-      std::optional<ValueId>& twin = twins[value];
-      if (!twin) twin = g.add(ops::Cast{Element::f32}, {value});
-      value = *twin;
+      std::optional<ValueId>& widened = in_f32[value];
+      if (!widened) widened = g.add(ops::Cast{Element::f32}, {value});
+      value = *widened;
     }
     const ValueId computed = g.add(op, wide);
     if (g.type(computed).element != Element::f32) return {computed};
     const ValueId result = g.add(ops::Cast{narrow}, {computed});
-    twins.grow(g);
-    twins[result] = computed;
+    in_f32.grow(g);
+    in_f32[result] = computed;
     return {result};
   });
 }

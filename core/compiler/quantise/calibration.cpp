@@ -18,8 +18,8 @@ namespace {
 
 using ops::Expr;
 
-constexpr float kHeadroom = 1.15F;   // for footage that reaches further than what was seen
-constexpr float kLeastShare = 0.1F;  // of the widest channel's range, for those that hardly fired
+constexpr float kHeadroom = 1.15F;  // for values beyond those seen in calibration
+constexpr float kMinShare = 0.1F;   // of the widest channel's range, for those that hardly fired
 constexpr float kTopLevel = 255;
 constexpr float kTopWeight = 127;
 
@@ -48,13 +48,13 @@ std::vector<Layer> layers_of(const Graph& graph) {
 }
 
 /// `value = (level - zero) * scale`, for each channel.
-struct Levels {
+struct QuantParams {
   std::vector<float> scales;
   std::vector<float> zeros;
 };
 
-/// Padding is one level for all channels, so a padded layer's share a zero point.
-Levels choose_levels(const LayerRanges& ranges, bool one_zero) {
+/// A layer pads all its channels with the same byte, so in a padded layer they share one zero point.
+QuantParams choose_params(const LayerRanges& ranges, bool one_zero) {
   const size_t channels = ranges.low.size();
   std::vector<float> below(channels);
   std::vector<float> above(channels);
@@ -64,24 +64,24 @@ Levels choose_levels(const LayerRanges& ranges, bool one_zero) {
     above[c] = kHeadroom * std::max(ranges.high[c], 0.0F);
     widest = std::max(widest, below[c] + above[c]);
   }
-  for (size_t c = 0; c < channels; ++c) above[c] = std::max(above[c], kLeastShare * widest - below[c]);
+  for (size_t c = 0; c < channels; ++c) above[c] = std::max(above[c], kMinShare * widest - below[c]);
   const auto zero_for = [](float down, float up) {
     return down == 0 ? 0 : std::clamp(std::round(kTopLevel * down / (down + up)), 1.0F, kTopLevel - 1);
   };
   const float common =
       zero_for(std::reduce(below.begin(), below.end()), std::reduce(above.begin(), above.end()));
-  Levels levels;
+  QuantParams params;
   for (size_t c = 0; c < channels; ++c) {
-    const float zero = levels.zeros.emplace_back(one_zero ? common : zero_for(below[c], above[c]));
-    levels.scales.push_back(std::max(above[c] / (kTopLevel - zero), zero == 0 ? 0 : below[c] / zero));
+    const float zero = params.zeros.emplace_back(one_zero ? common : zero_for(below[c], above[c]));
+    params.scales.push_back(std::max(above[c] / (kTopLevel - zero), zero == 0 ? 0 : below[c] / zero));
   }
-  return levels;
+  return params;
 }
 
 Expr quantised_layer(const ops::Conv& conv, const ops::Exprs& operands, const LayerRanges& ranges) {
   const bool padded = is_padded(conv.window);
-  const Levels levels = choose_levels(ranges, padded);
-  const float zero = padded ? levels.zeros[0] : 0;
+  const QuantParams params = choose_params(ranges, padded);
+  const float zero = padded ? params.zeros[0] : 0;
 
   const Shape shape = operands[1].shape();
   const int64_t filter = element_count(shape) / std::max<int64_t>(shape[0], 1);
@@ -93,15 +93,15 @@ Expr quantised_layer(const ops::Conv& conv, const ops::Exprs& operands, const La
     const std::span<float> own = std::span(weights).subspan(out * filter, filter);
     float largest = 1e-30F;
     for (int64_t i = 0; i < filter; ++i)
-      largest = std::max(largest, std::fabs(own[i] *= levels.scales[i / taps]));
+      largest = std::max(largest, std::fabs(own[i] *= params.scales[i / taps]));
     const float step = steps.emplace_back(largest / kTopWeight);
     // The bias takes each channel's own zero point, and what rounding the weights costs on average.
     double shift = 0;
     for (int64_t i = 0; i < filter; ++i) {
       const int64_t c = i / taps;
       const float level = std::round(own[i] / step);
-      shift += (own[i] - level * step) * ranges.mean[c] / levels.scales[c] -
-               level * step * (levels.zeros[c] - zero);
+      shift += (own[i] - level * step) * ranges.mean[c] / params.scales[c] -
+               level * step * (params.zeros[c] - zero);
       own[i] = level;
     }
     bias[out] += static_cast<float>(shift);
@@ -111,7 +111,7 @@ Expr quantised_layer(const ops::Conv& conv, const ops::Exprs& operands, const La
   const auto vector = [&](const std::vector<float>& values, Element element = Element::f32) {
     return x.with(Tensor::floats({std::ssize(values)}, values).cast(element));
   };
-  const Expr bytes = ops::quantize(x, vector(levels.scales), vector(levels.zeros, Element::u8));
+  const Expr bytes = ops::quantize(x, vector(params.scales), vector(params.zeros, Element::u8));
   const Expr integers = x.with(Tensor::floats(shape, weights).cast(Element::i8));
   return ops::emit(conv, {ops::dequantize(bytes, x.scalar(1), bytes.scalar(zero)),
                           ops::dequantize(integers, vector(steps), {}, 0), vector(bias)});
@@ -133,7 +133,7 @@ Calibrator::Calibrator(const Graph& imported) {
   copier.copy_inputs();
   for (const Node& node : imported.nodes()) copier.copy_node(node);
   for (const auto& [node, occurrence] : layers_of(imported)) {
-    const Expr data(probe_, copier.image(node->inputs[0]));
+    const Expr data(probe_, copier.lookup(node->inputs[0]));
     const auto channels = static_cast<size_t>(data.size(1));
     layers_.push_back({node->label, occurrence, std::vector(channels, INFINITY),
                        std::vector(channels, -INFINITY), std::vector(channels, 0.0F)});
@@ -186,7 +186,7 @@ Graph apply_calibration(const Graph& imported, const Calibration& calibration) {
       continue;
     }
     result.set_label(node.label);
-    const ops::Exprs operands = ops::exprs(result, copier.images(node.inputs));
+    const ops::Exprs operands = ops::exprs(result, copier.lookup(node.inputs));
     copier.set(node.outputs[0], quantised_layer(*node.op.as<ops::Conv>(), operands, *ranges).id());
   }
   copier.copy_outputs();

@@ -57,14 +57,14 @@ class Fuser {
 
   ValueId quantized(ValueId value, int depth) {
     if (const auto done = done_.find(value); done != done_.end()) return done->second;
-    std::optional<ValueId> fused = looked_up(value);
-    if (!fused) fused = convolved(value);
-    if (!fused && depth > 0) fused = moved(value, depth - 1);
+    std::optional<ValueId> fused = fuse_into_lookup(value);
+    if (!fused) fused = fuse_into_conv(value);
+    if (!fused && depth > 0) fused = push_through(value, depth - 1);
     return done_[value] = fused ? *fused : g_.add(ops::Quantize{}, {value, inputs_[1], inputs_[2]});
   }
 
  private:
-  std::optional<ValueId> looked_up(ValueId value) {
+  std::optional<ValueId> fuse_into_lookup(ValueId value) {
     const std::optional<Table> table = tabulate(g_, value, kMaxDepth);
     if (!table) return std::nullopt;
     const Tensor levels =
@@ -77,13 +77,13 @@ class Fuser {
     return same ? table->source : g_.add(lookup, {table->source});
   }
 
-  std::optional<ValueId> convolved(ValueId value) {
+  std::optional<ValueId> fuse_into_conv(ValueId value) {
     ops::NarrowConv narrow;
     ops::Exprs operands;
-    if (const auto integer = g_.match_sole<ops::NarrowConv>(value)) {
+    if (const auto integer = g_.match_single_use<ops::NarrowConv>(value)) {
       narrow = *integer.op;
       operands = ops::exprs(g_, integer.inputs);
-    } else if (const auto real = g_.match_sole<ops::Conv>(value)) {
+    } else if (const auto real = g_.match_single_use<ops::Conv>(value)) {
       const std::optional<Quantised> data = dequantized(g_, real.inputs[0]);
       if (!data || !g_.constant(real.inputs[1])) return std::nullopt;
       narrow = {*real.op, data->zero};
@@ -110,14 +110,14 @@ class Fuser {
   }
 
   /// Rounding commutes with ops that only pick elements, and with a maximum.
-  std::optional<ValueId> moved(ValueId value, int depth) {
-    const auto pool = g_.match_sole<ops::Pool>(value);
-    const auto resize = g_.match_sole<ops::Resize>(value);
+  std::optional<ValueId> push_through(ValueId value, int depth) {
+    const auto pool = g_.match_single_use<ops::Pool>(value);
+    const auto resize = g_.match_single_use<ops::Resize>(value);
     const bool picks = (pool && pool->kind == ops::PoolKind::max) ||
-                       (resize && ops::only_picks(*resize.op)) || g_.match_sole<ops::Concat>(value) ||
-                       g_.match_sole<ops::Reshape>(value) || g_.match_sole<ops::Transpose>(value);
+                       (resize && ops::only_picks(*resize.op)) || g_.match_single_use<ops::Concat>(value) ||
+                       g_.match_single_use<ops::Reshape>(value) || g_.match_single_use<ops::Transpose>(value);
     const auto slice = g_.match<ops::Slice>(value);
-    // Every other pixel of a picture is not worth picking out before the whole is rounded.
+    // For a slice with stride 2, quantising the whole picture first is cheaper than slicing its floats.
     const bool skips = slice && std::ranges::count(slice->steps, 2) > 0;
     if (!picks && !skips && !(slice && dequantized(g_, slice.inputs[0]))) return std::nullopt;
     Node node = *g_.producer(value);
@@ -141,7 +141,7 @@ Graph fuse_quantize(const Graph& graph, const Target& target) {
     const std::optional<Quantised> to = fits ? quantisation(g, inputs) : std::nullopt;
     return to ? Values{Fuser(g, inputs, *to, target).quantized(inputs[0], kMaxDepth)} : Values{};
   });
-  // Quantisation stood between the steps that this pass joins.
+  // The patterns of these two passes were hidden by the Quantize nodes that have now gone.
   return fold_space_to_depth(simplify(fused, target), target);
 }
 

@@ -98,7 +98,7 @@ Values multiply_parts(Rewriter& g, const ops::Conv& conv, const Values& inputs, 
 }
 
 /// A round trip through i8 is the same through u8, with both zero points 128 higher.
-Values unsign(Rewriter& g, const Op& dequantize, Values inputs) {
+Values to_unsigned(Rewriter& g, const Op& dequantize, Values inputs) {
   auto quantize = g.match<ops::Quantize>(inputs[0]);
   if (!quantize || g.type(inputs[0]).element != Element::i8) return {};
   const Op op = *quantize.op;
@@ -115,7 +115,7 @@ Values unsign(Rewriter& g, const Op& dequantize, Values inputs) {
 
 Graph use_integers(const Graph& graph, const Target& target) {
   return rewrite(graph, [&](Rewriter& g, const Op& op, const Values& inputs) -> Values {
-    if (op.as<ops::Dequantize>() != nullptr) return unsign(g, op, inputs);
+    if (op.as<ops::Dequantize>() != nullptr) return to_unsigned(g, op, inputs);
     const auto* conv = op.as<ops::Conv>();
     if (!is_one_of<ops::Conv, ops::MatMul>(op)) return {};
     const Values whole = multiply(g, op, inputs, target);

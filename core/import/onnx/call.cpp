@@ -19,7 +19,7 @@ const T& only(const std::vector<T>& values, std::string_view name, std::string_v
 }  // namespace
 
 std::optional<Ints> Call::list(std::string_view name, size_t index) const {
-  if (optional(index)) return fixed_ints(index);
+  if (optional(index)) return const_ints(index);
   if (const Attribute* given = attribute(name)) return given->ints;
   return std::nullopt;
 }

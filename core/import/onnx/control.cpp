@@ -45,7 +45,7 @@ Results loop(const Call& call) {
           "the body's inputs and outputs do not match {} carried values", carried);
   const Expr yes = call.constant(Tensor::scalar(Element::boolean, 1));
   const Expr start = call.optional(1) ? call[1] : yes;
-  // ONNX has no mark for a loop without bound but the absent input: a negative count is no turn.
+  // ONNX has no mark for a loop without bound but the absent input: a negative count is no iteration.
   const Expr trips = call.optional(0) ? relu(call[0]) : call.constant(Tensor::scalar(Element::i64, -1));
   // The body runs only while its condition is true.
   Exprs operands{trips, start, call.constant(Tensor::scalar(Element::i64, 0)), broadcast(yes, start.shape())};

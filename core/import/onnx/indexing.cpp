@@ -12,7 +12,8 @@ namespace {
 std::optional<BinaryKind> read_reduction(const Call& call) {
   using enum BinaryKind;
   constexpr std::array<std::optional<BinaryKind>, 5> kKinds{std::nullopt, add, mul, min, max};
-  return kKinds.at(choose("reduction", call.text("reduction", "none"), {"none", "add", "mul", "min", "max"}));
+  return kKinds.at(
+      parse_enum("reduction", call.text("reduction", "none"), {"none", "add", "mul", "min", "max"}));
 }
 
 Results scatter(const Call& call) {
@@ -21,12 +22,12 @@ Results scatter(const Call& call) {
 
 /// 0, 1, 2... along one axis of `x`.
 Expr positions(Expr x, int64_t axis) {
-  return along_axis(numbers(x, known_shape(x)[x.axis(axis)]), axis, x.rank());
+  return along_axis(arange(x, known_shape(x)[x.axis(axis)]), axis, x.rank());
 }
 
 Results top_k_node(const Call& call) {
   const Expr k = call.opset() < 10 ? call.constant(Tensor::ints({call.integer("k")})) : call[1];
-  return best_of(call[0], call.integer("axis", -1), k, call.flag("largest", true));
+  return top_k_by(call[0], call.integer("axis", -1), k, call.flag("largest", true));
 }
 
 template <bool kLargest>
@@ -46,12 +47,12 @@ Results hardmax(const Call& call) {
 
 template <bool kProduct>
 Results cumulate(const Call& call) {
-  const int64_t axis = call[0].axis(call.fixed_integer(1));
+  const int64_t axis = call[0].axis(call.const_integer(1));
   return emit(Cumulate{axis, kProduct, call.flag("exclusive"), call.flag("reverse")}, {call[0]});
 }
 
 Results one_hot_node(const Call& call) {
-  const Expr chosen = one_hot(call[0], call.fixed_integer(1), call.integer("axis", -1), true);
+  const Expr chosen = one_hot(call[0], call.const_integer(1), call.integer("axis", -1), true);
   const Expr values = reshape(call[2], {2});
   return select(chosen, slice(values, 0, 1, 1), slice(values, 0, 0, 1));
 }
@@ -66,7 +67,7 @@ Results tensor_scatter(const Call& call) {
   const int64_t axis = cache.axis(call.integer("axis", -2));
   Expr targets = positions(update, axis);
   if (call.optional(2)) targets = targets + along_axis(call[2], 0, update.rank());
-  if (choose("mode", call.text("mode", "linear"), {"linear", "circular"}) == 1)
+  if (parse_enum("mode", call.text("mode", "linear"), {"linear", "circular"}) == 1)
     targets = binary(BinaryKind::mod, targets, targets.scalar(static_cast<double>(known_shape(cache)[axis])));
   return scatter_elements(cache, broadcast(targets, update.shape()), update, axis);
 }

@@ -38,7 +38,7 @@ Results clip(const Call& call) {
 }
 
 Results gelu(const Call& call) {
-  const bool exact = choose("approximation", call.text("approximate", "none"), {"none", "tanh"}) == 0;
+  const bool exact = parse_enum("approximation", call.text("approximate", "none"), {"none", "tanh"}) == 0;
   return exact ? unary(U::gelu, call[0]) : gelu_by_tanh(call[0]);
 }
 
@@ -67,7 +67,7 @@ Results thresholded_relu(const Call& call) {
 }
 
 Results shift(const Call& call) {
-  const bool left = choose("direction", call.text("direction", ""), {"LEFT", "RIGHT"}) == 0;
+  const bool left = parse_enum("direction", call.text("direction", ""), {"LEFT", "RIGHT"}) == 0;
   return binary(left ? B::shift_left : B::shift_right, call[0], call[1]);
 }
 
@@ -156,14 +156,14 @@ Converters math_converters() {
       {"BitwiseXor", folded<B::bit_xor>},
       {"Cast", [](C c) -> R { return cast(c[0], element_of(c.integer("to"))); }, 6},
       {"CastLike", [](C c) -> R { return cast(c[0], c[1].element()); }},
-      {"Ceil", plain<U::ceil>},
+      {"Ceil", unary_op<U::ceil>},
       {"Celu", celu},
       {"Clip", clip},
       {"Div", folded<B::div>, 7},
       {"Elu", [](C c) -> R { return unary(U::elu, c[0], c.real("alpha", 1), 1); }},
       {"Equal", folded<B::equal>, 7},
       {"Erf", [](C c) -> R { return real_function(U::erf, c[0]); }},
-      {"Floor", plain<U::floor>},
+      {"Floor", unary_op<U::floor>},
       {"Gelu", gelu},
       {"Gemm", gemm},
       {"Greater", [](C c) -> R { return less(c[1], c[0]); }, 7},
@@ -185,12 +185,12 @@ Converters math_converters() {
       {"Min", folded<B::min>},
       {"Mod", [](C c) -> R { return binary(c.flag("fmod") ? B::fmod : B::mod, c[0], c[1]); }},
       {"Mul", folded<B::mul>, 7},
-      {"Neg", plain<U::neg>},
-      {"Not", plain<U::invert>},
+      {"Neg", unary_op<U::neg>},
+      {"Not", unary_op<U::invert>},
       {"Or", folded<B::bit_or>, 7},
       {"PRelu", folded<B::prelu>, 7},
       {"Pow", power, 7},
-      {"Reciprocal", plain<U::reciprocal>},
+      {"Reciprocal", unary_op<U::reciprocal>},
       {"ReduceL1", [](C c) -> R { return summed(c, unary(U::abs, c[0])); }},
       {"ReduceL2", [](C c) -> R { return real_function(U::sqrt, summed(c, c[0] * c[0])); }},
       {"ReduceLogSum", [](C c) -> R { return real_function(U::log, summed(c, c[0])); }},
@@ -202,11 +202,11 @@ Converters math_converters() {
       {"ReduceSum", reduced<ReduceKind::sum>},
       {"ReduceSumSquare", [](C c) -> R { return summed(c, c[0] * c[0]); }},
       {"Relu", [](C c) -> R { return relu(c[0]); }},
-      {"Round", plain<U::round>},
+      {"Round", unary_op<U::round>},
       {"Selu", selu},
       {"Shrink", shrink},
       {"Softmax", softmax_node<false>},
-      {"Softplus", plain<U::softplus>},
+      {"Softplus", unary_op<U::softplus>},
       {"Softsign", [](C c) -> R { return c[0] / (unary(U::abs, c[0]) + 1); }},
       {"Sub", folded<B::sub>, 7},
       {"Sum", folded<B::add>},
@@ -217,7 +217,7 @@ Converters math_converters() {
       {"com.microsoft.BiasGelu", [](C c) -> R { return unary(U::gelu, c[0] + c[1]); }},
       {"com.microsoft.FastGelu", [](C c) -> R { return gelu_by_tanh(c.optional(1) ? c[0] + c[1] : c[0]); }},
       {"com.microsoft.FusedMatMul", fused_matmul},
-      {"com.microsoft.Gelu", plain<U::gelu>},
+      {"com.microsoft.Gelu", unary_op<U::gelu>},
       {"com.microsoft.QuickGelu",
        [](C c) -> R { return c[0] * unary(U::sigmoid, c[0] * c.real("alpha", 1.702F)); }},
   };

@@ -22,7 +22,7 @@ Window read_window(const Call& call, const Shape& input, const Ints& size) {
   Window window{size, call.ints("strides", Ints(axes, 1)), call.ints("dilations", Ints(axes, 1)),
                 axes_between(pads, 0, axes), axes_between(pads, axes, 2 * axes)};
   const size_t mode =
-      choose("padding", call.text("auto_pad", ""), {"SAME_UPPER", "SAME_LOWER", "VALID", "NOTSET", ""});
+      parse_enum("padding", call.text("auto_pad", ""), {"SAME_UPPER", "SAME_LOWER", "VALID", "NOTSET", ""});
   if (mode < 2) pad_same(window, input, mode == 0);
   return window;
 }
@@ -36,8 +36,8 @@ Results fused_conv(const Call& call) {
   std::vector<float> parameters = given != nullptr ? given->floats : std::vector<float>();
   parameters.resize(2);
   const size_t activation =
-      choose("activation", call.text("activation", "Identity"),
-             {"Clip", "LeakyRelu", "HardSigmoid", "Sigmoid", "Tanh", "Relu", "Identity"});
+      parse_enum("activation", call.text("activation", "Identity"),
+                 {"Clip", "LeakyRelu", "HardSigmoid", "Sigmoid", "Tanh", "Relu", "Identity"});
   using enum UnaryKind;
   constexpr std::array kKinds{clip, leaky_relu, hard_sigmoid, sigmoid, tanh};
   if (activation < kKinds.size()) return unary(kKinds.at(activation), y, parameters[0], parameters[1]);
@@ -82,8 +82,8 @@ Tensor window_sources(const Window& window, const Shape& input, const Shape& pos
 }
 
 Results columns_to_image(const Call& call) {
-  const Shape image = call.fixed_shape(1);
-  const Window window = read_window(call, image, call.fixed_shape(2));
+  const Shape image = call.const_shape(1);
+  const Window window = read_window(call, image, call.const_shape(2));
   const Tensor sources = window_sources(window, image, window_positions(window, image));
   const Expr columns = reshape(call[0], {call[0].size(0), -1, sources.count()});
   const Shape planes = axes_between(columns.shape(), 0, 2);
@@ -109,7 +109,7 @@ Results deformable_conv(const Call& call) {
   const int64_t pictures = shape[0] * groups;
   const Expr offsets = reshape(call[2], joined(joined({pictures}, window.size), joined({2}, positions)));
   const auto steps = [&](int64_t count, int64_t step, int64_t axis) {
-    return along_axis(cast(numbers(x, count), x.element()) * static_cast<double>(step), axis, offsets.rank());
+    return along_axis(cast(arange(x, count), x.element()) * static_cast<double>(step), axis, offsets.rank());
   };
   Exprs coordinates;
   for (const int64_t axis : {1, 0}) {
@@ -150,7 +150,7 @@ Expr max_indices(const Call& call, const Window& window, Expr x, Expr maxima) {
     const Expr by_column = x.with(Tensor::ints(counting(0, plane)).reshaped({input.rbegin(), input.rend()}));
     within = gather(reshape(transpose(by_column, reversed), {plane}), within, 0);
   }
-  const Expr starts = numbers(x, planes.size(0)) * static_cast<double>(plane);
+  const Expr starts = arange(x, planes.size(0)) * static_cast<double>(plane);
   return reshape(within + unsqueeze(starts, {1}), maxima.shape());
 }
 
@@ -169,7 +169,7 @@ Results max_unpool(const Call& call) {
                       window.pad_before[axis] - window.pad_after[axis];
   }
   // ONNX's own tests index the inferred shape and then pad; PyTorch and ONNX Runtime index the given one.
-  require(!call.optional(2) || call.fixed_shape(2) == shape,
+  require(!call.optional(2) || call.const_shape(2) == shape,
           "an output shape other than {} is not supported: runtimes differ on its meaning", to_string(shape));
   const Expr indices = reshape(call[1], {-1});
   const Expr values = reshape(call[0], {-1});

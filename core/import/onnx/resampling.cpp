@@ -31,8 +31,8 @@ std::vector<AxisScaling> by_sizes(const Call& call, const Ints& axes, const Ints
     const int64_t size = call[0].size(axes[i]);
     result.push_back({axes[i], size, sizes[i], size == sizes[i] ? 1 : static_cast<double>(sizes[i]) / size});
   }
-  const size_t policy = choose("aspect ratio policy", call.text("keep_aspect_ratio_policy", "stretch"),
-                               {"stretch", "not_larger", "not_smaller"});
+  const size_t policy = parse_enum("aspect ratio policy", call.text("keep_aspect_ratio_policy", "stretch"),
+                                   {"stretch", "not_larger", "not_smaller"});
   if (policy == 0) return result;
   const auto [least, most] = std::ranges::minmax(result, {}, &AxisScaling::scale);
   for (AxisScaling& axis : result) {
@@ -45,19 +45,19 @@ std::vector<AxisScaling> by_sizes(const Call& call, const Ints& axes, const Ints
 Interpolation read_interpolation(const Call& call, std::string_view fallback = "nearest") {
   std::string_view mode = call.text("mode", fallback);
   if (mode.starts_with("bi")) mode.remove_prefix(2);
-  return static_cast<Interpolation>(choose("mode", mode, {"nearest", "linear", "cubic"}));
+  return static_cast<Interpolation>(parse_enum("mode", mode, {"nearest", "linear", "cubic"}));
 }
 
 Results upsample(const Call& call) {
   const Attribute* listed = call.attribute("scales");
-  const std::vector<float> scales = listed != nullptr ? listed->floats : call.fixed(1).to_floats();
+  const std::vector<float> scales = listed != nullptr ? listed->floats : call.const_tensor(1).to_floats();
   return resample(call[0], {read_interpolation(call), Coordinates::asymmetric, Rounding::simple},
                   by_scales(call[0], counting(0, call[0].rank()), scales));
 }
 
 /// Whatever falls outside the data takes the extrapolation value.
 Expr crop_and_resize(const Call& call, const Resampling& how, std::vector<AxisScaling> axes) {
-  const std::vector<float> box = call.fixed(1).to_floats();
+  const std::vector<float> box = call.const_tensor(1).to_floats();
   require(box.size() == 2 * axes.size(), "the region has {} numbers for {} axes", box.size(), axes.size());
   for (size_t i = 0; i < axes.size(); ++i) {
     axes[i].crop_begin = box[i];
@@ -88,8 +88,8 @@ Results resize(const Call& call) {
                        call.flag("antialias")};
   const Ints axes = resolve_axes(call.ints("axes", counting(0, x.rank())), x.rank());
   const bool has_sizes = call.optional(3) && call[3].shape() != Shape{0};
-  const auto scalings =
-      has_sizes ? by_sizes(call, axes, call.fixed_ints(3)) : by_scales(x, axes, call.fixed(2).to_floats());
+  const auto scalings = has_sizes ? by_sizes(call, axes, call.const_ints(3))
+                                  : by_scales(x, axes, call.const_tensor(2).to_floats());
   // From opset 19 ONNX's reference aligns with the end of the unrounded size; runtimes keep to the last
   // element.
   for (const AxisScaling& axis : scalings) {
@@ -106,7 +106,7 @@ Results resize(const Call& call) {
 
 Results grid_sample(const Call& call) {
   const size_t padding =
-      choose("padding", call.text("padding_mode", "zeros"), {"zeros", "border", "reflection"});
+      parse_enum("padding", call.text("padding_mode", "zeros"), {"zeros", "border", "reflection"});
   return emit(GridSample{static_cast<GridFilter>(read_interpolation(call, "linear")),
                          static_cast<GridPadding>(padding), call.flag("align_corners")},
               {call[0], call[1]});
@@ -114,14 +114,14 @@ Results grid_sample(const Call& call) {
 
 Results affine_grid(const Call& call) {
   const Expr theta = call[0];
-  const Shape sizes = axes_between(call.fixed_shape(1), 2);
+  const Shape sizes = axes_between(call.const_shape(1), 2);
   const int64_t axes = std::ssize(sizes);
   const Shape column = joined(sizes, {1});
   const bool corners = call.flag("align_corners");
   Exprs coordinates;
   for (int64_t axis = axes; axis-- > 0;) {
     const auto size = static_cast<double>(sizes[axis]);
-    const Expr index = cast(numbers(theta, sizes[axis]), theta.element());
+    const Expr index = cast(arange(theta, sizes[axis]), theta.element());
     const Expr position = corners ? index * 2 / std::max(size - 1, 1.0) - 1 : (index * 2 + 1) / size - 1;
     coordinates.push_back(broadcast(along_axis(position, axis, axes + 1), column));
   }
@@ -133,12 +133,12 @@ Results affine_grid(const Call& call) {
 Results roi_align(const Call& call) {
   const std::string_view older = "output_half_pixel";
   const bool shifted =
-      choose("coordinate transformation",
-             call.text("coordinate_transformation_mode", call.opset() < 16 ? older : "half_pixel"),
-             {"half_pixel", older}) == 0;
+      parse_enum("coordinate transformation",
+                 call.text("coordinate_transformation_mode", call.opset() < 16 ? older : "half_pixel"),
+                 {"half_pixel", older}) == 0;
   const RoiAlign op{call.integer("output_height", 1), call.integer("output_width", 1),
                     call.integer("sampling_ratio", 0), shifted ? 0.0F : 1.0F,
-                    choose("mode", call.text("mode", "avg"), {"avg", "max"}) == 1};
+                    parse_enum("mode", call.text("mode", "avg"), {"avg", "max"}) == 1};
   return emit(op, {call[0], call[1] * call.real("spatial_scale", 1) - (shifted ? 0.5 : 0), call[2]});
 }
 

@@ -68,11 +68,11 @@ Expr transform(Expr x, const Transform& how) {
 Results dft(const Call& call) {
   const Expr x = call[0];
   const int64_t axis =
-      x.axis(call.optional(2) ? call.fixed_integer(2) : call.integer("axis", call.opset() < 20 ? 1 : -2));
+      x.axis(call.optional(2) ? call.const_integer(2) : call.integer("axis", call.opset() < 20 ? 1 : -2));
   require(axis != x.rank() - 1, "the last axis holds real and imaginary parts");
   Transform how{x.size(axis), call.flag("inverse"), call.flag("onesided")};
   if (how.gives_real()) how.length = 2 * (how.length - 1);
-  if (call.optional(1)) how.length = call.fixed_integer(1);
+  if (call.optional(1)) how.length = call.const_integer(1);
   return swap_axes(transform(swap_axes(x, axis, -2), how), axis, -2);
 }
 
@@ -80,14 +80,14 @@ Results stft(const Call& call) {
   const Expr signal = call[0].rank() == 2 ? unsqueeze(call[0], {2}) : call[0];
   require(signal.rank() == 3, "the signal must be [batch, samples, parts]");
   const int64_t samples = known_shape(signal)[1];
-  const int64_t step = call.fixed_integer(1);
-  const int64_t length = call.optional(3)   ? call.fixed_integer(3)
+  const int64_t step = call.const_integer(1);
+  const int64_t length = call.optional(3)   ? call.const_integer(3)
                          : call.optional(2) ? call[2].size(0)
                                             : samples;
   require(step >= 1 && length >= 1 && length <= samples, "frames of {} in steps of {} do not fit {} samples",
           length, step, samples);
-  const Expr starts = numbers(signal, (samples - length) / step + 1) * static_cast<double>(step);
-  Expr frames = gather(signal, unsqueeze(starts, {1}) + numbers(signal, length), 1);
+  const Expr starts = arange(signal, (samples - length) / step + 1) * static_cast<double>(step);
+  Expr frames = gather(signal, unsqueeze(starts, {1}) + arange(signal, length), 1);
   if (call.optional(2)) frames = frames * reshape(call[2], {length, 1});
   return transform(frames, {length, false, call.flag("onesided", true)});
 }
@@ -98,7 +98,7 @@ Expr in_output_type(const Call& call, const Tensor& values) {
 
 /// a0 - a1 cos(t) + a2 cos(2t)
 Expr cosine_window(const Call& call, double a0, double a1, double a2) {
-  const int64_t size = call.fixed_integer(0);
+  const int64_t size = call.const_integer(0);
   require(size >= 0 && size <= kMaxWindowLength, "a window cannot have {} samples", size);
   const auto period = static_cast<double>(call.flag("periodic", true) ? size : size - 1);
   const Tensor window({Element::f64, {size}});
@@ -113,17 +113,17 @@ Expr cosine_window(const Call& call, double a0, double a1, double a2) {
 
 /// Triangles whose corners are whole bins, evenly spaced in mels.
 Results mel_weights(const Call& call) {
-  const int64_t bands = call.fixed_integer(0);
-  const int64_t length = call.fixed_integer(1);
+  const int64_t bands = call.const_integer(0);
+  const int64_t length = call.const_integer(1);
   require(bands >= 0 && bands <= kMaxTransformLength && length >= 1 && length <= kMaxWindowLength,
           "cannot make {} bands for a transform of length {}", bands, length);
   const int64_t bins = length / 2 + 1;
-  const double low = std::log1p(call.fixed_number(3) / 700);
-  const double step = (std::log1p(call.fixed_number(4) / 700) - low) / static_cast<double>(bands + 2);
+  const double low = std::log1p(call.const_number(3) / 700);
+  const double step = (std::log1p(call.const_number(4) / 700) - low) / static_cast<double>(bands + 2);
   Ints corners;
   for (const int64_t index : counting(0, bands + 2)) {
     const double hertz = 700 * std::expm1(low + step * static_cast<double>(index));
-    const double bin = std::floor(static_cast<double>(length + 1) * hertz / call.fixed_number(2));
+    const double bin = std::floor(static_cast<double>(length + 1) * hertz / call.const_number(2));
     require(step >= 0 && bin >= 0 && bin < static_cast<double>(bins), "the bands lie outside the spectrum");
     corners.push_back(static_cast<int64_t>(bin));
   }

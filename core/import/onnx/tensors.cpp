@@ -76,7 +76,7 @@ Results pad_node(const Call& call) {
   const Expr x = call[0];
   const Expr amounts = call.optional(1) ? call[1] : call.constant(Tensor::ints(call.ints("pads")));
   const size_t mode =
-      choose("mode", call.text("mode", "constant"), {"constant", "edge", "reflect", "symmetric", "wrap"});
+      parse_enum("mode", call.text("mode", "constant"), {"constant", "edge", "reflect", "symmetric", "wrap"});
   const bool has_value = call.optional(2) && call[2].shape() != Shape{0};
   return pad_by(x, call.list("axes", 3).value_or(counting(0, x.rank())), amounts,
                 has_value ? reshape(call[2], {}) : x.scalar(call.real("value", 0)),
@@ -86,7 +86,7 @@ Results pad_node(const Call& call) {
 Results centre_crop_pad(const Call& call) {
   const Expr x = call[0];
   const Shape shape = known_shape(x);
-  const Shape sizes = call.fixed_shape(1);
+  const Shape sizes = call.const_shape(1);
   const Ints axes = resolve_axes(call.ints("axes", counting(0, x.rank())), x.rank());
   require(sizes.size() == axes.size(), "there are {} sizes for {} axes", sizes.size(), axes.size());
   Ints before(x.rank(), 0);
@@ -101,14 +101,14 @@ Results centre_crop_pad(const Call& call) {
 
 Results depth_to_space(const Call& call) {
   return importing::depth_to_space(call[0], call.integer("blocksize"),
-                                   choose("mode", call.text("mode", "DCR"), {"DCR", "CRD"}) == 0);
+                                   parse_enum("mode", call.text("mode", "DCR"), {"DCR", "CRD"}) == 0);
 }
 
 /// [rows, columns] of column - row, for the last two axes.
 Expr diagonals(Expr x) {
   const Shape shape = known_shape(x);
   require(shape.size() >= 2, "expected a matrix");
-  return numbers(x, x.size(-1)) - unsqueeze(numbers(x, x.size(-2)), {1});
+  return arange(x, x.size(-1)) - unsqueeze(arange(x, x.size(-2)), {1});
 }
 
 Results triangle(const Call& call) {
@@ -124,8 +124,8 @@ Results eye_like(const Call& call) {
 }
 
 Results dropout(const Call& call) {
-  const bool trains = call.optional(2) && call.fixed_integer(2) != 0;
-  require(!trains || (call.optional(1) && call.fixed_number(1) == 0), "training is not supported");
+  const bool trains = call.optional(2) && call.const_integer(2) != 0;
+  require(!trains || (call.optional(1) && call.const_number(1) == 0), "training is not supported");
   if (!call.wants(1)) return call[0];
   const Element mask = call.opset() < 10 ? call[0].element() : Element::boolean;
   return Exprs{call[0], broadcast(call.constant(Tensor::scalar(mask, 1)), known_shape(call[0]))};

@@ -44,12 +44,12 @@ Expr masked(Expr scores, Expr allowed, double penalty = -INFINITY) {
 
 /// Each query sees the `past` keys and those up to its own place.
 Expr causal(Expr scores, int64_t past) {
-  const Expr last = unsqueeze(numbers(scores, scores.size(2)), {1}) + static_cast<double>(past);
-  return masked(scores, less_equal(numbers(scores, scores.size(3)), last));
+  const Expr last = unsqueeze(arange(scores, scores.size(2)), {1}) + static_cast<double>(past);
+  return masked(scores, less_equal(arange(scores, scores.size(3)), last));
 }
 
 Expr within_lengths(Expr scores, Expr lengths) {
-  return less(numbers(scores, scores.size(3)), along_axis(cast(lengths, Element::i64), 0, 4));
+  return less(arange(scores, scores.size(3)), along_axis(cast(lengths, Element::i64), 0, 4));
 }
 
 Results attention(const Call& call) {

@@ -100,7 +100,7 @@ Results iterate(const Call& call, Expr trips, Expr start) {
   });
 }
 
-/// Its sliced inputs give the number of turns; with none there is one.
+/// Its sliced inputs give the number of iterations; with none there is one.
 Results tensor_iterator(const Call& call) {
   const auto slices = [](const Body& body) {
     return std::ranges::any_of(body.inputs, [](const PortLink& link) { return link.attributes.has("axis"); });

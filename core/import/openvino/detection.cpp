@@ -25,7 +25,8 @@ struct Prior {
 
 /// The first two inputs give the heights and widths of the grid and of the picture.
 struct PriorGrid {
-  explicit PriorGrid(const Call& call) : cells(call.fixed_ints(0)), picture(call.fixed(1).to_floats()) {
+  explicit PriorGrid(const Call& call)
+      : cells(call.const_ints(0)), picture(call.const_tensor(1).to_floats()) {
     require(cells.size() == 2 && picture.size() == 2 && element_count(cells) > 0,
             "expected a height and a width");
     step_y = picture[0] / static_cast<float>(cells[0]);
@@ -174,8 +175,8 @@ Expr decode_boxes(const Call& call, int64_t count) {
     require(normalised, "priors in pixels with variances of their own are not supported");
     offsets = offsets * plane(1);
   }
-  if (choose("code type", call->choice("code_type", "caffe.priorboxparameter.corner"),
-             {"caffe.priorboxparameter.corner", "caffe.priorboxparameter.center_size"}) == 0)
+  if (parse_enum("code type", call->choice("code_type", "caffe.priorboxparameter.corner"),
+                 {"caffe.priorboxparameter.corner", "caffe.priorboxparameter.center_size"}) == 0)
     return offsets + priors;
   const Expr near = slice(priors, 3, 0, 2);
   const Expr size = slice(priors, 3, 2, 2) - near;
@@ -211,14 +212,14 @@ Results detection_output(const Call& call) {
 
 /// Results: rows of (picture, class, box), rows of (picture, class, score), and their number.
 Results suppression(const Call& call) {
-  require(!call.optional(5) || call.fixed_number(5) == 0, "soft suppression is not supported");
+  require(!call.optional(5) || call.const_number(5) == 0, "soft suppression is not supported");
   Exprs operands{call[0], call[1]};
   for (const Element element : {Element::i64, Element::f32, Element::f32}) {
     const Expr given = call.optional(operands.size());
     operands.push_back(given ? reshape(cast(given, element), {}) : call.constant(Tensor::scalar(element, 0)));
   }
-  Expr rows = emit(NonMaxSuppression{choose("box encoding", call->choice("box_encoding", "corner"),
-                                            {"corner", "center"}) == 1},
+  Expr rows = emit(NonMaxSuppression{parse_enum("box encoding", call->choice("box_encoding", "corner"),
+                                                {"corner", "center"}) == 1},
                    operands);
   if (call->flag("sort_result_descending", true))
     rows = gather(rows, top_k(gather_nd(call[1], rows), 0, std::nullopt)[1], 0);

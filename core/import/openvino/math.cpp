@@ -20,7 +20,7 @@ Results rounded(const Call& call) {
 }
 
 template <B kKind>
-Results paired(const Call& call) {
+Results binary_op(const Call& call) {
   return broadcasting(kKind, call);
 }
 
@@ -40,7 +40,8 @@ Results clamp_node(const Call& call) {
 }
 
 Results round_node(const Call& call) {
-  if (choose("mode", call->choice("mode", "half_to_even"), {"half_to_even", "half_away_from_zero"}) == 0 ||
+  if (parse_enum("mode", call->choice("mode", "half_to_even"), {"half_to_even", "half_away_from_zero"}) ==
+          0 ||
       !is_float(call[0].element()))
     return rounded<U::round>(call);
   const Expr size = unary(U::abs, call[0]);
@@ -49,7 +50,8 @@ Results round_node(const Call& call) {
 }
 
 Results gelu(const Call& call) {
-  const bool exact = choose("approximation", call->choice("approximation_mode", "erf"), {"erf", "tanh"}) == 0;
+  const bool exact =
+      parse_enum("approximation", call->choice("approximation_mode", "erf"), {"erf", "tanh"}) == 0;
   return exact ? unary(U::gelu, call[0]) : gelu_by_tanh(call[0]);
 }
 
@@ -61,13 +63,13 @@ Results swish(const Call& call) {
 Results prelu(const Call& call) {
   const Expr x = call[0];
   const Expr slope = call[1];
-  if (slope.constant() && slope.type().count() == 1) return unary(U::leaky_relu, x, call.fixed_number(1));
+  if (slope.constant() && slope.type().count() == 1) return unary(U::leaky_relu, x, call.const_number(1));
   const bool by_channel = slope.rank() == 1 && x.rank() >= 2 && slope.size(0) == x.size(1);
   return binary(B::prelu, x, by_channel ? along_axis(slope, 1, x.rank()) : slope);
 }
 
 Ints axes_at(const Call& call, size_t input) {
-  Ints axes = call.fixed_ints(input);
+  Ints axes = call.const_ints(input);
   for (int64_t& axis : axes) axis = call[0].axis(axis);
   std::ranges::sort(axes);
   axes.erase(std::unique(axes.begin(), axes.end()), axes.end());
@@ -91,7 +93,7 @@ Results mean_variance_norm(const Call& call) {
                                                   counting(call->flag("across_channels") ? 1 : 2, x.rank()));
   const double epsilon = call->real("eps");
   const bool inside =
-      choose("mode", call->choice("eps_mode", "inside_sqrt"), {"inside_sqrt", "outside_sqrt"}) == 0;
+      parse_enum("mode", call->choice("eps_mode", "inside_sqrt"), {"inside_sqrt", "outside_sqrt"}) == 0;
   const int64_t first = x.rank() - std::ssize(axes);
   const bool divides = call->flag("normalize_variance");
   if (divides && inside && !axes.empty() && axes == counting(first, x.rank()))
@@ -105,7 +107,7 @@ Results mean_variance_norm(const Call& call) {
 Results normalize_l2(const Call& call) {
   const Expr x = call[0];
   const Expr squares = reduce(ReduceKind::sum, x * x, axes_at(call, 1));
-  const B guard = choose("mode", call->choice("eps_mode"), {"add", "max"}) == 0 ? B::add : B::max;
+  const B guard = parse_enum("mode", call->choice("eps_mode"), {"add", "max"}) == 0 ? B::add : B::max;
   return x / unary(U::sqrt, binary(guard, squares, x.scalar(call->real("eps"))));
 }
 
@@ -150,8 +152,8 @@ Results attention(const Call& call) {
   Expr scores = matmul(scaled, swap_axes(call[1], -1, -2));
   Expr mask = call.optional(3);
   if (call->flag("causal")) {
-    const Expr columns = numbers(scores, call[1].size(-2));
-    mask = less_equal(columns, unsqueeze(numbers(scores, queries.size(-2)), {1}));
+    const Expr columns = arange(scores, call[1].size(-2));
+    mask = less_equal(columns, unsqueeze(arange(scores, queries.size(-2)), {1}));
   }
   if (mask)
     scores =
@@ -162,7 +164,7 @@ Results attention(const Call& call) {
 }  // namespace
 
 Expr broadcasting(BinaryKind kind, const Call& call) {
-  choose("broadcasting rule", call->choice("auto_broadcast", "numpy"), {"numpy", "none", "explicit"});
+  parse_enum("broadcasting rule", call->choice("auto_broadcast", "numpy"), {"numpy", "none", "explicit"});
   return binary(kind, call[0], call[1]);
 }
 
@@ -170,25 +172,25 @@ Converters math_converters() {
   using C = const Call&;
   using R = Results;
   return {
-      {"Add", paired<B::add>},
+      {"Add", binary_op<B::add>},
       {"BatchNormInference", batch_norm_node},
-      {"BitwiseAnd", paired<B::bit_and>},
-      {"BitwiseOr", paired<B::bit_or>},
-      {"BitwiseXor", paired<B::bit_xor>},
+      {"BitwiseAnd", binary_op<B::bit_and>},
+      {"BitwiseOr", binary_op<B::bit_or>},
+      {"BitwiseXor", binary_op<B::bit_xor>},
       {"Ceiling", rounded<U::ceil>},
       {"Clamp", clamp_node},
       {"CumSum",
        [](C c) -> R {
-         return cumulative_sum(c[0], c.optional(1) ? c.fixed_integer(1) : 0, c->flag("exclusive"),
+         return cumulative_sum(c[0], c.optional(1) ? c.const_integer(1) : 0, c->flag("exclusive"),
                                c->flag("reverse"));
        }},
       {"Divide", divide},
       {"Einsum", [](C c) -> R { return einsum(c->text("equation"), c.inputs()); }},
       {"Elu", [](C c) -> R { return unary(U::elu, c[0], static_cast<float>(c->real("alpha")), 1); }},
-      {"Equal", paired<B::equal>},
-      {"Erf", plain<U::erf>},
+      {"Equal", binary_op<B::equal>},
+      {"Erf", unary_op<U::erf>},
       {"Floor", rounded<U::floor>},
-      {"FloorMod", paired<B::mod>},
+      {"FloorMod", binary_op<B::mod>},
       {"GRN",
        [](C c) -> R {
          return c[0] / unary(U::sqrt, reduce(ReduceKind::sum, c[0] * c[0], {1}) + c->real("bias"));
@@ -200,33 +202,33 @@ Converters math_converters() {
       {"HSigmoid", [](C c) -> R { return unary(U::hard_sigmoid, c[0], 1.0F / 6, 0.5F); }},
       {"HSwish", [](C c) -> R { return unary(U::hard_swish, c[0], 1.0F / 6, 0.5F); }},
       {"HardSigmoid",
-       [](C c) -> R { return unary(U::hard_sigmoid, c[0], c.fixed_number(1), c.fixed_number(2)); }},
+       [](C c) -> R { return unary(U::hard_sigmoid, c[0], c.const_number(1), c.const_number(2)); }},
       {"IsFinite", [](C c) -> R { return less(unary(U::abs, c[0]), c[0].scalar(INFINITY)); }},
       {"IsInf",
        [](C c) -> R {
          return is_infinite(c[0], c->flag("detect_positive", true), c->flag("detect_negative", true));
        }},
       {"LRN", response_norm},
-      {"Less", paired<B::less>},
-      {"LessEqual", paired<B::less_equal>},
+      {"Less", binary_op<B::less>},
+      {"LessEqual", binary_op<B::less_equal>},
       {"LogSoftmax",
        [](C c) -> R {
          return emit(Softmax{c[0].axis(c->integer("axis", 1)), true}, {c[0]});
        }},
-      {"LogicalAnd", paired<B::bit_and>},
-      {"LogicalNot", plain<U::invert>},
-      {"LogicalOr", paired<B::bit_or>},
-      {"LogicalXor", paired<B::bit_xor>},
+      {"LogicalAnd", binary_op<B::bit_and>},
+      {"LogicalNot", unary_op<U::invert>},
+      {"LogicalOr", binary_op<B::bit_or>},
+      {"LogicalXor", binary_op<B::bit_xor>},
       {"MVN", mean_variance_norm},
       {"MatMul", product},
-      {"Maximum", paired<B::max>},
-      {"Minimum", paired<B::min>},
-      {"Mod", paired<B::fmod>},
-      {"Negative", plain<U::neg>},
+      {"Maximum", binary_op<B::max>},
+      {"Minimum", binary_op<B::min>},
+      {"Mod", binary_op<B::fmod>},
+      {"Negative", unary_op<U::neg>},
       {"NormalizeL2", normalize_l2},
       {"NotEqual", [](C c) -> R { return unary(U::invert, broadcasting(B::equal, c)); }},
       {"PReLU", prelu},
-      {"Power", paired<B::pow>},
+      {"Power", binary_op<B::pow>},
       {"ReLU", [](C c) -> R { return relu(c[0]); }},
       {"ReduceL1", [](C c) -> R { return reduction(c, ReduceKind::sum, unary(U::abs, c[0])); }},
       {"ReduceL2", [](C c) -> R { return unary(U::sqrt, reduction(c, ReduceKind::sum, c[0] * c[0])); }},
@@ -240,9 +242,9 @@ Converters math_converters() {
       {"Round", round_node},
       {"ScaledDotProductAttention", attention},
       {"Select", [](C c) -> R { return select(c[0], c[1], c[2]); }},
-      {"Selu", [](C c) -> R { return unary(U::elu, c[0], c.fixed_number(1), c.fixed_number(2)); }},
+      {"Selu", [](C c) -> R { return unary(U::elu, c[0], c.const_number(1), c.const_number(2)); }},
       {"SoftMax", [](C c) -> R { return emit(Softmax{c[0].axis(c->integer("axis", 1))}, {c[0]}); }},
-      {"SoftPlus", plain<U::softplus>},
+      {"SoftPlus", unary_op<U::softplus>},
       {"SoftSign", [](C c) -> R { return c[0] / (unary(U::abs, c[0]) + 1); }},
       {"SquaredDifference",
        [](C c) -> R {

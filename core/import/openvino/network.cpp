@@ -12,8 +12,8 @@ namespace {
 enum class Padding : uint8_t { same_upper, same_lower, valid, given };
 
 Padding read_padding(const Call& call) {
-  const size_t mode = choose("padding", call->choice("auto_pad", "explicit"),
-                             {"same_upper", "same_lower", "valid", "explicit", "notset"});
+  const size_t mode = parse_enum("padding", call->choice("auto_pad", "explicit"),
+                                 {"same_upper", "same_lower", "valid", "explicit", "notset"});
   return std::min(static_cast<Padding>(mode), Padding::given);
 }
 
@@ -68,7 +68,7 @@ Results transposed_convolution(const Call& call) {
   if (!call.optional(2)) return emit(op, operands);
   const Ints given = op.window.pad_before;
   // OpenVINO crops an odd element at the end for same_lower, unlike ONNX.
-  fit_output(op, operands, call.fixed_ints(2), padding == Padding::same_lower);
+  fit_output(op, operands, call.const_ints(2), padding == Padding::same_lower);
   // Unless the pads are automatic, the size is reached at the far end.
   for (size_t axis = 0; padding >= Padding::valid && axis < std::min(given.size(), op.extra.size()); ++axis) {
     const int64_t before = std::clamp<int64_t>(given[axis], -1, kMaxExtent);
@@ -84,7 +84,7 @@ Results pool(const Call& call, PoolKind kind) {
   Pool op{kind, read_window(call, call->ints("kernel"))};
   op.overhang.resize(op.window.size.size());
   const size_t rounding =
-      choose("rounding", call->choice("rounding_type", "floor"), {"floor", "ceil", "ceil_torch"});
+      parse_enum("rounding", call->choice("rounding_type", "floor"), {"floor", "ceil", "ceil_torch"});
   if (rounding != 0 && read_padding(call) >= Padding::valid)
     op.overhang = ceil_overhang(op.window, axes_between(call[0].shape(), 2), rounding == 2);
   // Where there is padding and a mean counts it, OpenVINO counts what rounding up adds too.
@@ -100,7 +100,7 @@ Results pool(const Call& call, PoolKind kind) {
 /// Output i is the mean of the inputs that the i-th of equal parts of the axis touches.
 Results adaptive_average_pool(const Call& call) {
   const Shape input = axes_between(call.input_shape(0), 2);
-  const Shape output = call.fixed_ints(1);
+  const Shape output = call.const_ints(1);
   require(output.size() == input.size() && element_count(output) > 0 && element_count(input) > 0,
           "the output's size does not fit the data");
   if (element_count(output) == 1) return reduce(ReduceKind::mean, call[0], counting(2, call[0].rank()));
@@ -123,7 +123,7 @@ Results adaptive_average_pool(const Call& call) {
 
 Resampling read_resampling(const Call& call) {
   const std::string mode = call->choice("mode");
-  const size_t kind = choose(
+  const size_t kind = parse_enum(
       "mode", mode, {"nearest", "linear", "cubic", "linear_onnx", "bilinear_pillow", "bicubic_pillow"});
   Resampling how{kind < 3                   ? static_cast<Interpolation>(kind)
                  : mode == "bicubic_pillow" ? Interpolation::cubic
@@ -153,11 +153,11 @@ Results interpolate(const Call& call) {
   const Expr x = pad(call[0], pads("pads_begin"), pads("pads_end"));
   const size_t axes_input = call.opset() < 11 ? 3 : 2;
   const Ints axes = resolve_axes(
-      call.optional(axes_input) ? call.fixed_ints(axes_input) : call->ints("axes", counting(0, x.rank())),
+      call.optional(axes_input) ? call.const_ints(axes_input) : call->ints("axes", counting(0, x.rank())),
       x.rank());
   const bool scaled =
-      choose("mode", call->choice("shape_calculation_mode", "sizes"), {"sizes", "scales"}) == 1;
-  const Tensor amounts = call.fixed(scaled ? axes_input - 1 : 1).cast(Element::f64);
+      parse_enum("mode", call->choice("shape_calculation_mode", "sizes"), {"sizes", "scales"}) == 1;
+  const Tensor amounts = call.const_tensor(scaled ? axes_input - 1 : 1).cast(Element::f64);
   require(amounts.count() == std::ssize(axes), "there are {} sizes or scales for {} axes", amounts.count(),
           axes.size());
   std::vector<AxisScaling> scalings;
@@ -171,18 +171,18 @@ Results interpolate(const Call& call) {
 }
 
 Results grid_sample(const Call& call) {
-  return emit(GridSample{static_cast<GridFilter>(choose("mode", call->choice("mode", "bilinear"),
-                                                        {"nearest", "bilinear", "bicubic"})),
-                         static_cast<GridPadding>(choose("padding", call->choice("padding_mode", "zeros"),
-                                                         {"zeros", "border", "reflection"})),
+  return emit(GridSample{static_cast<GridFilter>(parse_enum("mode", call->choice("mode", "bilinear"),
+                                                            {"nearest", "bilinear", "bicubic"})),
+                         static_cast<GridPadding>(parse_enum("padding", call->choice("padding_mode", "zeros"),
+                                                             {"zeros", "border", "reflection"})),
                          call->flag("align_corners")},
               {call[0], call[1]});
 }
 
 Results roi_align(const Call& call) {
-  choose("mode", call->choice("mode"), {"avg"});
-  const size_t alignment = choose("alignment", call->choice("aligned_mode", "asymmetric"),
-                                  {"asymmetric", "half_pixel_for_nn", "half_pixel"});
+  parse_enum("mode", call->choice("mode"), {"avg"});
+  const size_t alignment = parse_enum("alignment", call->choice("aligned_mode", "asymmetric"),
+                                      {"asymmetric", "half_pixel_for_nn", "half_pixel"});
   const Expr boxes =
       (call[1] + (alignment == 2 ? 0.5 : 0)) * call->real("spatial_scale") - (alignment == 0 ? 0 : 0.5);
   return emit(RoiAlign{call->integer("pooled_h"), call->integer("pooled_w"), call->integer("sampling_ratio"),

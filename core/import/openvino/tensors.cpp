@@ -21,23 +21,23 @@ Expr as_output_type(const Call& call, Expr x) {
 /// A named axis whose size is not 1 stays.
 Results squeeze_node(const Call& call) {
   const Expr x = call[0];
-  Ints axes = call.optional(1) ? resolve_axes(call.fixed_ints(1), x.rank()) : Ints();
+  Ints axes = call.optional(1) ? resolve_axes(call.const_ints(1), x.rank()) : Ints();
   if (axes.empty()) axes = counting(0, std::ssize(call.input_shape(0)));
   std::erase_if(axes, [&](int64_t axis) { return !may_equal(x.size(axis), 1); });
   return squeeze(x, axes);
 }
 
 Results transpose_node(const Call& call) {
-  Ints order = call.fixed_ints(1);
+  Ints order = call.const_ints(1);
   for (int64_t axis = order.empty() ? call[0].rank() : 0; axis-- > 0;) order.push_back(axis);
   return transpose(call[0], order);
 }
 
 Results broadcast_node(const Call& call) {
   Expr x = call[0];
-  if (choose("mode", call->choice("mode", "numpy"), {"explicit", "numpy", "bidirectional"}) == 0) {
+  if (parse_enum("mode", call->choice("mode", "numpy"), {"explicit", "numpy", "bidirectional"}) == 0) {
     Ints added = counting(0, call[1].size(0));
-    for (const int64_t axis : call.fixed_ints(2)) std::erase(added, axis);
+    for (const int64_t axis : call.const_ints(2)) std::erase(added, axis);
     x = unsqueeze(x, added);
   }
   return expand_to(x, call[1]);
@@ -58,8 +58,8 @@ Results range_node(const Call& call) {
 }
 
 Results slice_node(const Call& call) {
-  const Ints steps = call.fixed_ints(3);
-  return slice_between(call[0], call.optional(4) ? call.fixed_ints(4) : counting(0, std::ssize(steps)),
+  const Ints steps = call.const_ints(3);
+  return slice_between(call[0], call.optional(4) ? call.const_ints(4) : counting(0, std::ssize(steps)),
                        call[1], call[2], steps);
 }
 
@@ -73,7 +73,7 @@ Results strided_slice(const Call& call) {
     return bits;
   };
   const Ints adds = mask("new_axis_mask");
-  Ints steps = call.optional(3) ? call.fixed_ints(3) : Ints();
+  Ints steps = call.optional(3) ? call.const_ints(3) : Ints();
   steps.resize(entries, 1);
   Expr x = call[0];
   int64_t axis = 0;
@@ -100,7 +100,7 @@ Results strided_slice(const Call& call) {
 
 /// One size may be -1.
 Results split(const Call& call, Ints sizes) {
-  const int64_t axis = call.fixed_integer(1);
+  const int64_t axis = call.const_integer(1);
   int64_t left = call[0].size(axis);
   require(left != kDynamic, "the size of the axis must not depend on the data");
   for (const int64_t size : sizes) left -= std::clamp<int64_t>(size, 0, kMaxExtent);
@@ -116,11 +116,12 @@ Results split(const Call& call, Ints sizes) {
 
 Results split_evenly(const Call& call) {
   const int64_t parts = std::ssize(call.layer().outputs);
-  return split(call, Ints(parts, call[0].size(call.fixed_integer(1)) / std::max<int64_t>(parts, 1)));
+  return split(call, Ints(parts, call[0].size(call.const_integer(1)) / std::max<int64_t>(parts, 1)));
 }
 
 Results pad_node(const Call& call) {
-  const size_t mode = choose("mode", call->choice("pad_mode"), {"constant", "edge", "reflect", "symmetric"});
+  const size_t mode =
+      parse_enum("mode", call->choice("pad_mode"), {"constant", "edge", "reflect", "symmetric"});
   const Expr amounts = concat({cast(call[1], Element::i64), cast(call[2], Element::i64)}, 0);
   return pad_by(call[0], counting(0, call[0].rank()), amounts,
                 call.optional(3) ? reshape(call[3], {}) : call[0].scalar(0), static_cast<PadMode>(mode));
@@ -128,8 +129,8 @@ Results pad_node(const Call& call) {
 
 Results roll(const Call& call) {
   Expr x = call[0];
-  const Ints shifts = call.fixed_ints(1);
-  const Ints axes = call.fixed_ints(2);
+  const Ints shifts = call.const_ints(1);
+  const Ints axes = call.const_ints(2);
   require(x.is_static() && (shifts.size() == 1 || shifts.size() == axes.size()),
           "the shifts do not fit the axes");
   for (size_t i = 0; i < axes.size() && x.type().count() > 0; ++i) {
@@ -141,9 +142,9 @@ Results roll(const Call& call) {
 }
 
 Results reverse(const Call& call) {
-  const bool masked = choose("mode", call->choice("mode"), {"index", "mask"}) == 1;
+  const bool masked = parse_enum("mode", call->choice("mode"), {"index", "mask"}) == 1;
   Expr x = call[0];
-  for (int64_t position = 0; const int64_t entry : call.fixed_ints(1)) {
+  for (int64_t position = 0; const int64_t entry : call.const_ints(1)) {
     const int64_t axis = masked ? position++ : entry;
     if (!masked || entry != 0)
       x = slice_between(x, axis, x.with(Tensor::ints({-1})), x.with(Tensor::ints({-INT64_MAX})), -1);
@@ -162,12 +163,12 @@ Results shuffle_channels(const Call& call) {
 template <Expr (*kMove)(Expr, int64_t, bool)>
 Results move_blocks(const Call& call) {
   return kMove(call[0], call->integer("block_size", 1),
-               choose("mode", call->choice("mode"), {"blocks_first", "depth_first"}) == 0);
+               parse_enum("mode", call->choice("mode"), {"blocks_first", "depth_first"}) == 0);
 }
 
 Results gather_node(const Call& call) {
   const int64_t shared = call->integer("batch_dims", 0);
-  return gather(call[0], call[1], call.fixed_integer(2), shared < 0 ? shared + call[1].rank() : shared);
+  return gather(call[0], call[1], call.const_integer(2), shared < 0 ? shared + call[1].rank() : shared);
 }
 
 /// Version 5 merges the batch axes.
@@ -183,13 +184,13 @@ std::optional<BinaryKind> read_reduction(const Call& call) {
   const std::string name = call->choice("reduction", "none");
   if (name == "none") return std::nullopt;
   require(call->flag("use_init_val", true), "a reduction that leaves out the data is not supported");
-  return kKinds.at(choose("reduction", name, {"sum", "sub", "prod", "min", "max"}));
+  return kKinds.at(parse_enum("reduction", name, {"sum", "sub", "prod", "min", "max"}));
 }
 
 /// Writes whole slices, where Gather would read them.
 Results scatter_slices(const Call& call) {
   const Shape shape = call.input_shape(0);
-  const int64_t axis = call[0].axis(call.fixed_integer(3));
+  const int64_t axis = call[0].axis(call.const_integer(3));
   Shape flat = shape;
   flat[axis] = element_count(call.input_shape(1));
   const Expr indices = broadcast(along_axis(call[1], axis, call[0].rank()), flat);
@@ -200,7 +201,7 @@ Results top_k_node(const Call& call) {
   const int64_t axis = call->integer("axis");
   Expr k = cast(call[1], Element::i64);
   if (call[0].size(axis) != kDynamic) k = clamp(k, {}, k.scalar(static_cast<double>(call[0].size(axis))));
-  Exprs best = best_of(call[0], axis, k, choose("mode", call->choice("mode"), {"max", "min"}) == 0);
+  Exprs best = top_k_by(call[0], axis, k, parse_enum("mode", call->choice("mode"), {"max", "min"}) == 0);
   if (call->choice("sort", "value") == "index") {
     const Exprs ascending = top_k(best[1], axis, std::nullopt, false);
     best = {gather_elements(best[0], ascending[1], axis), ascending[0]};
@@ -210,7 +211,7 @@ Results top_k_node(const Call& call) {
 
 Results one_hot_node(const Call& call) {
   const bool from_end = call->choice("negative_indices_mode", "") == "normalize";
-  return select(one_hot(call[0], call.fixed_integer(1), call->integer("axis"), from_end), call[2], call[3]);
+  return select(one_hot(call[0], call.const_integer(1), call->integer("axis"), from_end), call[2], call[3]);
 }
 
 }  // namespace
@@ -242,7 +243,7 @@ Converters tensor_converters() {
        }},
       {"Roll", roll},
       {"ScatterElementsUpdate",
-       [](C c) -> R { return scatter_elements(c[0], c[1], c[2], c.fixed_integer(3), read_reduction(c)); }},
+       [](C c) -> R { return scatter_elements(c[0], c[1], c[2], c.const_integer(3), read_reduction(c)); }},
       {"ScatterNDUpdate", [](C c) -> R { return scatter_nd(c[0], c[1], c[2], read_reduction(c)); }},
       {"ScatterUpdate", scatter_slices},
       {"ShapeOf", [](C c) -> R { return as_output_type(c, shape_of(c[0])); }},
@@ -255,10 +256,10 @@ Converters tensor_converters() {
       {"Tile", tile},
       {"TopK", top_k_node},
       {"Transpose", transpose_node},
-      {"Unsqueeze", [](C c) -> R { return unsqueeze(c[0], c.fixed_ints(1)); }},
+      {"Unsqueeze", [](C c) -> R { return unsqueeze(c[0], c.const_ints(1)); }},
       {"VariadicSplit",
        [](C c) -> R {
-         return required_value(c[2]) ? split(c, c.fixed_ints(2)) : split_by(c[0], c.fixed_integer(1), c[2]);
+         return required_value(c[2]) ? split(c, c.const_ints(2)) : split_by(c[0], c.const_integer(1), c[2]);
        }},
   };
 }

@@ -36,8 +36,8 @@ class Row {
 
   /// The multiplier is a whole number, and the weights' scale gives way to make it exact.
   RowScaling quantise(double result_scale, int16_t* to) const {
-    constexpr int kMostShift = 28;
-    const int shift = std::clamp(std::ilogb(finest_result_ / result_scale), 0, kMostShift);
+    constexpr int kMaxShift = 28;
+    const int shift = std::clamp(std::ilogb(finest_result_ / result_scale), 0, kMaxShift);
     const double total_scale = std::ldexp(result_scale, shift);
     const double exact = total_scale * kOne / data_scale_;
     const double multiplier = std::clamp<double>(std::ceil(exact / finest_weights_), 1, kOne - 1);
@@ -119,11 +119,11 @@ std::optional<Table> fit_table(const ops::Unary& function, double data_scale, do
     point = static_cast<float>(level++ / data_scale);
   const Tensor curve = Op(function).run({&points, 1})[0];
   // What is out of range or undefined lies far enough out to saturate, and so to be counted.
-  constexpr double kBeyond = kFullScale * (1 + 2 * kMostTableError);
+  constexpr double kBeyond = kFullScale * (1 + 2 * kMaxTableError);
   for (float& y : curve.as<float>())
     y = static_cast<float>(std::isnan(y) ? -kBeyond : std::clamp(y * result_scale, -kBeyond, kBeyond));
   constexpr double kRounding = 0.51;
-  for (double tolerance = 0.25; tolerance + kRounding <= kMostTableError * kFullScale;) {
+  for (double tolerance = 0.25; tolerance + kRounding <= kMaxTableError * kFullScale;) {
     std::vector<Segment> segments = segments_within(curve.as<float>(), tolerance);
     if (segments.size() <= kMaxSegments)
       return Table{{std::move(segments)}, (tolerance + kRounding) / kFullScale};

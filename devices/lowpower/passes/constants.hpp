@@ -27,9 +27,9 @@ struct Table {
   double error = 0;  ///< the most by which any result is off, as a share of the full scale
 };
 
-inline constexpr double kMostTableError = 1e-3;
+inline constexpr double kMaxTableError = 1e-3;
 
-/// The closest table for a function; nothing if that is not within kMostTableError.
+/// The closest table for a function; nothing if that is not within kMaxTableError.
 std::optional<Table> fit_table(const ops::Unary& function, double data_scale, double result_scale);
 
 }  // namespace sluice::lowpower

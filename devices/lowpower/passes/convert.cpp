@@ -8,9 +8,10 @@
 // A value may come to exist in several forms: as floats, as integers, and as integers that a gain has raised.
 // Each is made when it is first asked for, and those that end up unused are dropped.
 //
-// Sound spans more than 16 bits between loud and quiet. So the floats that go into a spectrum, and what one
-// product hands to the next, are raised to full scale on each run. Linear layers and magnitudes pass the gain
-// on, and the next product undoes it in its 32-bit sums.
+// Sound spans more than 16 bits between loud and quiet, so some values use block floating point. The floats
+// that go into a spectrum, and what one product hands to the next, are "raised": multiplied on each run by
+// the power of two (the gain) that brings them to full scale. Linear layers and magnitudes pass the gain on,
+// and the next product undoes it in its 32-bit sums.
 
 namespace sluice::lowpower {
 namespace {
@@ -158,7 +159,7 @@ class Converter {
     const ValueId result = layer.node->outputs[0];
     if (std::ranges::all_of(layer.data, [&](ValueId value) { return layers_.is_float[value]; }))
       copy_as_floats(*layer.node);
-    if (layers_.passes_on(layer)) {
+    if (layers_.is_scale_invariant(layer)) {
       const Fixed& x = finest(first);
       (x.gain ? raised_ : plain_)[result] = moved(layer, x);
     } else {
@@ -180,7 +181,8 @@ class Converter {
       pending.pop_back();
       for (const Node* user : users) {
         const Layer* layer = user != nullptr ? layers_.producer(user->outputs[0]) : nullptr;
-        if (layer == nullptr || (layer->kind != Kind::product && !layers_.passes_on(*layer))) return false;
+        if (layer == nullptr || (layer->kind != Kind::product && !layers_.is_scale_invariant(*layer)))
+          return false;
         if (layer->kind == Kind::move) pending.push_back(user->outputs[0]);
       }
     }
@@ -196,7 +198,7 @@ class Converter {
     conv.wide = !layer.spectrum && feeds_only_products(result);
     // Raised data may reach full scale on any run, so a spectrum leaves room for the worst, and its
     // magnitude.
-    const double worst = weights.reach(kFullScale / x.scale);
+    const double worst = weights.result_bound(kFullScale / x.scale);
     const double scale = layer.spectrum ? scale_for(std::hypot(worst, worst)) : scales_[result].own;
     const Rows rows =
         quantise_rows(weights, weights_, x.scale, conv.wide ? std::ldexp(scale, kSpareBits) : scale);
@@ -253,8 +255,8 @@ class Converter {
   }
 
   /// `result` is `value` times one slope above zero and another below, within bounds.
-  void bend(ValueId value, ValueId result, double above, double below, double low = -INFINITY,
-            double high = INFINITY) {
+  void convert_leaky(ValueId value, ValueId result, double above, double below, double low = -INFINITY,
+                     double high = INFINITY) {
     const Fixed x = finest(value);
     const double scale = scales_[result].own;
     const Requantize op{scaler_for(above * scale / x.scale), scaler_for(below * scale / x.scale),
@@ -264,10 +266,10 @@ class Converter {
 
   std::string convert_unary(ValueId value, ValueId result, const Unary& function) {
     switch (function.kind) {
-      case UnaryKind::clip: bend(value, result, 1, 1, function.alpha, function.beta); return {};
-      case UnaryKind::leaky_relu: bend(value, result, 1, function.alpha); return {};
-      case UnaryKind::neg: bend(value, result, -1, -1); return {};
-      case UnaryKind::abs: bend(value, result, 1, -1); return {};
+      case UnaryKind::clip: convert_leaky(value, result, 1, 1, function.alpha, function.beta); return {};
+      case UnaryKind::leaky_relu: convert_leaky(value, result, 1, function.alpha); return {};
+      case UnaryKind::neg: convert_leaky(value, result, -1, -1); return {};
+      case UnaryKind::abs: convert_leaky(value, result, 1, -1); return {};
       default: break;
     }
     const Fixed x = plain(value);
@@ -278,7 +280,7 @@ class Converter {
     const std::optional<Table>& table = entry->second;
     if (!table)
       return fmt::format("no table of {} segments is within {:g}% of it", fixed::kMaxSegments,
-                         100 * kMostTableError);
+                         100 * kMaxTableError);
     result_.table_error = std::max(result_.table_error, table->error);
     plain_[result] = {emit(table->op, {x.value}), scale};
     return {};

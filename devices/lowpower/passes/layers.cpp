@@ -131,7 +131,7 @@ void find_spectrum(Layers& layers, ValueId part) {
     return;
   const Weights weights = weights_of(layers.graph, *layer->node);
   layers.all[layer - layers.all.data()].spectrum =
-      weights.reach(0) == 0 && std::isinf(weights.low) && std::isinf(weights.high);
+      weights.result_bound(0) == 0 && std::isinf(weights.low) && std::isinf(weights.high);
 }
 
 }  // namespace
@@ -155,7 +155,7 @@ bool has_simple_epilogue(const Op& op, Operands operands) {
   return steps.empty() || (steps.size() == 1 && !steps[0].combines && steps[0].unary.kind == UnaryKind::clip);
 }
 
-double Weights::reach(double peak) const {
+double Weights::result_bound(double peak) const {
   double most = 0;
   const float* weight = rows.as<float>().data();
   for (const float shift : bias) {
@@ -191,11 +191,11 @@ Weights weights_of(const Graph& graph, const Node& node) {
   return weights;
 }
 
-Layers::Layers(const Graph& source, const ValueMap<bool>& wide, const std::string& why_wide)
+Layers::Layers(const Graph& source, const ValueMap<bool>& keep_float, const std::string& why_float)
     : graph(source), users(users_of(source)), is_float(source, true) {
   for (const Node& node : graph.nodes()) {
     Layer& layer = all.emplace_back(read_layer(graph, node));
-    if (layer.kind > Kind::move && wide[node.outputs[0]]) layer = refused(why_wide);
+    if (layer.kind > Kind::move && keep_float[node.outputs[0]]) layer = refused(why_float);
     layer.node = &node;
     const bool floats =
         layer.kind == Kind::fallback ||
@@ -215,7 +215,7 @@ const Layer* Layers::producer(ValueId value) const {
   return node != nullptr ? &all[node - graph.nodes().data()] : nullptr;
 }
 
-bool Layers::passes_on(const Layer& layer) const {
+bool Layers::is_scale_invariant(const Layer& layer) const {
   const auto is_zero = [&](ValueId value) {
     const Tensor& constant = graph.constant(value);
     return constant && std::ranges::count(constant.as<float>(), 0.0F) == constant.count();
@@ -224,7 +224,7 @@ bool Layers::passes_on(const Layer& layer) const {
 }
 
 ValueId Layers::origin(ValueId value) const {
-  while (producer(value) != nullptr && passes_on(*producer(value))) value = producer(value)->data[0];
+  while (producer(value) != nullptr && is_scale_invariant(*producer(value))) value = producer(value)->data[0];
   return value;
 }
 

@@ -43,27 +43,27 @@ struct Weights {
   float high = INFINITY;
 
   /// The largest result that data within `peak` can give, before the clip.
-  [[nodiscard]] double reach(double peak) const;
+  [[nodiscard]] double result_bound(double peak) const;
 };
 
 /// For a product, or for a recurrent layer's product with its state.
 Weights weights_of(const Graph& graph, const Node& node);
 
 struct Layers {
-  /// A node with a `wide` result is left to the fallback device, for the reason `why_wide`.
-  Layers(const Graph& graph, const ValueMap<bool>& wide, const std::string& why_wide);
+  /// Nodes whose results are in `keep_float` are left to the fallback device, for the reason `why_float`.
+  Layers(const Graph& graph, const ValueMap<bool>& keep_float, const std::string& why_float);
 
   /// Null for inputs and constants.
   [[nodiscard]] const Layer* producer(ValueId value) const;
   /// Whether the layer moves one value, and adds only zeros: then it does not matter what its scale is.
-  [[nodiscard]] bool passes_on(const Layer& layer) const;
+  [[nodiscard]] bool is_scale_invariant(const Layer& layer) const;
   /// The value that reaches `value` through such layers.
   [[nodiscard]] ValueId origin(ValueId value) const;
 
   const Graph& graph;
   std::vector<Layer> all;                    ///< one for each node
   ValueMap<std::vector<const Node*>> users;  ///< null stands for an output
-  ValueMap<bool> is_float;                   ///< it is there without any integer having been computed
+  ValueMap<bool> is_float;                   ///< an input, a constant, or computed by the fallback device
 };
 
 /// Of the whole node, with those of its bodies.

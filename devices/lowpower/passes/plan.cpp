@@ -15,17 +15,17 @@
 namespace sluice::lowpower {
 namespace {
 
-constexpr double kMostError = 0.05;
+constexpr double kMaxError = 0.05;
 constexpr std::string_view kInputOp = "input";
 
-struct Named {
+struct NamedValue {
   ValueId value;
   ValueRange range;
 };
 
 /// Labels outlast a release better than ids do.
-std::vector<Named> name_values(const Graph& graph) {
-  std::vector<Named> names;
+std::vector<NamedValue> name_values(const Graph& graph) {
+  std::vector<NamedValue> names;
   std::map<std::pair<std::string_view, std::string_view>, uint32_t> seen;
   const auto add = [&](ValueId value, const std::string& label, std::string_view op) {
     if (graph.type(value).element == Element::f32)
@@ -55,29 +55,30 @@ class Planner {
         state_(state),
         device_(std::move(device)),
         peaks_(graph),
-        wide_(graph),
+        keep_float_(graph),
         names_(name_values(graph)) {}
 
   Converted run() {
-    if (contains<ops::Sample>(graph_)) return give_up("it does not take pictures");
+    if (contains<ops::Sample>(graph_)) return fall_back("it does not take pictures");
     const bool complete = read_given();
     if (complete && scaling_.examples.empty()) return convert();
     Trials trials(graph_, state_, scaling_.examples, peaks_);
     try {
       trials.observe(device_->fallback_device(), peaks_);
     } catch (const Error& error) {
-      return give_up(fmt::format("its ranges are unknown, since the model fails on {}: {}", trials.describe(),
-                                 error.what()));
+      return fall_back(fmt::format("its ranges are unknown, since the model fails on {}: {}",
+                                   trials.describe(), error.what()));
     }
     Converted converted = convert();
     // Generated signals say nothing of ranges that were made for other data.
     if (calibrated_ && scaling_.examples.empty()) return converted;
-    double error = try_out(trials, converted);
-    if (error > kMostError && widen_steep_parts()) error = try_out(trials, converted = convert());
-    if (error > kMostError) {
-      return give_up(
+    double error = measure_error(trials, converted);
+    if (error > kMaxError && keep_steep_parts_in_floats())
+      error = measure_error(trials, converted = convert());
+    if (error > kMaxError) {
+      return fall_back(
           fmt::format("in 16 bits the model's outputs are off by {:.0f}% on {}; the limit is {:.0f}%",
-                      100 * error, trials.describe(), 100 * kMostError));
+                      100 * error, trials.describe(), 100 * kMaxError));
     }
     if (converted.integer_multiplies > 0)
       notes_.push_back(
@@ -106,7 +107,7 @@ class Planner {
   [[nodiscard]] std::vector<ValueRange> ranges() const {
     std::vector<ValueRange> ranges;
     for (const auto& [value, range] : names_)
-      ranges.emplace_back(range).peak = wide_[value] ? -peaks_[value] : peaks_[value];
+      ranges.emplace_back(range).peak = keep_float_[value] ? -peaks_[value] : peaks_[value];
     return ranges;
   }
 
@@ -125,7 +126,7 @@ class Planner {
       if (found == given.end()) continue;
       peaks_[value] = std::abs(found->second);
       calibrated_ = calibrated_ || name.op != kInputOp;
-      wide_[value] = std::signbit(found->second);
+      keep_float_[value] = std::signbit(found->second);
     }
     for (size_t i = 0; i < graph_.inputs().size(); ++i) {
       const auto& [name, value] = graph_.inputs()[i];
@@ -148,12 +149,12 @@ class Planner {
   }
 
   [[nodiscard]] Converted convert() const {
-    const Layers layers(graph_, wide_, why_wide_);
+    const Layers layers(graph_, keep_float_, why_float_);
     return convert_layers(layers, choose_scales(layers, peaks_, scaling_.factors, state_), state_,
                           options_.precision == Precision::int8 ? Element::i8 : Element::i16);
   }
 
-  [[nodiscard]] double try_out(const Trials& trials, const Converted& converted) const {
+  [[nodiscard]] double measure_error(const Trials& trials, const Converted& converted) const {
     try {
       return trials.error_of(converted.graph, device_);
     } catch (const Error&) {
@@ -163,8 +164,8 @@ class Planner {
   }
 
   /// Keeps in floats all that leads up to a steep function. False if there is none.
-  bool widen_steep_parts() {
-    const Layers layers(graph_, wide_, why_wide_);
+  bool keep_steep_parts_in_floats() {
+    const Layers layers(graph_, keep_float_, why_float_);
     ValueMap<bool> leads(graph_);
     for (auto layer = layers.all.rbegin(); layer != layers.all.rend(); ++layer) {
       const Node& node = *layer->node;
@@ -174,17 +175,17 @@ class Planner {
       for (const ValueId input : node.inputs) leads[input] = true;
       keep_in_floats(node);
     }
-    why_wide_ = "it leads to a logarithm, root or reciprocal that needs more than 16 bits";
+    why_float_ = "it leads to a logarithm, root or reciprocal that needs more than 16 bits";
     return std::ranges::any_of(layers.all, is_steep);
   }
 
   void keep_in_floats(const Node& node) {
-    for (const ValueId result : node.outputs) wide_[result] = true;
+    for (const ValueId result : node.outputs) keep_float_[result] = true;
   }
 
-  Converted give_up(const std::string& reason) {
+  Converted fall_back(const std::string& reason) {
     notes_.push_back(fmt::format("The device leaves the whole model to the CPU: {}.", reason));
-    why_wide_ = reason;
+    why_float_ = reason;
     for (const Node& node : graph_.nodes()) keep_in_floats(node);
     return convert();
   }
@@ -195,12 +196,12 @@ class Planner {
   std::span<const StatePorts> state_;
   std::shared_ptr<Device> device_;
   ValueMap<float> peaks_;
-  ValueMap<bool> wide_;      // to be computed in floats
-  bool calibrated_ = false;  // some given range is for this graph
-  std::vector<Named> names_;
+  ValueMap<bool> keep_float_;  // to be computed in floats
+  bool calibrated_ = false;    // some given range is for this graph
+  std::vector<NamedValue> names_;
   std::vector<std::string_view> origins_;  // of each input's factor
   std::vector<std::string> notes_;
-  std::string why_wide_ = "calibration found that it needs more than 16 bits";
+  std::string why_float_ = "calibration found that it needs more than 16 bits";
 };
 
 Graph to_fixed_point(const Graph& graph, const CompileOptions& options, CompiledModel& model,

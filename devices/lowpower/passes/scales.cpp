@@ -11,10 +11,11 @@ namespace {
 using namespace ops;
 
 constexpr double kMargin = 1.001;  // keeps a value that meets its bound from saturating
-// A bound that cannot be passed is worth this much of the resolution.
-constexpr double kWorthOfCertainty = 4;
-// A value whose partners would coarsen it more than this is computed at its own scale, then requantised.
-constexpr double kMostCoarsening = 32;
+// A proven bound is used, in place of the observed peak, unless it is over this many times larger.
+constexpr double kMaxSlack = 4;
+// A value whose group's scale is this many times coarser than its own is computed at its own scale, then
+// requantised.
+constexpr double kMaxCoarsening = 32;
 // A cell state grows for as long as its forget gate stays open, and its small steps matter more than its
 // size.
 constexpr double kCellPeak = 32;
@@ -26,20 +27,20 @@ bool is_squashing(UnaryKind kind) {
          kind == sin || kind == cos;
 }
 
-class Chooser {
+class ScaleChooser {
  public:
-  Chooser(const Layers& layers, const ValueMap<float>& seen)
+  ScaleChooser(const Layers& layers, const ValueMap<float>& seen)
       : layers_(layers),
         graph_(layers.graph),
         seen_(seen),
         peaks_(graph_),
-        wishes_(graph_, INFINITY),
+        preferred_(graph_, INFINITY),
         parents_(graph_),
         scales_(graph_) {
     for (const ValueId value : values_of(graph_)) {
       parents_[value] = value;
       const Tensor& constant = graph_.constant(value);
-      if (constant && constant.element() == Element::f32) hold(value, finite_peak(constant) * kMargin);
+      if (constant && constant.element() == Element::f32) set_peak(value, finite_peak(constant) * kMargin);
     }
   }
 
@@ -47,29 +48,29 @@ class Chooser {
     ValueMap<bool> given(graph_);
     for (size_t i = 0; i < graph_.inputs().size(); ++i) {
       const ValueId value = graph_.inputs()[i].value;
-      hold(value, observed(value));
+      set_peak(value, observed(value));
       // A state holds only what is written to it.
       const auto ports = std::ranges::find(state, i, &StatePorts::input);
       if (ports != state.end()) {
         join(value, graph_.outputs()[ports->output].value);
-        wishes_[value] = INFINITY;
+        preferred_[value] = INFINITY;
       }
       if (i >= factors.size() || factors[i] == 0) continue;
       given[value] = true;
-      wishes_[value] = factors[i];
+      preferred_[value] = factors[i];
       peaks_[value] = kFullScale / factors[i];
     }
     for (const Layer& layer : layers_.all) visit(layer);
 
     ValueMap<double> coarsest(graph_, INFINITY);
     for (const ValueId value : values_of(graph_))
-      coarsest[root(value)] = std::min(coarsest[root(value)], wishes_[value]);
+      coarsest[root(value)] = std::min(coarsest[root(value)], preferred_[value]);
     for (const ValueId value : values_of(graph_)) {
       Scale& scale = scales_[value];
       scale.shared = std::isinf(coarsest[root(value)]) ? kFullScale : coarsest[root(value)];
-      const bool apart = std::isfinite(wishes_[value]) && wishes_[value] > kMostCoarsening * scale.shared &&
-                         is_computed_with(value);
-      scale.own = given[value] || apart ? wishes_[value] : scale.shared;
+      const bool apart = std::isfinite(preferred_[value]) &&
+                         preferred_[value] > kMaxCoarsening * scale.shared && is_computed_with(value);
+      scale.own = given[value] || apart ? preferred_[value] : scale.shared;
     }
     return std::move(scales_);
   }
@@ -84,15 +85,15 @@ class Chooser {
     if (!graph_.constant(operand) || peaks_[operand] != 0) parents_[root(value)] = root(operand);
   }
 
-  void hold(ValueId value, double peak) {
+  void set_peak(ValueId value, double peak) {
     peaks_[value] = peak;
-    if (peak > 0) wishes_[value] = scale_for(peak);
+    if (peak > 0) preferred_[value] = scale_for(peak);
   }
 
   [[nodiscard]] double observed(ValueId value) const { return seen_[value] > 0 ? seen_[value] : 1; }
 
   [[nodiscard]] double within(ValueId value, double bound) const {
-    return seen_[value] > 0 && bound > kWorthOfCertainty * seen_[value] ? seen_[value] : bound * kMargin;
+    return seen_[value] > 0 && bound > kMaxSlack * seen_[value] ? seen_[value] : bound * kMargin;
   }
 
   [[nodiscard]] bool is_computed_with(ValueId value) const {
@@ -101,13 +102,14 @@ class Chooser {
     });
   }
 
-  /// The magnitude past which the value's one user gives the same, if there is one.
-  [[nodiscard]] double blind_spot(ValueId value) const {
+  /// The magnitude at which the value's one user saturates; infinite if it does not, or if there are several.
+  [[nodiscard]] double saturation_point(ValueId value) const {
     while (layers_.users[value].size() == 1 && layers_.users[value][0] != nullptr) {
       const Node& user = *layers_.users[value][0];
       const Layer& layer = *layers_.producer(user.outputs[0]);
       if (layer.kind == Kind::recurrent && user.inputs[0] == value)
-        return fixed::kGateReach + weights_of(graph_, user).reach(std::max(observed(user.inputs[2]), 1.0));
+        return fixed::kGateReach +
+               weights_of(graph_, user).result_bound(std::max(observed(user.inputs[2]), 1.0));
       const auto* unary = user.op.as<Unary>();
       if (unary != nullptr && unary->kind == UnaryKind::sigmoid) return fixed::kGateReach;
       if (unary != nullptr && unary->kind == UnaryKind::tanh) return fixed::kGateReach / 2;
@@ -118,11 +120,11 @@ class Chooser {
   }
 
   /// For an op that has Limits.
-  void hold_sum(ValueId value, double bound) {
+  void set_clamped_peak(ValueId value, double bound) {
     const double peak = within(value, bound);
-    const double enough = blind_spot(value) * kMargin;
-    scales_[value].clamps = enough <= std::min(bound, kWorthOfCertainty * kWorthOfCertainty * peak);
-    hold(value, scales_[value].clamps ? enough : peak);
+    const double enough = saturation_point(value) * kMargin;
+    scales_[value].clamps = enough <= std::min(bound, kMaxSlack * kMaxSlack * peak);
+    set_peak(value, scales_[value].clamps ? enough : peak);
   }
 
   [[nodiscard]] double unary_bound(const Node& node) const {
@@ -151,21 +153,21 @@ class Chooser {
   void visit_recurrent(const Layer& layer) {
     const Node& node = *layer.node;
     const bool mixes = gate_count(node.op.as<Recurrent>()->cell) == 3;
-    hold(node.outputs[0],
-         std::max(kMargin, mixes ? std::min(peaks_[layer.data[1]], observed(layer.data[1])) : 0));
+    set_peak(node.outputs[0],
+             std::max(kMargin, mixes ? std::min(peaks_[layer.data[1]], observed(layer.data[1])) : 0));
     join(node.outputs[0], layer.data[1]);
     if (node.outputs.size() == 1) return;
     const auto steps = static_cast<double>(graph_.shape(node.outputs[0])[0]);
     const ValueId first = layer.data[2];
-    hold(node.outputs[1],
-         graph_.constant(first) ? std::min(kCellPeak, (steps + peaks_[first]) * kMargin) : kCellPeak);
+    set_peak(node.outputs[1],
+             graph_.constant(first) ? std::min(kCellPeak, (steps + peaks_[first]) * kMargin) : kCellPeak);
     join(node.outputs[1], first);
   }
 
   void visit(const Layer& layer) {
     const Node& node = *layer.node;
     if (layer.kind == Kind::fallback) {
-      for (const ValueId result : node.outputs) hold(result, observed(result));
+      for (const ValueId result : node.outputs) set_peak(result, observed(result));
       return;
     }
     const ValueId result = node.outputs[0];
@@ -176,23 +178,24 @@ class Chooser {
     }
     switch (layer.kind) {
       case Kind::move: peaks_[result] = widest; break;
-      case Kind::magnitude: hold(result, within(result, std::hypot(widest, widest))); break;
+      case Kind::magnitude: set_peak(result, within(result, std::hypot(widest, widest))); break;
       case Kind::recurrent: visit_recurrent(layer); break;
-      case Kind::binary: hold_sum(result, binary_bound(node)); break;
+      case Kind::binary: set_clamped_peak(result, binary_bound(node)); break;
       case Kind::unary:
-        hold(result, is_squashing(node.op.as<Unary>()->kind) ? kMargin : within(result, unary_bound(node)));
+        set_peak(result,
+                 is_squashing(node.op.as<Unary>()->kind) ? kMargin : within(result, unary_bound(node)));
         break;
       case Kind::product: {
         const Weights weights = weights_of(graph_, node);
-        hold_sum(result, std::min<double>(weights.reach(widest),
-                                          std::max(std::abs(weights.low), std::abs(weights.high))));
+        set_clamped_peak(result, std::min<double>(weights.result_bound(widest),
+                                                  std::max(std::abs(weights.low), std::abs(weights.high))));
         break;
       }
       case Kind::pool: {
         const auto* reduce = node.op.as<Reduce>();
         const int64_t terms = graph_.type(node.inputs[0]).count() / graph_.type(result).count();
         const bool sums = reduce != nullptr && reduce->kind == ReduceKind::sum;
-        hold(result, sums ? within(result, widest * static_cast<double>(terms)) : widest * kMargin);
+        set_peak(result, sums ? within(result, widest * static_cast<double>(terms)) : widest * kMargin);
         break;
       }
       default: break;
@@ -203,7 +206,7 @@ class Chooser {
   const Graph& graph_;
   const ValueMap<float>& seen_;
   ValueMap<double> peaks_;
-  ValueMap<double> wishes_;  // the scale that holds the peak; infinite where any will do
+  ValueMap<double> preferred_;  // the scale that holds the peak; infinite where any will do
   ValueMap<ValueId> parents_;
   ValueMap<Scale> scales_;
 };
@@ -224,7 +227,7 @@ double scale_for(double peak) {
 
 ValueMap<Scale> choose_scales(const Layers& layers, const ValueMap<float>& peaks,
                               std::span<const float> factors, std::span<const StatePorts> state) {
-  return Chooser(layers, peaks).run(factors, state);
+  return ScaleChooser(layers, peaks).run(factors, state);
 }
 
 }  // namespace sluice::lowpower

@@ -16,8 +16,8 @@ double scale_for(double peak);
 
 struct Scale {
   double own = 1;       ///< at which the value is computed, or converted from floats
-  double shared = 1;    ///< on which it agrees with all that it is joined to, cut from or carried into
-  bool clamps = false;  ///< its one user gives the same for anything beyond its range
+  double shared = 1;    ///< of its group: all values linked to it by data movement or by state
+  bool clamps = false;  ///< saturating it is harmless, since its one user saturates too
 };
 
 /// Propagates ranges from the inputs and the weights, and narrows them to `peaks` where those are much

@@ -17,25 +17,26 @@
 namespace sluice::lowpower {
 namespace {
 
-constexpr int64_t kStretch = 12;  // runs of a stream
+constexpr int64_t kGroupRuns = 12;  // consecutive runs of a stream in one group
 constexpr int64_t kSignals = 96;
-constexpr int64_t kLeastSignals = 16;
-constexpr double kMostWork = 2e9;  // multiplies, over all generated signals
+constexpr int64_t kMinSignals = 16;
+constexpr double kMaxWork = 2e9;  // multiplies, over all generated signals
 constexpr float kHeadroom = 2;
 // Some generated signal drives a trained layer a hundred times further than real data does. A range goes at
-// most this far past what nine in ten of them need.
+// most this many times past the 90th percentile of their peaks.
 constexpr float kOutlier = 8;
 
 bool is_float_tensor(const Type& type) { return type.element == Element::f32 && type.is_static(); }
 
 template <class T>
-T ninth_decile(std::vector<T> values) {
+T percentile_90(std::vector<T> values) {
   const auto at = values.begin() + static_cast<ptrdiff_t>(values.size() * 9 / 10);
   std::ranges::nth_element(values, at);
   return *at;
 }
 
-/// Generated signals hardly raise a detector's score, and an error counts against the whole of 0..1.
+/// Generated signals hardly raise a detector's score, so a probability's error is measured against a fixed
+/// level, not against its own.
 bool is_probability(const Graph& graph, ValueId value) {
   const Node* node = graph.producer(value);
   while (node != nullptr && (only_moves(node->op) || node->op.as<ops::Reduce>() != nullptr))
@@ -47,8 +48,8 @@ bool is_probability(const Graph& graph, ValueId value) {
          (softmax != nullptr && !softmax->logarithm);
 }
 
-/// One output over one stretch.
-struct Squares {
+/// One output over one group.
+struct SquareSums {
   double error = 0;
   double signal = 0;
   double count = 0;
@@ -88,8 +89,8 @@ void Trials::generate(const ValueMap<float>& peaks) {
     work += multiplies_of(graph_, node) +
             kWorkOfAValue * static_cast<double>(type.is_static() ? type.count() : 0);
   }
-  const int64_t runs = state_.empty() ? 1 : kStretch;
-  const auto count = std::clamp(static_cast<int64_t>(kMostWork / work) / runs, kLeastSignals, kSignals);
+  const int64_t runs = state_.empty() ? 1 : kGroupRuns;
+  const auto count = std::clamp(static_cast<int64_t>(kMaxWork / work) / runs, kMinSignals, kSignals);
   for (int64_t signal = 0; signal < count; ++signal) {
     Example& example = generated_.emplace_back(graph_.inputs().size());
     for (size_t i = 0; i < example.size(); ++i) {
@@ -114,9 +115,9 @@ void Trials::add(const Example& example) {
     count = std::max(count, std::ssize(example[i]) / size);
   }
   for (int64_t step = 0; step < count; ++step) {
-    const size_t stretch =
-        runs_.empty() ? 0 : runs_.back().stretch + (state_.empty() || step % kStretch == 0 ? 1 : 0);
-    Run& run = runs_.emplace_back(Run{zeros, step == 0, stretch});
+    const size_t group =
+        runs_.empty() ? 0 : runs_.back().group + (state_.empty() || step % kGroupRuns == 0 ? 1 : 0);
+    Run& run = runs_.emplace_back(Run{zeros, step == 0, group});
     for (size_t i = 0; i < std::min(example.size(), zeros.size()); ++i) {
       if (example[i].empty()) continue;
       // A short input, such as a setting, repeats.
@@ -155,7 +156,7 @@ void Trials::observe(const std::shared_ptr<Device>& cpu, ValueMap<float>& peaks)
     probe.add_output({}, watched.emplace_back(value));
   }
   const size_t outputs = graph_.outputs().size();
-  std::vector seen(watched.size(), std::vector<float>(runs_.back().stretch + 1));
+  std::vector seen(watched.size(), std::vector<float>(runs_.back().group + 1));
   replay(probe, cpu, [&](size_t index, Tensors results) {
     Run& run = runs_[index];
     for (size_t i = 0; i < outputs; ++i) {
@@ -163,35 +164,35 @@ void Trials::observe(const std::shared_ptr<Device>& cpu, ValueMap<float>& peaks)
       run.expected.push_back(is_state ? Tensor() : Tensor::copy_of(results[i].type(), results[i].data()));
     }
     for (size_t i = 0; i < watched.size(); ++i)
-      seen[i][run.stretch] = std::max(seen[i][run.stretch], finite_peak(results[outputs + i]));
+      seen[i][run.group] = std::max(seen[i][run.group], finite_peak(results[outputs + i]));
   });
   for (size_t i = 0; i < watched.size(); ++i) {
     const float most = std::min(std::ranges::max(seen[i]), 1e30F);
-    const float usual = ninth_decile(seen[i]);
+    const float usual = percentile_90(seen[i]);
     peaks[watched[i]] =
         std::min(most * kHeadroom, !generated_.empty() && usual > 0 ? usual * kOutlier : INFINITY);
   }
 }
 
 double Trials::error_of(const Graph& converted, const std::shared_ptr<Device>& device) const {
-  // Errors in what is 34 dB below an output's loudest stretch count as if it were that loud.
+  // Errors in what is 34 dB below an output's loudest group count as if it were that loud.
   constexpr double kQuietest = 0.02;
   constexpr double kLevelOfAProbability = 0.25;
-  std::vector squares(graph_.outputs().size(), std::vector<Squares>(runs_.back().stretch + 1));
+  std::vector squares(graph_.outputs().size(), std::vector<SquareSums>(runs_.back().group + 1));
   replay(converted, device, [&](size_t index, Tensors results) {
     const Run& run = runs_[index];
     for (size_t i = 0; i < squares.size(); ++i) {
-      if (run.expected[i]) squares[i][run.stretch].add(results[i], run.expected[i]);
+      if (run.expected[i]) squares[i][run.group].add(results[i], run.expected[i]);
     }
   });
   double worst = 0;
   for (size_t i = 0; i < squares.size(); ++i) {
     const double least = is_probability(graph_, graph_.outputs()[i].value)
                              ? kLevelOfAProbability
-                             : kQuietest * std::ranges::max(squares[i], {}, &Squares::level).level();
+                             : kQuietest * std::ranges::max(squares[i], {}, &SquareSums::level).level();
     std::vector<double> errors;
-    for (const Squares& stretch : squares[i]) errors.push_back(stretch.relative_error(least));
-    worst = std::max(worst, ninth_decile(errors));
+    for (const SquareSums& group : squares[i]) errors.push_back(group.relative_error(least));
+    worst = std::max(worst, percentile_90(errors));
   }
   return worst;
 }

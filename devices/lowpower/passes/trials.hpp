@@ -21,8 +21,7 @@ class Trials {
   /// Gives each value of f32 whose peak is 0 the one that it should hold, with room for more than was seen.
   void observe(const std::shared_ptr<Device>& cpu, ValueMap<float>& peaks);
 
-  /// After `observe`: the relative error of the worst output, as nine in ten stretches of runs do not pass
-  /// it.
+  /// After `observe`: the relative error of the worst output, at the 90th percentile of the groups of runs.
   [[nodiscard]] double error_of(const Graph& converted, const std::shared_ptr<Device>& device) const;
 
  private:
@@ -30,7 +29,7 @@ class Trials {
   struct Run {
     Inputs inputs;
     bool afresh = false;
-    size_t stretch = 0;  ///< runs are judged in groups
+    size_t group = 0;  ///< errors and peaks are measured over groups of consecutive runs
     std::vector<Tensor> expected;
   };
 

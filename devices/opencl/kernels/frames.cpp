@@ -102,14 +102,14 @@ Launch generate(KernelSource& source, size_t /*variant*/) {
   define_three("MEANS", sample.mean);
   define_three("SCALES", sample.scale);
   define_three("GREY_SHARES", kGreyShares);
-  source.set("PICTURES", sample.batch);
-  source.set("CHANNELS", sample.channels());
-  source.set("HEIGHT", sample.height);
-  source.set("WIDTH", sample.width);
-  source.set("REVERSED", sample.order == ops::ChannelOrder::bgr ? 1 : 0);
+  source.define_number("PICTURES", sample.batch);
+  source.define_number("CHANNELS", sample.channels());
+  source.define_number("HEIGHT", sample.height);
+  source.define_number("WIDTH", sample.width);
+  source.define_number("REVERSED", sample.order == ops::ChannelOrder::bgr ? 1 : 0);
   source.define_epilogue(
       {source.command.outputs[0].shape(), {{"picture", {0}}, {"channel", {1}}, {"y", {2}}, {"x", {3}}}});
-  const int64_t threads = source.usual_threads();
+  const int64_t threads = source.default_group_size();
   return source.finish(kSampleSource, divide_up(sample.batch * sample.height * sample.width, threads),
                        threads, Extra::frames);
 }

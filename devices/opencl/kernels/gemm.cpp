@@ -21,8 +21,8 @@ void define_fetch(KernelSource& source, std::string_view name, size_t input, int
                       run >= (product.tensor_cores ? 8 : 4);
   source.define(fmt::format("{}_ONE(at)", name), source.load(input, "at"));
   source.define(fmt::format("{}_FOUR(at)", name), source.load4(input, "at"));
-  source.fix(fmt::format("{}_ALIGNED", name), run >= 4 ? 1 : 0);
-  source.fix(fmt::format("{}_COPIED", name), copied ? 1 : 0);
+  source.define_literal(fmt::format("{}_ALIGNED", name), run >= 4 ? 1 : 0);
+  source.define_literal(fmt::format("{}_COPIED", name), copied ? 1 : 0);
 }
 
 /// For an operand whose k runs along `axis` for `length` elements at a time.
@@ -40,20 +40,20 @@ bool has_tensor_cores(const KernelSource& source) {
 Launch finish(KernelSource& source, const Product& product, size_t variant) {
   const std::vector<Tile> tiles = tiles_for(product, source.hardware);
   const Tile& tile = tiles.at(variant);
-  source.set("BATCHES", product.batches);
-  source.set("ALL_ROWS", product.rows);
-  source.set("ALL_COLUMNS", product.columns);
-  source.set("DEPTH", product.depth);
-  source.fix("WINDOWED", product.windowed ? 1 : 0);
-  source.fix("MMA", product.tensor_cores ? 1 : 0);
-  source.fix("TILE_ROWS", tile.tile_rows);
-  source.fix("TILE_COLUMNS", tile.tile_columns);
-  source.fix("CHUNKS", tile.chunks);
-  source.fix("ROWS", tile.rows);
-  source.fix("QUADS", tile.quads);
-  source.fix("SLICES", tile.slices);
-  source.fix("STAGES", tile.stages);
-  source.fix("LOCAL_CHUNKS", tile.local_chunks());
+  source.define_number("BATCHES", product.batches);
+  source.define_number("ALL_ROWS", product.rows);
+  source.define_number("ALL_COLUMNS", product.columns);
+  source.define_number("DEPTH", product.depth);
+  source.define_literal("WINDOWED", product.windowed ? 1 : 0);
+  source.define_literal("MMA", product.tensor_cores ? 1 : 0);
+  source.define_literal("TILE_ROWS", tile.tile_rows);
+  source.define_literal("TILE_COLUMNS", tile.tile_columns);
+  source.define_literal("CHUNKS", tile.chunks);
+  source.define_literal("ROWS", tile.rows);
+  source.define_literal("QUADS", tile.quads);
+  source.define_literal("SLICES", tile.slices);
+  source.define_literal("STAGES", tile.stages);
+  source.define_literal("LOCAL_CHUNKS", tile.local_chunks());
   Launch launch = source.finish(kGemmSource, tile.groups(product), tile.threads());
   launch.variant = fmt::format("{}x{}x{}/{}x{}/{}/{}", tile.tile_rows, tile.tile_columns, tile.chunks,
                                tile.rows, tile.quads, tile.slices, tile.stages);
@@ -77,10 +77,9 @@ std::optional<Ports> accept_conv(const Site& site) {
 }
 
 std::optional<Ports> accept_separable(const Site& site) {
-  constexpr int64_t kMostTaps = 25;  // each is a load that waits in a register
+  constexpr int64_t kMaxTaps = 25;  // each is a load that waits in a register
   const auto* separable = site.op.as<ops::Separable>();
-  if (separable == nullptr || element_count(separable->depthwise.window.size) > kMostTaps)
-    return std::nullopt;
+  if (separable == nullptr || element_count(separable->depthwise.window.size) > kMaxTaps) return std::nullopt;
   std::optional<Ports> ports = convolution_ports(site);
   if (ports) ports->inputs[site.operands.size() - 2] = {{2, 3, 0}};
   return ports;
@@ -99,7 +98,7 @@ Product define_convolution(KernelSource& source, const ops::Conv& conv, bool win
                         weights.type.count() / filters,
                         has_tensor_cores(source),
                         windowed};
-  const Counter row{"row", {0, 3, 4}};
+  const FlatIndex row{"row", {0, 3, 4}};
 
   Ints strides = data.strides();
   strides[3] *= conv.window.strides.front();
@@ -108,9 +107,9 @@ Product define_convolution(KernelSource& source, const ops::Conv& conv, bool win
                                          source.number(conv.groups > 1 ? channels * strides[2] : 0));
   if (windowed) {
     define_window(source, conv.window);
-    source.set("CHANNELS", channels);
-    source.set("Y_STEP", data.strides()[3]);
-    source.set("X_STEP", data.strides()[4]);
+    source.define_number("CHANNELS", channels);
+    source.define_number("Y_STEP", data.strides()[3]);
+    source.define_number("X_STEP", data.strides()[4]);
     source.define("A_ORIGIN", fmt::format("{} - PAD_TOP * Y_STEP - PAD_LEFT * X_STEP, "
                                           "(int)((uint)row / OUT_WIDTH % OUT_HEIGHT) * STRIDE_Y - PAD_TOP, "
                                           "(int)((uint)row % OUT_WIDTH) * STRIDE_X - PAD_LEFT",
@@ -120,7 +119,7 @@ Product define_convolution(KernelSource& source, const ops::Conv& conv, bool win
   }
   source.define("A_ALONG(c)", source.offset({data.shape(), {{"(c)", {1, 2}}}}, strides));
   source.define("B_ORIGIN", "(batch * ALL_COLUMNS + column) * DEPTH");
-  source.fix("B_STEP", 1);
+  source.define_literal("B_STEP", 1);
   const View flat{weights.storage,
                   {weights.type.element, {filters, product.depth}},
                   {weights.place.offset, {product.depth, 1}}};
@@ -151,12 +150,12 @@ Launch generate_separable(KernelSource& source, size_t variant) {
   Product product = define_convolution(source, {first.window, 1, separable.epilogue}, true);
   product.taps = element_count(first.window.size);
 
-  const Walk channels{{first.groups}, {{"channel", {0}}}, 0, first.groups % 4 == 0};
+  const IndexSpace channels{{first.groups}, {{"channel", {0}}}, 0, first.groups % 4 == 0};
   source.define("A_PIXEL(at)", source.read(0, channels, {source.command.inputs[0].strides()[2]}, "(at)"));
   source.define("A_WEIGHT(tap)", source.read(taps, channels, {1}, "(tap) * CHANNELS"));
   source.define("A_BIAS", source.read(taps + 1, channels));
   source.define("A_ACTIVATION", source.steps(channels, first.epilogue, 0));
-  source.fix("A_COPIED", 0);
+  source.define_literal("A_COPIED", 0);
   return finish(source, product, variant);
 }
 
@@ -184,19 +183,19 @@ Launch generate_matmul(KernelSource& source, size_t variant) {
 
   // Leading axes that share one B only add rows.
   Product product{1, shape[last - 1], shape[last], depth, has_tensor_cores(source)};
-  Counter batch{"batch", {}};
-  Counter row{"row", {}};
+  FlatIndex batch{"batch", {}};
+  FlatIndex row{"row", {}};
   for (int64_t axis = 0; axis < last - 1; ++axis) {
     (b_strides[axis] == 0 ? row : batch).axes.push_back(axis);
     (b_strides[axis] == 0 ? product.rows : product.batches) *= shape[axis];
   }
   row.axes.push_back(last - 1);
-  const Counter column{"column", {last}};
+  const FlatIndex column{"column", {last}};
 
   source.define("A_ORIGIN", fmt::format("{}, 0, 0", source.offset({shape, {batch, row}}, a_strides)));
   source.define("B_ORIGIN", source.offset({shape, {batch, column}}, b_strides));
   source.define("A_ALONG(c)", "(c) * " + source.number(a_strides[last]));
-  source.set("B_STEP", b_strides[last - 1]);
+  source.define_number("B_STEP", b_strides[last - 1]);
   define_fetch(source, "A", 0, longest_run(a, std::ssize(a.shape()) - 1, depth), product);
   define_fetch(source, "B", 1, longest_run(b, std::ssize(b.shape()) - 2, depth), product);
   source.define_epilogue({shape, {batch, row, column}, last, shape[last] % 4 == 0},

@@ -28,7 +28,7 @@ Launch generate_resize(KernelSource& source, size_t /*variant*/) {
   const bool real = is_float(data.type.element);
   Ints axes;
   for (const ops::ResampledAxis& table : tables) axes.push_back(table.axis);
-  const Walk walk = map_walk(command.outputs[0], real, axes);
+  const IndexSpace space = map_space(command.outputs[0], real, axes);
 
   Ints strides = data.strides();
   std::string loops;
@@ -39,16 +39,16 @@ Launch generate_resize(KernelSource& source, size_t /*variant*/) {
     for (const float value : table.weights) weights.push_back(std::bit_cast<int32_t>(value));
     const std::string taps = source.number(table.taps);
     const std::string entry =
-        fmt::format("{} * {} + t{}", source.coordinate(walk, table.axis), taps, table.axis);
+        fmt::format("{} * {} + t{}", source.coordinate(space, table.axis), taps, table.axis);
     loops += fmt::format("for (int t{0} = 0; t{0} < {1}; ++t{0}) ", table.axis, taps);
     beyond += fmt::format(" + {}[{}] * {}", source.table(table.sources), entry,
                           source.number(std::exchange(strides[table.axis], 0)));
     weight += fmt::format(" * as_float({}[{}])", source.table(weights), entry);
   }
-  const std::string element = source.read(0, walk, strides, beyond);
-  return map_launch(source, walk,
-                    fmt::format("{} v = 0; {} v += {} * {}; {}", real ? walk.real() : "long", loops,
-                                real ? weight : "1", element, source.write(walk, "v")));
+  const std::string element = source.read(0, space, strides, beyond);
+  return map_launch(source, space,
+                    fmt::format("{} v = 0; {} v += {} * {}; {}", real ? space.real() : "long", loops,
+                                real ? weight : "1", element, source.write(space, "v")));
 }
 
 /// What to do to `i` when it lies outside `n` elements.
@@ -72,7 +72,7 @@ Launch generate_pad(KernelSource& source, size_t /*variant*/) {
   for (int64_t axis = 0; axis < std::ssize(pad.before); ++axis) {
     if (pad.before[axis] != 0 || pad.after[axis] != 0) axes.push_back(axis);
   }
-  const Walk walk = map_walk(command.outputs[0], is_float(data.type.element), axes);
+  const IndexSpace space = map_space(command.outputs[0], is_float(data.type.element), axes);
   Ints strides = data.strides();
   std::string body = "bool inside = true; int beyond = 0;";
   for (const int64_t axis : axes) {
@@ -80,12 +80,12 @@ Launch generate_pad(KernelSource& source, size_t /*variant*/) {
     const int64_t kept = data.shape()[axis] - cut + std::min<int64_t>(pad.after[axis], 0);
     body += fmt::format(
         "{{ int i = {} - {}; const int n = {}; if (i < 0 || i >= n) {{ {} }} beyond += (i + {}) * {}; }}",
-        source.coordinate(walk, axis), source.number(pad.before[axis] + cut), source.number(kept),
+        source.coordinate(space, axis), source.number(pad.before[axis] + cut), source.number(kept),
         pad_rule(pad.mode), source.number(cut), source.number(std::exchange(strides[axis], 0)));
   }
   const std::string value =
-      fmt::format("inside ? {} : {}", source.read(0, walk, strides, "beyond"), source.read(1, walk));
-  return map_launch(source, walk, body + source.write(walk, value));
+      fmt::format("inside ? {} : {}", source.read(0, space, strides, "beyond"), source.read(1, space));
+  return map_launch(source, space, body + source.write(space, value));
 }
 
 /// The three gathers in one form: the strides of the data and of the indices under the result's axes, and
@@ -122,18 +122,19 @@ Launch generate_gather(KernelSource& source, size_t /*variant*/) {
   const Command& command = source.command;
   const View& data = command.inputs[0];
   const Gathering g = gathering(command);
-  const Walk walk = map_walk(command.outputs[0]);
+  const IndexSpace space = map_space(command.outputs[0]);
   std::string body = "int beyond = 0;";
   for (int64_t i = 0; i < std::ssize(g.axes); ++i) {
     const int64_t next = i == 0 ? 0 : i * command.inputs[1].strides().back();
     body += fmt::format(
         "{{ const long i = {}, n = {}; if (i < -n || i >= n) {{ *extra = 1; return; }} beyond += (int)(i < 0 "
         "? i + n : i) * {}; }}",
-        source.read(1, walk, g.index_strides, source.number(next)), source.number(data.shape()[g.axes[i]]),
+        source.read(1, space, g.index_strides, source.number(next)), source.number(data.shape()[g.axes[i]]),
         source.number(data.strides()[g.axes[i]]));
   }
-  return map_launch(source, walk, body + source.write(walk, source.read(0, walk, g.data_strides, "beyond")),
-                    Extra::fault);
+  return map_launch(source, space,
+                    body + source.write(space, source.read(0, space, g.data_strides, "beyond")),
+                    Extra::error_flag);
 }
 
 std::optional<Ports> accept_grid(const Site& site) {
@@ -150,11 +151,11 @@ Launch generate_grid(KernelSource& source, size_t /*variant*/) {
   const ops::GridSample& op = *command.op.as<ops::GridSample>();
   const View& data = command.inputs[0];
   const Ints& grid = command.inputs[1].strides();
-  const Walk walk = map_walk(command.outputs[0]);
+  const IndexSpace space = map_space(command.outputs[0]);
   const Ints grid_strides{grid[0], 0, grid[1], grid[2]};
   const bool nearest = op.filter == ops::GridFilter::nearest;
   return map_launch(
-      source, walk,
+      source, space,
       fmt::format(
           "const int2 size = (int2)({width}, {height}); const float2 last = convert_float2(size - 1);"
           "float2 at = (float2)({x}, {y});"
@@ -168,17 +169,17 @@ Launch generate_grid(KernelSource& source, size_t /*variant*/) {
           "}} {store}",
           fmt::arg("width", source.number(data.shape()[3])),
           fmt::arg("height", source.number(data.shape()[2])),
-          fmt::arg("x", source.read(1, walk, grid_strides)),
-          fmt::arg("y", source.read(1, walk, grid_strides, source.number(grid[3]))),
+          fmt::arg("x", source.read(1, space, grid_strides)),
+          fmt::arg("y", source.read(1, space, grid_strides, source.number(grid[3]))),
           fmt::arg("relative", source.number(op.in_elements ? 0 : 1)),
           fmt::arg("margin", op.align_corners ? "0.0f" : "0.5f"),
           fmt::arg("low", op.padding == ops::GridPadding::zeros ? "-1e9f" : "0.0f"),
           fmt::arg("high", op.padding == ops::GridPadding::zeros ? "1e9f" : "last"),
           fmt::arg("round", nearest ? "rint" : "floor"), fmt::arg("taps", nearest ? 1 : 4),
-          fmt::arg("element", source.read(0, walk, {data.strides()[0], data.strides()[1], 0, 0},
+          fmt::arg("element", source.read(0, space, {data.strides()[0], data.strides()[1], 0, 0},
                                           fmt::format("i.y * {} + i.x * {}", source.number(data.strides()[2]),
                                                       source.number(data.strides()[3])))),
-          fmt::arg("store", source.write(walk, "v"))));
+          fmt::arg("store", source.write(space, "v"))));
 }
 
 std::optional<Ports> accept_rank(const Site& site) {
@@ -188,43 +189,43 @@ std::optional<Ports> accept_rank(const Site& site) {
   return accept_any<ops::TopK, ops::ArgReduce>(site);
 }
 
-/// Defines BEFORE, and ELEMENT as element `i` of the line along `axis` that the walk is on.
-void define_line(KernelSource& source, const Walk& walk, int64_t axis, bool largest) {
+/// Defines BEFORE, and ELEMENT as element `i` of the line along `axis` through the current position.
+void define_line(KernelSource& source, const IndexSpace& space, int64_t axis, bool largest) {
   const View& data = source.command.inputs[0];
   source.define(largest ? "BEFORE(a, b)" : "BEFORE(b, a)", "(a > b || (a != a && b == b))");
-  source.define("ELEMENT(i)", source.read(0, walk, without_axis(data.strides(), axis),
+  source.define("ELEMENT(i)", source.read(0, space, without_axis(data.strides(), axis),
                                           "(i) * " + source.number(data.strides()[axis])));
-  source.set("LENGTH", data.shape()[axis]);
+  source.define_number("LENGTH", data.shape()[axis]);
   source.define("VALUE", value_type(data));
 }
 
 Launch generate_rank(KernelSource& source, size_t /*variant*/) {
   const Command& command = source.command;
   if (const auto* op = command.op.as<ops::ArgReduce>()) {
-    const Walk walk = map_walk(command.outputs[0]);
-    define_line(source, walk, op->axis, op->largest);
+    const IndexSpace space = map_space(command.outputs[0]);
+    define_line(source, space, op->axis, op->largest);
     return map_launch(
-        source, walk,
+        source, space,
         fmt::format("VALUE best = ELEMENT(0); int where = 0;"
                     "for (int i = 1; i < LENGTH; ++i) {{"
                     "  const VALUE v = ELEMENT(i); if ({}) {{ best = v; where = i; }}"
                     "}} {}",
-                    op->last ? "!BEFORE(best, v)" : "BEFORE(v, best)", source.write(walk, "where")));
+                    op->last ? "!BEFORE(best, v)" : "BEFORE(v, best)", source.write(space, "where")));
   }
   // Each element counts those that come before it, which is its place among the results. It gives up between
   // batches only, so that the loads of a batch overlap.
   const ops::TopK& op = *command.op.as<ops::TopK>();
-  const Walk walk = map_walk(command.inputs[0]);
-  define_line(source, walk, op.axis, op.largest);
+  const IndexSpace space = map_space(command.inputs[0]);
+  define_line(source, space, op.axis, op.largest);
   const auto store = [&](size_t output, std::string_view value) {
     const Ints& strides = command.outputs[output].strides();
     return source.store(output,
-                        fmt::format("{} + place * {}", source.offset(walk, without_axis(strides, op.axis)),
+                        fmt::format("{} + place * {}", source.offset(space, without_axis(strides, op.axis)),
                                     source.number(strides[op.axis])),
                         value);
   };
   return map_launch(
-      source, walk,
+      source, space,
       fmt::format("const int own = {}; const VALUE v = ELEMENT(own); int place = 0;"
                   "for (int first = 0; first < LENGTH; first += 32) {{"
                   "  UNROLL for (int j = 0; j < 32; ++j) {{"
@@ -233,7 +234,7 @@ Launch generate_rank(KernelSource& source, size_t /*variant*/) {
                   "  }}"
                   "  if (place >= {}) return;"
                   "}} {} {}",
-                  source.coordinate(walk, op.axis), source.number(command.outputs[0].shape()[op.axis]),
+                  source.coordinate(space, op.axis), source.number(command.outputs[0].shape()[op.axis]),
                   store(0, "v"), store(1, "own")));
 }
 

@@ -52,10 +52,10 @@ inline bool all_float(const Site& site) {
   return is_float(site.operands[0].type.element) && is_float(site.results[0].element);
 }
 
-/// The walk of map.cl over a view, in the order of its memory. With `in_fours`, values are float4 unless the
-/// innermost axis is one of `except`.
-Walk map_walk(const View& view, bool in_fours = false, const Ints& except = {});
-Launch map_launch(KernelSource& source, const Walk& walk, std::string_view body,
+/// The index space of map.cl over a view, in the order of its memory. With `vectorised`, values are float4
+/// unless the innermost axis is one of `except`.
+IndexSpace map_space(const View& view, bool vectorised = false, const Ints& except = {});
+Launch map_launch(KernelSource& source, const IndexSpace& space, std::string_view body,
                   Extra extra = Extra::nothing);
 
 /// Defines the geometry of a window over input 0, whose channels are split.

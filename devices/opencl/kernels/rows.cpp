@@ -36,49 +36,50 @@ void define_reduction(KernelSource& source, ops::ReduceKind kind, int64_t length
   const auto& [combine, identity] = kRules.at(static_cast<size_t>(kind));
   source.define("COMBINE", combine);
   source.define("IDENTITY", identity);
-  source.set("DIVISOR", kind == ops::ReduceKind::mean ? length : 1);
+  source.define_number("DIVISOR", kind == ops::ReduceKind::mean ? length : 1);
 }
 
 Launch generate(KernelSource& source, size_t /*variant*/) {
   const Command& command = source.command;
   const View& data = command.inputs[0];
   const Ints axes = line_axes(command.op, data.type.rank()).value();
-  Walk walk{data.shape(), {{"line", {}}, {"along", {}}}};
+  IndexSpace space{data.shape(), {{"line", {}}, {"along", {}}}};
   int64_t length = 1;
   bool along_first = false;
   for (const int64_t axis : order_of(data.shape(), data.strides())) {
     if (data.shape()[axis] == 1) continue;
     along_first = std::ranges::count(axes, axis) != 0;
-    walk.counters[along_first ? 1 : 0].axes.push_back(axis);
+    space.indices[along_first ? 1 : 0].axes.push_back(axis);
     length *= along_first ? data.shape()[axis] : 1;
   }
   const int64_t lines = data.type.count() / length;
-  source.define("ELEMENT", source.read(0, walk));
+  source.define("ELEMENT", source.read(0, space));
 
   if (const auto* reduce = command.op.as<ops::Reduce>()) {
     define_reduction(source, reduce->kind, length);
-    source.define_epilogue({data.shape(), {walk.counters[0]}});
+    source.define_epilogue({data.shape(), {space.indices[0]}});
   } else if (const auto* softmax = command.op.as<ops::Softmax>()) {
-    source.fix("LOGARITHM", softmax->logarithm ? 1 : 0);
-    source.define_epilogue(walk);
+    source.define_literal("LOGARITHM", softmax->logarithm ? 1 : 0);
+    source.define_epilogue(space);
   } else {
     const ops::Normalize& normalize = *command.op.as<ops::Normalize>();
     source.define("EPSILON", source.real(normalize.epsilon));
-    source.define_epilogue(walk, normalize.epilogue, 1);
+    source.define_epilogue(space, normalize.epilogue, 1);
   }
 
-  // Each sharer reads its own elements and then one value of every sharer, so about the square root is best.
-  // It also keeps the rounding error of a long sum small.
+  // `sharers` work-items reduce one line together. Each reads its own elements and then all their partial
+  // results, so about the square root of the length is best. That also keeps a long sum's rounding error
+  // small.
   constexpr int64_t kLongLine = 4096;
-  const int64_t threads = source.usual_threads();
+  const int64_t threads = source.default_group_size();
   const auto balanced = static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(std::sqrt(length))));
   const int64_t sharers = source.hardware.traits.gpu ? std::min(balanced, threads)
                           : length > kLongLine       ? threads
                                                      : 1;
-  source.fix("SHARERS", sharers);
-  source.fix("ALONG_FIRST", along_first || sharers == 1 ? 1 : 0);
-  source.set("LENGTH", length);
-  source.set("LINES", lines);
+  source.define_literal("SHARERS", sharers);
+  source.define_literal("ALONG_FIRST", along_first || sharers == 1 ? 1 : 0);
+  source.define_number("LENGTH", length);
+  source.define_number("LINES", lines);
   return source.finish(kRowsSource, divide_up(lines, threads / sharers), threads);
 }
 

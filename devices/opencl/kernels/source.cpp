@@ -24,15 +24,15 @@ std::string_view c_type(Element element) {
 
 bool is_real(Element element) { return element == Element::f32 || element == Element::f16; }
 
-struct Run {
+struct MergedAxis {
   int64_t size;
   int64_t stride;
 };
 
-/// The axes of a counter, innermost first, with neighbours joined where the strides allow.
-std::vector<Run> runs_of(const Counter& counter, const Shape& shape, const Ints& strides) {
-  std::vector<Run> runs;
-  for (auto axis = counter.axes.rbegin(); axis != counter.axes.rend(); ++axis) {
+/// The axes of an index, innermost first, with neighbours joined where the strides allow.
+std::vector<MergedAxis> merge_axes(const FlatIndex& flat, const Shape& shape, const Ints& strides) {
+  std::vector<MergedAxis> runs;
+  for (auto axis = flat.axes.rbegin(); axis != flat.axes.rend(); ++axis) {
     if (shape[*axis] == 1) continue;
     if (!runs.empty() && runs.back().size * runs.back().stride == strides[*axis]) {
       runs.back().size *= shape[*axis];
@@ -101,7 +101,9 @@ void KernelSource::define(std::string_view name, std::string_view text) {
   header_ += fmt::format("#define {} {}\n", name, text);
 }
 
-void KernelSource::fix(std::string_view name, int64_t value) { define(name, std::to_string(value)); }
+void KernelSource::define_literal(std::string_view name, int64_t value) {
+  define(name, std::to_string(value));
+}
 
 bool KernelSource::aligned(const View& view, int64_t axis, int64_t count) {
   for (int64_t other = 0; other < std::ssize(view.shape()); ++other) {
@@ -110,18 +112,18 @@ bool KernelSource::aligned(const View& view, int64_t axis, int64_t count) {
   return view.strides()[axis] == 1 && view.shape()[axis] % count == 0 && view.place.offset % count == 0;
 }
 
-std::string KernelSource::offset(const Walk& walk, const Ints& strides) {
+std::string KernelSource::offset(const IndexSpace& space, const Ints& strides) {
   std::string sum = "0";
-  for (const Counter& counter : walk.counters) {
-    const std::vector<Run> runs = runs_of(counter, walk.shape, strides);
-    // A counter with one run or none gets one term, so that more commands share a program.
+  for (const FlatIndex& flat : space.indices) {
+    const std::vector<MergedAxis> runs = merge_axes(flat, space.shape, strides);
+    // An index with one merged axis or none gets one term, so that more commands share a program.
     if (runs.size() <= 1) {
-      sum += fmt::format(" + {} * {}", counter.name, number(runs.empty() ? 0 : runs[0].stride));
+      sum += fmt::format(" + {} * {}", flat.name, number(runs.empty() ? 0 : runs[0].stride));
       continue;
     }
     int64_t inside = 1;
-    for (const Run& run : runs) {
-      std::string index = "(uint)" + counter.name;
+    for (const MergedAxis& run : runs) {
+      std::string index = "(uint)" + flat.name;
       if (&run != &runs.front()) index += " / " + divisor(inside);
       if (&run != &runs.back()) index += " % " + divisor(run.size);
       sum += fmt::format(" + (int)({}) * {}", index, number(run.stride));
@@ -131,10 +133,10 @@ std::string KernelSource::offset(const Walk& walk, const Ints& strides) {
   return "(" + sum + ")";
 }
 
-std::string KernelSource::coordinate(const Walk& walk, int64_t axis) {
-  Ints strides(walk.shape.size(), 0);
+std::string KernelSource::coordinate(const IndexSpace& space, int64_t axis) {
+  Ints strides(space.shape.size(), 0);
   strides[axis] = 1;
-  return offset(walk, strides);
+  return offset(space, strides);
 }
 
 std::string KernelSource::load(size_t input, std::string_view at) const {
@@ -153,69 +155,71 @@ std::string KernelSource::store(size_t output, std::string_view at, std::string_
   return fmt::format("store_{}(out{} + ({}), {});", name_of(element), output, at, value);
 }
 
-bool KernelSource::in_fours(const View& view, const Walk& walk, const Ints& strides) {
-  // The view's own strides count too, since a read may go beyond the walk by multiples of them.
+bool KernelSource::vectorised(const View& view, const IndexSpace& space, const Ints& strides) {
+  // The view's own strides count too, since `read` may add to the offset by multiples of them.
   const auto misaligned = [](int64_t size, int64_t stride) { return size > 1 && stride % 4 != 0; };
   int own = 0;
   for (size_t axis = 0; axis < view.type.rank(); ++axis)
     own += misaligned(view.shape()[axis], view.strides()[axis]) ? 1 : 0;
-  return walk.whole && strides[*walk.lane_axis] == 1 && own <= 1 && view.place.offset % 4 == 0;
+  return space.full_lanes && strides[*space.lane_axis] == 1 && own <= 1 && view.place.offset % 4 == 0;
 }
 
-std::string KernelSource::read(size_t input, const Walk& walk) {
+std::string KernelSource::read(size_t input, const IndexSpace& space) {
   const View& view = command.inputs[input];
-  return read(input, walk, broadcast_strides(view.shape(), view.strides(), walk.shape));
+  return read(input, space, broadcast_strides(view.shape(), view.strides(), space.shape));
 }
 
-std::string KernelSource::read(size_t input, const Walk& walk, const Ints& strides, std::string_view beyond) {
+std::string KernelSource::read(size_t input, const IndexSpace& space, const Ints& strides,
+                               std::string_view beyond) {
   const View& view = command.inputs[input];
-  const std::string at = fmt::format("{} + {}", offset(walk, strides), beyond);
-  if (!walk.lane_axis) return load(input, at);
-  if (in_fours(view, walk, strides)) return load4(input, at);
-  const int64_t step = strides[*walk.lane_axis];
+  const std::string at = fmt::format("{} + {}", offset(space, strides), beyond);
+  if (!space.lane_axis) return load(input, at);
+  if (vectorised(view, space, strides)) return load4(input, at);
+  const int64_t step = strides[*space.lane_axis];
   if (step == 0 && hardware.traits.gpu) return fmt::format("(float4)({})", load(input, at));
   return fmt::format("gather_{}(in{} + ({}), {}, lanes)", name_of(view.type.element), input, at,
                      number(step));
 }
 
-std::string KernelSource::plain_write(const Walk& walk, std::string_view value) {
+std::string KernelSource::plain_write(const IndexSpace& space, std::string_view value) {
   const View& view = command.outputs[0];
-  const std::string at = offset(walk, view.strides());
-  if (!walk.lane_axis) return store(0, at, value);
+  const std::string at = offset(space, view.strides());
+  if (!space.lane_axis) return store(0, at, value);
   const std::string_view type = name_of(view.type.element);
-  if (in_fours(view, walk, view.strides())) return fmt::format("store4_{}(out0 + {}, {});", type, at, value);
+  if (vectorised(view, space, view.strides()))
+    return fmt::format("store4_{}(out0 + {}, {});", type, at, value);
   return fmt::format("scatter_{}(out0 + {}, {}, lanes, {});", type, at,
-                     number(view.strides()[*walk.lane_axis]), value);
+                     number(view.strides()[*space.lane_axis]), value);
 }
 
-std::string KernelSource::write(const Walk& walk, std::string_view value) {
-  if (spliced_.empty()) return plain_write(walk, value);
-  const std::string computed = steps(walk, spliced_, command.inputs.size() - ops::extra_operands(spliced_));
-  return fmt::format("{{ const {0} made = {1}; {0} v = made; {2} {3} }}", walk.real(), value, computed,
-                     plain_write(walk, "v"));
+std::string KernelSource::write(const IndexSpace& space, std::string_view value) {
+  if (spliced_.empty()) return plain_write(space, value);
+  const std::string computed = steps(space, spliced_, command.inputs.size() - ops::extra_operands(spliced_));
+  return fmt::format("{{ const {0} made = {1}; {0} v = made; {2} {3} }}", space.real(), value, computed,
+                     plain_write(space, "v"));
 }
 
-std::string KernelSource::steps(const Walk& walk, const ops::Epilogue& epilogue, size_t first) {
+std::string KernelSource::steps(const IndexSpace& space, const ops::Epilogue& epilogue, size_t first) {
   std::string text;
   for (const ops::EpilogueStep& step : epilogue) {
     // A quotient is often rounded next.
     divides_ |= step.combines ? step.combine.kind == ops::BinaryKind::div
                               : step.unary.kind == ops::UnaryKind::reciprocal;
-    text += step.combines ? fmt::format("{{ const {} u = {}; {} }}", walk.real(), read(first++, walk),
-                                        binary_formula(step.combine.kind, walk.real()))
-                          : unary_formula(*this, step.unary, walk.real());
+    text += step.combines ? fmt::format("{{ const {} u = {}; {} }}", space.real(), read(first++, space),
+                                        binary_formula(step.combine.kind, space.real()))
+                          : unary_formula(*this, step.unary, space.real());
   }
   return text;
 }
 
-void KernelSource::define_epilogue(const Walk& walk, const ops::Epilogue& epilogue, size_t first,
+void KernelSource::define_epilogue(const IndexSpace& space, const ops::Epilogue& epilogue, size_t first,
                                    std::string before) {
-  before += steps(walk, epilogue, first);
-  define("EPILOGUE", before + write(walk, "v"));
+  before += steps(space, epilogue, first);
+  define("EPILOGUE", before + write(space, "v"));
 }
 
-int64_t KernelSource::usual_threads() const {
-  return std::min<int64_t>(hardware.traits.gpu ? 128 : 64, std::bit_floor<uint64_t>(hardware.most_threads));
+int64_t KernelSource::default_group_size() const {
+  return std::min<int64_t>(hardware.traits.gpu ? 128 : 64, std::bit_floor<uint64_t>(hardware.max_group_size));
 }
 
 Launch KernelSource::finish(std::string_view kernel, int64_t groups, int64_t threads, Extra extra) {
@@ -247,14 +251,14 @@ Launch KernelSource::finish(std::string_view kernel, int64_t groups, int64_t thr
   for (size_t i = 0; i < command.outputs.size(); ++i)
     declare(fmt::format("out{}", i), "arena", true, c_type(command.outputs[i].type.element));
   if (extra != Extra::nothing)
-    declare("extra", extra == Extra::frames ? "frames" : "arena", extra == Extra::fault, "uchar");
+    declare("extra", extra == Extra::frames ? "frames" : "arena", extra == Extra::error_flag, "uchar");
   const bool has_numbers = !numbers_.empty() || !tables_.empty();
   define("ARGUMENTS", has_numbers ? arguments + "NUMBERS" : arguments.substr(0, arguments.rfind(',')));
   define("THE_NUMBERS", has_numbers ? "P" : "0");
-  fix("THREADS", threads);
-  fix("TABLES", std::ssize(numbers_));
-  fix("SPECIALISED", hardware.traits.gpu ? 1 : 0);
-  fix("PTX", hardware.traits.ptx ? 1 : 0);
+  define_literal("THREADS", threads);
+  define_literal("TABLES", std::ssize(numbers_));
+  define_literal("SPECIALISED", hardware.traits.gpu ? 1 : 0);
+  define_literal("PTX", hardware.traits.ptx ? 1 : 0);
   numbers_.insert(numbers_.end(), tables_.begin(), tables_.end());
   return {fmt::format("{}{}{}", header_, kPrelude, kernel),
           std::move(numbers_),

@@ -15,8 +15,8 @@ namespace sluice::opencl {
 /// What a kernel gets as `extra`.
 enum class Extra : uint8_t {
   nothing,
-  frames,  ///< the request's packed frames
-  fault,   ///< a byte that it sets if an index is out of range
+  frames,      ///< the request's packed frames
+  error_flag,  ///< a byte that it sets if an index is out of range
 };
 
 /// One way to run a command. The kernel `run` takes a buffer and a byte offset for each input, each output
@@ -27,26 +27,26 @@ struct Launch {
   int64_t groups = 1;
   int64_t threads = 1;
   Extra extra = Extra::nothing;
-  /// For each of those: whether it has only the offset, being in a buffer that the kernel has been given.
+  /// For each input, output and `extra`: whether only an offset is passed, into an earlier argument's buffer.
   std::vector<bool> shares_buffer;
   bool exact_division = false;
   std::string variant;  ///< for people
   size_t variants = 1;  ///< how many ways there are, the likeliest best first
 };
 
-/// A variable of the kernel that counts through some axes of a shape, the last fastest.
-struct Counter {
+/// A variable of the kernel that is a flat, row-major index over some axes of a shape.
+struct FlatIndex {
   std::string name;
   Ints axes;
 };
 
-/// How a kernel goes over a shape.
-struct Walk {
+/// A shape, and the kernel's variables that together give the current position in it.
+struct IndexSpace {
   Shape shape;
-  std::vector<Counter> counters;
+  std::vector<FlatIndex> indices;
   /// If set, values are float4 along this axis, of which the variable `lanes` says how many exist.
   std::optional<int64_t> lane_axis;
-  bool whole = false;  ///< all four always do, from a multiple of four
+  bool full_lanes = false;  ///< all four lanes always exist, and start at a multiple of four
 
   [[nodiscard]] std::string_view real() const { return lane_axis ? "float4" : "float"; }
 };
@@ -59,7 +59,8 @@ class KernelSource {
   /// `weights`. Channels that are not blocked are one block, and a lone spatial axis is the width.
   void split_channels(std::initializer_list<size_t> weights);
 
-  /// Expressions for values that may differ between commands that share a program.
+  /// Expressions for parameters. For a GPU they are literals. Otherwise they are read from `Launch::numbers`
+  /// at run time, so that commands that differ only in them share one OpenCL program.
   std::string number(int64_t value);
   /// A `number`, or a constant if it is the size of a block, which makes dividing by it cheap.
   std::string divisor(int64_t value);
@@ -67,45 +68,45 @@ class KernelSource {
   std::string table(std::span<const int32_t> values);
 
   void define(std::string_view name, std::string_view text);
-  /// A constant of the program.
-  void fix(std::string_view name, int64_t value);
-  /// A `number`.
-  void set(std::string_view name, int64_t value) { define(name, number(value)); }
+  /// Defines a macro as a literal.
+  void define_literal(std::string_view name, int64_t value);
+  /// Defines a macro as a `number`.
+  void define_number(std::string_view name, int64_t value) { define(name, number(value)); }
 
   /// Whether every run of `count` elements from a multiple of `count` on `axis` is contiguous and aligned.
   [[nodiscard]] static bool aligned(const View& view, int64_t axis, int64_t count);
 
-  /// The offset, under `strides`, of where the walk stands.
-  std::string offset(const Walk& walk, const Ints& strides);
-  std::string coordinate(const Walk& walk, int64_t axis);
+  /// The offset, under `strides`, of the current position.
+  std::string offset(const IndexSpace& space, const Ints& strides);
+  std::string coordinate(const IndexSpace& space, int64_t axis);
   /// An input's element at an offset: a float, or a long if it is an integer.
   [[nodiscard]] std::string load(size_t input, std::string_view at) const;
   [[nodiscard]] std::string load4(size_t input, std::string_view at) const;
-  /// An input where the walk stands, broadcast to its shape or, with `strides`, seen under those and `beyond`
-  /// further on.
-  std::string read(size_t input, const Walk& walk);
-  std::string read(size_t input, const Walk& walk, const Ints& strides, std::string_view beyond = "0");
-  /// A statement that stores `value` where the walk stands, after any steps that are spliced in.
-  std::string write(const Walk& walk, std::string_view value);
+  /// An input's value at the current position: broadcast to the space's shape or, with `strides`, at the
+  /// offset that they give plus `beyond`.
+  std::string read(size_t input, const IndexSpace& space);
+  std::string read(size_t input, const IndexSpace& space, const Ints& strides, std::string_view beyond = "0");
+  /// A statement that stores `value` at the current position, after any steps that are spliced in.
+  std::string write(const IndexSpace& space, std::string_view value);
   [[nodiscard]] std::string store(size_t output, std::string_view at, std::string_view value) const;
 
   /// Statements on `v`, whose operands are the inputs from `first` on.
-  std::string steps(const Walk& walk, const ops::Epilogue& epilogue, size_t first);
+  std::string steps(const IndexSpace& space, const ops::Epilogue& epilogue, size_t first);
   /// Defines EPILOGUE: `before`, then the steps on `v`, whose operands are the inputs from `first` on, then
   /// the store.
-  void define_epilogue(const Walk& walk, const ops::Epilogue& epilogue = {}, size_t first = 0,
+  void define_epilogue(const IndexSpace& space, const ops::Epilogue& epilogue = {}, size_t first = 0,
                        std::string before = {});
 
   /// Work-items in a group, for kernels that have no preference.
-  [[nodiscard]] int64_t usual_threads() const;
+  [[nodiscard]] int64_t default_group_size() const;
   Launch finish(std::string_view kernel, int64_t groups, int64_t threads, Extra extra = Extra::nothing);
 
   Command command;  ///< its op is the one inside any Blocked and Spliced
   const Hardware& hardware;
 
  private:
-  [[nodiscard]] static bool in_fours(const View& view, const Walk& walk, const Ints& strides);
-  std::string plain_write(const Walk& walk, std::string_view value);
+  [[nodiscard]] static bool vectorised(const View& view, const IndexSpace& space, const Ints& strides);
+  std::string plain_write(const IndexSpace& space, std::string_view value);
 
   const Program& program_;
   int64_t block_ = 0;

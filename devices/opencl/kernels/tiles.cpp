@@ -62,7 +62,7 @@ double estimate(const Tile& tile, const Product& product, const Hardware& hardwa
 
 Tile small_tile(const Product& product, const Hardware& hardware) {
   const auto* tile = std::ranges::find_if(kSmallTiles, [&](const Tile& candidate) {
-    return candidate.threads() <= hardware.most_threads &&
+    return candidate.threads() <= hardware.max_group_size &&
            candidate.local_chunks() * kChunkBytes <= hardware.local_bytes;
   });
   require(tile != kSmallTiles.end() && !product.tensor_cores,
@@ -86,14 +86,14 @@ int64_t Tile::steps(const Product& product) const {
 
 std::vector<Tile> tiles_for(const Product& product, const Hardware& hardware) {
   if (!hardware.traits.gpu) return {small_tile(product, hardware)};
-  constexpr int64_t kMostStages = 5;
+  constexpr int64_t kMaxStages = 5;
   std::vector<Tile> tiles;
   for (Tile tile : product.tensor_cores ? std::span<const Tile>(kTensorTiles) : kPlainTiles) {
     // More than two stages help only copies that go on in the background.
     tile.stages =
-        hardware.traits.ptx && product.taps == 0 ? std::min(kMostStages, tile.steps(product) + 1) : 2;
+        hardware.traits.ptx && product.taps == 0 ? std::min(kMaxStages, tile.steps(product) + 1) : 2;
     while (tile.stages >= 2 && tile.local_chunks() * kChunkBytes > hardware.local_bytes) --tile.stages;
-    if (tile.stages >= 2 && tile.threads() <= hardware.most_threads) tiles.push_back(tile);
+    if (tile.stages >= 2 && tile.threads() <= hardware.max_group_size) tiles.push_back(tile);
   }
   if (tiles.empty()) return {small_tile(product, hardware)};
   std::ranges::stable_sort(tiles, {}, [&](const Tile& tile) { return estimate(tile, product, hardware); });

@@ -9,7 +9,7 @@ Graph fuse_separable(const Graph& graph, const Target& target) {
   return rewrite(graph, [&](Rewriter& g, const Op& op, const Values& inputs) -> Values {
     const auto* second = op.as<ops::Conv>();
     if (second == nullptr || second->window.size.size() != 2 || !is_pointwise(*second)) return {};
-    const auto first = g.match_sole<ops::Conv>(inputs[0]);
+    const auto first = g.match_single_use<ops::Conv>(inputs[0]);
     if (!first || first.inputs.size() != 3 || first->groups != g.shape(inputs[0])[1] ||
         first->groups != g.shape(first.inputs[0])[1]) {
       return {};

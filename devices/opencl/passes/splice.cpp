@@ -67,7 +67,7 @@ class Splicer {
 
   /// The chain's result, if that takes no kernel of its own. What a failed attempt adds is dead code.
   Expr splice(Expr x, const Chain& chain, int depth = 0) {
-    if (!g_.is_sole(x.id()) || g_.producer(x.id()) == nullptr || depth > kMaxDepth) return {};
+    if (!g_.has_single_use(x.id()) || g_.producer(x.id()) == nullptr || depth > kMaxDepth) return {};
     const Node node = *g_.producer(x.id());
     Expr result;
     if (const auto* concat = node.op.as<ops::Concat>()) {
@@ -175,7 +175,7 @@ Expr splice_binary(Rewriter& g, Splicer& splicer, BinaryKind kind, const Exprs& 
 
 /// Quantising to bytes and back is arithmetic on floats, with the same result.
 Expr splice_round_trip(Rewriter& g, Splicer& splicer, const Exprs& dequantize) {
-  const auto quantize = g.match_sole<ops::Quantize>(dequantize[0].id());
+  const auto quantize = g.match_single_use<ops::Quantize>(dequantize[0].id());
   if (!quantize) return {};
   const Exprs before = ops::exprs(g, quantize.inputs);
   const Tensor zero = before[2].constant();
