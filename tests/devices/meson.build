@@ -12,8 +12,12 @@ test('sampler',
     dependencies: [core_dep, hwy_dep, gtest_dep], kwargs: test_program),
   suite: 'quick')
 
+opencl_tests = []
+if opencl_dep.found()
+  opencl_tests = declare_dependency(sources: 'opencl/uploads_test.cpp', dependencies: [opencl_dep, dependency('dl')])
+endif
 devices_test = executable('devices-test', 'devices_test.cpp', '../core/runtime/failover_test.cpp',
-  link_with: cases_lib, dependencies: net_dep, kwargs: test_program)
+  link_with: cases_lib, dependencies: [net_dep, opencl_tests], kwargs: test_program)
 test('devices', devices_test, args: '--gtest_filter=-*opencl*:OpenCl*:Failover*', suite: 'quick', timeout: 120)
 test('failover', devices_test, args: '--gtest_filter=Failover*', suite: ['quick', 'threaded'])
 

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <atomic>
 #include <cstring>
 #include <span>
 
@@ -134,6 +135,37 @@ TEST(Pixels, PaddingCropsAndSeparateMemoriesChangeNothing) {
         EXPECT_EQ(gst_buffer_peek_memory(out.get(), 0), memory) << "the pixels were copied";
       }
     }
+  }
+}
+
+/// Makes the buffer's memory that of an allocator other than the system's, and counts its mappings.
+std::atomic<int>& as_foreign_memory(const BufferPtr& buffer) {
+  static std::atomic<int> mappings;
+  static GstAllocator* const system = gst_allocator_find(GST_ALLOCATOR_SYSMEM);
+  static GstAllocator* const foreign = [] {
+    auto* made = GST_ALLOCATOR(gst_object_ref_sink(g_object_new(G_OBJECT_TYPE(system), nullptr)));
+    made->mem_type = "Foreign";
+    made->mem_map = [](GstMemory* memory, gsize size, GstMapFlags flags) {
+      ++mappings;
+      return system->mem_map(memory, size, flags);
+    };
+    return made;
+  }();
+  gst_object_replace(reinterpret_cast<GstObject**>(&gst_buffer_peek_memory(buffer.get(), 0)->allocator),
+                     GST_OBJECT(foreign));
+  mappings = 0;
+  return mappings;
+}
+
+TEST(Pixels, ForeignMemoryIsMappedOnceAndOnlyIfItIsRead) {
+  const Video video(256, 128, GST_VIDEO_FORMAT_BGRx);
+  for (const bool reads : {true, false}) {
+    const Harness harness(detect(reads ? "tiles=2" : "object-class=thing"));
+    harness.set_video(video);
+    BufferPtr frame = video.frame({{Ink::red, {16, 16, 32, 32}}});
+    const std::atomic<int>& mappings = as_foreign_memory(frame);
+    EXPECT_EQ(results_of(harness.process(std::move(frame))).objects.empty(), !reads);
+    EXPECT_EQ(mappings, reads ? 1 : 0);
   }
 }
 
