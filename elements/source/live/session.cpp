@@ -1,12 +1,12 @@
 #include "elements/source/live/session.hpp"
 
 #include <algorithm>
+#include <map>
 #include <tuple>
 #include <utility>
 
 #include "core/base/backoff.hpp"
 #include "core/base/error.hpp"
-#include "core/base/shared_instances.hpp"
 #include "elements/base/login.hpp"
 #include "elements/source/live/receivers.hpp"
 #include "elements/source/plumbing.hpp"
@@ -35,16 +35,22 @@ std::unique_ptr<Receiver> receive(const Access& access, const SourceSettings& se
 }  // namespace
 
 std::shared_ptr<Session> Session::join(const void* pipeline, Track& track) {
-  static SharedInstances<std::tuple<const void*, std::string, std::string, std::string, bool, int>, Session>
-      all;
+  using Key = std::tuple<const void*, std::string, std::string, std::string, bool>;
+  static std::mutex mutex;
+  // A session has room for one track of each kind, so a camera may have several.
+  static std::multimap<Key, std::weak_ptr<Session>> sessions;
   const SourceSettings& settings = track.settings();
-  // A session has room for one track of each kind, so a second video of the camera gets the next number.
-  for (int number = 0;; ++number) {
-    std::shared_ptr<Session> session = all.get(
-        {pipeline, settings.uri, settings.password_file, settings.ca_file, settings.tls_verify, number},
-        [] { return std::make_shared<Session>(); });
-    if (session->add(track)) return session;
+  const Key key{pipeline, settings.uri, settings.password_file, settings.ca_file, settings.tls_verify};
+  const std::scoped_lock lock(mutex);
+  std::erase_if(sessions, [](const auto& entry) { return entry.second.expired(); });
+  for (auto [entry, end] = sessions.equal_range(key); entry != end; ++entry) {
+    if (std::shared_ptr<Session> session = entry->second.lock(); session && session->add(track))
+      return session;
   }
+  auto session = std::make_shared<Session>();
+  session->add(track);
+  sessions.emplace(key, session);
+  return session;
 }
 
 Session::Session() : thread_([this] { run(); }) {}
@@ -119,9 +125,8 @@ void Session::run() {
     const int pause = kLoginPauses.at(std::min(refusals, kLoginPauses.size() - 1));
     if (refused) {
       failure->reason += fmt::format(
-          " Check the user and password. So that the camera does not lock the account, the next try is in {} "
-          "s, "
-          "and later ones up to 30 minutes apart.",
+          " Check the user and password. So that the camera does not lock the account, the next try is in "
+          "{} s, and later ones up to 30 minutes apart.",
           pause);
     }
     spoilt_by_sound_ = failure && sound_may_be_at_fault() ? spoilt_by_sound_ + 1 : 0;

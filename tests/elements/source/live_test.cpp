@@ -5,6 +5,7 @@
 #include "elements/source/live/clocks.hpp"
 #include "elements/source/live/jpeg_splitter.hpp"
 #include "elements/source/live/key_frame_gate.hpp"
+#include "elements/source/live/session.hpp"
 #include "elements/source/rate_limit.hpp"
 
 namespace sluice::gst {
@@ -187,6 +188,19 @@ TEST(JpegSplitter, DropsAPictureThatClaimsGigabytes) {
   JpegSplitter splitter;
   splitter.add("\xFF\xD8\xFF\xC0\x00\x08\x08\x80\x00\x80\x00\x00\xFF\xD9"s);
   EXPECT_FALSE(splitter.next());
+}
+
+TEST(Session, SoundSharesTheConnectionThatIsLeft) {
+  SourceCounts counts;
+  const SourceSettings settings{.uri = "rtsp://127.0.0.1/never-started"};
+  Track first(Media::video, settings, counts, {});
+  Track second(Media::video, settings, counts, {});
+  Track sound(Media::audio, settings, counts, {});
+  std::shared_ptr<Session> ended = Session::join(&counts, first);
+  const std::shared_ptr<Session> running = Session::join(&counts, second);
+  EXPECT_NE(ended, running);
+  ended.reset();
+  EXPECT_EQ(Session::join(&counts, sound), running);
 }
 
 TEST(RateLimit, KeepsTheRateThatIsAsked) {
