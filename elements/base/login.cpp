@@ -13,7 +13,7 @@ namespace {
 
 constexpr size_t kNone = std::string::npos;
 constexpr const char* kMask = "***";
-constexpr uint64_t kLongestSecret = 65535;  // MQTT's limit for a password
+constexpr uint64_t kLongestSecret = 64 << 10;
 
 bool matches(const char* pattern, const std::string& text) {
   constexpr auto kFlags = static_cast<GRegexCompileFlags>(G_REGEX_CASELESS | G_REGEX_RAW);

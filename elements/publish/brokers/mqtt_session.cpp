@@ -29,7 +29,9 @@ MqttSession::MqttSession(const Broker& broker, int version)
   check(mosquitto_int_option(client, MOSQ_OPT_PROTOCOL_VERSION, version));
   check(mosquitto_int_option(client, MOSQ_OPT_TCP_NODELAY, 1));
   check(mosquitto_int_option(client, MOSQ_OPT_SEND_MAXIMUM, kWindow));
-  check(mosquitto_username_pw_set(client, or_null(broker.access.username), or_null(broker.password())));
+  const std::string password = broker.password();
+  require(password.size() <= UINT16_MAX, "an MQTT password has at most {} bytes", UINT16_MAX);
+  check(mosquitto_username_pw_set(client, or_null(broker.access.username), or_null(password)));
   if (broker.tls) use_tls(broker.access);
   mosquitto_log_callback_set(client, [](mosquitto*, void* self, int level, const char* text) noexcept {
     std::string& detail = static_cast<MqttSession*>(self)->detail_;

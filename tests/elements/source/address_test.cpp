@@ -3,9 +3,12 @@
 #include <gmock/gmock.h>
 #include <gst/gst.h>
 
+#include <filesystem>
 #include <random>
 
 #include "core/base/error.hpp"
+#include "core/base/file.hpp"
+#include "elements/base/handles.hpp"
 #include "elements/base/login.hpp"
 
 namespace sluice::gst {
@@ -69,6 +72,15 @@ TEST(Address, TakesSecretsOutOfOtherElementsErrors) {
   EXPECT_EQ(address.without_secrets(
                 "URL: http://cam/video/Oak7?key=Elm5, Redirect to: http://b:c@other/Ash3 Tree9"),
             "URL: http://cam/video/*** Redirect to: http://other/*** ***");
+}
+
+TEST(Login, ASecretFileMayHave65536Bytes) {
+  const std::string path = testing::TempDir() + take_string(g_uuid_string_random());
+  write_file(path, std::string(65536, 'x'));
+  EXPECT_EQ(read_password(path), std::string(65536, 'x'));
+  write_file(path, std::string(65537, 'x'));
+  EXPECT_THROW(read_password(path), Error);
+  std::filesystem::remove(path);
 }
 
 }  // namespace
