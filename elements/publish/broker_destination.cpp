@@ -1,10 +1,9 @@
-#include "elements/publish/broker_destination.hpp"
-
 #include <algorithm>
 #include <condition_variable>
 #include <list>
 
 #include "elements/publish/brokers/outbox.hpp"
+#include "elements/publish/destination.hpp"
 
 namespace sluice::gst {
 namespace {
@@ -15,7 +14,10 @@ using Owner = Destination::Owner;
 class Connection {
  public:
   Connection(const BrokerSettings& settings, const Owner& first)
-      : settings_(settings), users_{&first}, outbox_(open(settings)) {}
+      : settings_(settings),
+        users_{&first},
+        outbox_(settings.broker.shown, settings.broker.dialler(), settings.spool,
+                std::bind_front(&Connection::report, this), {}) {}
 
   [[nodiscard]] const BrokerSettings& settings() const { return settings_; }
   Outbox& outbox() { return outbox_; }
@@ -36,13 +38,9 @@ class Connection {
   bool closing = false;  ///< under the mutex of all connections
 
  private:
-  Outbox open(const BrokerSettings& settings) {
-    brokers::Dialler dial = settings.broker.dialler();
-    const auto report = [this](Outbox::News news, const std::string& text) {
-      const std::scoped_lock lock(mutex_);
-      (news == Outbox::News::bad ? users_.front()->warn : users_.front()->inform)(text);
-    };
-    return {settings.broker.shown, std::move(dial), settings.spool, report, {}};
+  void report(const std::string& text, std::optional<Cause> trouble) {
+    const std::scoped_lock lock(mutex_);
+    users_.front()->report(text, trouble);
   }
 
   BrokerSettings settings_;
@@ -105,7 +103,7 @@ class BrokerDestination final : public Destination {
     connection_->outbox().drain(owner_.drain_timeout, patient, owner_.flushing);
   }
 
-  Stats close() override {
+  DeliveryStats close() override {
     Connections& all = connections();
     std::unique_lock lock(all.mutex);
     if (!connection_->leave(owner_)) return stats();
@@ -113,17 +111,14 @@ class BrokerDestination final : public Destination {
     // Closing may take seconds, which other connections must not wait for.
     lock.unlock();
     connection_->outbox().close();
-    const Stats at_end = stats();
+    const DeliveryStats at_end = stats();
     lock.lock();
     all.open.remove_if([&](const auto& connection) { return connection.get() == connection_; });
     all.closed.notify_all();
     return at_end;
   }
 
-  [[nodiscard]] Stats stats() const override {
-    const Outbox::Stats now = connection_->outbox().stats();
-    return {now.published, now.spooled, now.dropped, now.connected};
-  }
+  [[nodiscard]] DeliveryStats stats() const override { return connection_->outbox().stats(); }
 
  private:
   Owner owner_;

@@ -1,5 +1,3 @@
-#include "elements/publish/file_destination.hpp"
-
 #include <unistd.h>
 
 #include <cerrno>
@@ -7,6 +5,7 @@
 #include "elements/base/handles.hpp"
 #include "elements/publish/brokers/background.hpp"
 #include "elements/publish/brokers/spool_files.hpp"
+#include "elements/publish/destination.hpp"
 #include "elements/publish/line_queue.hpp"
 
 namespace sluice::gst {
@@ -68,7 +67,7 @@ class FileDestination final : public Destination {
     require(!status.broken_pipe || ignore_broken_pipe_, Cause::cannot_write,
             "cannot write records to standard output: Broken pipe");
     // A stream that waits is not in trouble, only slow, as behind a pager.
-    if (!owner_.may_wait()) report(false);
+    if (!owner_.may_wait()) queue_->report_changes(owner_.report, false);
   }
 
   void finish() override {
@@ -78,19 +77,16 @@ class FileDestination final : public Destination {
     drain(owner_.flushing);
   }
 
-  Stats close() override {
+  DeliveryStats close() override {
     drain([] { return false; });
     queue_->leave();
-    if (queue_->status(user_).dropped > 0) report(true);
-    Stats at_end = stats();
+    if (stats().dropped > 0) queue_->report_changes(owner_.report, true);
+    DeliveryStats at_end = stats();
     at_end.spooled = 0;
     return at_end;
   }
 
-  [[nodiscard]] Stats stats() const override {
-    const LineQueue::Status status = queue_->status(user_);
-    return {status.written, status.waiting, status.dropped, status.working};
-  }
+  [[nodiscard]] DeliveryStats stats() const override { return queue_->status(user_).stats; }
 
   [[nodiscard]] const void* file() const override { return queue_.get(); }
 
@@ -103,13 +99,7 @@ class FileDestination final : public Destination {
       if (cancelled()) return;
     }
     queue_->abandon(user_);
-    if (queue_->status(user_).dropped > 0) report(true);
-  }
-
-  void report(bool at_once) {
-    const LineQueue::News news = queue_->take_news(at_once);
-    for (const std::string& warning : news.warnings) owner_.warn(warning);
-    if (!news.recovery.empty() && !at_once) owner_.inform(news.recovery);
+    if (stats().dropped > 0) queue_->report_changes(owner_.report, true);
   }
 
   Owner owner_;

@@ -180,8 +180,7 @@ void LineQueue::drop_if(const std::function<bool(const Line&)>& unwanted, bool c
 }
 
 void LineQueue::count_drop() {
-  ++status_.dropped;
-  drop_cause_ = failure_ ? failure_->what() : "it does not take them fast enough";
+  drops_.add(1, failure_ ? failure_->what() : "it does not take them fast enough");
 }
 
 void LineQueue::add(const User& user, std::string line, bool droppable) {
@@ -247,29 +246,24 @@ std::string LineQueue::trouble() const {
 LineQueue::Status LineQueue::status(const User& user) const {
   const std::scoped_lock lock(mutex_);
   Status status = status_;
-  status.written = user->written;
-  status.waiting = lines_.size() + (writing_ != nullptr ? 1 : 0);
-  status.working = !failure_ && trouble().empty();
+  status.stats = {.published = user->written,
+                  .spooled = lines_.size() + (writing_ != nullptr ? 1 : 0),
+                  .dropped = drops_.total(),
+                  .connected = !failure_ && trouble().empty()};
   return status;
 }
 
-LineQueue::News LineQueue::take_news(bool at_once) {
-  const std::scoped_lock lock(mutex_);
-  News news;
+void LineQueue::report_changes(const Report& report, bool at_once) {
+  std::unique_lock lock(mutex_);
   const std::string now = trouble();
-  if (!now.empty() && !std::exchange(trouble_reported_, true)) {
-    news.warnings.push_back(
-        fmt::format("{}. Up to {} MiB of records wait in memory", now, kMostBytes >> 20U));
-  } else if (now.empty() && std::exchange(trouble_reported_, false)) {
-    news.recovery = fmt::format("{} takes records again", name_);
-  }
-  if (status_.dropped != drops_reported_ && (at_once || Clock::now() >= next_drop_report_)) {
-    drops_reported_ = status_.dropped;
-    next_drop_report_ = Clock::now() + 1min;
-    news.warnings.push_back(
-        fmt::format("{} records for {} have been dropped so far: {}", status_.dropped, name_, drop_cause_));
-  }
-  return news;
+  const bool was_troubled = std::exchange(trouble_reported_, !now.empty());
+  const std::optional<std::string> drops = drops_.take_warning(name_, at_once);
+  lock.unlock();
+  if (!now.empty() && !was_troubled)
+    report(fmt::format("{}. Up to {} MiB of records wait in memory", now, kMostBytes >> 20U),
+           Cause::cannot_write);
+  if (drops) report(*drops, Cause::cannot_write);
+  if (now.empty() && was_troubled && !at_once) report(name_ + " takes records again", std::nullopt);
 }
 
 }  // namespace sluice::gst

@@ -8,6 +8,7 @@
 #include <optional>
 #include <set>
 
+#include "elements/publish/delivery.hpp"
 #include "elements/publish/line_writer.hpp"
 
 namespace sluice::gst {
@@ -26,19 +27,10 @@ class LineQueue {
   using User = std::shared_ptr<Tally>;
 
   struct Status {
-    uint64_t written = 0;  ///< of the user who asks; the rest are the file's
-    uint64_t waiting = 0;
-    uint64_t dropped = 0;
-    bool working = false;
+    DeliveryStats stats;           ///< `published` is of the user who asks; the rest are the file's
     bool broken_pipe = false;      ///< of standard output
     uint64_t failures = 0;         ///< how often lines that may not be dropped have failed
     std::optional<Error> failure;  ///< the last time
-  };
-
-  /// Each is given once, to whichever user asks first.
-  struct News {
-    std::vector<std::string> warnings;
-    std::string recovery;
   };
 
   /// Everyone in the process who writes to the same file gets the same queue. What the file held is kept
@@ -61,8 +53,9 @@ class LineQueue {
   void leave();
 
   [[nodiscard]] Status status(const User& user) const;
-  /// Drops are news once a minute, or `at_once`.
-  News take_news(bool at_once);
+  /// Trouble, recovery and drops are each told once, to whichever user asks first. Drops are told once a
+  /// minute or, without any recovery, `at_once`.
+  void report_changes(const Report& report, bool at_once);
 
  private:
   struct Line {
@@ -107,9 +100,7 @@ class LineQueue {
   std::optional<LineWriter::Failure> failure_;  ///< of the last attempt
   Status status_;
   bool trouble_reported_ = false;
-  std::string drop_cause_;
-  uint64_t drops_reported_ = 0;
-  Clock::time_point next_drop_report_;
+  DropCounter drops_;
 };
 
 }  // namespace sluice::gst

@@ -161,7 +161,7 @@ bool LineWriter::is_copy(const std::string& path, off_t size) const {
   std::string ours;
   for (const Written& written : recent_) ours += written.line;
   ours.resize(static_cast<size_t>(size - start));
-  return Descriptor(::open(path.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC)).read(start, ours.size()) == ours;
+  return Descriptor::open_to_read(path).read(start, ours.size()) == ours;
 }
 
 void LineWriter::miss(size_t bytes) {

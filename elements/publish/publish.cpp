@@ -101,11 +101,7 @@ class Publish final : public Publisher {
     const GstEventType type = GST_EVENT_TYPE(event);
     if (type == GST_EVENT_FLUSH_START) order.set_flushing(true);
     if (!GST_EVENT_IS_SERIALIZED(event)) return;
-    if (type == GST_EVENT_CAPS) {
-      GstCaps* caps = nullptr;
-      gst_event_parse_caps(event, &caps);
-      order.set_audio(audio_ = is_audio(caps));
-    }
+    if (type == GST_EVENT_CAPS) order.set_audio(audio_ = is_audio(caps_in(event)));
     if (type != GST_EVENT_CAPS || !audio_) video_.observe(event);
     if (!named_) stream_ = stream_name_in(event).value_or(stream_);
     if (GstBuffer* closing = closing_buffer_in(event)) {

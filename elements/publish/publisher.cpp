@@ -1,10 +1,8 @@
 #include "elements/publish/publisher.hpp"
 
 #include "elements/base/login.hpp"
-#include "elements/publish/broker_destination.hpp"
 #include "elements/publish/brokers/spool_files.hpp"
 #include "elements/publish/brokers/spool_folder.hpp"
-#include "elements/publish/file_destination.hpp"
 #include "elements/publish/outputs.hpp"
 
 namespace sluice::gst {
@@ -123,7 +121,7 @@ void Publisher::stop() {
   last_stats_ = closing->stats();
   // Closing may wait, and post messages whose handlers read the counts.
   lock.unlock();
-  const Destination::Stats at_end = closing->close();
+  const DeliveryStats at_end = closing->close();
   lock.lock();
   last_stats_ = at_end;
   last_stats_.connected = false;
@@ -139,7 +137,7 @@ void Publisher::get_property(const GParamSpec* spec, GValue* value) const {
   const std::string_view name = spec->name;
   if (name == "stats") {
     const std::scoped_lock lock(mutex_);
-    const Destination::Stats stats = destination_ ? destination_->stats() : last_stats_;
+    const DeliveryStats stats = destination_ ? destination_->stats() : last_stats_;
     g_value_take_boxed(value, gst_structure_new("application/x-sluice-stats", "published", G_TYPE_UINT64,
                                                 stats.published, "spooled", G_TYPE_UINT64, stats.spooled,
                                                 "dropped", G_TYPE_UINT64, stats.dropped, "connected",
@@ -154,7 +152,7 @@ void Publisher::get_property(const GParamSpec* spec, GValue* value) const {
 void Publisher::publish(const std::string& stream, std::string_view line, bool has_events) {
   if (has_events || !events_only_) destination_->write(stream, line);
   if (gst_debug_category_get_threshold(debug_category()) < GST_LEVEL_DEBUG) return;
-  const Destination::Stats stats = destination_->stats();
+  const DeliveryStats stats = destination_->stats();
   GST_DEBUG_OBJECT(element(), "%s",
                    fmt::format("record {}; so far {} published, {} spooled, {} dropped; {}",
                                has_events || !events_only_ ? "queued" : "skipped", stats.published,
@@ -177,13 +175,14 @@ std::string Publisher::given(const char* name) const {
 
 std::unique_ptr<Destination> Publisher::open() const {
   const std::string uri = given("uri");
-  Destination::Owner owner{
-      .drain_timeout = std::chrono::round<std::chrono::steady_clock::duration>(
-          std::chrono::duration<double>(number("drain-timeout"))),
-      .may_wait = [this] { return !live_ && !stopping_; },
-      .flushing = [this] { return source_is_flushing(); },
-      .warn = [this](const std::string& message) { post_warning(message, Cause::cannot_write); },
-      .inform = [this](const std::string& message) { post_info(message); }};
+  Destination::Owner owner{.drain_timeout = std::chrono::round<std::chrono::steady_clock::duration>(
+                               std::chrono::duration<double>(number("drain-timeout"))),
+                           .may_wait = [this] { return !live_ && !stopping_; },
+                           .flushing = [this] { return source_is_flushing(); },
+                           .report =
+                               [this](const std::string& message, std::optional<Cause> trouble) {
+                                 trouble ? post_warning(message, *trouble) : post_info(message);
+                               }};
   if (!brokers::Broker::named_by(uri))
     return open_file({uri, flag("append"), flag("ignore-broken-pipe")}, std::move(owner));
 

@@ -40,7 +40,7 @@ class Publisher : public Element {
 
   mutable std::mutex mutex_;  ///< for reading the next two off the streaming thread
   std::unique_ptr<Destination> destination_;
-  Destination::Stats last_stats_;
+  DeliveryStats last_stats_;
   bool events_only_ = false;
   std::atomic<bool> live_ = true;
   std::atomic<bool> stopping_ = false;

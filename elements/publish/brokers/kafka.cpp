@@ -2,6 +2,7 @@
 
 #include <array>
 #include <chrono>
+#include <optional>
 
 #include "core/base/error.hpp"
 #include "elements/publish/brokers/broker.hpp"
@@ -92,9 +93,9 @@ class KafkaLink final : public Link {
     bell_.silence();
     while (rd_kafka_poll(producer_.get(), 0) > 0) {
     }
-    require(failure_.empty(), "{}", failure_);
+    if (failure_) throw Error(*failure_);
     if (connected_) return;
-    require(std::chrono::steady_clock::now() < give_up_, "{}", detail_);
+    if (std::chrono::steady_clock::now() >= give_up_) throw Error(*detail_);
     // Known once a broker has answered.
     char* cluster = rd_kafka_clusterid(producer_.get(), 0);
     connected_ = cluster != nullptr;
@@ -110,7 +111,7 @@ class KafkaLink final : public Link {
                          message.stream.data(), message.stream.size(), tag) != 0) {
       on_report(static_cast<uintptr_t>(message.number), rd_kafka_last_error());
     }
-    require(failure_.empty(), "{}", failure_);
+    if (failure_) throw Error(*failure_);
   }
 
   [[nodiscard]] size_t window() const override { return kWindow; }
@@ -122,11 +123,14 @@ class KafkaLink final : public Link {
   void on_error(int code, const char* text) {
     const bool all_down = code == RD_KAFKA_RESP_ERR__ALL_BROKERS_DOWN;
     const bool vague = all_down || code == RD_KAFKA_RESP_ERR__TRANSPORT;
-    if (!vague || detail_.empty() || (connected_ && !all_down)) detail_ = broker_.without_secrets(text);
+    if (!vague || !detail_ || (connected_ && !all_down)) {
+      const bool refused = code == RD_KAFKA_RESP_ERR__AUTHENTICATION;
+      detail_.emplace(broker_.without_secrets(text), refused ? Cause::not_allowed : Cause::unknown);
+    }
     if (all_down && !connected_) {
       // It says so when the first of a name's addresses fails, and goes on to the others.
       give_up_ = std::min(give_up_, std::chrono::steady_clock::now() + kOtherAddresses);
-    } else if (failure_.empty() && (all_down || code == RD_KAFKA_RESP_ERR__FATAL)) {
+    } else if (!failure_ && (all_down || code == RD_KAFKA_RESP_ERR__FATAL)) {
       failure_ = detail_;
     }
   }
@@ -139,14 +143,14 @@ class KafkaLink final : public Link {
       add_receipt(number);
     } else if (code == RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE || code == RD_KAFKA_RESP_ERR_INVALID_RECORD) {
       add_receipt(number, fmt::format("Kafka refused a record: {}", rd_kafka_err2str(code)));
-    } else if (failure_.empty()) {
-      failure_ = rd_kafka_err2str(code);
+    } else if (!failure_) {
+      failure_.emplace(rd_kafka_err2str(code));
     }
   }
 
   Broker broker_;
-  std::string detail_;  ///< the most telling error of any one broker
-  std::string failure_;
+  std::optional<Error> detail_;  ///< the most telling error of any one broker
+  std::optional<Error> failure_;
   bool connected_ = false;
   std::chrono::steady_clock::time_point give_up_ = std::chrono::steady_clock::time_point::max();
   uint64_t latest_ = 0;

@@ -1,13 +1,19 @@
 #pragma once
 
 #include <poll.h>
+#include <sys/eventfd.h>
 
+#include <cerrno>
 #include <cstdint>
 #include <functional>
 #include <memory>
 #include <string>
+#include <system_error>
 #include <utility>
 #include <vector>
+
+#include "core/base/error.hpp"
+#include "elements/publish/brokers/descriptor.hpp"
 
 namespace sluice::brokers {
 
@@ -26,7 +32,7 @@ struct Receipt {
 };
 
 /// One connection to a broker, used by one thread. No call waits for the network. A call that throws ends the
-/// link: what had no receipt by then is sent again on a new one.
+/// link: what had no receipt by then is sent again on a new one. A refused login is `Cause::not_allowed`.
 class Link {
  public:
   virtual ~Link() = default;
@@ -58,17 +64,19 @@ using Dialler = std::function<std::shared_ptr<Link>()>;
 /// A descriptor that one thread makes readable to end another's poll.
 class Bell {
  public:
-  Bell();
-  ~Bell();
-  Bell(const Bell&) = delete;
-  Bell& operator=(const Bell&) = delete;
+  Bell() {
+    if (!event_) fail("cannot make an eventfd: {}", std::generic_category().message(errno));
+  }
 
-  void ring() const;
-  void silence() const;
-  [[nodiscard]] pollfd awaited() const { return {.fd = descriptor_, .events = POLLIN}; }
+  void ring() const { eventfd_write(event_.get(), 1); }
+  void silence() const {
+    eventfd_t rings = 0;
+    eventfd_read(event_.get(), &rings);
+  }
+  [[nodiscard]] pollfd awaited() const { return {.fd = event_.get(), .events = POLLIN}; }
 
  private:
-  int descriptor_;
+  Descriptor event_{eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)};
 };
 
 }  // namespace sluice::brokers

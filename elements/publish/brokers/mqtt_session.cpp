@@ -18,6 +18,12 @@ constexpr int kKeepAliveSeconds = 20;
 
 const char* or_null(const std::string& text) { return text.empty() ? nullptr : text.c_str(); }
 
+/// A CONNACK's code, of version 3.1.1 or 5.
+bool is_login_refusal(int code) {
+  return code == CONNACK_REFUSED_BAD_USERNAME_PASSWORD || code == CONNACK_REFUSED_NOT_AUTHORIZED ||
+         code == MQTT_RC_BAD_USERNAME_OR_PASSWORD || code == MQTT_RC_NOT_AUTHORIZED;
+}
+
 }  // namespace
 
 MqttSession::MqttSession(const Broker& broker, int version)
@@ -134,7 +140,7 @@ std::string MqttSession::explain(int code) const {
 }
 
 void MqttSession::check(int code) const {
-  require(failure_.empty(), "{}", failure_);
+  require(failure_.empty(), is_login_refusal(connack_) ? Cause::not_allowed : Cause::unknown, "{}", failure_);
   if (code != MOSQ_ERR_SUCCESS) fail("{}", explain(code));
 }
 

@@ -1,12 +1,9 @@
 #include "elements/publish/brokers/outbox.hpp"
 
 #include <glib.h>
-#include <sys/eventfd.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <array>
-#include <cerrno>
 
 #include "core/base/error.hpp"
 #include "elements/publish/brokers/background.hpp"
@@ -25,19 +22,6 @@ std::string new_id_prefix() {
 }
 
 }  // namespace
-
-Bell::Bell() : descriptor_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {
-  if (descriptor_ < 0) fail("cannot make an eventfd: {}", g_strerror(errno));
-}
-
-Bell::~Bell() { ::close(descriptor_); }
-
-void Bell::ring() const { eventfd_write(descriptor_, 1); }
-
-void Bell::silence() const {
-  eventfd_t rings = 0;
-  eventfd_read(descriptor_, &rings);
-}
 
 Outbox::Outbox(std::string name, Dialler dial, const SpoolSettings& spool, Report report, Timing timing)
     : name_(std::move(name)),
@@ -65,9 +49,9 @@ void Outbox::post(const std::string& stream, std::string_view line) {
                     .payload = fmt::format(R"({},"id":"{}.{}"}})", line.substr(0, line.rfind('}')),
                                            id_prefix_, ++posted_)};
     if (message.size() > settings_.most_bytes / 2) {
-      count_drops(1, "a record is larger than half of spool-size");
+      drops_.add(1, "a record is larger than half of spool-size");
     } else if (held_bytes_ >= kMostHeld) {
-      count_drops(1, spool_name_ + " cannot be written, or not fast enough");
+      drops_.add(1, spool_name_ + " cannot be written, or not fast enough");
     } else {
       ++last_;
       held_bytes_ += message.size();
@@ -80,8 +64,7 @@ void Outbox::post(const std::string& stream, std::string_view line) {
 void Outbox::wait_for_room(const std::function<bool()>& cancelled) {
   // A broker that works must not be outrun until the spool overflows.
   const auto has_room = [&] {
-    const bool outrun =
-        stats_.connected && done_ < last_ && saved_.bytes + held_bytes_ > settings_.most_bytes / 4;
+    const bool outrun = connected_ && done_ < last_ && saved_.bytes + held_bytes_ > settings_.most_bytes / 4;
     return held_bytes_ < kMostHeld / 2 && !outrun;
   };
   std::unique_lock lock(mutex_);
@@ -103,14 +86,13 @@ void Outbox::drain(Clock::duration limit, bool patient, const std::function<bool
     return done_ >= wanted;
   };
   const auto finished = [&] { return drained() && !opening_; };
-  uint64_t published = stats_.published;
+  uint64_t published = published_;
   for (auto deadline = Clock::now() + limit; !finished() && Clock::now() < deadline;) {
     lock.unlock();
     if (cancelled()) return;
     lock.lock();
     progress_.wait_for(lock, kBusyTick, finished);
-    if (patient && std::exchange(published, stats_.published) != stats_.published)
-      deadline = Clock::now() + limit;
+    if (patient && std::exchange(published, published_) != published_) deadline = Clock::now() + limit;
   }
   const uint64_t waiting = last_ - done_;
   const std::string spool = spool_name_;
@@ -123,13 +105,13 @@ void Outbox::drain(Clock::duration limit, bool patient, const std::function<bool
   std::string fate = fmt::format("They are in {}, for the next run if need be", spool);
   if (settings_.path.empty()) fate = "They are lost when the pipeline stops: set spool to keep them";
   if (disk_failing_) fate = fmt::format("Those that {} cannot take are lost when the pipeline stops", spool);
-  report_(News::bad, fmt::format("{} records have not reached {}. {}", waiting, name_, fate));
+  report_(fmt::format("{} records have not reached {}. {}", waiting, name_, fate), Cause::cannot_write);
 }
 
 void Outbox::close() {
   {
     std::unique_lock lock(mutex_);
-    progress_.wait_for(lock, 1s, [&] { return done_ == last_ || !stats_.connected; });
+    progress_.wait_for(lock, 1s, [&] { return done_ == last_ || !connected_; });
   }
   closing_ = true;
   bell_->ring();
@@ -137,11 +119,10 @@ void Outbox::close() {
   report_drops(true);
 }
 
-Outbox::Stats Outbox::stats() const {
+DeliveryStats Outbox::stats() const {
   const std::scoped_lock lock(mutex_);
-  Stats now = stats_;
-  now.spooled = last_ - done_;
-  return now;
+  return {
+      .published = published_, .spooled = last_ - done_, .dropped = drops_.total(), .connected = connected_};
 }
 
 void Outbox::run() {
@@ -155,9 +136,9 @@ void Outbox::run() {
   close_link();
 
   const std::scoped_lock lock(mutex_);
-  stats_.connected = false;
+  connected_ = false;
   const uint64_t lost = settings_.path.empty() ? last_ - done_ : held_.size();
-  if (lost > 0) count_drops(lost, "they were only in memory when the pipeline stopped");
+  if (lost > 0) drops_.add(lost, "they were only in memory when the pipeline stopped");
   last_ -= lost;
 }
 
@@ -184,7 +165,9 @@ void Outbox::talk() {
     send_more();
     require(Clock::now() - heard_ < timing_.patience, "it does not answer");
   } catch (const std::exception& error) {
-    hang_up(error.what());
+    const auto* own = dynamic_cast<const Error*>(&error);
+    const bool refused = own != nullptr && own->cause() == Cause::not_allowed;
+    hang_up(error.what(), refused ? Cause::not_allowed : Cause::cannot_write);
     return;
   }
   // To connect is not enough while records wait: the broker may hang up on each.
@@ -192,11 +175,11 @@ void Outbox::talk() {
   if (!proven_) return;
   failures_ = 0;
   std::unique_lock lock(mutex_);
-  stats_.connected = true;
+  connected_ = true;
   const uint64_t waiting = last_ - done_;
   lock.unlock();
   if (std::exchange(down_, false))
-    report_(News::good, fmt::format("{} is up. {} records wait for it", name_, waiting));
+    report_(fmt::format("{} is up. {} records wait for it", name_, waiting), std::nullopt);
 }
 
 void Outbox::send_more() {
@@ -227,15 +210,15 @@ void Outbox::settle(const std::vector<Receipt>& receipts) {
     answers_[receipt.number] = receipt.refusal;
   }
   const std::scoped_lock lock(mutex_);
-  stats_.connected = proven_;
+  connected_ = proven_;
   // A full spool may have dropped a record while it was on its way.
   answers_.erase(answers_.begin(), answers_.upper_bound(done_));
   while (auto answer = answers_.extract(done_ + 1)) {
     ++done_;
     if (answer.mapped().empty()) {
-      ++stats_.published;
+      ++published_;
     } else {
-      count_drops(1, std::move(answer.mapped()));
+      drops_.add(1, std::move(answer.mapped()));
     }
   }
   release_held(done_);
@@ -245,7 +228,7 @@ void Outbox::settle(const std::vector<Receipt>& receipts) {
 void Outbox::close_link() {
   {
     const std::scoped_lock lock(mutex_);
-    stats_.connected = false;
+    connected_ = false;
   }
   // librdkafka waits for a name server that may never answer.
   if (link_) wait_briefly_for([link = std::move(link_)]() mutable { link.reset(); });
@@ -255,7 +238,7 @@ void Outbox::close_link() {
   proven_ = false;
 }
 
-void Outbox::hang_up(const std::string& cause) {
+void Outbox::hang_up(const std::string& reason, Cause cause) {
   if (link_) settle(link_->take_receipts());
   // A broker that hangs up to refuse a record is not down.
   if (proven_) failures_ = 0;
@@ -265,24 +248,15 @@ void Outbox::hang_up(const std::string& cause) {
   next_dial_ = Clock::now() + timing_.retries.after(failures_);
   // One failure is no outage: brokers close idle connections.
   if (++failures_ < 2 || std::exchange(down_, true)) return;
-  report_(News::bad, fmt::format("{} is down: {}. Records wait in {}", name_,
-                                 cause.substr(0, cause.find_last_not_of(". ") + 1), spool_name_));
+  const std::string clause = reason.substr(0, reason.find_last_not_of(". ") + 1);
+  report_(fmt::format("{} is down: {}. Records wait in {}", name_, clause, spool_name_), cause);
 }
 
 void Outbox::report_drops(bool at_once) {
   std::unique_lock lock(mutex_);
-  if (stats_.dropped == drops_reported_ || (!at_once && Clock::now() < next_drop_report_)) return;
-  drops_reported_ = stats_.dropped;
-  next_drop_report_ = Clock::now() + 1min;
-  const std::string text =
-      fmt::format("{} records for {} have been dropped so far: {}", stats_.dropped, name_, drop_cause_);
+  const std::optional<std::string> warning = drops_.take_warning(name_, at_once);
   lock.unlock();
-  report_(News::bad, text);
-}
-
-void Outbox::count_drops(uint64_t count, std::string cause) {
-  stats_.dropped += count;
-  drop_cause_ = std::move(cause);
+  if (warning) report_(*warning, Cause::cannot_write);
 }
 
 void Outbox::release_held(uint64_t through) {

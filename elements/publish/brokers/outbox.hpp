@@ -12,6 +12,7 @@
 #include "core/base/backoff.hpp"
 #include "elements/publish/brokers/link.hpp"
 #include "elements/publish/brokers/spool_keeper.hpp"
+#include "elements/publish/delivery.hpp"
 
 namespace sluice::brokers {
 
@@ -25,17 +26,6 @@ class Outbox {
  public:
   using Clock = std::chrono::steady_clock;
 
-  struct Stats {
-    uint64_t published = 0;
-    uint64_t spooled = 0;
-    uint64_t dropped = 0;
-    bool connected = false;
-  };
-
-  enum class News { bad, good };
-  /// Called on the outbox's thread, and by `drain` and `close`, with no lock held.
-  using Report = std::function<void(News, const std::string&)>;
-
   /// The defaults are the product's; tests shorten them.
   struct Timing {
     Clock::duration save_after = std::chrono::milliseconds(100);
@@ -45,7 +35,8 @@ class Outbox {
     Clock::duration gather_every = std::chrono::seconds(5);
   };
 
-  /// `name` is the broker's, for reports. Fails if the first link cannot be made.
+  /// `name` is the broker's, for reports. `report` is called on the outbox's thread, and by `drain` and
+  /// `close`. Fails if the first link cannot be made.
   Outbox(std::string name, Dialler dial, const SpoolSettings& spool, Report report, Timing timing);
   ~Outbox();
   Outbox(const Outbox&) = delete;
@@ -61,7 +52,7 @@ class Outbox {
   /// Gives a connected broker a moment, saves the rest and disconnects. Nothing may be posted afterwards.
   void close();
 
-  [[nodiscard]] Stats stats() const;
+  [[nodiscard]] DeliveryStats stats() const;
 
  private:
   /// Reached only when the disk fails or falls behind.
@@ -77,11 +68,10 @@ class Outbox {
   void talk();
   void send_more();
   void settle(const std::vector<Receipt>& receipts);
-  void hang_up(const std::string& cause);
+  void hang_up(const std::string& reason, Cause cause);
   void close_link();
   void report_drops(bool at_once);
-  /// These two need the lock.
-  void count_drops(uint64_t count, std::string cause);
+  /// Needs the lock.
   void release_held(uint64_t through);
 
   // outbox_disk.cpp has these.
@@ -111,15 +101,14 @@ class Outbox {
   uint64_t posted_ = 0;  ///< for ids
   uint64_t last_ = 0;    ///< the newest record's number
   uint64_t done_ = 0;    ///< every record up to this is published or dropped; only the thread changes it
-  Stats stats_;          ///< but for `spooled`, which the two above give
+  uint64_t published_ = 0;
+  DropCounter drops_;
+  bool connected_ = false;
   // Only the thread changes these four.
   Spool::Extent saved_;  ///< what the spool holds
   uint64_t renumberings_ = 0;
   bool opening_ = true;  ///< an earlier run's records, which go first, are not known yet
   std::string spool_name_;
-  std::string drop_cause_;
-  uint64_t drops_reported_ = 0;
-  Clock::time_point next_drop_report_;
   Clock::time_point next_drain_report_;
 
   // The rest is the thread's.

@@ -71,14 +71,14 @@ void Outbox::apply(SpoolKeeper::Result result) {
     if (result.updated && attached_) {
       saved_ = *result.updated;
       if (saved_.removed > done_)
-        count_drops(saved_.removed - done_, spool_name_ + " is full, so the oldest go");
+        drops_.add(saved_.removed - done_, spool_name_ + " is full, so the oldest go");
       done_ = std::max(done_, saved_.removed);
       release_held(saved_.last);
     }
-    if (result.lost > 0) count_drops(result.lost, spool_name_ + " was damaged");
+    if (result.lost > 0) drops_.add(result.lost, spool_name_ + " was damaged");
   }
   // Before `drain` can end: what is said while a pipeline stops may never be shown.
-  for (const std::string& warning : result.warnings) report_(News::bad, warning);
+  for (const std::string& warning : result.warnings) report_(warning, Cause::cannot_write);
   if (!result.failure.empty()) {
     next_save_ = Clock::now() + 10 * timing_.save_after;
     note_disk_failure(result.failure);
@@ -101,7 +101,7 @@ void Outbox::apply(SpoolKeeper::Result result) {
   }
   progress_.notify_all();
 
-  if (works && disk_failing_.exchange(false)) report_(News::good, spool_name_ + " can be written again");
+  if (works && disk_failing_.exchange(false)) report_(spool_name_ + " can be written again", std::nullopt);
 }
 
 void Outbox::watch_disk() {
@@ -119,8 +119,9 @@ void Outbox::watch_disk() {
 
 void Outbox::note_disk_failure(const std::string& cause) {
   if (disk_failing_.exchange(true)) return;
-  report_(News::bad, fmt::format("cannot write to {}: {}. Up to {} MiB of records wait in memory",
-                                 spool_name_, cause, kMostHeld >> 20U));
+  report_(fmt::format("cannot write to {}: {}. Up to {} MiB of records wait in memory", spool_name_, cause,
+                      kMostHeld >> 20U),
+          Cause::cannot_write);
 }
 
 /// The records in memory now follow those of `extent`.

@@ -1,7 +1,5 @@
 #include "elements/publish/brokers/reserve.hpp"
 
-#include <fcntl.h>
-#include <sys/stat.h>
 #include <sys/statvfs.h>
 
 #include <algorithm>
@@ -17,21 +15,16 @@ Reserve::~Reserve() {
   if (file_) unlink(path_.c_str());
 }
 
-uint64_t Reserve::size() const {
-  struct stat status {};
-  return fstat(file_.get(), &status) == 0 ? static_cast<uint64_t>(status.st_size) : 0;
-}
-
 void Reserve::refill() {
   struct statvfs disk {};
   if (fstatvfs(file_.get(), &disk) != 0) return;
-  const uint64_t held = size();
+  const uint64_t held = file_.size();
   const uint64_t target = std::min(wanted_bytes_, (held + uint64_t{disk.f_bavail} * disk.f_frsize) / 4);
   if (target > held) posix_fallocate(file_.get(), 0, static_cast<off_t>(target));
 }
 
 bool Reserve::release(uint64_t bytes) {
-  const uint64_t held = size();
+  const uint64_t held = file_.size();
   return held > 0 && ftruncate(file_.get(), static_cast<off_t>(held - std::min(held, bytes))) == 0;
 }
 

@@ -23,8 +23,6 @@ class Reserve {
   bool release(uint64_t bytes);
 
  private:
-  [[nodiscard]] uint64_t size() const;
-
   std::string path_;
   uint64_t wanted_bytes_;
   Descriptor file_;

@@ -1,6 +1,5 @@
 #include "elements/publish/brokers/salvage.hpp"
 
-#include <fcntl.h>
 #include <glib.h>
 
 #include <algorithm>
@@ -64,10 +63,6 @@ std::optional<Message> message_in(uint64_t number, std::string_view row) {
   return message;
 }
 
-uint64_t size_of(const Descriptor& file) {
-  return static_cast<uint64_t>(std::max<off_t>(lseek(file.get(), 0, SEEK_END), 0));
-}
-
 }  // namespace
 
 bool is_intact(const Message& message) {
@@ -75,9 +70,9 @@ bool is_intact(const Message& message) {
 }
 
 Salvage::Salvage(const std::string& path, const Heartbeat& heartbeat)
-    : database_(open(path.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC)) {
+    : database_(Descriptor::open_to_read(path)) {
   if (!database_) fail("cannot read {}: {}", path, g_strerror(errno));
-  log_ = Descriptor(open((path + "-wal").c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
+  log_ = Descriptor::open_to_read(path + "-wal");
   scan(kUsualPageSize, heartbeat);
   // The header may be what is damaged, so its page size comes second.
   const uint64_t field = integer_at(database_.read(16, 2), 0, 2);
@@ -90,7 +85,7 @@ Salvage::Salvage(const std::string& path, const Heartbeat& heartbeat)
 
 void Salvage::scan(size_t page_size, const Heartbeat& heartbeat) {
   page_size_ = page_size;
-  pages_ = (size_of(database_) + page_size - 1) / page_size;
+  pages_ = (database_.size() + page_size - 1) / page_size;
   cells_.clear();
   read_log();
   // The first page holds the schema.
@@ -110,7 +105,7 @@ void Salvage::scan(size_t page_size, const Heartbeat& heartbeat) {
 /// Frames with another salt than the first are left from before the log was last restarted.
 void Salvage::read_log() {
   logged_.clear();
-  const uint64_t size = size_of(log_);
+  const uint64_t size = log_.size();
   const uint64_t most_pages = pages_ + size / page_size_;
   const std::string first_salt = log_.read(kLogHeader + 8, 8);
   const std::string header_salt = log_.read(16, 8);

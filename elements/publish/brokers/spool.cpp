@@ -111,8 +111,7 @@ void check_files(const std::string& path) {
   struct stat status {};
   if (stat(path.c_str(), &status) != 0) return;
   if (!S_ISREG(status.st_mode)) throw SpoolTaken("it is not a regular file");
-  const Descriptor log(open((path + "-wal").c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
-  const std::string header = log.read(0, 32);
+  const std::string header = Descriptor::open_to_read(path + "-wal").read(0, 32);
   if (header.empty()) return;
   if (status.st_size == 0) throw SpoolDamaged("it is empty, but its write-ahead log is not");
   if (!header.starts_with("\x37\x7F\x06")) throw SpoolDamaged("its write-ahead log has no header");

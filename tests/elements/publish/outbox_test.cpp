@@ -67,7 +67,7 @@ class FakeLink final : public Link {
 };
 
 Outbox open(World& world, const SpoolSettings& spool, Outbox::Timing timing = kQuick) {
-  const auto report = [&world](Outbox::News, const std::string& text) {
+  const auto report = [&world](const std::string& text, std::optional<Cause> /*trouble*/) {
     const std::scoped_lock lock(world.mutex);
     world.news.push_back(text);
   };
@@ -201,7 +201,7 @@ TEST(Outbox, DropsTheOldestWhenFullAndCountsEveryRecordOnce) {
   world.silent = false;
   drain(outbox);
   outbox.close();
-  const Outbox::Stats stats = outbox.stats();
+  const DeliveryStats stats = outbox.stats();
   EXPECT_EQ(stats.published + stats.dropped, 501U);
   ASSERT_GT(stats.published, 64U);
   const std::vector<int> numbers = seen(world, "a");
