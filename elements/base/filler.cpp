@@ -1,9 +1,9 @@
 #include "elements/base/filler.hpp"
 
 #include <gst/audio/audio.h>
-#include <gst/video/video.h>
 
 #include "elements/base/probe.hpp"
+#include "elements/base/video.hpp"
 
 namespace sluice::gst {
 namespace {
@@ -31,13 +31,8 @@ BufferPtr black_frame(const GstVideoInfo& info) {
   if (converter == nullptr) return nullptr;
   const BufferPtr source(gst_buffer_new_wrapped(g_malloc0(pixel.size), pixel.size));
   BufferPtr frame(gst_buffer_new_wrapped(g_malloc0(whole.size), whole.size));
-  GstVideoFrame from;
-  GstVideoFrame to;
-  gst_video_frame_map(&from, &pixel, source.get(), GST_MAP_READ);
-  gst_video_frame_map(&to, &whole, frame.get(), GST_MAP_WRITE);
-  gst_video_converter_frame(converter, &from, &to);
-  gst_video_frame_unmap(&to);
-  gst_video_frame_unmap(&from);
+  gst_video_converter_frame(converter, map_video(source.get(), pixel, GST_MAP_READ).get(),
+                            map_video(frame.get(), whole, GST_MAP_WRITE).get());
   gst_video_converter_free(converter);
   return frame;
 }

@@ -20,6 +20,27 @@ inline gulong add_pad_probe(GstPad* pad, unsigned types, Probe probe) {
                            [](gpointer data) { delete static_cast<Probe*>(data); });
 }
 
+/// Calls `action` when the end of the stream reaches the pad, before that is passed on.
+inline gulong on_eos(GstPad* pad, std::function<void()> action) {
+  return add_pad_probe(pad, GST_PAD_PROBE_TYPE_EVENT_DOWNSTREAM,
+                       [action = std::move(action)](GstPad* /*pad*/, GstPadProbeInfo* info) {
+                         if (GST_EVENT_TYPE(info->data) == GST_EVENT_EOS) action();
+                         return GST_PAD_PROBE_OK;
+                       });
+}
+
+/// From now on only events pass the pad.
+inline void drop_buffers(GstPad* pad) {
+  add_pad_probe(pad, GST_PAD_PROBE_TYPE_BUFFER | GST_PAD_PROBE_TYPE_BUFFER_LIST,
+                [](GstPad* /*pad*/, GstPadProbeInfo* /*info*/) { return GST_PAD_PROBE_DROP; });
+}
+
+/// The buffer that the probe was called for, which it may now change.
+inline GstBuffer* writable_buffer(GstPadProbeInfo* info) {
+  info->data = gst_buffer_make_writable(GST_PAD_PROBE_INFO_BUFFER(info));
+  return GST_PAD_PROBE_INFO_BUFFER(info);
+}
+
 /// Null if the probe was called for something else.
 inline GstEvent* probed_event(GstPadProbeInfo* info) {
   return GST_IS_EVENT(info->data) ? GST_EVENT_CAST(info->data) : nullptr;

@@ -201,12 +201,12 @@ Rect VideoStream::visible_part(GstBuffer* buffer) const {
           static_cast<int>(std::min(crop->height, height - crop->y))};
 }
 
-void MappedFrame::Unmap::operator()(GstVideoFrame* planes) const {
+void UnmapPlanes::operator()(GstVideoFrame* planes) const {
   gst_video_frame_unmap(planes);
   delete planes;
 }
 
-MappedFrame::Planes MappedFrame::map(GstBuffer* buffer, const GstVideoInfo& info, GstMapFlags access) {
+Planes map_video(GstBuffer* buffer, const GstVideoInfo& info, GstMapFlags access) {
   auto planes = std::make_unique<GstVideoFrame>();
   require(gst_video_frame_map(planes.get(), &info, buffer, access) != FALSE, Cause::bad_input,
           "cannot map a buffer of {} bytes as {}x{} {} video, which takes {}", gst_buffer_get_size(buffer),
@@ -215,14 +215,14 @@ MappedFrame::Planes MappedFrame::map(GstBuffer* buffer, const GstVideoInfo& info
 }
 
 MappedFrame::MappedFrame(GstBuffer* buffer, const VideoStream& stream, GstMapFlags access)
-    : planes_(map(buffer, stream.info(), access)), frame_(describe(stream)) {
+    : planes_(map_video(buffer, stream.info(), access)), frame_(describe(stream)) {
   std::optional<Packing> packing = packing_of(*planes_->info.finfo);
   const bool flatten = stream.is_transparent() && (access & GST_MAP_WRITE) == 0;
   if (!packing || flatten) {
     const GstVideoInfo info =
         unpacked_info(planes_->info, flatten ? GST_VIDEO_FORMAT_RGBA : planes_->info.finfo->unpack_format);
     const BufferPtr copy(gst_buffer_new_allocate(nullptr, info.size, nullptr));
-    unpacked_ = map(copy.get(), info, GST_MAP_READWRITE);
+    unpacked_ = map_video(copy.get(), info, GST_MAP_READWRITE);
     repack(*planes_, *unpacked_);
     if (flatten)
       flatten_rgba(static_cast<uint8_t*>(unpacked_->data[0]), info.width, info.height, info.stride[0], false);

@@ -36,6 +36,14 @@ class VideoStream {
   bool transparent_ = false;
 };
 
+struct UnmapPlanes {
+  void operator()(GstVideoFrame* planes) const;
+};
+using Planes = std::unique_ptr<GstVideoFrame, UnmapPlanes>;
+
+/// Fails if the buffer does not hold such a frame.
+Planes map_video(GstBuffer* buffer, const GstVideoInfo& info, GstMapFlags access);
+
 /// The visible picture of a buffer, in the buffer's own memory. Only formats that `Component` cannot
 /// address (tiles, palettes, samples that straddle words) go through an unpacked copy, as does a
 /// transparent picture that is only read.
@@ -51,13 +59,6 @@ class MappedFrame {
   void commit();
 
  private:
-  struct Unmap {
-    void operator()(GstVideoFrame* planes) const;
-  };
-  using Planes = std::unique_ptr<GstVideoFrame, Unmap>;
-
-  static Planes map(GstBuffer* buffer, const GstVideoInfo& info, GstMapFlags access);
-
   Planes planes_;
   Planes unpacked_;
   Frame frame_;

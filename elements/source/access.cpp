@@ -8,18 +8,12 @@
 #include "elements/source/plumbing.hpp"
 #include "elements/source/rtsp_login.hpp"
 #include "elements/source/rtsp_percent.hpp"
+#include "elements/source/signal.hpp"
 
 namespace sluice::gst {
 namespace {
 
 constexpr uint64_t kLargestPem = 4 << 20;
-
-gboolean accept_certificate(GstElement* source, GTlsConnection* /*connection*/, GTlsCertificate* certificate,
-                            GTlsCertificateFlags /*errors*/, const Access* access) {
-  if (!access->tls_verify || access->is_pinned(certificate)) return TRUE;
-  post_error(source, kUntrustedCertificate);
-  return FALSE;
-}
 
 void configure_rtsp(GstElement* source, const Access& access) {
   keep_percent_signs(source, access.address.uri);
@@ -27,9 +21,13 @@ void configure_rtsp(GstElement* source, const Access& access) {
   const std::string& scheme = access.address.scheme;
   if (scheme == "rtsp" || scheme == "rtsps")
     gst_util_set_object_arg(G_OBJECT(source), "protocols", scheme == "rtsp" ? "tcp" : "tcp+tls");
-  g_signal_connect_data(
-      source, "accept-certificate", G_CALLBACK(accept_certificate), new Access(access),
-      [](gpointer copy, GClosure* /*closure*/) { delete static_cast<Access*>(copy); }, GConnectFlags{});
+  const auto accept = [source, access](GTlsConnection* /*connection*/, GTlsCertificate* certificate,
+                                       GTlsCertificateFlags /*errors*/) {
+    const bool trusted = !access.tls_verify || access.is_pinned(certificate);
+    if (!trusted) post_error(source, kUntrustedCertificate);
+    return gboolean{trusted};
+  };
+  connect_signal(source, "accept-certificate", accept);
   if (!access.address.user.empty()) attach_rtsp_login(source, access.address.user, access.address.password);
 }
 
@@ -79,6 +77,13 @@ void Access::configure(GstElement* source) const {
     if (!address.user.empty() && has_property(source, password))
       g_object_set(source, user, address.user.c_str(), password, address.password.c_str(), nullptr);
   }
+}
+
+GstElement* Access::add_decodebin(GstElement* pipeline) const {
+  GstElement* bin = add_element(pipeline, "uridecodebin");
+  g_object_set(bin, "uri", address.uri.c_str(), nullptr);
+  connect_signal(bin, "source-setup", [access = *this](GstElement* source) { access.configure(source); });
+  return bin;
 }
 
 }  // namespace sluice::gst

@@ -18,6 +18,8 @@ struct Access {
 
   /// Gives the login and the certificates to the GStreamer element that reads the address.
   void configure(GstElement* source) const;
+  /// Adds a uridecodebin that reads the address with them.
+  GstElement* add_decodebin(GstElement* pipeline) const;
   /// Whether this very certificate is in `ca_file`. A camera's own seldom bears its name, and need not.
   [[nodiscard]] bool is_pinned(GTlsCertificate* certificate) const;
 

@@ -37,9 +37,7 @@ bool Feed::set_caps(GstCaps* caps) {
   caps_.reset(gst_caps_ref(caps));
   if (gst_base_src_set_caps(source_, caps) == FALSE) return false;
   if (!first) return true;
-  GstSegment segment;
-  gst_segment_init(&segment, GST_FORMAT_TIME);
-  push_event(EventPtr(gst_event_new_segment(&segment)));
+  push_event(segment_event(GST_FORMAT_TIME));
   if (!settings_.stream.empty()) push_event(stream_name_event(settings_.stream));
   return true;
 }

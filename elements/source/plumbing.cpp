@@ -2,6 +2,7 @@
 
 #include "core/base/error.hpp"
 #include "elements/base/messages.hpp"
+#include "elements/source/signal.hpp"
 
 namespace sluice::gst {
 
@@ -30,6 +31,23 @@ std::string bytes_in(GstBuffer* buffer) {
 std::string_view media_type(const GstCaps* caps) {
   if (caps == nullptr || gst_caps_get_size(caps) == 0) return {};
   return gst_structure_get_name(gst_caps_get_structure(caps, 0));
+}
+
+EventPtr segment_event(GstFormat format) {
+  GstSegment segment;
+  gst_segment_init(&segment, format);
+  return EventPtr(gst_event_new_segment(&segment));
+}
+
+void skip_decoders(GstElement* decodebin, GstElementFactoryListType media) {
+  // The answer is a GstAutoplugSelectResult, which has no header.
+  constexpr int kTry = 0;
+  constexpr int kExpose = 1;
+  const GstElementFactoryListType skipped = GST_ELEMENT_FACTORY_TYPE_DECODER | media;
+  connect_signal(decodebin, "autoplug-select",
+                 [skipped](GstPad* /*pad*/, GstCaps* /*caps*/, GstElementFactory* factory) {
+                   return gst_element_factory_list_is_type(factory, skipped) != FALSE ? kExpose : kTry;
+                 });
 }
 
 void take_messages(GstElement* pipeline, std::function<void(GstMessage*)> handler) {

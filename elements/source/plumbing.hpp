@@ -28,6 +28,10 @@ bool has_property(GstElement* element, const char* name);
 std::string bytes_in(GstBuffer* buffer);
 /// The media type of the first structure, such as "video/x-h264"; empty if there is none.
 std::string_view media_type(const GstCaps* caps);
+/// Starts a segment at 0, with no end.
+EventPtr segment_event(GstFormat format);
+/// Makes a uridecodebin leave the streams undecoded whose decoders are of this media type; with 0, all.
+void skip_decoders(GstElement* decodebin, GstElementFactoryListType media);
 
 /// Gives each of a pipeline's messages to `handler`, on the thread that posts it. None stays on the bus.
 /// The handler must not throw.

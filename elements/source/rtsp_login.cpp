@@ -12,6 +12,7 @@
 #include "core/base/error.hpp"
 #include "elements/source/plumbing.hpp"
 #include "elements/source/rtsp_percent.hpp"
+#include "elements/source/signal.hpp"
 
 namespace sluice::gst {
 namespace {
@@ -185,17 +186,13 @@ void register_rtsp_login() {
 }
 
 void attach_rtsp_login(GstElement* rtspsrc, const std::string& user, const std::string& password) {
-  using Shared = std::shared_ptr<Login>;
-  const auto before_send = +[](GstElement* /*source*/, GstRTSPMessage* request, Shared* login) noexcept {
-    (*login)->before_send(request);
-    awaiting_answer = *login;
-    return gboolean{TRUE};
-  };
   g_object_set(rtspsrc, "user-id", user.c_str(), "user-pw", password.c_str(), nullptr);
-  g_signal_connect_data(
-      rtspsrc, "before-send", G_CALLBACK(before_send),
-      new Shared(std::make_shared<Login>(rtspsrc, user, password)),
-      [](gpointer login, GClosure* /*closure*/) { delete static_cast<Shared*>(login); }, GConnectFlags{});
+  const auto login = std::make_shared<Login>(rtspsrc, user, password);
+  connect_signal(rtspsrc, "before-send", [login](GstRTSPMessage* request) {
+    login->before_send(request);
+    awaiting_answer = login;
+    return gboolean{TRUE};
+  });
 }
 
 }  // namespace sluice::gst

@@ -37,7 +37,7 @@ class Decoder {
       : host_(decoding_pipeline(rate)), sink_(GST_APP_SINK(host_.element("sink"))) {
     g_object_set(host_.element("file"), "location", path.c_str(), nullptr);
     playback_.emplace(pipeline(), rate ? nullptr : sink_,
-                      gst::Playback::Options{gst::take_string(gst_filename_to_uri(path.c_str(), nullptr))});
+                      gst::take_string(gst_filename_to_uri(path.c_str(), nullptr)));
     g_signal_connect(pipeline(), "deep-element-added", G_CALLBACK(limit_threads), nullptr);
     host_.start();
   }

@@ -8,6 +8,7 @@
 #include "core/base/error.hpp"
 #include "elements/base/outage_event.hpp"
 #include "elements/source/arrival.hpp"
+#include "elements/source/signal.hpp"
 
 namespace sluice::gst {
 
@@ -19,6 +20,12 @@ FileFeed::FileFeed(GstBaseSrc* source, const Settings& settings, Counts& counts)
   const int number = access(path.c_str(), R_OK) == 0 ? 0 : errno;
   require(number == 0, cause_of_errno(number, Cause::cannot_read), "cannot read {}: {}", address.shown,
           g_strerror(number));
+}
+
+FileFeed::~FileFeed() {
+  if (sink_ == nullptr) return;
+  gst_element_set_state(GST_ELEMENT(sink_), GST_STATE_NULL);
+  gst_element_set_state(pipeline_.get(), GST_STATE_NULL);
 }
 
 void FileFeed::set_flushing(bool flushing) {
@@ -38,19 +45,17 @@ GstFlowReturn FileFeed::next(GstBuffer*& buffer) {
   const auto patience = std::chrono::round<Clock::duration>(
       std::chrono::duration<double>(access_.address.scheme == "file" ? kYear : settings_.timeout));
   Clock::time_point deadline = Clock::now() + patience;
-  if (!reader_) open();
+  if (sink_ == nullptr) open();
   while (true) {
     // First, or a last sample could slip in between.
-    const bool over = reader_->has_ended() || reader_->has_failed();
-    if (const SamplePtr sample = reader_->next()) {
+    const bool over = gst_app_sink_is_eos(sink_) != FALSE || failed_;
+    if (const SamplePtr sample{gst_app_sink_try_pull_sample(sink_, 0)}) {
       if (audio_ || rate_limit_.keeps(gst_sample_get_buffer(sample.get())->pts))
         return deliver(sample.get(), buffer);
       deadline = Clock::now() + patience;
       continue;
     }
-    if (over) return end(reader_->error());
-    if (Clock::now() >= deadline)
-      return end(reader_->error().value_or(Error(fmt::format("Nothing came for {} s.", settings_.timeout))));
+    if (over || Clock::now() >= deadline) return end(!over);
     std::unique_lock lock(mutex_);
     changed_.wait_until(lock, deadline, [&] { return flushing_ || std::exchange(woken_, false); });
     if (flushing_) return GST_FLOW_FLUSHING;
@@ -59,19 +64,73 @@ GstFlowReturn FileFeed::next(GstBuffer*& buffer) {
 
 void FileFeed::open() {
   audio_ = wants_audio();
-  reader_ = std::make_unique<Reader>(
-      access_,
-      Reader::Options{.audio = audio_,
-                      .set_up_decoder = [this](GstElement* decoder) { set_threads(decoder); },
-                      .packet = [this](GstBuffer* packet, GstCaps* caps,
-                                       bool transformed) { announce_packet(packet, caps, 0, transformed); },
-                      .wake = [this] { wake(); },
-                      .decoded = [this] { ++counts_->decoded; }});
+  pipeline_ = adopt(gst_pipeline_new(nullptr));
+  GstElement* bin = access_.add_decodebin(pipeline_.get());
+  sink_ = GST_APP_SINK(add_element(pipeline_.get(), "appsink"));
+  skip_decoders(bin, audio_ ? GST_ELEMENT_FACTORY_TYPE_MEDIA_VIDEO : GST_ELEMENT_FACTORY_TYPE_MEDIA_AUDIO);
+  connect_signal(bin, "pad-added", [this](GstPad* pad) { gst_pad_link(pad, GST_BASE_SINK_PAD(sink_)); });
+  connect_signal(bin, "no-more-pads", [this, bin] {
+    if (gst_pad_is_linked(GST_BASE_SINK_PAD(sink_)) != FALSE) return;
+    GST_ELEMENT_ERROR(bin, STREAM, WRONG_TYPE,
+                      ("It has no %s that an installed decoder reads.", audio_ ? "audio" : "video"),
+                      (nullptr));
+  });
+
+  const CapsPtr caps(gst_caps_new_empty_simple(audio_ ? "audio/x-raw" : "video/x-raw"));
+  g_object_set(sink_, "caps", caps.get(), "sync", FALSE, "async", FALSE, "max-buffers", audio_ ? 64U : 2U,
+               "enable-last-sample", FALSE, "wait-on-eos", FALSE, nullptr);
+  GstAppSinkCallbacks callbacks{};
+  callbacks.new_sample = [](GstAppSink* /*sink*/, gpointer self) {
+    ++static_cast<FileFeed*>(self)->counts_->decoded;
+    static_cast<FileFeed*>(self)->wake();
+    return GST_FLOW_OK;
+  };
+  callbacks.eos = [](GstAppSink* /*sink*/, gpointer self) { static_cast<FileFeed*>(self)->wake(); };
+  gst_app_sink_set_callbacks(sink_, &callbacks, this, nullptr);
+  take_messages(pipeline_.get(), [this](GstMessage* message) {
+    if (message->type == GST_MESSAGE_ERROR) on_error(message);
+  });
+  // First, so that its probes have seen a packet before it is announced.
+  playback_.emplace(pipeline_.get(), audio_ ? nullptr : sink_, access_.address.uri);
+  connect_signal(pipeline_.get(), "deep-element-added", [this](GstBin* /*parent*/, GstElement* element) {
+    if (!audio_ && is_of_type(element, GST_ELEMENT_FACTORY_TYPE_DECODER | kPictures)) watch_decoder(element);
+  });
+  // A pipeline that has had an error never reaches PLAYING, and what was downloaded must still come out.
+  gst_element_set_locked_state(GST_ELEMENT(sink_), TRUE);
+  gst_element_set_state(GST_ELEMENT(sink_), GST_STATE_PLAYING);
+  gst_element_set_state(pipeline_.get(), GST_STATE_PLAYING);
 }
 
-GstFlowReturn FileFeed::end(std::optional<Error> error) {
+/// Sets a video decoder's threads, and announces each packet on its way to it.
+void FileFeed::watch_decoder(GstElement* decoder) {
+  set_threads(decoder);
+  const PadPtr sink(gst_element_get_static_pad(decoder, "sink"));
+  if (!sink) return;
+  add_pad_probe(sink.get(), GST_PAD_PROBE_TYPE_BUFFER, [this](GstPad* pad, GstPadProbeInfo* info) {
+    GstBuffer* packet = writable_buffer(info);
+    set_arrival(packet, gst_util_get_timestamp());
+    announce_packet(packet, CapsPtr(gst_pad_get_current_caps(pad)).get(), 0, playback_->transformed());
+    return GST_PAD_PROBE_OK;
+  });
+}
+
+void FileFeed::on_error(GstMessage* message) {
+  const bool broke_off = playback_->note_error(message);
+  const std::string text = access_.address.without_secrets(text_of_error(message));
+  std::unique_lock lock(mutex_);
+  if (!error_) error_.emplace((broke_off ? "The download broke off. " : "") + text, cause_of(message));
+  if (!broke_off) failed_ = true;
+  lock.unlock();
+  wake();
+}
+
+GstFlowReturn FileFeed::end(bool timed_out) {
+  std::unique_lock lock(mutex_);
+  std::optional<Error> error = error_;
+  lock.unlock();
+  if (timed_out && !error) error.emplace(fmt::format("Nothing came for {} s.", settings_.timeout));
   // What a demuxer makes of a cut file, if it says anything, does not name the cause.
-  if (const std::optional<std::string> cut = reader_->truncation()) error.emplace(*cut);
+  if (const std::optional<std::string> cut = playback_->truncation()) error.emplace(*cut);
   if (!error) return GST_FLOW_EOS;
   const Cause cause = error->cause() != Cause::unknown ? error->cause() : Cause::cannot_read;
   require(!fresh_, cause, "cannot play {}: {}", access_.address.shown, error->what());

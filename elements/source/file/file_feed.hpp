@@ -4,15 +4,17 @@
 
 #include "elements/source/feed.hpp"
 #include "elements/source/file/final_error.hpp"
-#include "elements/source/file/reader.hpp"
+#include "elements/source/file/playback.hpp"
 #include "elements/source/rate_limit.hpp"
 
 namespace sluice::gst {
 
-/// Reads a file, or a URI that is not live, once and whole.
+/// Reads a file, or a URI that is not live, once and whole. It is decoded in a pipeline of its own, where a
+/// failure reaches nobody else.
 class FileFeed : public Feed {
  public:
   FileFeed(GstBaseSrc* source, const Settings& settings, Counts& counts);
+  ~FileFeed() override;
 
   GstFlowReturn next(GstBuffer*& buffer) override;
   void set_flushing(bool flushing) override;
@@ -21,8 +23,12 @@ class FileFeed : public Feed {
   using Clock = std::chrono::steady_clock;
 
   void open();
-  GstFlowReturn end(std::optional<Error> error);
+  void watch_decoder(GstElement* decoder);
+  void on_error(GstMessage* message);
+  /// `timed_out` if the pipeline has neither ended nor failed, but gives nothing more.
+  GstFlowReturn end(bool timed_out);
   GstFlowReturn deliver(GstSample* sample, GstBuffer*& buffer);
+  /// Called on any thread when there may be a sample, an end or an error.
   void wake();
 
   bool audio_ = false;
@@ -34,8 +40,13 @@ class FileFeed : public Feed {
   std::condition_variable changed_;
   bool woken_ = false;
   bool flushing_ = false;
+  std::optional<Error> error_;  ///< the pipeline's first, without secrets
+  std::atomic<bool> failed_ =
+      false;  ///< an error has stopped the decoding. One that only ends a download has not
 
-  std::unique_ptr<Reader> reader_;  ///< last, since its threads use the rest
+  std::optional<Playback> playback_;
+  ObjectPtr<GstElement> pipeline_;
+  GstAppSink* sink_ = nullptr;  ///< null until the pipeline is made
 };
 
 }  // namespace sluice::gst

@@ -1,7 +1,6 @@
 #include "elements/source/file/final_error.hpp"
 
 #include <algorithm>
-
 #include <utility>
 
 #include "core/base/error.hpp"
@@ -60,14 +59,8 @@ FinalError::FinalError(GstElement* source, const std::string& text) : pending_(s
     for (PadPtr& pad : items_of<GstPad>(gst_element_iterate_sink_pads(element.get())))
       pending_->pads.push_back(std::move(pad));
   }
-  for (const PadPtr& pad : pending_->pads) {
-    probes_.push_back(add_pad_probe(pad.get(), GST_PAD_PROBE_TYPE_EVENT_DOWNSTREAM,
-                                    [pending = pending_](GstPad* /*pad*/, GstPadProbeInfo* info) {
-                                      if (GST_EVENT_TYPE(probed_event(info)) == GST_EVENT_EOS)
-                                        pending->post_if_due();
-                                      return GST_PAD_PROBE_OK;
-                                    }));
-  }
+  for (const PadPtr& pad : pending_->pads)
+    probes_.push_back(on_eos(pad.get(), [pending = pending_] { pending->post_if_due(); }));
   pending_->post_if_due();
 }
 

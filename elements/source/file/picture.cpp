@@ -4,7 +4,6 @@
 
 #include "core/base/error.hpp"
 #include "elements/base/transparency.hpp"
-
 #include "elements/source/file/picture_syntax.hpp"
 #include "elements/source/plumbing.hpp"
 
@@ -14,27 +13,22 @@ namespace {
 /// 16384 x 16384. A file of a few bytes can claim any size.
 constexpr int64_t kMostPixels = 1 << 28;
 
-std::string take_message(GError* error) {
-  const std::unique_ptr<GError, decltype(&g_error_free)> owner(error, g_error_free);
-  return error != nullptr ? error->message : "the decoder gave no reason";
-}
-
 void limit_size(GdkPixbufLoader* loader, int width, int height, int64_t* pixels) {
   *pixels = int64_t{width} * height;
   if (*pixels > kMostPixels) gdk_pixbuf_loader_set_size(loader, 0, 0);  // stops the decoder
 }
 
 ObjectPtr<GdkPixbufLoader> load(std::string_view bytes, const std::string& type) {
-  GError* error = nullptr;
+  g_autoptr(GError) error = nullptr;
   ObjectPtr<GdkPixbufLoader> loader(gdk_pixbuf_loader_new_with_mime_type(type.c_str(), &error));
-  if (!loader) fail("gdk-pixbuf's loader for {} is not installed: {}.", type, take_message(error));
+  if (!loader) fail("gdk-pixbuf's loader for {} is not installed: {}.", type, error->message);
   int64_t pixels = 0;
   g_signal_connect(loader.get(), "size-prepared", G_CALLBACK(limit_size), &pixels);
   // A write that fails closes the loader.
   const bool loaded = gdk_pixbuf_loader_write(loader.get(), reinterpret_cast<const guchar*>(bytes.data()),
                                               bytes.size(), &error) != FALSE &&
                       gdk_pixbuf_loader_close(loader.get(), &error) != FALSE;
-  const std::string reason = take_message(error);
+  const std::string reason = error != nullptr ? error->message : "the decoder gave no reason";
   require(pixels <= kMostPixels, "The picture has {} pixels, and the limit is {}.", pixels, kMostPixels);
   require(loaded && gdk_pixbuf_loader_get_pixbuf(loader.get()) != nullptr,
           "The picture is cut short, damaged or of a kind that gdk-pixbuf does not read: {}.", reason);

@@ -10,13 +10,12 @@
 #include "elements/source/file/program_stream.hpp"
 #include "elements/source/file/truncation.hpp"
 #include "elements/source/file/upright.hpp"
+#include "elements/source/signal.hpp"
 
 namespace sluice::gst {
 namespace {
 
 constexpr GstVideoOrientationMethod kUpright = GST_VIDEO_ORIENTATION_IDENTITY;
-constexpr GstElementFactoryListType kPictures =
-    GST_ELEMENT_FACTORY_TYPE_MEDIA_VIDEO | GST_ELEMENT_FACTORY_TYPE_MEDIA_IMAGE;
 
 /// Motion JPEG, from a container or a camera, is video: it keeps GStreamer's decoders, which give YUV and may
 /// be hardware.
@@ -64,18 +63,15 @@ void read_in_order(GstElement* demuxer) {
 
 }  // namespace
 
-Playback::Playback(GstElement* pipeline, GstAppSink* video_sink, const Options& options)
+Playback::Playback(GstElement* pipeline, GstAppSink* video_sink, const std::optional<std::string>& uri)
     : video_(video_sink != nullptr),
-      live_(options.live),
-      path_(take_string(g_filename_from_uri(options.uri.c_str(), nullptr, nullptr))) {
+      live_(!uri),
+      path_(uri ? take_string(g_filename_from_uri(uri->c_str(), nullptr, nullptr)) : "") {
   if (video_) show_upright(video_sink, converts_);
-  g_signal_connect(pipeline, "deep-element-added", G_CALLBACK(on_element), this);
+  connect_signal(pipeline, "deep-element-added",
+                 [this](GstBin* /*parent*/, GstElement* element) { set_up(element); });
   for (const auto& element : items_of<GstElement>(gst_bin_iterate_recurse(GST_BIN(pipeline))))
-    on_element(nullptr, nullptr, element.get(), this);
-}
-
-void Playback::on_element(GstBin* /*pipeline*/, GstBin* /*parent*/, GstElement* element, Playback* self) {
-  guarded(element, [&] { self->set_up(element); });
+    guarded(element.get(), [&] { set_up(element.get()); });
 }
 
 void Playback::set_up(GstElement* element) {
@@ -108,15 +104,9 @@ void Playback::drop_cut_frame(GstElement* parser) {
   const PadPtr sink(gst_element_get_static_pad(parser, "sink"));
   const PadPtr source(gst_element_get_static_pad(parser, "src"));
   if (!sink || !source) return;
-  add_pad_probe(sink.get(), GST_PAD_PROBE_TYPE_EVENT_DOWNSTREAM,
-                [this, output = source.get()](GstPad* /*pad*/, GstPadProbeInfo* info) {
-                  if (GST_EVENT_TYPE(probed_event(info)) == GST_EVENT_EOS && (broken_off_ || truncation())) {
-                    add_pad_probe(
-                        output, GST_PAD_PROBE_TYPE_BUFFER,
-                        [](GstPad* /*pad*/, GstPadProbeInfo* /*info*/) { return GST_PAD_PROBE_DROP; });
-                  }
-                  return GST_PAD_PROBE_OK;
-                });
+  on_eos(sink.get(), [this, output = source.get()] {
+    if (broken_off_ || truncation()) drop_buffers(output);
+  });
 }
 
 /// Tells a decoder, which passes it on with the frames, of an orientation that GStreamer does not read.

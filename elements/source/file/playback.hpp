@@ -10,18 +10,17 @@
 
 namespace sluice::gst {
 
+/// Of a GstElementFactoryListType: for video or still pictures.
+inline constexpr GstElementFactoryListType kPictures =
+    GST_ELEMENT_FACTORY_TYPE_MEDIA_VIDEO | GST_ELEMENT_FACTORY_TYPE_MEDIA_IMAGE;
+
 /// Makes a pipeline that decodes with decodebin or uridecodebin into an appsink give what a player or a
 /// viewer shows, and tells whether its file is cut. It must outlive the pipeline's streaming.
 class Playback {
  public:
-  struct Options {
-    std::string uri;
-    bool live = false;  ///< the stream has no end that could be missing
-  };
-
   /// Call it before the pipeline starts. `video_sink` already has its caps, and is null if only sound is
-  /// wanted.
-  Playback(GstElement* pipeline, GstAppSink* video_sink, const Options& options);
+  /// wanted. A live stream, which has no end that could be missing, is given no `uri`.
+  Playback(GstElement* pipeline, GstAppSink* video_sink, const std::optional<std::string>& uri);
   Playback(const Playback&) = delete;
   Playback& operator=(const Playback&) = delete;
 
@@ -35,7 +34,6 @@ class Playback {
   [[nodiscard]] bool transformed() const { return will_convert_ || converts_; }
 
  private:
-  static void on_element(GstBin* pipeline, GstBin* parent, GstElement* element, Playback* self);
   void set_up(GstElement* element);
   void watch_download(GstBaseSrc* source);
   void drop_cut_frame(GstElement* parser);

@@ -5,6 +5,7 @@
 #include "elements/base/probe.hpp"
 #include "elements/source/file/containers.hpp"
 #include "elements/source/plumbing.hpp"
+#include "elements/source/signal.hpp"
 
 namespace sluice::gst {
 namespace {
@@ -47,8 +48,7 @@ void erase_end_codes(std::string_view bytes, GstPadProbeInfo* info) {
   constexpr size_t kLongestHeader = 1024;  // of a maker's, before the next recording
   for (size_t at = bytes.find(kEndCode); at != std::string_view::npos; at = bytes.find(kEndCode, at + 1)) {
     if (!program_stream_start(bytes.substr(at, kLongestHeader))) continue;
-    info->data = gst_buffer_make_writable(GST_PAD_PROBE_INFO_BUFFER(info));
-    gst_buffer_memset(GST_PAD_PROBE_INFO_BUFFER(info), at, 0, kEndCode.size());
+    gst_buffer_memset(writable_buffer(info), at, 0, kEndCode.size());
   }
 }
 
@@ -68,12 +68,10 @@ GstPadProbeReturn start_at_first_packet(GstPad* pad, GstBuffer* packet, Shared& 
   return GST_PAD_PROBE_REMOVE;
 }
 
-void on_pad(GstElement* /*demuxer*/, GstPad* pad, gpointer data) noexcept {
-  const std::shared_ptr<Shared>& shared = *static_cast<std::shared_ptr<Shared>*>(data);
+void on_pad(GstPad* pad, const std::shared_ptr<Shared>& shared) {
   // Without a stream map, the demuxer calls all video MPEG-2.
   const CapsPtr caps(gst_pad_get_current_caps(pad));
-  if (shared->video && caps &&
-      gst_structure_has_name(gst_caps_get_structure(caps.get(), 0), "video/mpeg") != FALSE)
+  if (shared->video && media_type(caps.get()) == "video/mpeg")
     gst_pad_push_event(pad, gst_event_new_caps(shared->video.get()));
   add_pad_probe(pad, GST_PAD_PROBE_TYPE_BUFFER, [shared](GstPad* probed, GstPadProbeInfo* info) {
     return start_at_first_packet(probed, GST_PAD_PROBE_INFO_BUFFER(info), *shared);
@@ -92,10 +90,7 @@ void mend_program_stream(GstElement* demuxer) {
                   erase_end_codes(bytes, info);
                   return GST_PAD_PROBE_OK;
                 });
-  g_signal_connect_data(
-      demuxer, "pad-added", G_CALLBACK(on_pad), new std::shared_ptr(shared),
-      [](gpointer data, GClosure* /*closure*/) { delete static_cast<std::shared_ptr<Shared>*>(data); },
-      GConnectFlags{});
+  connect_signal(demuxer, "pad-added", [shared](GstPad* pad) { on_pad(pad, shared); });
 }
 
 }  // namespace sluice::gst

@@ -13,26 +13,13 @@
 namespace sluice::gst {
 namespace {
 
-class Planes {
- public:
-  Planes(GstBuffer* buffer, const GstVideoInfo& info, GstMapFlags access) {
-    require(gst_video_frame_map(&frame, &info, buffer, access) != FALSE, "cannot map a decoded {}x{} frame",
-            info.width, info.height);
-  }
-  ~Planes() { gst_video_frame_unmap(&frame); }
-  Planes(const Planes&) = delete;
-  Planes& operator=(const Planes&) = delete;
-
-  /// The plane that holds a component, with all the bytes of a pixel as one element.
-  [[nodiscard]] cv::Mat plane_of(guint component) const {
-    return {GST_VIDEO_FRAME_COMP_HEIGHT(&frame, component), GST_VIDEO_FRAME_COMP_WIDTH(&frame, component),
-            CV_8UC(GST_VIDEO_FRAME_COMP_PSTRIDE(&frame, component)),
-            frame.data[GST_VIDEO_FRAME_COMP_PLANE(&frame, component)],
-            static_cast<size_t>(GST_VIDEO_FRAME_COMP_STRIDE(&frame, component))};
-  }
-
-  GstVideoFrame frame{};
-};
+/// The plane that holds a component, with all the bytes of a pixel as one element.
+cv::Mat plane_of(const GstVideoFrame* frame, guint component) {
+  return {GST_VIDEO_FRAME_COMP_HEIGHT(frame, component), GST_VIDEO_FRAME_COMP_WIDTH(frame, component),
+          CV_8UC(GST_VIDEO_FRAME_COMP_PSTRIDE(frame, component)),
+          frame->data[GST_VIDEO_FRAME_COMP_PLANE(frame, component)],
+          static_cast<size_t>(GST_VIDEO_FRAME_COMP_STRIDE(frame, component))};
+}
 
 /// The format itself if each of its planes can be turned alone, or else one without subsampling.
 GstVideoFormat turnable_format(const GstVideoFormatInfo& format, const Turn& turn) {
@@ -111,27 +98,27 @@ class Conversion {
  private:
   BufferPtr converted(GstBuffer* stored) const {
     BufferPtr whole = allocate(whole_);
-    Planes from(stored, stored_, GST_MAP_READ);
-    from.frame.info.interlace_mode = GST_VIDEO_INTERLACE_MODE_PROGRESSIVE;
-    from.frame.info.height = field_.height;
-    from.frame.flags = GST_VIDEO_FRAME_FLAG_NONE;
-    Planes to(whole.get(), whole_, GST_MAP_WRITE);
-    gst_video_converter_frame(converter_.get(), &from.frame, &to.frame);
+    const Planes from = map_video(stored, stored_, GST_MAP_READ);
+    from->info.interlace_mode = GST_VIDEO_INTERLACE_MODE_PROGRESSIVE;
+    from->info.height = field_.height;
+    from->flags = GST_VIDEO_FRAME_FLAG_NONE;
+    gst_video_converter_frame(converter_.get(), from.get(),
+                              map_video(whole.get(), whole_, GST_MAP_WRITE).get());
     return whole;
   }
 
   BufferPtr turned(GstBuffer* buffer, const GstVideoInfo& info) const {
     BufferPtr shown = allocate(shown_);
-    const Planes from(buffer, info, GST_MAP_READ);
-    const Planes to(shown.get(), shown_, GST_MAP_WRITE);
+    const Planes from = map_video(buffer, info, GST_MAP_READ);
+    const Planes to = map_video(shown.get(), shown_, GST_MAP_WRITE);
     // Reversing an axis and then swapping is swapping and then reversing the other.
     const bool across = turn_.swap_axes ? turn_.reverse_y : turn_.reverse_x;
     const bool down = turn_.swap_axes ? turn_.reverse_x : turn_.reverse_y;
     for (guint component = 0; component < info.finfo->n_components; ++component) {
       const guint* planes = info.finfo->plane;
       if (std::count(planes, planes + component, planes[component]) > 0) continue;
-      cv::Mat source = from.plane_of(component);
-      cv::Mat target = to.plane_of(component);
+      cv::Mat source = plane_of(from.get(), component);
+      cv::Mat target = plane_of(to.get(), component);
       if (turn_.swap_axes) {
         cv::transpose(source, target);
         source = target;

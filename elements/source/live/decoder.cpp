@@ -2,6 +2,7 @@
 
 #include "core/base/error.hpp"
 #include "elements/base/probe.hpp"
+#include "elements/source/signal.hpp"
 
 namespace sluice::gst {
 
@@ -14,8 +15,7 @@ Decoder::Decoder(Options options)
   GstElement* sink = add_element(pipeline_.get(), "appsink");
   gst_util_set_object_arg(G_OBJECT(sink), "caps", video ? "video/x-raw" : "audio/x-raw");
   g_object_set(sink, "sync", FALSE, "async", FALSE, nullptr);
-  playback_.emplace(pipeline_.get(), video ? GST_APP_SINK(sink) : nullptr,
-                    Playback::Options{.uri = "", .live = true});
+  playback_.emplace(pipeline_.get(), video ? GST_APP_SINK(sink) : nullptr, std::nullopt);
 
   // The sink only negotiates. Whatever would make it wait for its state to change stops here.
   add_pad_probe(GST_BASE_SINK_PAD(sink), GST_PAD_PROBE_TYPE_BUFFER | GST_PAD_PROBE_TYPE_EVENT_DOWNSTREAM,
@@ -28,17 +28,13 @@ Decoder::Decoder(Options options)
                                  CapsPtr(gst_pad_get_current_caps(pad)));
                   return GST_PAD_PROBE_DROP;
                 });
-  const auto link = +[](GstElement* /*bin*/, GstPad* pad, GstPad* end) { gst_pad_link(pad, end); };
-  const auto set_up = +[](GstBin* /*bin*/, GstElement* element, Decoder* self) {
-    if (self->options_.media == Media::video && is_of_type(element, GST_ELEMENT_FACTORY_TYPE_DECODER))
-      guarded(element, [&] { self->options_.set_up(element); });
-  };
-  const auto unknown = +[](GstElement* element, GstPad* /*pad*/, GstCaps* caps) noexcept {
-    post_error(element, fmt::format("No installed decoder reads its {}.", media_type(caps)));
-  };
-  g_signal_connect(bin, "pad-added", G_CALLBACK(link), GST_BASE_SINK_PAD(sink));
-  g_signal_connect(bin, "element-added", G_CALLBACK(set_up), this);
-  g_signal_connect(bin, "unknown-type", G_CALLBACK(unknown), nullptr);
+  connect_signal(bin, "pad-added", [sink](GstPad* pad) { gst_pad_link(pad, GST_BASE_SINK_PAD(sink)); });
+  connect_signal(bin, "element-added", [this, video](GstElement* element) {
+    if (video && is_of_type(element, GST_ELEMENT_FACTORY_TYPE_DECODER)) options_.set_up(element);
+  });
+  connect_signal(bin, "unknown-type", [](GstPad* /*pad*/, GstCaps* caps) {
+    fail("No installed decoder reads its {}.", media_type(caps));
+  });
   take_messages(pipeline_.get(), [this](GstMessage* message) {
     if (message->type != GST_MESSAGE_ERROR) return;
     const std::scoped_lock lock(mutex_);
@@ -63,11 +59,7 @@ std::optional<std::string> Decoder::decode(const Packet& packet) {
     caps_.reset(gst_caps_ref(packet.caps.get()));
     gst_pad_push_event(input_.get(), gst_event_new_caps(caps_.get()));
   }
-  if (first) {
-    GstSegment segment;
-    gst_segment_init(&segment, GST_FORMAT_TIME);
-    gst_pad_push_event(input_.get(), gst_event_new_segment(&segment));
-  }
+  if (first) gst_pad_push_event(input_.get(), segment_event(GST_FORMAT_TIME).release());
   if (packet.orientation && packet.orientation != orientation_) {
     orientation_.reset(gst_event_ref(packet.orientation.get()));
     gst_pad_push_event(input_.get(), gst_event_ref(orientation_.get()));
@@ -80,7 +72,5 @@ std::optional<std::string> Decoder::decode(const Packet& packet) {
 }
 
 void Decoder::drain() { gst_pad_push_event(input_.get(), gst_event_new_eos()); }
-
-bool Decoder::transforms() const { return playback_->transformed(); }
 
 }  // namespace sluice::gst

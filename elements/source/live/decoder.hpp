@@ -28,7 +28,7 @@ class Decoder {
   /// Gives out the frames that it holds back. Nothing can be decoded afterwards.
   void drain();
   /// Whether the frames are turned, flipped or made of fields, and so differ from what the packets show.
-  [[nodiscard]] bool transforms() const;
+  [[nodiscard]] bool transforms() const { return playback_->transformed(); }
 
  private:
   Options options_;

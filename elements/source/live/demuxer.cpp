@@ -4,6 +4,7 @@
 #include "elements/base/pads.hpp"
 #include "elements/base/probe.hpp"
 #include "elements/source/file/program_stream.hpp"
+#include "elements/source/signal.hpp"
 
 namespace sluice::gst {
 namespace {
@@ -74,13 +75,10 @@ void hide_arrival_times(GstElement* demuxer) {
                 GST_PAD_PROBE_TYPE_BUFFER | GST_PAD_PROBE_TYPE_EVENT_DOWNSTREAM,
                 [](GstPad* /*pad*/, GstPadProbeInfo* info) {
                   if (const GstEvent* event = probed_event(info); event == nullptr) {
-                    GstBuffer* buffer = gst_buffer_make_writable(GST_PAD_PROBE_INFO_BUFFER(info));
+                    GstBuffer* buffer = writable_buffer(info);
                     buffer->pts = buffer->dts = GST_CLOCK_TIME_NONE;
-                    info->data = buffer;
                   } else if (event->type == GST_EVENT_SEGMENT) {
-                    GstSegment segment;
-                    gst_segment_init(&segment, GST_FORMAT_BYTES);
-                    replace_probed(info, gst_event_new_segment(&segment));
+                    replace_probed(info, segment_event(GST_FORMAT_BYTES).release());
                   }
                   return GST_PAD_PROBE_OK;
                 });
@@ -119,20 +117,15 @@ void Demuxer::take_output(GstElement* element, bool sole_source) {
     take_pad(source_pad_of(element), sole_source);
     return;
   }
-  const auto added = +[](GstElement* parent, GstPad* pad, Demuxer* self) {
-    guarded(parent, [&] { self->take_pad(pad, false); });
-  };
+  connect_signal(element, "pad-added", [this](GstPad* pad) { take_pad(pad, false); });
   // A playlist's demuxer replaces its pads when it changes to another bit rate.
-  const auto removed = +[](GstElement* /*parent*/, GstPad* pad, Demuxer* self) noexcept {
-    const std::scoped_lock lock(self->mutex_);
+  connect_signal(element, "pad-removed", [this](GstPad* pad) {
+    const std::scoped_lock lock(mutex_);
     for (const Media media : kAllMedia) {
-      if (self->tracks_[media].origin == pad) self->tracks_[media].origin = nullptr;
+      if (tracks_[media].origin == pad) tracks_[media].origin = nullptr;
     }
-  };
-  const auto listed = +[](GstElement* /*parent*/, Demuxer* self) noexcept { self->report_missing(); };
-  g_signal_connect(element, "pad-added", G_CALLBACK(added), this);
-  g_signal_connect(element, "pad-removed", G_CALLBACK(removed), this);
-  if (sole_source) g_signal_connect(element, "no-more-pads", G_CALLBACK(listed), this);
+  });
+  if (sole_source) connect_signal(element, "no-more-pads", [this] { report_missing(); });
 }
 
 void Demuxer::take_pad(GstPad* pad, bool only) {
@@ -145,15 +138,10 @@ void Demuxer::take_pad(GstPad* pad, bool only) {
     return;
   }
   GstElement* finder = append(pad, "typefind");
-  g_object_set_data(G_OBJECT(finder), "only", only ? finder : nullptr);
-  const auto found = +[](GstElement* element, guint /*probability*/, GstCaps* type, Demuxer* self) {
-    guarded(element, [&] {
-      const std::scoped_lock inner(self->mutex_);
-      if (!self->stopping_)
-        self->route(source_pad_of(element), type, g_object_get_data(G_OBJECT(element), "only") != nullptr);
-    });
-  };
-  g_signal_connect(finder, "have-type", G_CALLBACK(found), this);
+  connect_signal(finder, "have-type", [this, finder, only](guint /*probability*/, GstCaps* type) {
+    const std::scoped_lock inner(mutex_);
+    if (!stopping_) route(source_pad_of(finder), type, only);
+  });
   gst_element_sync_state_with_parent(finder);
 }
 
@@ -177,8 +165,7 @@ void Demuxer::route(GstPad* pad, GstCaps* caps, bool only) {
     tracks_[*media].origin = pad;
     end_track(pad, caps, *media);
   } else {
-    add_pad_probe(pad, GST_PAD_PROBE_TYPE_BUFFER | GST_PAD_PROBE_TYPE_BUFFER_LIST,
-                  [](GstPad* /*pad*/, GstPadProbeInfo* /*info*/) { return GST_PAD_PROBE_DROP; });
+    drop_buffers(pad);
   }
   if (only) report_missing();
 }
@@ -206,20 +193,17 @@ void Demuxer::end_track(GstPad* pad, GstCaps* caps, Media media) {
   GstElement* parser = parser_name.empty() ? nullptr : append(source_pad_of(whole), parser_name.c_str());
   GstElement* filter = append(source_pad_of(parser != nullptr ? parser : whole), "capsfilter");
   gst_util_set_object_arg(G_OBJECT(filter), "caps", packet_format(type));
-  add_pad_probe(source_pad_of(filter), GST_PAD_PROBE_TYPE_BUFFER | GST_PAD_PROBE_TYPE_EVENT_DOWNSTREAM,
+  add_pad_probe(source_pad_of(filter), GST_PAD_PROBE_TYPE_BUFFER,
                 [this, media](GstPad* end, GstPadProbeInfo* info) {
-                  GstEvent* event = probed_event(info);
-                  if (event == nullptr) {
-                    on_packet(end, GST_PAD_PROBE_INFO_BUFFER(info), media);
-                    return GST_PAD_PROBE_DROP;
-                  }
-                  std::unique_lock lock(mutex_);
-                  const bool leads = media == Media::video || tracks_.video.origin == nullptr;
-                  lock.unlock();
-                  if (GST_EVENT_TYPE(event) == GST_EVENT_EOS && leads)
-                    listener_.failed({"The stream ended."});
-                  return GST_PAD_PROBE_OK;
+                  on_packet(end, GST_PAD_PROBE_INFO_BUFFER(info), media);
+                  return GST_PAD_PROBE_DROP;
                 });
+  on_eos(source_pad_of(filter), [this, media] {
+    std::unique_lock lock(mutex_);
+    const bool leads = media == Media::video || tracks_.video.origin == nullptr;
+    lock.unlock();
+    if (leads) listener_.failed({"The stream ended."});
+  });
   gst_element_sync_state_with_parent(filter);
   if (parser != nullptr) gst_element_sync_state_with_parent(parser);
   gst_element_sync_state_with_parent(whole);

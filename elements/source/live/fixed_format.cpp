@@ -1,12 +1,12 @@
 #include "elements/source/live/fixed_format.hpp"
 
 #include <gst/audio/audio.h>
-#include <gst/video/video.h>
 
 #include <algorithm>
 
 #include "core/base/error.hpp"
 #include "elements/base/probe.hpp"
+#include "elements/base/video.hpp"
 #include "elements/source/plumbing.hpp"
 
 namespace sluice::gst {
@@ -56,14 +56,8 @@ Conversion video_conversion(GstElement* element, const GstCaps* given, const Gst
   return [from, to,
           converter = std::shared_ptr<GstVideoConverter>(made, gst_video_converter_free)](GstBuffer* buffer) {
     BufferPtr converted = buffer_like(buffer, to.size);
-    GstVideoFrame input;
-    GstVideoFrame output;
-    require(gst_video_frame_map(&input, &from, buffer, GST_MAP_READ) != FALSE, "cannot map a {}x{} frame",
-            from.width, from.height);
-    gst_video_frame_map(&output, &to, converted.get(), GST_MAP_WRITE);
-    gst_video_converter_frame(converter.get(), &input, &output);
-    gst_video_frame_unmap(&output);
-    gst_video_frame_unmap(&input);
+    gst_video_converter_frame(converter.get(), map_video(buffer, from, GST_MAP_READ).get(),
+                              map_video(converted.get(), to, GST_MAP_WRITE).get());
     return converted;
   };
 }
@@ -103,9 +97,7 @@ Conversion audio_conversion(GstElement* element, const GstCaps* given, const Gst
 }
 
 /// Null if none is needed.
-Conversion conversion_for(GstPad* sink, GstEvent* caps_event) {
-  GstCaps* given = nullptr;
-  gst_event_parse_caps(caps_event, &given);
+Conversion conversion_for(GstPad* sink, const GstCaps* given) {
   const CapsPtr kept(gst_pad_get_current_caps(sink));
   if (gst_caps_is_equal(given, kept.get()) != FALSE) return nullptr;
   const auto make = media_type(kept.get()) == "audio/x-raw" ? audio_conversion : video_conversion;
@@ -131,7 +123,7 @@ void fix_format(GstPad* sink) {
                       g_object_set_data(G_OBJECT(pad), kMark, nullptr);
                       return GST_PAD_PROBE_REMOVE;
                     }
-                    convert = conversion_for(pad, event);
+                    convert = conversion_for(pad, caps_in(event));
                     return GST_PAD_PROBE_DROP;
                   }
                   if (!convert) return GST_PAD_PROBE_OK;

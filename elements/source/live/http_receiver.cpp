@@ -1,10 +1,10 @@
 #include <gst/app/gstappsrc.h>
-#include <gst/base/gsttypefindhelper.h>
 
 #include <thread>
 #include <utility>
 
 #include "core/base/error.hpp"
+#include "elements/source/file/containers.hpp"
 #include "elements/source/live/demuxer.hpp"
 #include "elements/source/live/http_client.hpp"
 #include "elements/source/live/jpeg_splitter.hpp"
@@ -99,8 +99,7 @@ class HttpReceiver : public Receiver {
   /// Decides what the body is, and takes what has come of it.
   bool begin() {
     require(!kept_.empty(), "Its answer is empty.");
-    type_.reset(gst_type_find_helper_for_data(nullptr, reinterpret_cast<const guint8*>(kept_.data()),
-                                              kept_.size(), nullptr));
+    type_ = type_of(kept_);
     const std::string_view type = media_type(type_.get());
     const bool playlist = type.ends_with("hls") || type.ends_with("+xml");
     const bool streamable = type == "video/x-flv" || type == "video/mpegts";

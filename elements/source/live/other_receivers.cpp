@@ -3,6 +3,7 @@
 #include "elements/source/live/demuxer.hpp"
 #include "elements/source/live/receivers.hpp"
 #include "elements/source/live/ts_loss.hpp"
+#include "elements/source/signal.hpp"
 
 namespace sluice::gst {
 namespace {
@@ -39,13 +40,10 @@ class OtherReceiver : public Receiver {
     require(source != nullptr, "No installed GStreamer element takes this address.");
     gst_bin_add(GST_BIN(demuxer_.pipeline()), source);
     access.configure(source);
-    const auto added = +[](GstElement* parent, GstPad* pad, OtherReceiver* self) {
-      guarded(parent, [&] { self->take(pad, false); });
-    };
     if (source->numsrcpads > 0) {
       take(static_cast<GstPad*>(source->srcpads->data), true);
     } else {
-      g_signal_connect(source, "pad-added", G_CALLBACK(added), this);
+      connect_signal(source, "pad-added", [this](GstPad* pad) { take(pad, false); });
     }
     demuxer_.start();
   }
@@ -78,29 +76,15 @@ class OtherReceiver : public Receiver {
 /// uridecodebin can seek in a file and follow a playlist. It is stopped short of the decoders.
 class RecordingReceiver : public Receiver {
  public:
-  RecordingReceiver(Access access, Listener listener)
-      : access_(std::move(access)), demuxer_(std::move(listener), {.max_lead = 0}) {
-    // The answer is a GstAutoplugSelectResult, which has no header.
-    const auto select = +[](GstElement* /*bin*/, GstPad* /*pad*/, GstCaps* /*caps*/,
-                            GstElementFactory* factory) {
-      constexpr int kTry = 0;
-      constexpr int kExpose = 1;
-      return gst_element_factory_list_is_type(factory, GST_ELEMENT_FACTORY_TYPE_DECODER) != FALSE ? kExpose
-                                                                                                  : kTry;
-    };
-    const auto set_up = +[](GstElement* bin, GstElement* source, RecordingReceiver* self) {
-      guarded(bin, [&] { self->access_.configure(source); });
-    };
-    GstElement* bin = add_element(demuxer_.pipeline(), "uridecodebin");
-    g_object_set(bin, "uri", access_.address.uri.c_str(), nullptr);
-    g_signal_connect(bin, "autoplug-select", G_CALLBACK(select), nullptr);
-    g_signal_connect(bin, "source-setup", G_CALLBACK(set_up), this);
+  RecordingReceiver(const Access& access, Listener listener)
+      : demuxer_(std::move(listener), {.max_lead = 0}) {
+    GstElement* bin = access.add_decodebin(demuxer_.pipeline());
+    skip_decoders(bin, 0);
     demuxer_.take_output(bin);
     demuxer_.start();
   }
 
  private:
-  Access access_;
   Demuxer demuxer_;
 };
 

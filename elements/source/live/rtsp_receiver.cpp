@@ -8,6 +8,7 @@
 #include "elements/source/live/demuxer.hpp"
 #include "elements/source/live/receivers.hpp"
 #include "elements/source/live/ts_loss.hpp"
+#include "elements/source/signal.hpp"
 
 namespace sluice::gst {
 namespace {
@@ -85,13 +86,9 @@ class RtpStream {
 void open_segment(GstPadProbeInfo* info) {
   GstEvent* event = probed_event(info);
   if (GST_EVENT_TYPE(event) == GST_EVENT_SEGMENT) {
-    GstSegment segment;
-    gst_segment_init(&segment, GST_FORMAT_TIME);
-    replace_probed(info, gst_event_new_segment(&segment));
+    replace_probed(info, segment_event(GST_FORMAT_TIME).release());
   } else if (GST_EVENT_TYPE(event) == GST_EVENT_CAPS) {
-    GstCaps* given = nullptr;
-    gst_event_parse_caps(event, &given);
-    const CapsPtr caps(gst_caps_copy(given));
+    const CapsPtr caps(gst_caps_copy(caps_in(event)));
     gst_structure_remove_fields(gst_caps_get_structure(caps.get(), 0), "npt-start", "npt-stop", "clock-base",
                                 nullptr);
     replace_probed(info, gst_event_new_caps(caps.get()));
@@ -110,26 +107,17 @@ class RtspReceiver : public Receiver {
     g_object_set(source, "location", access.address.uri.c_str(), "latency", settings.latency, nullptr);
     access.configure(source);
     if (udp) gst_util_set_object_arg(G_OBJECT(source), "protocols", "udp+udp-mcast");
-    const auto select =
-        +[](GstElement* /*source*/, guint /*number*/, GstCaps* caps, RtspReceiver* self) noexcept {
-          return gboolean{self->choose(gst_caps_get_structure(caps, 0))};
-        };
-    const auto added = +[](GstElement* parent, GstPad* pad, RtspReceiver* self) {
-      guarded(parent, [&] { self->take(pad); });
-    };
-    // Over TCP no packet can overtake another, so the first need not wait for an earlier one.
-    const auto hurry = +[](GstBin* /*source*/, GstBin* /*parent*/, GstElement* element) {
-      if (factory_name(element) == "rtpjitterbuffer")
-        g_object_set(element, "faststart-min-packets", 1U, nullptr);
-    };
     // A redirection lists the streams anew.
-    const auto described = +[](GstElement* /*source*/, gpointer /*sdp*/, RtspReceiver* self) {
-      self->chosen_.video = self->chosen_.audio = false;
-    };
-    g_signal_connect(source, "on-sdp", G_CALLBACK(described), this);
-    g_signal_connect(source, "select-stream", G_CALLBACK(select), this);
-    g_signal_connect(source, "pad-added", G_CALLBACK(added), this);
-    if (!udp_) g_signal_connect(source, "deep-element-added", G_CALLBACK(hurry), nullptr);
+    connect_signal(source, "on-sdp", [this](gpointer /*sdp*/) { chosen_.video = chosen_.audio = false; });
+    connect_signal(source, "select-stream", [this](guint /*number*/, GstCaps* caps) {
+      return gboolean{choose(gst_caps_get_structure(caps, 0))};
+    });
+    connect_signal(source, "pad-added", [this](GstPad* pad) { take(pad); });
+    // Over TCP no packet can overtake another, so the first need not wait for an earlier one.
+    connect_signal(source, "deep-element-added", [this](GstBin* /*parent*/, GstElement* element) {
+      if (!udp_ && factory_name(element) == "rtpjitterbuffer")
+        g_object_set(element, "faststart-min-packets", 1U, nullptr);
+    });
     demuxer_.start();
   }
 
@@ -168,8 +156,7 @@ class RtspReceiver : public Receiver {
                     if (probed_event(info) != nullptr) {
                       open_segment(info);
                     } else {
-                      info->data = gst_buffer_make_writable(GST_PAD_PROBE_INFO_BUFFER(info));
-                      stream.stamp(GST_PAD_PROBE_INFO_BUFFER(info));
+                      stream.stamp(writable_buffer(info));
                       if (container) loss_.see(payload_of(GST_PAD_PROBE_INFO_BUFFER(info)).get());
                       listener_.heard(container ? std::nullopt : std::optional(media));
                     }
@@ -190,10 +177,9 @@ class RtspReceiver : public Receiver {
       return {text, Failure::Kind::login_refused};
     // No stream was set up: either none was chosen, or this is how rtspsrc tells of 461 Unsupported
     // Transport.
-    GError* error = nullptr;
+    g_autoptr(GError) error = nullptr;
     gst_message_parse_error(message, &error, nullptr);
     const bool refused = g_error_matches(error, GST_STREAM_ERROR, GST_STREAM_ERROR_CODEC_NOT_FOUND) != FALSE;
-    g_error_free(error);
     if (!refused || !offered_ || taken_.video || taken_.audio) return {text};
     report_missing();
     const char* advice = "It does not send over TCP. rtspu:// asks for UDP.";
