@@ -11,17 +11,20 @@
 namespace sluice::gst {
 namespace {
 
-constexpr const char* kName = "sluicepicturedec";
 constexpr size_t kMostBytes = 1 << 30;
 /// Between the pictures of a stream there may be padding or a few headers. More after a first picture is a
 /// trailer, such as the clip of a motion photo, in which anything may look like the start of a picture.
 constexpr size_t kMostBytesBetween = 4096;
 
-class PictureDecoder {
+/// An element serves one decodebin's one stream, so it needs no reset.
+class PictureDecoder final : public Element {
  public:
-  explicit PictureDecoder(GstPad* source) : source_(source) { gst_segment_init(&segment_, GST_FORMAT_TIME); }
+  explicit PictureDecoder(GstElement* owner) : Element(owner) {
+    gst_pad_use_fixed_caps(source_pad());
+    gst_segment_init(&segment_, GST_FORMAT_TIME);
+  }
 
-  GstFlowReturn chain(BufferPtr buffer) {
+  GstFlowReturn chain(BufferPtr buffer) override {
     if (in_trailer_) return GST_FLOW_OK;
     const size_t size = gst_buffer_get_size(buffer.get());
     require(bytes_.size() + size <= kMostBytes, "The picture takes more than {} bytes.", kMostBytes);
@@ -41,14 +44,9 @@ class PictureDecoder {
     return flow;
   }
 
-  bool event(EventPtr event) {
+  bool sink_event(EventPtr event) override {
     switch (GST_EVENT_TYPE(event.get())) {
-      case GST_EVENT_CAPS: {
-        GstCaps* caps = nullptr;
-        gst_event_parse_caps(event.get(), &caps);
-        input_.reset(gst_caps_ref(caps));
-        return true;
-      }
+      case GST_EVENT_CAPS: input_.reset(gst_caps_ref(caps_in(event.get()))); return true;
       case GST_EVENT_SEGMENT: {
         const GstSegment* segment = nullptr;
         gst_event_parse_segment(event.get(), &segment);
@@ -71,10 +69,15 @@ class PictureDecoder {
         if (GST_EVENT_IS_STICKY(event.get())) early_.push_back(std::move(event));
         return true;
     }
-    return gst_pad_push_event(source_, event.release()) != FALSE;
+    return Element::sink_event(std::move(event));
   }
 
  private:
+  /// Neither pad's caps limit the other's.
+  [[nodiscard]] CapsPtr transform_caps(GstPadDirection /*direction*/, GstCaps* /*caps*/) const override {
+    return CapsPtr(gst_caps_new_any());
+  }
+
   [[nodiscard]] const GstStructure* input() const {
     require(input_ != nullptr, "A picture came before its caps.");
     return gst_caps_get_structure(input_.get(), 0);
@@ -107,12 +110,13 @@ class PictureDecoder {
     gst_structure_get_fraction(input(), "pixel-aspect-ratio", &picture.info.par_n, &picture.info.par_d);
     CapsPtr caps(gst_video_info_to_caps(&picture.info));
     if (!output_ || gst_caps_is_equal(caps.get(), output_.get()) == FALSE)
-      gst_pad_push_event(source_, gst_event_new_caps(caps.get()));
+      gst_pad_push_event(source_pad(), gst_event_new_caps(caps.get()));
     output_ = std::move(caps);
-    if (!std::exchange(segment_sent_, true)) gst_pad_push_event(source_, gst_event_new_segment(&segment_));
-    for (EventPtr& event : std::exchange(early_, {})) gst_pad_push_event(source_, event.release());
+    if (!std::exchange(segment_sent_, true))
+      gst_pad_push_event(source_pad(), gst_event_new_segment(&segment_));
+    for (EventPtr& event : std::exchange(early_, {})) gst_pad_push_event(source_pad(), event.release());
     if (std::exchange(orientation_, picture.orientation) != picture.orientation)
-      gst_pad_push_event(source_, orientation_event(picture.orientation).release());
+      gst_pad_push_event(source_pad(), orientation_event(picture.orientation).release());
 
     if (packet != nullptr) {
       gst_buffer_copy_into(picture.pixels.get(), packet,
@@ -123,10 +127,9 @@ class PictureDecoder {
                                                                       : GST_CLOCK_TIME_NONE;
     }
     ++pictures_;
-    return gst_pad_push(source_, picture.pixels.release());
+    return gst_pad_push(source_pad(), picture.pixels.release());
   }
 
-  GstPad* source_;
   CapsPtr input_;
   CapsPtr output_;
   GstSegment segment_{};
@@ -142,60 +145,25 @@ class PictureDecoder {
   bool in_trailer_ = false;
 };
 
-/// An element serves one decodebin's one stream, so it needs no reset.
-PictureDecoder& decoder_of(GstPad* sink) { return *static_cast<PictureDecoder*>(sink->chaindata); }
+constexpr const char* kFormats = "image/jpeg; image/png; image/bmp; image/tiff; image/webp; image/gif";
 
-GstFlowReturn on_chain(GstPad* pad, GstObject* parent, GstBuffer* buffer) {
-  GstFlowReturn flow = GST_FLOW_ERROR;
-  guarded(GST_ELEMENT(parent), [&] { flow = decoder_of(pad).chain(BufferPtr(buffer)); });
-  return flow;
-}
-
-gboolean on_event(GstPad* pad, GstObject* parent, GstEvent* event) {
-  bool handled = false;
-  guarded(GST_ELEMENT(parent), [&] { handled = decoder_of(pad).event(EventPtr(event)); });
-  return gboolean{handled};
-}
-
-void initialise_class(gpointer memory, gpointer /*data*/) {
-  static GstStaticPadTemplate sink = GST_STATIC_PAD_TEMPLATE(
-      "sink", GST_PAD_SINK, GST_PAD_ALWAYS,
-      GST_STATIC_CAPS("image/jpeg; image/png; image/bmp; image/tiff; image/webp; image/gif"));
-  static GstStaticPadTemplate source = GST_STATIC_PAD_TEMPLATE("src", GST_PAD_SRC, GST_PAD_ALWAYS,
-                                                               GST_STATIC_CAPS(GST_VIDEO_CAPS_MAKE("RGB")));
-  auto* element_class = static_cast<GstElementClass*>(memory);
-  gst_element_class_add_static_pad_template(element_class, &sink);
-  gst_element_class_add_static_pad_template(element_class, &source);
-  gst_element_class_set_static_metadata(element_class, "Sluice picture decoder", "Codec/Decoder/Image",
-                                        "Decodes still pictures as a viewer shows them",
-                                        "The Sluice project");
-}
-
-void initialise_instance(GTypeInstance* memory, gpointer klass) noexcept {
-  const auto make_pad = [&](const char* name) {
-    return gst_pad_new_from_template(gst_element_class_get_pad_template(GST_ELEMENT_CLASS(klass), name),
-                                     name);
-  };
-  GstPad* sink = make_pad("sink");
-  GstPad* source = make_pad("src");
-  gst_pad_use_fixed_caps(source);
-  gst_pad_set_chain_function_full(sink, on_chain, std::make_unique<PictureDecoder>(source).release(),
-                                  [](gpointer decoder) { delete static_cast<PictureDecoder*>(decoder); });
-  gst_pad_set_event_function(sink, on_event);
-  gst_element_add_pad(GST_ELEMENT(memory), sink);
-  gst_element_add_pad(GST_ELEMENT(memory), source);
-}
+const ElementType kType{
+    .name = "sluicepicturedec",
+    .type_name = "GstSluicePictureDec",
+    .title = "Sluice picture decoder",
+    .classification = "Codec/Decoder/Image",
+    .description = "Decodes still pictures as a viewer shows them",
+    .caps = [] { return CapsPtr(gst_caps_from_string(kFormats)); },
+    .properties = [] { return Properties(); },
+    .create = create<PictureDecoder>,
+    .source_caps = [] { return CapsPtr(gst_caps_from_string(GST_VIDEO_CAPS_MAKE("RGB"))); },
+};
 
 }  // namespace
 
 GstElementFactory* picture_decoder_factory() {
-  static GstElementFactory* const factory = [] {
-    const GType type = g_type_register_static_simple(GST_TYPE_ELEMENT, "GstSluicePictureDec",
-                                                     sizeof(GstElementClass), initialise_class,
-                                                     sizeof(GstElement), initialise_instance, GTypeFlags{});
-    gst_element_register(nullptr, kName, GST_RANK_NONE, type);
-    return gst_element_factory_find(kName);
-  }();
+  static GstElementFactory* const factory =
+      register_element(nullptr, kType) ? gst_element_factory_find(kType.name) : nullptr;
   return factory;
 }
 
