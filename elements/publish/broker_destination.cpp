@@ -16,7 +16,7 @@ class Connection {
   Connection(const BrokerSettings& settings, const Owner& first)
       : settings_(settings),
         users_{&first},
-        outbox_(settings.broker.shown, settings.broker.dialler(), settings.spool,
+        outbox_(settings.broker.shown, settings.broker.link_factory(), settings.spool,
                 std::bind_front(&Connection::report, this), {}) {}
 
   [[nodiscard]] const BrokerSettings& settings() const { return settings_; }

@@ -12,7 +12,7 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr size_t kMostBytes = 16 << 20;
-constexpr auto kMoment = 20ms;
+constexpr auto kPollInterval = 20ms;
 constexpr auto kRetry = 100ms;
 /// A file that takes no line for so long is reported.
 constexpr auto kStall = 5s;
@@ -206,15 +206,15 @@ bool LineQueue::await_undroppable(std::optional<uint64_t>& mark) {
   std::unique_lock lock(mutex_);
   const uint64_t last = mark.value_or(ordinals_);
   mark = last;
-  return progress_.wait_for(lock, kMoment,
+  return progress_.wait_for(lock, kPollInterval,
                             [&] { return undroppable_.empty() || *undroppable_.begin() > last; });
 }
 
-bool LineQueue::await_own(const User& user, Clock::duration patience) {
+bool LineQueue::await_own(const User& user, Clock::duration timeout) {
   std::unique_lock lock(mutex_);
-  return progress_.wait_for(lock, kMoment, [&] {
+  return progress_.wait_for(lock, kPollInterval, [&] {
     const bool only_abandoned = abandoned_ && writing_->user == user && user->waiting == 1;
-    return user->waiting == 0 || only_abandoned || status_.broken_pipe || Clock::now() - moved_ >= patience;
+    return user->waiting == 0 || only_abandoned || status_.broken_pipe || Clock::now() - moved_ >= timeout;
   });
 }
 

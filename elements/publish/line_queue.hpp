@@ -45,8 +45,8 @@ class LineQueue {
   void add(const User& user, std::string line, bool droppable);
   /// Waits a moment for the lines so far that may not be dropped. Returns whether they have gone or failed.
   bool await_undroppable(std::optional<uint64_t>& mark);
-  /// Waits a moment for the user's lines. Returns whether they have gone, or none has for `patience`.
-  bool await_own(const User& user, Clock::duration patience);
+  /// Waits a moment for the user's lines. Returns whether they have gone, or none has for `timeout`.
+  bool await_own(const User& user, Clock::duration timeout);
   /// Drops the user's lines that still wait.
   void abandon(const User& user);
   /// Ends what `join` began.

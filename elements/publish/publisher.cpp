@@ -51,7 +51,7 @@ void check_publisher(std::map<std::string, std::string> properties) {
   properties.emplace("sasl-mechanism", kUsualMechanism);
   const brokers::Broker broker(uri, access_of([&](const char* name) { return properties[name]; }));
   std::ignore = broker.password();
-  std::ignore = broker.dialler();
+  std::ignore = broker.link_factory();
 }
 
 void announce_stop(GstElement* publisher) {

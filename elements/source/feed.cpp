@@ -7,7 +7,7 @@
 
 namespace sluice::gst {
 
-Feed::Feed(GstBaseSrc* source, const Settings& settings, Counts& counts)
+Feed::Feed(GstBaseSrc* source, const SourceSettings& settings, SourceCounts& counts)
     : source_(source),
       settings_(settings),
       counts_(&counts),

@@ -14,11 +14,8 @@ namespace sluice::gst {
 /// The work of `sluicesrc` from one start to the next stop. FileFeed and LiveFeed are its two kinds.
 class Feed {
  public:
-  using Settings = SourceSettings;
-  using Counts = SourceCounts;
-
   /// Fails if the settings are bad.
-  Feed(GstBaseSrc* source, const Settings& settings, Counts& counts);
+  Feed(GstBaseSrc* source, const SourceSettings& settings, SourceCounts& counts);
   virtual ~Feed() = default;
   Feed(const Feed&) = delete;
   Feed& operator=(const Feed&) = delete;
@@ -49,8 +46,8 @@ class Feed {
   void set_threads(GstElement* decoder) const;
 
   GstBaseSrc* const source_;
-  const Settings settings_;
-  Counts* const counts_;
+  const SourceSettings settings_;
+  SourceCounts* const counts_;
   const Access access_;
 
  private:

@@ -27,8 +27,8 @@ std::atomic<unsigned> sources = 0;
 
 struct State {
   std::mutex mutex;  ///< for `settings`, and for `feed` away from the streaming thread
-  Feed::Settings settings;
-  Feed::Counts counts;
+  SourceSettings settings;
+  SourceCounts counts;
   std::unique_ptr<Feed> feed;
 };
 
@@ -118,7 +118,7 @@ void copy(double from, GValue* to) { g_value_set_double(to, from); }
 
 void set_property(GObject* object, guint id, const GValue* value, GParamSpec* spec) noexcept {
   const std::scoped_lock lock(state_of(object).mutex);
-  Feed::Settings& settings = state_of(object).settings;
+  SourceSettings& settings = state_of(object).settings;
   if (std::string_view(spec->name) == "framerate") {
     settings.rate_numerator = gst_value_get_fraction_numerator(value);
     settings.rate_denominator = gst_value_get_fraction_denominator(value);
@@ -129,8 +129,8 @@ void set_property(GObject* object, guint id, const GValue* value, GParamSpec* sp
 
 void get_property(GObject* object, guint id, GValue* value, GParamSpec* spec) noexcept {
   const std::scoped_lock lock(state_of(object).mutex);
-  const Feed::Settings& settings = state_of(object).settings;
-  const Feed::Counts& counts = state_of(object).counts;
+  const SourceSettings& settings = state_of(object).settings;
+  const SourceCounts& counts = state_of(object).counts;
   const std::string_view name = spec->name;
   if (name == "uri") {
     copy(shown_form(settings.uri), value);

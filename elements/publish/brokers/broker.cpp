@@ -139,12 +139,12 @@ std::string Broker::without_secrets(std::string text) const {
   return text;
 }
 
-Dialler Broker::dialler() const {
+LinkFactory Broker::link_factory() const {
 #if SLUICE_WITH_MQTT
-  if (protocol == Protocol::mqtt) return mqtt_dialler(*this);
+  if (protocol == Protocol::mqtt) return mqtt_link_factory(*this);
 #endif
 #if SLUICE_WITH_KAFKA
-  if (protocol == Protocol::kafka) return kafka_dialler(*this);
+  if (protocol == Protocol::kafka) return kafka_link_factory(*this);
 #endif
   fail("cannot publish to {}: Sluice was built without {}", shown,
        protocol == Protocol::mqtt ? "libmosquitto (Meson option mqtt)" : "librdkafka (Meson option kafka)");

@@ -54,7 +54,7 @@ struct Broker {
   [[nodiscard]] std::string password() const;
   /// A broker's or a library's words, without the user and the topic. Either may be a token.
   [[nodiscard]] std::string without_secrets(std::string text) const;
-  [[nodiscard]] Dialler dialler() const;
+  [[nodiscard]] LinkFactory link_factory() const;
 
   bool operator==(const Broker&) const = default;
 
@@ -66,7 +66,7 @@ struct Broker {
   Access access;
 };
 
-Dialler mqtt_dialler(const Broker& broker);
-Dialler kafka_dialler(const Broker& broker);
+LinkFactory mqtt_link_factory(const Broker& broker);
+LinkFactory kafka_link_factory(const Broker& broker);
 
 }  // namespace sluice::brokers

@@ -81,7 +81,7 @@ class KafkaLink final : public Link {
     require(topic_ != nullptr, "librdkafka: {}", rd_kafka_err2str(rd_kafka_last_error()));
     events_.reset(rd_kafka_queue_get_main(producer_.get()));
     const uint64_t one = 1;
-    rd_kafka_queue_io_event_enable(events_.get(), bell_.awaited().fd, &one, sizeof one);
+    rd_kafka_queue_io_event_enable(events_.get(), wakeup_.awaited().fd, &one, sizeof one);
   }
 
   ~KafkaLink() override {
@@ -90,7 +90,7 @@ class KafkaLink final : public Link {
   }
 
   void serve() override {
-    bell_.silence();
+    wakeup_.clear();
     while (rd_kafka_poll(producer_.get(), 0) > 0) {
     }
     if (failure_) throw Error(*failure_);
@@ -116,7 +116,7 @@ class KafkaLink final : public Link {
 
   [[nodiscard]] size_t window() const override { return kWindow; }
   [[nodiscard]] bool connected() const override { return connected_; }
-  [[nodiscard]] pollfd awaited() const override { return bell_.awaited(); }
+  [[nodiscard]] pollfd awaited() const override { return wakeup_.awaited(); }
 
  private:
   /// The library gets over one broker's trouble by itself.
@@ -154,7 +154,7 @@ class KafkaLink final : public Link {
   bool connected_ = false;
   std::chrono::steady_clock::time_point give_up_ = std::chrono::steady_clock::time_point::max();
   uint64_t latest_ = 0;
-  Bell bell_;
+  Wakeup wakeup_;
   std::unique_ptr<rd_kafka_t, decltype(&rd_kafka_destroy)> producer_{nullptr, rd_kafka_destroy};
   std::unique_ptr<rd_kafka_topic_t, decltype(&rd_kafka_topic_destroy)> topic_{nullptr,
                                                                               rd_kafka_topic_destroy};
@@ -164,7 +164,7 @@ class KafkaLink final : public Link {
 
 }  // namespace
 
-Dialler kafka_dialler(const Broker& broker) {
+LinkFactory kafka_link_factory(const Broker& broker) {
   Broker settled = broker;
   if (settled.topic.empty()) settled.topic = "sluice";
   const std::string& topic = settled.topic;

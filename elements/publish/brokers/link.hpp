@@ -59,19 +59,19 @@ class Link {
 };
 
 /// Makes a new link, which connects as it is served. Fails if the settings cannot work.
-using Dialler = std::function<std::shared_ptr<Link>()>;
+using LinkFactory = std::function<std::shared_ptr<Link>()>;
 
 /// A descriptor that one thread makes readable to end another's poll.
-class Bell {
+class Wakeup {
  public:
-  Bell() {
+  Wakeup() {
     if (!event_) fail("cannot make an eventfd: {}", std::generic_category().message(errno));
   }
 
-  void ring() const { eventfd_write(event_.get(), 1); }
-  void silence() const {
-    eventfd_t rings = 0;
-    eventfd_read(event_.get(), &rings);
+  void notify() const { eventfd_write(event_.get(), 1); }
+  void clear() const {
+    eventfd_t count = 0;
+    eventfd_read(event_.get(), &count);
   }
   [[nodiscard]] pollfd awaited() const { return {.fd = event_.get(), .events = POLLIN}; }
 

@@ -18,7 +18,7 @@ using Clock = std::chrono::steady_clock;
 
 constexpr std::string_view kStreamMark = "{stream}";
 /// After so long without an answer, a broker is taken to ignore version 5.
-constexpr auto kVersion5Patience = 3s;
+constexpr auto kVersion5Timeout = 3s;
 /// For so long after that, new links start with 3.1.1.
 constexpr auto kOldVersionFor = 10min;
 /// How long, and over how many records, a link looks for another stream to send before a suspected one.
@@ -58,7 +58,7 @@ std::string new_client_id() {
 }
 
 /// What one link learns of a broker, for the next.
-struct Experience {
+struct BrokerQuirks {
   bool spoke_5 = false;
   Clock::time_point old_until;
   MqttRefusals refusals;
@@ -67,9 +67,9 @@ struct Experience {
 /// Settles the protocol's version, and sends so that a record which the broker refuses can be found.
 class MqttLink final : public Link {
  public:
-  MqttLink(Broker broker, std::shared_ptr<Experience> experience)
-      : broker_(std::move(broker)), experience_(std::move(experience)) {
-    begin_session(Clock::now() < experience_->old_until ? MQTT_PROTOCOL_V311 : MQTT_PROTOCOL_V5);
+  MqttLink(Broker broker, std::shared_ptr<BrokerQuirks> quirks)
+      : broker_(std::move(broker)), quirks_(std::move(quirks)) {
+    begin_session(Clock::now() < quirks_->old_until ? MQTT_PROTOCOL_V311 : MQTT_PROTOCOL_V5);
   }
 
   void serve() override {
@@ -110,19 +110,19 @@ class MqttLink final : public Link {
       session_->serve();
       const auto reached = session_->reached();
       require(session_->accepted() || !version_5 || switched_ || !reached ||
-                  Clock::now() - *reached < kVersion5Patience,
+                  Clock::now() - *reached < kVersion5Timeout,
               "it does not answer");
     } catch (const Error&) {
       if (!session_->may_dislike_version() || std::exchange(switched_, true)) throw;
       return begin_session(version_5 ? MQTT_PROTOCOL_V311 : MQTT_PROTOCOL_V5);
     }
     if (!session_->accepted()) return;
-    if (std::exchange(experience_->spoke_5, version_5) && !version_5) {
+    if (std::exchange(quirks_->spoke_5, version_5) && !version_5) {
       // It may only have been restarting, and 3.1.1 would hide its refusals.
       switched_ = false;
       return begin_session(MQTT_PROTOCOL_V5);
     }
-    if (switched_) experience_->old_until = version_5 ? Clock::time_point() : Clock::now() + kOldVersionFor;
+    if (switched_) quirks_->old_until = version_5 ? Clock::time_point() : Clock::now() + kOldVersionFor;
     accepted_ = Clock::now();
   }
 
@@ -133,7 +133,7 @@ class MqttLink final : public Link {
       work();
     } catch (const Error&) {
       read_answers();
-      MqttRefusals& refusals = experience_->refusals;
+      MqttRefusals& refusals = quirks_->refusals;
       if (alone_ && sent_.size() == 1) {
         const Sent& sent = sent_.begin()->second;
         const std::string refusal =
@@ -153,9 +153,9 @@ class MqttLink final : public Link {
       alone_ = false;
       if (code < MQTT_RC_UNSPECIFIED) {
         taking_ = true;
-        experience_->refusals.taken(sent.mapped().stream);
+        quirks_->refusals.taken(sent.mapped().stream);
         add_receipt(sent.mapped().number);
-      } else if (const std::string refusal = experience_->refusals.answered(sent.mapped().stream, code);
+      } else if (const std::string refusal = quirks_->refusals.answered(sent.mapped().stream, code);
                  !refusal.empty()) {
         add_receipt(sent.mapped().number, refusal);
       } else {
@@ -167,11 +167,11 @@ class MqttLink final : public Link {
 
   [[nodiscard]] bool seeks_witness() const {
     return !taking_ && accepted_ && Clock::now() - *accepted_ < kWitnessWait &&
-           experience_->refusals.any_needs_witness();
+           quirks_->refusals.any_needs_witness();
   }
 
   void send_waiting() {
-    const MqttRefusals& refusals = experience_->refusals;
+    const MqttRefusals& refusals = quirks_->refusals;
     const bool seeking = seeks_witness();
     for (auto next = waiting_.begin();
          next != waiting_.end() && !alone_ && sent_.size() < MqttSession::kWindow;) {
@@ -195,7 +195,7 @@ class MqttLink final : public Link {
   }
 
   Broker broker_;
-  std::shared_ptr<Experience> experience_;
+  std::shared_ptr<BrokerQuirks> quirks_;
   std::shared_ptr<MqttSession> session_;
   bool switched_ = false;  ///< to the other version
   std::optional<Clock::time_point> accepted_;
@@ -207,7 +207,7 @@ class MqttLink final : public Link {
 
 }  // namespace
 
-Dialler mqtt_dialler(const Broker& broker) {
+LinkFactory mqtt_link_factory(const Broker& broker) {
   [[maybe_unused]] static const int initialised = mosquitto_lib_init();
   require(broker.hosts.size() == 1, "an MQTT uri takes one host");
   Broker settled = broker;
@@ -218,8 +218,8 @@ Dialler mqtt_dialler(const Broker& broker) {
   require(example.find_first_of("{}") == std::string::npos,
           "the uri's topic may have braces only as {{stream}}");
   if (settled.access.client_id.empty()) settled.access.client_id = new_client_id();
-  return [settled, experience = std::make_shared<Experience>()] {
-    return std::make_shared<MqttLink>(settled, experience);
+  return [settled, quirks = std::make_shared<BrokerQuirks>()] {
+    return std::make_shared<MqttLink>(settled, quirks);
   };
 }
 

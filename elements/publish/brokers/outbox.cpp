@@ -23,22 +23,23 @@ std::string new_id_prefix() {
 
 }  // namespace
 
-Outbox::Outbox(std::string name, Dialler dial, const SpoolSettings& spool, Report report, Timing timing)
+Outbox::Outbox(std::string name, LinkFactory make_link, const SpoolSettings& spool, Report report,
+               Timing timing)
     : name_(std::move(name)),
-      dial_(std::move(dial)),
+      make_link_(std::move(make_link)),
       report_(std::move(report)),
       timing_(timing),
       id_prefix_(new_id_prefix()),
       settings_(spool),
       keeper_(std::make_shared<SpoolKeeper>(spool)),
       spool_name_(SpoolKeeper::name_of(spool.path)),
-      link_(dial_()),
+      link_(make_link_()),
       heard_(Clock::now()),
       thread_(writing_thread([this] { run(); })) {}
 
 Outbox::~Outbox() {
   closing_ = true;
-  bell_->ring();
+  wakeup_->notify();
   if (thread_.joinable()) thread_.join();
 }
 
@@ -58,7 +59,7 @@ void Outbox::post(const std::string& stream, std::string_view line) {
       held_.push_back({std::make_shared<const Message>(std::move(message)), Clock::now()});
     }
   }
-  bell_->ring();
+  wakeup_->notify();
 }
 
 void Outbox::wait_for_room(const std::function<bool()>& cancelled) {
@@ -114,7 +115,7 @@ void Outbox::close() {
     progress_.wait_for(lock, 1s, [&] { return done_ == last_ || !connected_; });
   }
   closing_ = true;
-  bell_->ring();
+  wakeup_->notify();
   thread_.join();
   report_drops(true);
 }
@@ -147,23 +148,23 @@ void Outbox::wait() const {
   const bool busy =
       (link_ ? !proven_ : next_dial_ < Clock::now() + kIdleTick) || unanswered_ > 0 || !held_.empty();
   lock.unlock();
-  std::array<pollfd, 2> awaited{bell_->awaited(), link_ ? link_->awaited() : pollfd{.fd = -1}};
+  std::array<pollfd, 2> awaited{wakeup_->awaited(), link_ ? link_->awaited() : pollfd{.fd = -1}};
   poll(awaited.data(), awaited.size(), static_cast<int>((busy ? kBusyTick : kIdleTick).count()));
-  bell_->silence();
+  wakeup_->clear();
 }
 
 void Outbox::talk() {
   if (!link_ && Clock::now() < next_dial_) return;
   try {
     if (!link_) {
-      link_ = dial_();
+      link_ = make_link_();
       heard_ = Clock::now();
     }
     link_->serve();
     if (unanswered_ == 0 && link_->connected()) heard_ = Clock::now();
     settle(link_->take_receipts());
     send_more();
-    require(Clock::now() - heard_ < timing_.patience, "it does not answer");
+    require(Clock::now() - heard_ < timing_.timeout, "it does not answer");
   } catch (const std::exception& error) {
     const auto* own = dynamic_cast<const Error*>(&error);
     const bool refused = own != nullptr && own->cause() == Cause::not_allowed;

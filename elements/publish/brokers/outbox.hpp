@@ -30,14 +30,14 @@ class Outbox {
   struct Timing {
     Clock::duration save_after = std::chrono::milliseconds(100);
     Backoff retries{std::chrono::milliseconds(100), std::chrono::seconds(5)};
-    Clock::duration patience = std::chrono::seconds(30);   ///< with a broker or a disk that does not answer
+    Clock::duration timeout = std::chrono::seconds(30);    ///< with a broker or a disk that does not answer
     Clock::duration disk_stall = std::chrono::seconds(5);  ///< a disk that is silent for so long is reported
     Clock::duration gather_every = std::chrono::seconds(5);
   };
 
   /// `name` is the broker's, for reports. `report` is called on the outbox's thread, and by `drain` and
   /// `close`. Fails if the first link cannot be made.
-  Outbox(std::string name, Dialler dial, const SpoolSettings& spool, Report report, Timing timing);
+  Outbox(std::string name, LinkFactory make_link, const SpoolSettings& spool, Report report, Timing timing);
   ~Outbox();
   Outbox(const Outbox&) = delete;
   Outbox& operator=(const Outbox&) = delete;
@@ -84,13 +84,13 @@ class Outbox {
   void close_spool();
 
   const std::string name_;
-  const Dialler dial_;
+  const LinkFactory make_link_;
   const Report report_;
   const Timing timing_;
   const std::string id_prefix_;
   const SpoolSettings settings_;
   const std::shared_ptr<SpoolKeeper> keeper_;
-  const std::shared_ptr<Bell> bell_ = std::make_shared<Bell>();
+  const std::shared_ptr<Wakeup> wakeup_ = std::make_shared<Wakeup>();
   std::atomic<bool> closing_ = false;
   std::atomic<bool> disk_failing_ = false;
 

@@ -28,14 +28,14 @@ void Outbox::use_disk(bool at_once) {
   if (disk_job_.valid()) {
     if (disk_job_.wait_for(0s) != std::future_status::ready) return watch_disk();
     apply(disk_job_.get());
-    bell_->ring();  // there may be more to send
+    wakeup_->notify();  // there may be more to send
   }
   std::optional<SpoolKeeper::Request> request = next_request(at_once);
   if (!request) return;
   saving_ = !request->batch.empty();
   keeper_->beat();
   disk_job_ = in_background([keeper = keeper_, asked = std::move(*request)] { return keeper->serve(asked); },
-                            [bell = bell_] { bell->ring(); });
+                            [wakeup = wakeup_] { wakeup->notify(); });
 }
 
 std::optional<SpoolKeeper::Request> Outbox::next_request(bool at_once) {
@@ -108,7 +108,7 @@ void Outbox::watch_disk() {
   const Clock::duration silence = keeper_->silent_for();
   // Records then go out of turn, ahead of those in the spool, rather than not at all.
   if (opening_ ? silence >= timing_.disk_stall / 2
-               : attached_ && silence >= timing_.patience && done_ < saved_.last) {
+               : attached_ && silence >= timing_.timeout && done_ < saved_.last) {
     renumber({});
     attached_ = false;
   }

@@ -12,7 +12,7 @@
 
 namespace sluice::gst {
 
-FileFeed::FileFeed(GstBaseSrc* source, const Settings& settings, Counts& counts)
+FileFeed::FileFeed(GstBaseSrc* source, const SourceSettings& settings, SourceCounts& counts)
     : Feed(source, settings, counts), rate_limit_(settings.max_rate) {
   const Address& address = access_.address;
   if (address.scheme != "file") return;
@@ -42,9 +42,9 @@ void FileFeed::wake() {
 
 GstFlowReturn FileFeed::next(GstBuffer*& buffer) {
   constexpr double kYear = 365 * 24 * 3600;  // a slow disk must not cut a file short
-  const auto patience = std::chrono::round<Clock::duration>(
+  const auto timeout = std::chrono::round<Clock::duration>(
       std::chrono::duration<double>(access_.address.scheme == "file" ? kYear : settings_.timeout));
-  Clock::time_point deadline = Clock::now() + patience;
+  Clock::time_point deadline = Clock::now() + timeout;
   if (sink_ == nullptr) open();
   while (true) {
     // First, or a last sample could slip in between.
@@ -52,7 +52,7 @@ GstFlowReturn FileFeed::next(GstBuffer*& buffer) {
     if (const SamplePtr sample{gst_app_sink_try_pull_sample(sink_, 0)}) {
       if (audio_ || rate_limit_.keeps(gst_sample_get_buffer(sample.get())->pts))
         return deliver(sample.get(), buffer);
-      deadline = Clock::now() + patience;
+      deadline = Clock::now() + timeout;
       continue;
     }
     if (over || Clock::now() >= deadline) return end(!over);

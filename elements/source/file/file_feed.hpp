@@ -13,7 +13,7 @@ namespace sluice::gst {
 /// failure reaches nobody else.
 class FileFeed : public Feed {
  public:
-  FileFeed(GstBaseSrc* source, const Settings& settings, Counts& counts);
+  FileFeed(GstBaseSrc* source, const SourceSettings& settings, SourceCounts& counts);
   ~FileFeed() override;
 
   GstFlowReturn next(GstBuffer*& buffer) override;

@@ -21,7 +21,7 @@ constexpr Nanoseconds kLongestBurst = 15 * kSecond;
 /// The grace shrinks by one part in this many of the time that passes.
 constexpr int kGraceDecay = 10;
 /// The first gap or two may be short: many servers send their latest picture at once.
-constexpr unsigned kFramesForRhythm = 4;
+constexpr unsigned kFramesForCadence = 4;
 
 }  // namespace
 
@@ -102,22 +102,22 @@ void CameraClock::excuse(Nanoseconds lateness, Nanoseconds now) {
   grace_since_ = now;
 }
 
-void Rhythm::add(Nanoseconds time, Nanoseconds arrival) {
+void FrameCadence::add(Nanoseconds time, Nanoseconds arrival) {
   if (frames_ > 0) {
     constexpr int kDecay = 10;  // a long gap is remembered for ten times its length
     step_ = time - last_time_;
     const Nanoseconds gap = std::max(*step_, arrival - last_arrival_);
     longest_gap_ = std::max(gap, longest_gap_ - gap / kDecay);
   }
-  frames_ = std::min(frames_ + 1, kFramesForRhythm);
+  frames_ = std::min(frames_ + 1, kFramesForCadence);
   last_time_ = time;
   last_arrival_ = arrival;
 }
 
-std::optional<Nanoseconds> Rhythm::patience() const {
+std::optional<Nanoseconds> FrameCadence::silence_limit() const {
   // Many cameras drop to a frame a second when the scene is still.
   constexpr Nanoseconds kLeast = 1500 * kMillisecond;
-  return frames_ < kFramesForRhythm ? std::nullopt : std::optional(std::max(kLeast, 3 * longest_gap_));
+  return frames_ < kFramesForCadence ? std::nullopt : std::optional(std::max(kLeast, 3 * longest_gap_));
 }
 
 Nanoseconds OutputClock::stamp(const Frame& frame) {

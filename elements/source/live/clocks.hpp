@@ -58,12 +58,12 @@ class CameraClock {
 };
 
 /// Learns how long a camera usually leaves between frames, so that a low rate is not taken for silence.
-class Rhythm {
+class FrameCadence {
  public:
   /// `time` is on the camera's clock, and `arrival` on the steady one.
   void add(Nanoseconds time, Nanoseconds arrival);
   /// How long a silence must last to be unusual. Unset until there have been a few frames.
-  [[nodiscard]] std::optional<Nanoseconds> patience() const;
+  [[nodiscard]] std::optional<Nanoseconds> silence_limit() const;
   /// The distance between the last two frames; unset before those.
   [[nodiscard]] std::optional<Nanoseconds> step() const { return step_; }
 

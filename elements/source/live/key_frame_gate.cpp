@@ -30,7 +30,7 @@ KeyFrameGate::Decision KeyFrameGate::admit(const PictureType& type, Nanoseconds 
   // The first packet's headers may be those of the session's description, and say nothing of a sweep.
   const bool sweep = type.recovery || (type.headers && waiting_since_);
   if (!waiting_since_) waiting_since_ = time;
-  const bool keyless = time - *waiting_since_ > patience_;
+  const bool keyless = time - *waiting_since_ > timeout_;
   if (waiting && !sweep && !keyless) return {Verdict::drop};
   if (waiting) saw_grey_ = passed_ = swept_ = false;
   swept_ = swept_ || keyless || (sweep && !waiting);

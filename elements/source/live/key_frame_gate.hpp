@@ -18,8 +18,8 @@ class KeyFrameGate {
     bool new_decoder = false;  ///< the decoder must forget what it has
   };
 
-  /// After `patience` without a key frame, the stream is taken to have none.
-  explicit KeyFrameGate(Nanoseconds patience) : patience_(patience) {}
+  /// After `timeout` without a key frame, the stream is taken to have none.
+  explicit KeyFrameGate(Nanoseconds timeout) : timeout_(timeout) {}
 
   /// Takes packets in decoding order.
   Decision admit(const PictureType& type, Nanoseconds time);
@@ -32,7 +32,7 @@ class KeyFrameGate {
   enum class State : uint8_t { waiting, recovering, on_trial, open };
 
   State state_ = State::waiting;
-  Nanoseconds patience_;
+  Nanoseconds timeout_;
   std::optional<Nanoseconds> waiting_since_;
   Nanoseconds first_whole_ = 0;  ///< pictures shown before it may refer to earlier ones
   unsigned to_recover_ = 0;

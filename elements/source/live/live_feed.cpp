@@ -45,7 +45,7 @@ std::pair<int, int> likely_size(const std::vector<MuxerRoute>& routes) {
 
 }  // namespace
 
-LiveFeed::LiveFeed(GstBaseSrc* source, const Settings& settings, Counts& counts)
+LiveFeed::LiveFeed(GstBaseSrc* source, const SourceSettings& settings, SourceCounts& counts)
     : Feed(source, settings, counts) {
   join(wants_audio() ? Media::audio : Media::video);
 }
@@ -185,9 +185,9 @@ std::optional<Nanoseconds> LiveFeed::filler_delay() const {
   const bool heard = session_->hears(track_->media());
   // A file keeps the format with which it began, so guessed caps are a last resort.
   if (down_) return !connection_ && heard ? std::nullopt : std::optional<Nanoseconds>(0);
-  const std::optional<Nanoseconds> patience = rhythm_.patience();
+  const std::optional<Nanoseconds> silence_limit = cadence_.silence_limit();
   // Data without frames is most often a wait for a key frame.
-  return patience && heard ? std::max(*patience, nanoseconds(settings_.timeout)) : patience;
+  return silence_limit && heard ? std::max(*silence_limit, nanoseconds(settings_.timeout)) : silence_limit;
 }
 
 /// Called when there is no frame. If a muxer has other streams that wait for this one, it tells their sources
@@ -202,7 +202,7 @@ BufferPtr LiveFeed::serve_muxers() {
   const Nanoseconds now = running_time();
   if (!muxer_since_) muxer_since_ = now;
   // An encoder and a parser may each hold a frame back, and the next news comes a tick later.
-  const Nanoseconds behind = now - clock_.next() + 2 * rhythm_.step().value_or(0) + kTick;
+  const Nanoseconds behind = now - clock_.next() + 2 * cadence_.step().value_or(0) + kTick;
   for (const MuxerRoute& route : routes) announce_muxer_wait(route, std::min(behind, kLongestMuxerWait));
 
   const std::optional<Nanoseconds> delay = filler_delay();
@@ -210,7 +210,7 @@ BufferPtr LiveFeed::serve_muxers() {
   if (!connection_ && !filled_ && (now < *muxer_since_ + kLongestSilentStart || !guess_caps(routes)))
     return nullptr;
   const Nanoseconds length =
-      std::clamp(rhythm_.step().value_or(kUsualFiller), kShortestFiller, kLongestFiller);
+      std::clamp(cadence_.step().value_or(kUsualFiller), kShortestFiller, kLongestFiller);
   // Without a hole, unless it has fallen behind.
   const Nanoseconds start = now - *delay - clock_.next() > 2 * kTick ? now - *delay : clock_.next();
   clock_.skip_to(start + length);
@@ -229,8 +229,8 @@ bool LiveFeed::change_caps(GstCaps* given) {
 GstFlowReturn LiveFeed::deliver(Track::Frame& frame, GstBuffer*& buffer) {
   if (!change_caps(frame.caps.get())) return GST_FLOW_NOT_NEGOTIATED;
   const bool fresh = std::exchange(connection_, frame.connection) != frame.connection;
-  if (fresh) rhythm_ = {};
-  rhythm_.add(frame.time, frame.complete);
+  if (fresh) cadence_ = {};
+  cadence_.add(frame.time, frame.complete);
   filling_ = false;
   if (std::exchange(skipped_, false)) frame.after_hole = true;
   const bool sparse = settings_.max_rate > 0 && settings_.max_rate < 1 && track_->media() == Media::video;

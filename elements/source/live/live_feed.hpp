@@ -10,7 +10,7 @@ namespace sluice::gst {
 /// Receiver (one connection) -> Session (reconnects) -> Track (decodes) -> LiveFeed.
 class LiveFeed : public Feed {
  public:
-  LiveFeed(GstBaseSrc* source, const Settings& settings, Counts& counts);
+  LiveFeed(GstBaseSrc* source, const SourceSettings& settings, SourceCounts& counts);
   ~LiveFeed() override;
 
   GstFlowReturn next(GstBuffer*& buffer) override;
@@ -38,7 +38,7 @@ class LiveFeed : public Feed {
   bool filling_ = false;                    ///< the last buffer was filler
   bool filled_ = false;                     ///< some buffer was
   bool skipped_ = false;                    ///< a frame was left out after the last one given
-  Rhythm rhythm_;
+  FrameCadence cadence_;
   OutputClock clock_;
   GstClockTime base_time_ = 0;       ///< the pipeline sets a new one after a pause
   Nanoseconds resumed_ = 0;          ///< when the last pause ended, on the steady clock

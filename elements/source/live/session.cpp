@@ -190,18 +190,18 @@ std::optional<Failure> Session::attempt(Lock& lock, const SourceSettings& settin
     member.first_progress = member.progress = member.track->progress();
     member.progress_time = connected_;
   }
-  Listener news = listener();
+  Listener callbacks = listener();
   if (spoilt_by_sound_ >= kMostSpoiltConnections && members_.audio.asked_for && members_.video.asked_for) {
-    news.wanted.audio = false;
+    callbacks.wanted.audio = false;
     members_.audio.failure = Failure{"Connections fail when they carry its sound."};
   }
   lock.unlock();
   std::unique_ptr<Receiver> receiver;
   try {
     access_ = Access(settings);
-    receiver = receive(*access_, settings, udp, news);
+    receiver = receive(*access_, settings, udp, callbacks);
   } catch (const std::exception& error) {
-    news.failed({error.what()});
+    callbacks.failed({error.what()});
   }
   lock.lock();
   std::optional<Failure> failure = watch(lock);
@@ -274,15 +274,15 @@ std::optional<Failure> Session::check(Member& member, Nanoseconds& next_check) {
       std::exchange(member.progress, progress) != progress)
     member.progress_time = now;
   const double between_frames = settings.max_rate > 0 ? 1 / settings.max_rate : 0;
-  const double patience = std::max(settings.timeout, kLongestWithoutFrame);
+  const double timeout = std::max(settings.timeout, kLongestWithoutFrame);
   const Nanoseconds silent_at = std::max(connected_, last_heard(media, &member == leader())) +
                                 nanoseconds(settings.timeout + between_frames);
   // It looks again even after giving up, since sound may return.
   next_check = std::min(next_check, silent_at > now ? silent_at : now + nanoseconds(settings.timeout));
   if (now >= silent_at) return Failure{fmt::format("Nothing came for {} s.", settings.timeout)};
-  if (now >= member.progress_time + nanoseconds(patience + between_frames))
+  if (now >= member.progress_time + nanoseconds(timeout + between_frames))
     return Failure{
-        fmt::format("Data came for {} s, but no key frame or nothing that can be decoded.", patience)};
+        fmt::format("Data came for {} s, but no key frame or nothing that can be decoded.", timeout)};
   return std::nullopt;
 }
 

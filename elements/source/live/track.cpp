@@ -232,13 +232,13 @@ void Track::on_frame(BufferPtr data, CapsPtr caps) {
                               .captured = clock.captured(time),
                               .complete = decoding_arrival_,
                               .decoded = now,
-                              .stale = clock.captured(decoding_time_) + clock.grace(now) + patience(),
+                              .stale = clock.captured(decoding_time_) + clock.grace(now) + max_frame_age(),
                               .after_hole = std::exchange(hole_, false)});
   changed_.notify_all();
 }
 
 /// How late a frame may be before it gives way to a newer one. Sound with a hole is worse than late sound.
-Nanoseconds Track::patience() const {
+Nanoseconds Track::max_frame_age() const {
   return nanoseconds(settings_.max_lag * (media_ == Media::video ? 0.5 : 2));
 }
 
@@ -247,7 +247,7 @@ void Track::excuse(Nanoseconds lateness) {
   if (decoding_) decoding_->clock.excuse(lateness, steady_now());
   for (Output& output : outputs_) {
     if (auto* frame = std::get_if<Frame>(&output))
-      frame->stale = std::max(frame->stale, frame->captured + lateness + patience());
+      frame->stale = std::max(frame->stale, frame->captured + lateness + max_frame_age());
   }
 }
 

@@ -70,7 +70,7 @@ class Track {
  private:
   /// What lasts for one connection.
   struct Connection {
-    Connection(uint64_t serial, Nanoseconds patience) : number(serial), gate(patience) {}
+    Connection(uint64_t serial, Nanoseconds timeout) : number(serial), gate(timeout) {}
 
     uint64_t number;
     CameraClock clock;
@@ -93,7 +93,7 @@ class Track {
   void on_decoder_error(Connection& connection, const std::string& error, bool on_trial);
   void on_frame(BufferPtr data, CapsPtr caps);
   bool is_shown(GstBuffer* frame, const GstCaps* caps);
-  [[nodiscard]] Nanoseconds patience() const;
+  [[nodiscard]] Nanoseconds max_frame_age() const;
   void drop_stale_frame();
 
   const Media media_;

@@ -16,7 +16,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr Outbox::Timing kQuick{.save_after = 1ms, .retries = {0ms, 0ms}, .patience = 1h};
+constexpr Outbox::Timing kQuick{.save_after = 1ms, .retries = {0ms, 0ms}, .timeout = 1h};
 constexpr uint64_t kRoomy = 1 << 20;
 
 /// What the links of one test have in common. Read it once the outbox is closed.
@@ -55,15 +55,15 @@ class FakeLink final : public Link {
   [[nodiscard]] bool connected() const override { return true; }
 
   [[nodiscard]] pollfd awaited() const override {
-    bell_.silence();
-    if (!pending_.empty() && !world_.silent) bell_.ring();
-    return bell_.awaited();
+    wakeup_.clear();
+    if (!pending_.empty() && !world_.silent) wakeup_.notify();
+    return wakeup_.awaited();
   }
 
  private:
   World& world_;
   std::vector<Message> pending_;
-  Bell bell_;
+  Wakeup wakeup_;
 };
 
 Outbox open(World& world, const SpoolSettings& spool, Outbox::Timing timing = kQuick) {
@@ -212,7 +212,7 @@ TEST(Outbox, DropsTheOldestWhenFullAndCountsEveryRecordOnce) {
 TEST(Outbox, GivesUpOnABrokerThatNeverAnswers) {
   World world{.silent = true};
   Outbox::Timing impatient = kQuick;
-  impatient.patience = 10ms;
+  impatient.timeout = 10ms;
   Outbox outbox = open(world, {.most_bytes = kRoomy}, impatient);
   post(outbox, "a", 0, 5);
   ASSERT_TRUE(eventually([&] { return heard(world, "broker is down: it does not answer"); }));

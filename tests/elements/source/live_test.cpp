@@ -112,22 +112,22 @@ TEST(Clocks, AFirstBurstKeepsItsSpacingUnlessASinkWaitsForIt) {
   }
 }
 
-TEST(Rhythm, NoUsualGapIsTakenForSilence) {
+TEST(FrameCadence, NoUsualGapIsTakenForSilence) {
   for (unsigned seed = 0; seed < 100; ++seed) {
     std::mt19937 random(seed);
     const Nanoseconds step =
         (1 + static_cast<Nanoseconds>(random() % 80)) * kFrame / (seed % 2 == 0 ? 1 : 20);
     const int batch = 1 + static_cast<int>(seed % 3);  // frames that arrive together
-    Rhythm rhythm;
+    FrameCadence rhythm;
     Nanoseconds last = 0;
     for (int frame = 0; frame < 100; ++frame) {
       const Nanoseconds arrival =
           frame / batch * batch * step + static_cast<Nanoseconds>(random() % 50) * step / 100;
-      ASSERT_LT(arrival - last, rhythm.patience().value_or(kHour)) << seed << " " << frame;
+      ASSERT_LT(arrival - last, rhythm.silence_limit().value_or(kHour)) << seed << " " << frame;
       last = std::max(last, arrival);
       rhythm.add(frame * step, last);
     }
-    EXPECT_LE(rhythm.patience().value_or(kHour), std::max(15 * kFrame, 3 * (batch + 1) * step)) << seed;
+    EXPECT_LE(rhythm.silence_limit().value_or(kHour), std::max(15 * kFrame, 3 * (batch + 1) * step)) << seed;
   }
 }
 
