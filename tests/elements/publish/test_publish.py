@@ -13,6 +13,7 @@ import ssl
 import subprocess
 import time
 import urllib.parse
+from pathlib import Path
 
 import pytest
 
@@ -167,6 +168,30 @@ def test_a_wrong_address_reads_back_without_its_secret(gst_env):
         ["/usr/bin/python3", "-c", script, *uris], env=os.environ | gst_env, text=True
     )
     assert shown.split() == ["mqtt://***", "mqtt://***", "kafka://***", "amqp://***"]
+
+
+@pytest.mark.parametrize(
+    ("kind", "code"), [("mqtt", "not-authorized"), ("kafka", "not-authorized"), ("absent", "write")]
+)
+def test_a_refused_login_has_a_code_of_its_own(kind, code, request, spawn, stack, tmp_path):
+    if kind == "kafka":
+        tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+        tls.load_cert_chain(*make_certificate(tmp_path, "broker"))
+        gate = kafka_gate(request.getfixturevalue("kafka")(1), tls, ("edge", PASSWORD))
+        uri = f"kafkas://127.0.0.1:{stack.enter_context(serving(gate))}"
+    elif kind == "mqtt":
+        uri = request.getfixturevalue("guarded").uri
+    else:
+        uri = "mqtt://" + request.getfixturevalue("refusing")
+    line = branch(f"uri={uri} username=edge password=wrong tls-verify=false spool={tmp_path}/spool.db")
+    app = Path(__file__).parents[1] / "base/bus_app.py"
+    said = tmp_path / "said.jsonl"
+    with said.open("w") as output:
+        spawn(["/usr/bin/python3", "-u", app, " ".join(line)], stdout=output)
+    wait_for(lambda: "\n" in said.read_text())
+    *message, text = json.loads(said.read_text().splitlines()[0])
+    assert message == ["warning", "resource", code]
+    assert "is down" in text
 
 
 def test_a_corrected_password_file_needs_no_restart(guarded, launch, tmp_path):
