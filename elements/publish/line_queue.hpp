@@ -53,8 +53,8 @@ class LineQueue {
   void leave();
 
   [[nodiscard]] Status status(const User& user) const;
-  /// Trouble, recovery and drops are each told once, to whichever user asks first. Drops are told once a
-  /// minute or, without any recovery, `at_once`.
+  /// Trouble, recovery and drops are each told once, to whichever user asks first. Drops are told at most
+  /// once a minute. `at_once` is for the end of a stream: it tells them now, and leaves out a recovery.
   void report_changes(const Report& report, bool at_once);
 
  private:

@@ -41,8 +41,8 @@ class FileFeed : public Feed {
   bool woken_ = false;
   bool flushing_ = false;
   std::optional<Error> error_;  ///< the pipeline's first, without secrets
-  std::atomic<bool> failed_ =
-      false;  ///< an error has stopped the decoding. One that only ends a download has not
+  /// An error has stopped the decoding. One that only ends a download has not.
+  std::atomic<bool> failed_ = false;
 
   std::optional<Playback> playback_;
   ObjectPtr<GstElement> pipeline_;
