@@ -20,16 +20,16 @@ uint64_t new_session() {
 
 }  // namespace
 
-Link::Link(std::unique_ptr<Transport> transport, std::string serial, Patience patience)
+Link::Link(std::unique_ptr<Transport> transport, std::string serial, Timeouts timeouts)
     : serial_(std::move(serial)),
-      patience_(patience),
+      timeouts_(timeouts),
       session_(new_session()),
       transport_(std::move(transport)) {
   outbox_.emplace(*transport_, [this](const std::string& why) { lose(why); });
   reader_ = std::thread(&Link::read, this);
   try {
     outbox_->post(std::string(1, 0));  // ends a message that a host which died left unfinished
-    welcome_ = from_body<Welcome>(ask(Kind::hello, {}, patience_.greeting));
+    welcome_ = from_body<Welcome>(ask(Kind::hello, {}, timeouts_.greeting));
     target_ = stick_target(welcome_);
   } catch (...) {
     hang_up();
@@ -83,7 +83,7 @@ std::string Link::ask(Kind kind, std::string_view body, std::chrono::nanoseconds
   require(loss_.empty(), Cause::device_lost, "{}", loss_);
   send(kind, body);
   const auto place = awaited_.emplace(last_number_, Answer()).first;
-  await(place->second, timeout != 0ns ? timeout : patience_.answer, lock);
+  await(place->second, timeout != 0ns ? timeout : timeouts_.answer, lock);
   Answer answer = std::move(awaited_.extract(place).mapped());
   --asking_;
   changed_.notify_all();
@@ -96,7 +96,7 @@ std::string Link::ask(Kind kind, std::string_view body, std::chrono::nanoseconds
 void Link::await(const Answer& answer, std::chrono::nanoseconds timeout, std::unique_lock<std::mutex>& lock) {
   constexpr int kTicks = 12;
   constexpr int kTicksAPing = 3;
-  const std::chrono::nanoseconds tick = std::min(timeout, patience_.silence) / kTicks;
+  const std::chrono::nanoseconds tick = std::min(timeout, timeouts_.silence) / kTicks;
   const auto signs_of_life = [&] { return pieces_heard_ + outbox_->progress(); };
   uint64_t signs = signs_of_life();
   int silent = 0;
@@ -106,9 +106,9 @@ void Link::await(const Answer& answer, std::chrono::nanoseconds timeout, std::un
     silent = signs == before ? silent + 1 : 0;
     const auto first = std::ranges::find_if(awaited_, [](const auto& entry) { return !entry.second.came; });
     if (&first->second != &answer) waited = 0ns;  // those before it may be of a slower model
-    if ((silent + 1) * tick > patience_.silence) {
+    if ((silent + 1) * tick > timeouts_.silence) {
       lose_locked(fmt::format("it has been silent for {} ms: see that sluice-stick is running on it",
-                              patience_.silence / 1ms));
+                              timeouts_.silence / 1ms));
     } else if (waited + tick > timeout) {
       lose_locked(fmt::format("it gave no answer within {} ms", timeout / 1ms));
     } else if (silent % kTicksAPing == kTicksAPing - 1) {

@@ -10,12 +10,12 @@
 namespace sluice::usb {
 
 /// How long a host waits for a stick.
-struct Patience {
+struct Timeouts {
   std::chrono::nanoseconds silence = std::chrono::milliseconds(1200);  ///< for any sign of life
   std::chrono::nanoseconds greeting =
       std::chrono::seconds(10);  ///< it may be finishing its last host's request
   std::chrono::nanoseconds answer = std::chrono::minutes(1);
-  std::chrono::nanoseconds between_looks = std::chrono::seconds(1);  ///< at the bus
+  std::chrono::nanoseconds scan_period = std::chrono::seconds(1);  ///< between two scans of the bus
 };
 
 /// The host's side of one session with one stick. Thread-safe. Once lost it stays lost: nothing that the
@@ -23,7 +23,7 @@ struct Patience {
 class Link {
  public:
   /// Shakes hands, or fails with the reason.
-  Link(std::unique_ptr<Transport> transport, std::string serial, Patience patience);
+  Link(std::unique_ptr<Transport> transport, std::string serial, Timeouts timeouts);
   ~Link() { hang_up(); }
 
   [[nodiscard]] const std::string& serial() const { return serial_; }
@@ -63,7 +63,7 @@ class Link {
   void accept(const Message& message);
 
   std::string serial_;
-  Patience patience_;
+  Timeouts timeouts_;
   uint64_t session_;
   Welcome welcome_;
   std::shared_ptr<const Target> target_;

@@ -5,7 +5,6 @@
 #include "core/base/error.hpp"
 #include "core/base/text.hpp"
 #include "devices/usb/payload.hpp"
-#include "devices/usb/remote_model.hpp"
 #include "devices/usb/usb_device.hpp"
 
 namespace sluice::usb {
@@ -85,10 +84,6 @@ uint64_t Pool::arrivals() const {
 
 std::unique_ptr<LoadedProgram> Pool::load(const Program& /*program*/) const {
   fail("device {} takes whole models only", name());
-}
-
-std::unique_ptr<LoadedProgram> Pool::load_model(const CompiledModel& model) const {
-  return load_on_sticks(*this, model);
 }
 
 std::shared_ptr<Device> open_pool(const std::string& name) {

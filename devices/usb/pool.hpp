@@ -21,6 +21,9 @@ class Pool final : public Device {
   [[nodiscard]] std::string absence() const override;
   [[nodiscard]] uint64_t arrivals() const override;
   [[nodiscard]] std::unique_ptr<LoadedProgram> load(const Program& program) const override;
+  /// Puts a model on the sticks, and on those that come later; fails if none takes it. Each request goes to
+  /// the stick with the fewest, and to another if that one is lost. A stream with state stays on one stick.
+  /// The pool and the model must outlive the result.
   [[nodiscard]] std::unique_ptr<LoadedProgram> load_model(const CompiledModel& model) const override;
 
   /// Those that can be used now.

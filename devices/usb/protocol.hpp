@@ -106,8 +106,8 @@ struct Picture {
 
 /// A list whose items take more memory than bytes, and whose length is therefore limited.
 template <class T>
-struct Few : std::vector<T> {
-  friend void load(Reader& reader, Few& list) {
+struct BoundedList : std::vector<T> {
+  friend void load(Reader& reader, BoundedList& list) {
     constexpr uint64_t kMostItems = 4096;
     const auto count = reader.get<uint64_t>();
     require(count <= kMostItems, "a list has {} items; the limit is {}", count, kMostItems);
@@ -121,13 +121,13 @@ struct Run {
   uint64_t stream = 0;  ///< 0 keeps no state
   uint32_t threads = 0;
   bool profile = false;
-  Few<Tensor> inputs;
-  Few<Picture> pictures;
+  BoundedList<Tensor> inputs;
+  BoundedList<Picture> pictures;
 };
 
 /// The answer to `run`.
 struct Results {
-  Few<Tensor> outputs;
+  BoundedList<Tensor> outputs;
   std::vector<double> command_seconds;
 };
 

@@ -1,4 +1,4 @@
-#include "devices/usb/remote_model.hpp"
+// A model that runs on a Pool's sticks.
 
 #include <algorithm>
 
@@ -7,6 +7,7 @@
 #include "core/program/blob.hpp"
 #include "core/runtime/stream_state.hpp"
 #include "devices/usb/payload.hpp"
+#include "devices/usb/pool.hpp"
 
 namespace sluice::usb {
 namespace {
@@ -224,8 +225,8 @@ class RemoteModel final : public LoadedProgram {
 
 }  // namespace
 
-std::unique_ptr<LoadedProgram> load_on_sticks(const Pool& pool, const CompiledModel& model) {
-  return std::make_unique<RemoteModel>(pool, model);
+std::unique_ptr<LoadedProgram> Pool::load_model(const CompiledModel& model) const {
+  return std::make_unique<RemoteModel>(*this, model);
 }
 
 }  // namespace sluice::usb

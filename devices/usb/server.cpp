@@ -1,9 +1,5 @@
 #include "devices/usb/server.hpp"
 
-#include <pthread.h>
-
-#include <algorithm>
-
 #include "core/base/cancel.hpp"
 #include "devices/cpu/cpu_device.hpp"
 #include "devices/usb/stick_target.hpp"
@@ -21,18 +17,11 @@ Server::Server(Transport& transport, uint64_t memory_bytes, Log log)
       cpu_(cpu::make_device()),
       welcome_(describe_this_machine(memory_bytes)),
       store_(cpu_, memory_bytes),
-      outbox_(transport, [](const std::string& /*why*/) {}),  // the reader meets the same failure
-      worker_(&Server::work, this) {}
+      outbox_(transport, [](const std::string& /*why*/) {}) {}  // the reader meets the same failure
 
 Server::~Server() {
   transport_.close();
   session_ = 0;
-  {
-    const std::lock_guard lock(mutex_);
-    stopping_ = true;
-  }
-  changed_.notify_all();
-  worker_.join();
 }
 
 void Server::serve() {
@@ -76,23 +65,17 @@ void Server::accept(const Message& message) {
   last_number_ = number;
   if (kind == Kind::ping) return tell({Kind::answer, session, number}, {});
 
-  const std::lock_guard lock(mutex_);
-  const auto questions =
-      std::ranges::count_if(tasks_, [](const Task& task) { return is_question(task.envelope.kind); });
+  const auto questions = tasks_.count_if([](const Task& task) { return is_question(task.envelope.kind); });
   require(is_question(kind) ? questions < kWindow
-                            : tasks_.size() < kMostTasks && message.body.size() <= kLongestNotice,
+                            : tasks_.waiting() < kMostTasks && message.body.size() <= kLongestNotice,
           "the host sent more than it may");
-  tasks_.push_back({message.envelope, std::string(message.body)});
-  changed_.notify_all();
+  tasks_.push({message.envelope, std::string(message.body)});
 }
 
 void Server::end_session(const std::string& why) {
   if (session_.exchange(0) == 0) return;
   outbox_.clear();
-  {
-    const std::lock_guard lock(mutex_);
-    tasks_.clear();
-  }
+  tasks_.clear();
   log_(fmt::format("the session ended after {} runs: {}", runs_.exchange(0), why));
 }
 
@@ -100,31 +83,21 @@ void Server::tell(const Envelope& envelope, std::string_view body) {
   if (outbox_.waiting() < kWindow) outbox_.post(encode(envelope, body));
 }
 
-void Server::work() {
-  pthread_setname_np(pthread_self(), "sluice-runner");
-  while (true) {
-    std::unique_lock lock(mutex_);
-    changed_.wait(lock, [&] { return stopping_ || !tasks_.empty(); });
-    if (stopping_) return;
-    const Task task = std::move(tasks_.front());
-    tasks_.pop_front();
-    lock.unlock();
-
-    Envelope reply{Kind::answer, task.envelope.session, task.envelope.number};
-    std::string answer;
-    try {
-      const Cancellable with_the_session([&] { return session_ == reply.session; });
-      answer = encode(reply, perform(task));
-    } catch (const std::exception& error) {
-      reply.kind = Kind::refusal;
-      answer = encode(reply, dynamic_cast<const std::bad_alloc*>(&error) != nullptr ? "it ran out of memory"
-                                                                                    : error.what());
-    }
-    message_limit_ = store_.message_limit();
-    if (!is_question(task.envelope.kind)) continue;
-    outbox_.wait_until_empty();
-    if (session_ == reply.session) outbox_.post(std::move(answer));
+void Server::answer(const Task& task) {
+  Envelope reply{Kind::answer, task.envelope.session, task.envelope.number};
+  std::string message;
+  try {
+    const Cancellable with_the_session([&] { return session_ == reply.session; });
+    message = encode(reply, perform(task));
+  } catch (const std::exception& error) {
+    reply.kind = Kind::refusal;
+    message = encode(reply, dynamic_cast<const std::bad_alloc*>(&error) != nullptr ? "it ran out of memory"
+                                                                                   : error.what());
   }
+  message_limit_ = store_.message_limit();
+  if (!is_question(task.envelope.kind)) return;
+  outbox_.wait_until_empty();
+  if (session_ == reply.session) outbox_.post(std::move(message));
 }
 
 std::string Server::perform(const Task& task) {

@@ -32,24 +32,20 @@ class Server {
   void end_session(const std::string& why);
   /// For what is sent without being waited for, and so must not pile up.
   void tell(const Envelope& envelope, std::string_view body);
-  void work();
+  void answer(const Task& task);
   std::string perform(const Task& task);
 
   Transport& transport_;
   Log log_;
   std::shared_ptr<Device> cpu_;
   Welcome welcome_;
-  Store store_;  // the worker's
+  Store store_;  // only tasks use it
   std::atomic<uint64_t> message_limit_ = kPlainMessageBytes;
   std::atomic<uint64_t> session_ = 0;  // 0 for none
   std::atomic<uint64_t> runs_ = 0;
   uint64_t last_number_ = 0;  // the reader's
-  std::mutex mutex_;
-  std::condition_variable changed_;
-  std::deque<Task> tasks_;
-  bool stopping_ = false;
   Outbox outbox_;
-  std::thread worker_;
+  TaskQueue<Task> tasks_{"sluice-runner", std::bind_front(&Server::answer, this)};
 };
 
 }  // namespace sluice::usb

@@ -64,7 +64,7 @@ void Sticks::scan() {
                              [&](const std::string& serial) { return may_match(serial, plug.serial); }))
       continue;
     try {
-      auto link = std::make_shared<Link>(plug.claim(), plug.serial, patience_);
+      auto link = std::make_shared<Link>(plug.claim(), plug.serial, timeouts_);
       const std::lock_guard adding(mutex_);
       links_.emplace_back(plug.place, std::move(link));
       ++arrivals_;
@@ -75,7 +75,7 @@ void Sticks::scan() {
   plugs.clear();
   lock.lock();
   troubles_ = std::move(troubles);
-  next_look_ = Clock::now() + patience_.between_looks;
+  next_look_ = Clock::now() + timeouts_.scan_period;
 }
 
 std::vector<std::shared_ptr<Link>> Sticks::links(const std::string& serial) const {

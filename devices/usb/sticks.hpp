@@ -16,7 +16,7 @@ class Sticks {
     std::string why;
   };
 
-  explicit Sticks(Bus bus, Patience patience = {}) : bus_(std::move(bus)), patience_(patience) {}
+  explicit Sticks(Bus bus, Timeouts timeouts = {}) : bus_(std::move(bus)), timeouts_(timeouts) {}
   ~Sticks();
 
   /// Looks at the bus, unless that was just done, and connects to those that are wanted.
@@ -34,7 +34,7 @@ class Sticks {
   void scan();
 
   Bus bus_;
-  Patience patience_;
+  Timeouts timeouts_;
   std::mutex scanning_;
   mutable std::mutex mutex_;
   std::set<std::string> wanted_;

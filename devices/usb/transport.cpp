@@ -1,6 +1,5 @@
 #include "devices/usb/transport.hpp"
 
-#include <pthread.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -52,58 +51,14 @@ std::unique_ptr<Transport> file_transport(int in, int out) {
   return std::make_unique<FileTransport>(in, out);
 }
 
-Outbox::Outbox(Transport& transport, std::function<void(const std::string&)> on_failure)
-    : transport_(transport), on_failure_(std::move(on_failure)), thread_(&Outbox::serve, this) {}
-
-Outbox::~Outbox() {
-  {
-    const std::lock_guard lock(mutex_);
-    stopping_ = true;
-  }
-  changed_.notify_all();
-  thread_.join();
-}
-
-void Outbox::post(std::string message) {
-  const std::lock_guard lock(mutex_);
-  messages_.push_back(std::move(message));
-  changed_.notify_all();
-}
-
-void Outbox::clear() {
-  const std::lock_guard lock(mutex_);
-  messages_.clear();
-  changed_.notify_all();
-}
-
-size_t Outbox::waiting() {
-  const std::lock_guard lock(mutex_);
-  return messages_.size();
-}
-
-void Outbox::wait_until_empty() {
-  std::unique_lock lock(mutex_);
-  changed_.wait(lock, [&] { return messages_.empty(); });
-}
-
-void Outbox::serve() {
-  pthread_setname_np(pthread_self(), "sluice-usb-out");
-  while (true) {
-    std::unique_lock lock(mutex_);
-    changed_.wait(lock, [&] { return stopping_ || !messages_.empty(); });
-    if (stopping_) return;
-    const std::string message = std::move(messages_.front());
-    messages_.pop_front();
-    changed_.notify_all();
-    lock.unlock();
-    try {
-      for (size_t done = 0; done < message.size(); done += kPieceBytes) {
-        transport_.write(std::string_view(message).substr(done, kPieceBytes));
-        if (done + kPieceBytes < message.size()) ++progress_;
-      }
-    } catch (const Error& error) {
-      on_failure_(error.what());
+void Outbox::write(std::string_view message) {
+  try {
+    for (size_t done = 0; done < message.size(); done += kPieceBytes) {
+      transport_.write(message.substr(done, kPieceBytes));
+      if (done + kPieceBytes < message.size()) ++progress_;
     }
+  } catch (const Error& error) {
+    on_failure_(error.what());
   }
 }
 

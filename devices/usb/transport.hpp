@@ -1,13 +1,11 @@
 #pragma once
 
 #include <atomic>
-#include <condition_variable>
-#include <deque>
 #include <functional>
 #include <memory>
-#include <mutex>
 #include <string>
-#include <thread>
+
+#include "core/base/task_queue.hpp"
 
 namespace sluice::usb {
 
@@ -27,34 +25,29 @@ class Transport {
 /// SOCK_SEQPACKET socket, which may be both. Only a socket can be closed.
 std::unique_ptr<Transport> file_transport(int in, int out);
 
-/// Writes messages in order, on a thread of its own.
+/// Writes messages in order, on a thread of its own. Close the transport before this is destroyed.
 class Outbox {
  public:
   /// `on_failure` is called on that thread for each message that could not be written.
-  Outbox(Transport& transport, std::function<void(const std::string& why)> on_failure);
-  /// The transport must be closed.
-  ~Outbox();
+  Outbox(Transport& transport, std::function<void(const std::string& why)> on_failure)
+      : transport_(transport), on_failure_(std::move(on_failure)) {}
 
-  void post(std::string message);
+  void post(std::string message) { messages_.push(std::move(message)); }
   /// Drops the messages that have not been begun.
-  void clear();
+  void clear() { messages_.clear(); }
   /// How many have not been begun.
-  [[nodiscard]] size_t waiting();
-  void wait_until_empty();
+  [[nodiscard]] size_t waiting() const { return messages_.waiting(); }
+  void wait_until_empty() { messages_.wait_until_empty(); }
   /// Counts the whole pieces written: while it grows, the other side is reading a long message.
   [[nodiscard]] uint64_t progress() const { return progress_; }
 
  private:
-  void serve();
+  void write(std::string_view message);
 
   Transport& transport_;
   std::function<void(const std::string&)> on_failure_;
-  std::mutex mutex_;
-  std::condition_variable changed_;
-  std::deque<std::string> messages_;
-  bool stopping_ = false;
   std::atomic<uint64_t> progress_ = 0;
-  std::thread thread_;
+  TaskQueue<std::string> messages_{"sluice-usb-out", std::bind_front(&Outbox::write, this)};
 };
 
 }  // namespace sluice::usb

@@ -121,8 +121,7 @@ void AudioInference::observe(GstEvent* event) {
 }
 
 void AudioInference::set_format(GstEvent* event) {
-  GstCaps* caps = nullptr;
-  gst_event_parse_caps(event, &caps);
+  GstCaps* caps = caps_in(event);
   const GstStructure* fields = gst_caps_get_structure(caps, 0);
   int rate = 0;
   require(gst_structure_get_int(fields, "rate", &rate) != FALSE && recipe_,

@@ -37,8 +37,8 @@ GstVideoInfo info_of(const Picture& picture) {
 
 std::optional<Type> sample_type_of(GstCaps* caps) {
   GstAudioInfo info;
-  if (gst_structure_has_name(gst_caps_get_structure(caps, 0), "audio/x-raw") == FALSE ||
-      gst_audio_info_from_caps(&info, caps) == FALSE || info.layout != GST_AUDIO_LAYOUT_INTERLEAVED) {
+  if (gst::media_type(caps) != "audio/x-raw" || gst_audio_info_from_caps(&info, caps) == FALSE ||
+      info.layout != GST_AUDIO_LAYOUT_INTERLEAVED) {
     return std::nullopt;
   }
   if (info.finfo->format == GST_AUDIO_FORMAT_F32) return Type{Element::f32, {info.channels}};
@@ -121,9 +121,8 @@ void ResultsReader::observe(GstEvent* event) {
   stream_ = gst::stream_name_in(event).value_or(stream_);
   if (GST_EVENT_TYPE(event) == GST_EVENT_SEGMENT) gst_event_copy_segment(event, &segment_);
   if (GST_EVENT_TYPE(event) != GST_EVENT_CAPS) return;
-  GstCaps* caps = nullptr;
-  gst_event_parse_caps(event, &caps);
-  is_video_ = gst_structure_has_name(gst_caps_get_structure(caps, 0), "video/x-raw") != FALSE;
+  GstCaps* caps = gst::caps_in(event);
+  is_video_ = gst::media_type(caps) == "video/x-raw";
   if (is_video_) video_.observe(event);
   sample_type_ = sample_type_of(caps);
 }

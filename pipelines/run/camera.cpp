@@ -8,7 +8,7 @@
 
 #include "core/base/backoff.hpp"
 #include "core/base/error.hpp"
-#include "elements/base/capture_time.hpp"
+#include "core/media/records/record.hpp"
 #include "elements/base/closing_event.hpp"
 #include "elements/base/probe.hpp"
 #include "elements/meta/audio_meta.hpp"
@@ -80,29 +80,14 @@ bool says_down(GstMessage* message) {
   return details != nullptr && g_strcmp0(gst_structure_get_string(details, "state"), "down") == 0;
 }
 
-/// In microseconds since 1970; the present if the buffer is from a file.
-gint64 capture_time(GstBuffer* buffer) {
-  const gst::UtcTime time = gst::capture_time(buffer).value_or(std::chrono::system_clock::now());
-  return std::chrono::duration_cast<std::chrono::microseconds>(time.time_since_epoch()).count();
-}
-
-std::string utc_text(gint64 microseconds) {
-  const std::unique_ptr<GDateTime, decltype(&g_date_time_unref)> time(
-      g_date_time_new_from_unix_utc(microseconds / G_USEC_PER_SEC), g_date_time_unref);
-  return fmt::format("{}.{:03}Z", gst::take_string(g_date_time_format(time.get(), "%FT%T")),
-                     microseconds % G_USEC_PER_SEC / 1000);
-}
-
 }  // namespace
-
-std::string utc_now() { return utc_text(g_get_real_time()); }
 
 bool Camera::Branch::is_live() const { return gst_base_src_is_live(GST_BASE_SRC(source)) != FALSE; }
 
 /// A file's seconds are not the clock's, so its events get the time at which they were found.
 Recorder::Event Camera::Branch::event(const std::string& type, double ago, double length) const {
-  const gint64 utc = last.utc - (is_live() ? static_cast<gint64>(ago * G_USEC_PER_SEC) : 0);
-  return {type, utc_text(std::max<gint64>(utc, 0)), last.arrival, ago, length};
+  const auto utc = last.utc - std::chrono::round<std::chrono::microseconds>(Seconds(is_live() ? ago : 0));
+  return {type, utc_text(std::max(utc, gst::UtcTime())), last.arrival, ago, length};
 }
 
 Camera::Camera(CameraConfig config, Archive& archive)
@@ -287,7 +272,8 @@ gboolean Camera::on_packet(GstElement* /*source*/, GstSample* packet, Branch* br
 void Camera::on_result(Branch& branch, GstPad* pad, GstBuffer* buffer) {
   const GstClockTime now = gst_util_get_timestamp();
   const GstReferenceTimestampMeta* meta = gst::arrival_meta(buffer);
-  branch.last = {meta != nullptr ? meta->timestamp : now, capture_time(buffer)};
+  branch.last = {meta != nullptr ? meta->timestamp : now,
+                 gst::capture_time(buffer).value_or(gst::UtcTime::clock::now())};
   if (!branch.audio) on_frame(branch, pad, buffer);
   if (const AudioResults* sound = find_audio_results(buffer)) {
     for (const AudioWindow& window : sound->windows) on_window(branch, window);

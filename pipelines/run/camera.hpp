@@ -5,6 +5,7 @@
 #include <list>
 
 #include "core/media/results/audio_results.hpp"
+#include "elements/base/capture_time.hpp"
 #include "pipelines/run/backlog.hpp"
 #include "pipelines/run/elements.hpp"
 #include "pipelines/run/recording/recorder.hpp"
@@ -44,7 +45,7 @@ class Camera {
   /// When a buffer came from the camera.
   struct Moment {
     GstClockTime arrival = 0;  ///< see elements/source/arrival.hpp
-    gint64 utc = 0;            ///< microseconds since 1970
+    gst::UtcTime utc;          ///< the present if the buffer is from a file
   };
 
   /// A sound that is under way, and whose recording has begun.

@@ -13,7 +13,6 @@
 #include "elements/publish/outputs.hpp"
 #include "pipelines/library/properties.hpp"
 #include "pipelines/run/elements.hpp"
-#include "pipelines/run/properties.hpp"
 #include "pipelines/run/secrets.hpp"
 
 namespace sluice::run {

@@ -4,6 +4,45 @@
 #include "pipelines/library/properties.hpp"
 
 namespace sluice::run {
+namespace {
+
+template <class Spec>
+std::string range_of(GParamSpec* spec, const char* kind) {
+  const auto* limits = reinterpret_cast<const Spec*>(spec);
+  return fmt::format("{} from {} to {}", kind, limits->minimum, limits->maximum);
+}
+
+}  // namespace
+
+std::vector<GParamSpec*> settable_properties(GstElement* element) {
+  guint count = 0;
+  GParamSpec** all = g_object_class_list_properties(G_OBJECT_GET_CLASS(element), &count);
+  std::vector<GParamSpec*> specs(all, all + count);
+  g_free(static_cast<void*>(all));
+  std::erase_if(specs, [](const GParamSpec* spec) {
+    // A camera's name is the stream's.
+    return spec->owner_type == GST_TYPE_OBJECT || std::string_view(spec->name) == "stream" ||
+           !library::is_settable(spec);
+  });
+  return specs;
+}
+
+std::string allowed_values(GParamSpec* spec) {
+  if (G_IS_PARAM_SPEC_BOOLEAN(spec)) return "true or false";
+  if (G_IS_PARAM_SPEC_DOUBLE(spec)) return range_of<GParamSpecDouble>(spec, "a number");
+  if (G_IS_PARAM_SPEC_INT(spec)) return range_of<GParamSpecInt>(spec, "a whole number");
+  if (G_IS_PARAM_SPEC_UINT(spec)) return range_of<GParamSpecUInt>(spec, "a whole number");
+  if (G_IS_PARAM_SPEC_UINT64(spec)) return range_of<GParamSpecUInt64>(spec, "a whole number");
+  if (GST_IS_PARAM_SPEC_FRACTION(spec))
+    return R"(a whole number, or a fraction in quotes such as "30000/1001")";
+  return fmt::format("a {}, as gst-inspect-1.0 shows it", g_type_name(spec->value_type));
+}
+
+bool takes(GstElement* element, const char* media) {
+  GstPadTemplate* pad = gst_element_get_pad_template(element, "sink");
+  return pad != nullptr && pad->presence == GST_PAD_ALWAYS &&
+         gst_caps_can_intersect(pad->caps, gst::CapsPtr(gst_caps_new_empty_simple(media)).get()) != FALSE;
+}
 
 std::string device_of(const ElementConfig& stage) {
   if (!stage.factory.starts_with("sluice") || !stage.properties.contains("model")) return {};

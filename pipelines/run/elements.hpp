@@ -4,14 +4,26 @@
 
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "pipelines/library/host.hpp"
 #include "pipelines/run/config.hpp"
 #include "pipelines/run/log.hpp"
 
+// The elements that a site file names: what they can be given, and how they are made.
+
 namespace sluice::run {
 
 using library::PipelineHost;
+
+/// The properties that a site file may set.
+std::vector<GParamSpec*> settable_properties(GstElement* element);
+
+/// What a property accepts, for a message: such as "true or false".
+std::string allowed_values(GParamSpec* spec);
+
+/// Whether the element has one input, for that media type.
+bool takes(GstElement* element, const char* media);
 
 /// The `device` of a stage that runs a model; empty for any other.
 std::string device_of(const ElementConfig& stage);

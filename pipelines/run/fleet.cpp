@@ -127,18 +127,17 @@ void Fleet::apply(const Config& config) {
   started_ = true;
   log(fmt::format("Cameras: {} started, {} stopped, {} unchanged.", next.size() - kept, leaving.size(),
                   kept));
-  lock.unlock();
 }
 
 /// One that hangs is left behind, and fails the health probe.
 void Fleet::retire(const Cameras& leaving) {
   for (const auto& thread : leaving) thread->stop();
   await_end(leaving, Clock::now() + kLongestStop);
-  std::unique_lock lock(mutex_);
-  const Cameras earlier = retired_;  // so that none is destroyed under the lock
+  Cameras earlier;  // so that none is destroyed under the lock
+  const std::scoped_lock lock(mutex_);
+  earlier = retired_;
   retired_.insert(retired_.end(), leaving.begin(), leaving.end());
   std::erase_if(retired_, std::not_fn(is_active));
-  lock.unlock();
 }
 
 bool Fleet::stop() {
@@ -189,6 +188,7 @@ Health Fleet::health() const {
   }
   const auto all = [&](size_t count) { return wanted > 0 && count == wanted; };
   return {.started = started_,
+          .stopping = stopping_,
           .fault = stuck         ? "stuck"
                    : all(failed) ? "every camera's pipeline has failed"
                                  : "",

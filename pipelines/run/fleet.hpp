@@ -10,7 +10,8 @@ namespace sluice::run {
 
 /// What the probes and systemd's watchdog are told.
 struct Health {
-  bool started = false;   ///< the first file's models have been loaded
+  bool started = false;  ///< the first file's models have been loaded
+  bool stopping = false;
   std::string fault;      ///< what a restart of the process might cure; empty if nothing
   std::string not_ready;  ///< why the worker is of no use now; empty if it is
 };

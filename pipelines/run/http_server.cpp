@@ -11,8 +11,8 @@
 #include <vector>
 
 #include "core/base/error.hpp"
+#include "core/base/task_queue.hpp"
 #include "pipelines/run/secrets.hpp"
-#include "pipelines/run/task_queue.hpp"
 
 namespace sluice::run {
 namespace {
@@ -148,7 +148,7 @@ struct Client : std::enable_shared_from_this<Client> {
   Phase phase = Phase::asking;
   Clock::time_point deadline = Clock::now() + kRequestTimeout;
   bool paused = false;  ///< it waits for its lane
-  TaskQueue* lane = nullptr;
+  TaskQueue<>* lane = nullptr;
   std::function<std::string()> next_piece;
   uint64_t unsent = 0;
 };
@@ -349,7 +349,8 @@ class HttpServer::Loop {
   Owned<SoupServer> server_;
   Owned<GMainContext> context_{g_main_context_new()};
   Owned<GMainLoop> main_loop_{g_main_loop_new(context_.get(), FALSE)};
-  std::array<TaskQueue, 3> lanes_;
+  std::array<TaskQueue<>, 3> lanes_{TaskQueue<>("sluice-status"), TaskQueue<>("sluice-pictures"),
+                                    TaskQueue<>("sluice-files")};
   std::jthread thread_;
 };
 

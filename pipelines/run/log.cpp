@@ -4,12 +4,12 @@
 #include <unistd.h>
 
 #include <condition_variable>
-#include <deque>
 #include <mutex>
-#include <thread>
+#include <optional>
 #include <utility>
 
 #include "core/base/error.hpp"
+#include "core/base/task_queue.hpp"
 #include "elements/base/handles.hpp"
 #include "pipelines/run/secrets.hpp"
 
@@ -46,9 +46,9 @@ class Log {
     std::string line = without_secrets(text);
     if (!line.ends_with('\n')) line += '\n';
     const std::scoped_lock lock(mutex_);
-    if (!threaded_) {
+    if (!lines_) {
       write_to_stderr(line);
-    } else if (lost_ > 0 || (!lines_.empty() && bytes_ + line.size() > kMaxWaitingBytes)) {
+    } else if (lost_ > 0 || (bytes_ > 0 && bytes_ + line.size() > kMaxWaitingBytes)) {
       ++lost_;
     } else {
       push(std::move(line));
@@ -57,43 +57,34 @@ class Log {
 
   void start_thread() {
     const std::scoped_lock lock(mutex_);
-    if (!std::exchange(threaded_, true)) std::thread(&Log::work, this).detach();
+    if (!lines_) lines_.emplace("sluice-log", std::bind_front(&Log::write_line, this));
   }
 
   void flush(std::chrono::milliseconds limit) {
     std::unique_lock lock(mutex_);
-    changed_.wait_for(lock, limit, [&] { return lines_.empty(); });
+    changed_.wait_for(lock, limit, [&] { return bytes_ == 0; });
   }
 
  private:
   void push(std::string line) {
     bytes_ += line.size();
-    lines_.push_back(std::move(line));
-    changed_.notify_all();
+    lines_->push(std::move(line));
   }
 
-  void work() {
-    std::unique_lock lock(mutex_);
-    while (true) {
-      changed_.wait(lock, [&] { return !lines_.empty(); });
-      const std::string& line = lines_.front();  // a deque's items stay where they are
-      lock.unlock();
-      write_to_stderr(line);
-      lock.lock();
-      bytes_ -= line.size();
-      lines_.pop_front();
-      if (lost_ > 0 && bytes_ <= kMaxWaitingBytes / 2)
-        push(fmt::format("sluice: {} lines are lost here, since the log was not being read.\n",
-                         std::exchange(lost_, 0)));
-      changed_.notify_all();
-    }
+  void write_line(const std::string& line) {
+    write_to_stderr(line);
+    const std::scoped_lock lock(mutex_);
+    bytes_ -= line.size();
+    if (lost_ > 0 && bytes_ <= kMaxWaitingBytes / 2)
+      push(fmt::format("sluice: {} lines are lost here, since the log was not being read.\n",
+                       std::exchange(lost_, 0)));
+    changed_.notify_all();
   }
 
   std::mutex mutex_;
   std::condition_variable changed_;
-  bool threaded_ = false;
-  std::deque<std::string> lines_;  ///< the first is being written
-  size_t bytes_ = 0;
+  std::optional<TaskQueue<std::string>> lines_;
+  size_t bytes_ = 0;  ///< of the lines that wait, and the one that is being written
   uint64_t lost_ = 0;
 };
 

@@ -1,5 +1,6 @@
 #include "pipelines/run/run.hpp"
 
+#include <glib-unix.h>
 #include <malloc.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -9,13 +10,13 @@
 
 #include "core/base/cores.hpp"
 #include "core/base/error.hpp"
+#include "core/base/task_queue.hpp"
 #include "elements/base/messages.hpp"
 #include "elements/plugin/plugin.hpp"
 #include "pipelines/run/disk.hpp"
 #include "pipelines/run/log.hpp"
 #include "pipelines/run/secrets.hpp"
 #include "pipelines/run/systemd.hpp"
-#include "pipelines/run/task_queue.hpp"
 #include "pipelines/run/web.hpp"
 
 namespace sluice::run {
@@ -68,31 +69,37 @@ void check(const Arguments& arguments) {
   std::_Exit(status);
 }
 
-/// The main thread only takes signals. All that may block has another: loading the site file and its models,
-/// each camera, the web server, systemd and the log.
+/// The main loop only takes signals and watches for the end. All that may block has another: loading the site
+/// file and its models, each camera, the web server, systemd and the log.
 class Service {
  public:
   explicit Service(Arguments arguments) : arguments_(std::move(arguments)) {}
 
-  [[noreturn]] void run() {
-    sigset_t signals;
-    sigemptyset(&signals);
-    for (const int number : {SIGHUP, SIGINT, SIGTERM}) sigaddset(&signals, number);
-    pthread_sigmask(SIG_BLOCK, &signals, nullptr);  // every later thread inherits it
+  /// It never returns.
+  void run() {
+    g_unix_signal_add(SIGINT, G_SOURCE_FUNC(on_terminate), this);
+    g_unix_signal_add(SIGTERM, G_SOURCE_FUNC(on_terminate), this);
+    g_unix_signal_add(SIGHUP, G_SOURCE_FUNC(on_hang_up), this);
+    g_timeout_add(200, G_SOURCE_FUNC(exit_if_finished), this);
     start_log_thread();
-    if (SystemdNotifier::is_wanted()) std::thread(&Service::report_to_systemd, this).detach();
-    TaskQueue loader;
-    loader.push([this] { start(); });
-    while (fleet() == nullptr || !fleet()->is_finished()) {
-      constexpr timespec kTick{.tv_nsec = 200'000'000};
-      const int signal = sigtimedwait(&signals, nullptr, &kTick);
-      if (signal == SIGINT || signal == SIGTERM) exit_now(stop());
-      if (signal == SIGHUP && loader.waiting() < 2) loader.push([this] { reload(); });
-    }
-    exit_now(stop() == EXIT_SUCCESS && all_were_played() ? EXIT_SUCCESS : EXIT_FAILURE);
+    start_notifying_systemd([this] { return health(); });
+    loader_.push([this] { start(); });
+    g_main_loop_run(g_main_loop_new(nullptr, FALSE));
   }
 
  private:
+  static gboolean on_terminate(Service* self) noexcept { exit_now(self->stop()); }
+
+  static gboolean on_hang_up(Service* self) noexcept {
+    if (self->loader_.waiting() < 2) self->loader_.push([self] { self->reload(); });
+    return G_SOURCE_CONTINUE;
+  }
+
+  static gboolean exit_if_finished(Service* self) noexcept {
+    if (self->fleet() == nullptr || !self->fleet()->is_finished()) return G_SOURCE_CONTINUE;
+    exit_now(self->stop() == EXIT_SUCCESS && self->all_were_played() ? EXIT_SUCCESS : EXIT_FAILURE);
+  }
+
   void start() {
     try {
       path_ = prepare(arguments_);
@@ -149,17 +156,9 @@ class Service {
     return true;
   }
 
-  void report_to_systemd() {
-    SystemdNotifier systemd;
-    std::unique_lock lock(mutex_);
-    while (true) {
-      const Health health = fleet_ ? fleet_->health() : Health{.not_ready = "starting"};
-      const bool stopping = stopping_;
-      lock.unlock();
-      systemd.report(health, stopping);
-      std::this_thread::sleep_for(200ms);
-      lock.lock();
-    }
+  Health health() {
+    const std::scoped_lock lock(mutex_);
+    return fleet_ ? fleet_->health() : Health{.stopping = stopping_, .not_ready = "starting"};
   }
 
   /// Null until the site file has been read.
@@ -178,6 +177,7 @@ class Service {
   Endpoint listen_;
   std::string state_dir_;
   std::optional<WebServer> web_;
+  TaskQueue<> loader_{"sluice-loader"};
 };
 
 }  // namespace

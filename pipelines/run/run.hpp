@@ -37,8 +37,8 @@ struct Arguments {
 };
 
 /// Ends the process: after SIGTERM or SIGINT, or when every camera was a file and has ended. It returns or
-/// throws only for `check`. Call it before the process has other threads, which would take its signals. It
-/// changes the working directory.
+/// throws only for `check`. Call it before the process has other threads: it changes the environment and the
+/// working directory.
 void serve(Arguments arguments);
 
 }  // namespace sluice::run

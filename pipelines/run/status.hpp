@@ -63,9 +63,6 @@ struct Status {
   std::string reload_error;  ///< why the last reload was refused, if it was
 };
 
-/// As records give it.
-std::string utc_now();
-
 /// In Prometheus's text format.
 std::string to_metrics(const Status& status);
 

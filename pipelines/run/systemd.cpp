@@ -5,24 +5,34 @@
 #include <utility>
 
 namespace sluice::run {
+namespace {
 
-bool SystemdNotifier::is_wanted() { return g_getenv("NOTIFY_SOCKET") != nullptr; }
+using Clock = std::chrono::steady_clock;
 
-SystemdNotifier::SystemdNotifier() {
-  uint64_t microseconds = 0;
-  if (sd_watchdog_enabled(0, &microseconds) > 0) watchdog_ = std::chrono::microseconds(microseconds);
+std::string state_of(const Health& health) {
+  const std::string& problem = health.fault.empty() ? health.not_ready : health.fault;
+  const std::string phase = health.stopping ? "STOPPING=1\n" : health.started ? "READY=1\n" : "";
+  return phase + "STATUS=" + (problem.empty() ? "running" : problem);
 }
 
-void SystemdNotifier::report(const Health& health, bool stopping) {
-  const std::string& problem = health.fault.empty() ? health.not_ready : health.fault;
-  const std::string state = std::string(stopping         ? "STOPPING=1\n"
-                                        : health.started ? "READY=1\n"
-                                                         : "") +
-                            "STATUS=" + (problem.empty() ? "running" : problem);
-  if (std::exchange(state_, state) != state) sd_notify(0, state.c_str());
-  if (watchdog_.count() == 0 || !health.fault.empty() || Clock::now() < next_feed_) return;
-  sd_notify(0, "WATCHDOG=1");
-  next_feed_ = Clock::now() + watchdog_ / 4;
+void notify(const std::function<Health()>& get_health) {
+  uint64_t watchdog = 0;  // microseconds
+  const bool watched = sd_watchdog_enabled(0, &watchdog) > 0;
+  std::string told;
+  for (Clock::time_point next_feed;; std::this_thread::sleep_for(std::chrono::milliseconds(200))) {
+    const Health health = get_health();
+    const std::string state = state_of(health);
+    if (std::exchange(told, state) != state) sd_notify(0, state.c_str());
+    if (!watched || !health.fault.empty() || Clock::now() < next_feed) continue;
+    sd_notify(0, "WATCHDOG=1");
+    next_feed = Clock::now() + std::chrono::microseconds(watchdog / 4);
+  }
+}
+
+}  // namespace
+
+void start_notifying_systemd(std::function<Health()> health) {
+  if (g_getenv("NOTIFY_SOCKET") != nullptr) std::thread(notify, std::move(health)).detach();
 }
 
 }  // namespace sluice::run

@@ -1,28 +1,11 @@
 #pragma once
 
-#include <chrono>
-
 #include "pipelines/run/fleet.hpp"
 
 namespace sluice::run {
 
-/// Tells systemd how the service is, and feeds its watchdog. A call blocks if systemd does not read.
-class SystemdNotifier {
- public:
-  /// Whether systemd started this process and listens to it.
-  static bool is_wanted();
-
-  SystemdNotifier();
-
-  /// Call it several times a second.
-  void report(const Health& health, bool stopping);
-
- private:
-  using Clock = std::chrono::steady_clock;
-
-  std::chrono::microseconds watchdog_{};  ///< 0 if there is none
-  Clock::time_point next_feed_;
-  std::string state_;
-};
+/// If systemd started this process, keeps telling it the service's `health`, and feeds its watchdog. That
+/// has a thread of its own, since a call blocks if systemd does not read.
+void start_notifying_systemd(std::function<Health()> health);
 
 }  // namespace sluice::run

@@ -7,12 +7,6 @@ namespace {
 
 using namespace record_json;
 
-std::string timestamp(std::chrono::system_clock::time_point time) {
-  const auto seconds = std::chrono::floor<std::chrono::seconds>(time);
-  return fmt::format("{:%FT%T}.{:03}Z", fmt::gmtime(std::chrono::system_clock::to_time_t(seconds)),
-                     std::chrono::floor<std::chrono::milliseconds>(time - seconds).count());
-}
-
 /// `,"key":{...}` with an entry for each item, or nothing if there is none.
 template <class List, class Show>
 std::string optional_table(std::string_view key, const List& list, Show entry) {
@@ -97,11 +91,17 @@ std::string audio_event_json(const AudioEvent& event) {
 
 std::string line_start(const Record& record) {
   return fmt::format(R"({{"version":1,"stream":{},"frame":{},"pts":{},"utc":"{}",)", quote(record.stream),
-                     record.frame, record.pts ? number(*record.pts, 6) : "null", timestamp(record.utc)) +
-         (record.captured ? fmt::format(R"("captured":"{}",)", timestamp(*record.captured)) : "");
+                     record.frame, record.pts ? number(*record.pts, 6) : "null", utc_text(record.utc)) +
+         (record.captured ? fmt::format(R"("captured":"{}",)", utc_text(*record.captured)) : "");
 }
 
 }  // namespace
+
+std::string utc_text(std::chrono::system_clock::time_point time) {
+  const auto seconds = std::chrono::floor<std::chrono::seconds>(time);
+  return fmt::format("{:%FT%T}.{:03}Z", fmt::gmtime(std::chrono::system_clock::to_time_t(seconds)),
+                     std::chrono::floor<std::chrono::milliseconds>(time - seconds).count());
+}
 
 std::string to_json_line(const Record& record, const AudioWindow& window) {
   const auto score = [](const Guess& guess) {

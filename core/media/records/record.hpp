@@ -22,6 +22,9 @@ struct Record {
   std::optional<std::chrono::system_clock::time_point> captured;
 };
 
+/// As records give a time: "2024-05-01T12:00:00.250Z".
+std::string utc_text(std::chrono::system_clock::time_point time);
+
 /// One line of JSON, with its newline. Invalid UTF-8 becomes U+FFFD, and NaN or infinity becomes null.
 std::string to_json_line(const Record& record, const FrameResults& results);
 /// The same for a window, which has no width or height.

@@ -3,8 +3,7 @@
 #include <getopt.h>
 #include <unistd.h>
 
-#include <charconv>
-
+#include "core/base/parse.hpp"
 #include "devices/usb/daemon/functionfs.hpp"
 #include "devices/usb/release.h"
 #include "devices/usb/server.hpp"
@@ -58,12 +57,10 @@ int run(int count, char** words) {
                                                    kProtocolVersion, kProgramFormat));
       return 0;
     }
-    const std::string_view text = optarg;
-    uint64_t mebibytes = 0;
-    if (std::from_chars(text.begin(), text.end(), mebibytes).ptr != text.end() || mebibytes == 0 ||
-        mebibytes > installed >> 20U)
+    const uint64_t mebibytes = parse_number<uint64_t>(optarg).value_or(0);
+    if (mebibytes == 0 || mebibytes > installed >> 20U)
       return wrong_usage(
-          fmt::format("--memory is '{}': give 1 to {}, the board's MiB", text, installed >> 20U));
+          fmt::format("--memory is '{}': give 1 to {}, the board's MiB", optarg, installed >> 20U));
     memory_bytes = mebibytes << 20U;
   }
   if (optind + 1 != count) return wrong_usage("give one folder");

@@ -66,16 +66,8 @@ int try_to_write(const std::string& name, Archive::File& file, const std::vector
 
 }  // namespace
 
-Archive::Archive(std::string folder) : folder_(std::move(folder)), writer_(&Archive::work, this) {}
-
-Archive::~Archive() {
-  {
-    const std::scoped_lock lock(mutex_);
-    closing_ = true;
-  }
-  changed_.notify_all();
-  writer_.join();
-}
+Archive::Archive(std::string folder)
+    : folder_(std::move(folder)), writer_(std::bind_front(&Archive::work, this)) {}
 
 std::string Archive::file_name(const std::string& text) {
   constexpr size_t kLongest = 150;
@@ -182,11 +174,12 @@ Archive::Counts Archive::counts() const {
 }
 
 /// Clips come first, so that a burst of snapshots, which are slow to draw, does not keep them from the disk.
-void Archive::work() {
+void Archive::work(const std::stop_token& stop) {
   std::unique_lock lock(mutex_);
   const auto busy = [&] { return !writes_.operations.empty() || !saves_.operations.empty(); };
-  while (busy() || !closing_) {
-    if (quota_ > 0 && Clock::now() >= next_tidy_) {
+  const auto tidy_is_due = [&] { return quota_ > 0 && Clock::now() >= next_tidy_; };
+  while (busy() || !stop.stop_requested()) {
+    if (tidy_is_due()) {
       lock.unlock();
       tidy();
       lock.lock();
@@ -194,7 +187,7 @@ void Archive::work() {
     for (size_t left = writes_.operations.size(); left > 0; --left) run_first(writes_, lock);
     if (!saves_.operations.empty()) run_first(saves_, lock);
     changed_.notify_all();
-    if (!busy() && !closing_) changed_.wait_for(lock, kTidyPeriod);
+    changed_.wait_for(lock, stop, kTidyPeriod, [&] { return busy() || tidy_is_due(); });
   }
 }
 

@@ -31,10 +31,8 @@ class Archive {
   /// A recording that is being written.
   struct File;
 
-  /// Does not touch the disk.
+  /// Does not touch the disk. The destructor writes what is waiting.
   explicit Archive(std::string folder);
-  /// Writes what is waiting.
-  ~Archive();
 
   /// Any text as one harmless part of a path. Different texts give different names.
   static std::string file_name(const std::string& text);
@@ -84,7 +82,7 @@ class Archive {
   void enqueue(Queue& queue, Operation operation);
 
   // On the writer's thread, which never touches the disk while it holds the mutex.
-  void work();
+  void work(const std::stop_token& stop);
   void run_first(Queue& queue, std::unique_lock<std::mutex>& lock);
   void store(File& file, const std::vector<Piece>& pieces);
   void complete(File& file);
@@ -102,10 +100,9 @@ class Archive {
   std::once_flag taken_over_;
 
   mutable std::mutex mutex_;
-  std::condition_variable changed_;
+  std::condition_variable_any changed_;
   Queue writes_;
   Queue saves_;
-  bool closing_ = false;
   bool losing_ = false;
   uint64_t quota_ = 0;
   /// The disk's free bytes and the recordings' own, which writing and deleting them leaves the same.
@@ -119,7 +116,7 @@ class Archive {
   Clock::time_point next_retry_;
   bool warned_of_undeletable_ = false;
   bool warned_of_disk_ = false;
-  std::thread writer_;
+  std::jthread writer_;
 };
 
 }  // namespace sluice::run

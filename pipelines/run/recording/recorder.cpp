@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "core/base/error.hpp"
-#include "pipelines/run/status.hpp"
+#include "core/media/records/record.hpp"
 
 namespace sluice::run {
 namespace {
@@ -191,7 +191,9 @@ void Recorder::write(Group& group, size_t first, const std::string& utc) {
        clip_->bytes() > archive_->file_limit()))
     clip_.reset();
   if (!clip_) {
-    clip_.emplace(*archive_, next_path(utc.empty() ? utc_now() : utc, type_, "mkv"), key);
+    clip_.emplace(*archive_,
+                  next_path(utc.empty() ? utc_text(std::chrono::system_clock::now()) : utc, type_, "mkv"),
+                  key);
     first = 0;
   }
   for (size_t index = first; index < group.packets.size() && group.packets[index].needed <= until_; ++index)

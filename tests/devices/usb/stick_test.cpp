@@ -25,7 +25,7 @@ using testing::StartsWith;
 using Pieces = std::vector<std::string>;
 
 /// No limit that a starved machine could pass.
-constexpr Patience kPatient{1h, 1h, 1h, 0s};
+constexpr Timeouts kPatient{1h, 1h, 1h, 0s};
 
 /// What `action` fails with.
 std::string error_of(const std::function<void()>& action) {
