@@ -19,6 +19,9 @@ namespace fs = std::filesystem;
 constexpr uint64_t kMaxSavedBytes = uint64_t{8} << 30U;
 /// A model under this size is parsed in about a millisecond, and costs little to hold.
 constexpr uint64_t kLargeBytes = 1 << 20;
+/// A model with a file for each tensor would use up the descriptors, so it is held in memory as a small one
+/// is.
+constexpr size_t kMaxOpenFiles = 16;
 constexpr std::string_view kFactsFolder = "facts";
 constexpr size_t kMaxFactsFiles = 1024;
 
@@ -58,7 +61,8 @@ ModelFile::ModelFile(std::string path) : path_(std::move(path)) {
   if (open_unchanged(key)) return;
   files_.clear();
   facts_ = {};
-  if (with_cause(Cause::bad_model, [&] { return read_afresh(); }) < kLargeBytes) return;
+  const uint64_t size = with_cause(Cause::bad_model, [&] { return read_afresh(); });
+  if (size < kLargeBytes || facts_.files.size() > kMaxOpenFiles) return;
   open_files();
   remember(key, to_bytes(facts_));
 }

@@ -176,7 +176,12 @@ std::optional<Task> parse_task(const std::string& name) {
 
 class FrameModel {
  public:
-  explicit FrameModel(const InferenceOptions& options) : FrameModel(options, open_device(options.device)) {}
+  explicit FrameModel(const InferenceOptions& options)
+      : device_(open_device(options.device)),
+        model_(options, parse_task(options.task), device_),
+        tolerance_(options.change_tolerance) {
+    for (const std::string& warning : model_.warnings) fmt::print(stderr, "sluice: {}\n", warning);
+  }
 
   [[nodiscard]] const Analyser& analyser() const { return *model_.analyser; }
   Call<v1::Results> awaited(const v1::Frame& frame) { return call(frame, awaited_); }
@@ -189,13 +194,6 @@ class FrameModel {
     std::shared_ptr<ChangeWatch> watch;
     std::atomic<int64_t> size = 0;  ///< of its last frame
   };
-
-  FrameModel(const InferenceOptions& options, const std::shared_ptr<Device>& device)
-      : model_(options, parse_task(options.task), device),
-        tolerance_(options.change_tolerance),
-        runner_(std::make_shared<ModelRunner>(*device, model_.workload)) {
-    for (const std::string& warning : model_.warnings) fmt::print(stderr, "sluice: {}\n", warning);
-  }
 
   Call<v1::Results> call(const v1::Frame& frame, Video& video) {
     const auto warning = video.watch ? disagreement_in(video.watch->statistics(), tolerance_) : std::nullopt;
@@ -216,9 +214,10 @@ class FrameModel {
             }};
   }
 
+  std::shared_ptr<Device> device_;
   VideoModel model_;
   std::string tolerance_;
-  std::shared_ptr<ModelRunner> runner_;
+  std::shared_ptr<ModelRunner> runner_ = std::make_shared<ModelRunner>(*device_, model_.workload);
   Video awaited_{model_.new_watch()};
   Video queued_{model_.new_watch()};
   std::atomic<bool> warned_ = false;

@@ -8,7 +8,6 @@
 #include "core/media/descriptions/catalogue.hpp"
 #include "core/media/video/describe.hpp"
 #include "core/media/video/line_widths.hpp"
-#include "core/media/video/recipe/recipe.hpp"
 
 namespace sluice {
 namespace {
@@ -75,6 +74,12 @@ Recipe recipe_for(const Model& model, const Reading& reading, Compiler& compiler
   return find_recipe(outline, reading);
 }
 
+Reading with_weak_detections(Reading reading, float threshold) {
+  reading.faint_below = threshold;
+  reading.threshold = std::min(threshold, ToleranceMap::kLeastScore);
+  return reading;
+}
+
 /// Compiling may settle a size that importing left open.
 bool are_as_described(const Types& compiled, const Types& described) {
   const auto same_size = [](int64_t size, int64_t expected) {
@@ -114,148 +119,119 @@ DescribedModel describe_model(const Model& model, const std::string& description
           std::move(recipe.assumptions), false, std::move(recipe.warnings)};
 }
 
-struct Analyser::State {
-  Recipe recipe;
-  bool makes_alpha = false;
-  std::shared_ptr<const Executable> executable;
-  std::shared_ptr<const Executable> batched;
-  std::shared_ptr<const Executable> change_aware;
-  std::optional<Recipe> survey;             // of a detector
-  std::shared_ptr<LineWidths> line_widths;  // of a text reader whose width is open
-
-  /// A file may leave its width open and then hard-code one, so the model is tried.
-  [[nodiscard]] bool reads_wider_lines(const Model& model) const {
-    const std::vector<Declared>& inputs = model.signature().inputs;
-    if (recipe.input.resize != Resize::fit_height || inputs.size() != 1 || !open_sides(inputs).width ||
-        !std::ranges::all_of(recipe.heads, &Head::takes_any_width))
-      return false;
-    PictureInput wider = recipe.input;
-    wider.frames.sample.width *= 2;
-    const auto differs_in_steps = [](const Type& wide, const Type& usual) {
-      return wide.rank() == usual.rank() && wide.rank() >= 3 && wide.is_static() &&
-             wide.shape[0] == usual.shape[0] && wide.shape.back() == usual.shape.back();
-    };
-    try {
-      return std::ranges::equal(infer_outputs(model, wider.specialisation(wider.batch())),
-                                recipe.output_types, differs_in_steps);
-    } catch (const Error&) {
-      return false;
-    }
-  }
-
-  void prepare_for_changes(const Model& model, const AnalyserOptions& options, Compiler& compiler) {
-    if (recipe.input.batch() != 1 || line_widths) return;
-    change_aware = model.compile(recipe.input.specialisation(1), options.change_aware, options.compile);
-    if (recipe.task != Task::detect) return;
-    Reading reading = options.reading;
-    reading.faint_below = recipe.heads.front()->least_confidence();
-    reading.threshold = std::min(reading.faint_below, ToleranceMap::kLeastScore);
-    survey = recipe_for(model, reading, compiler);
-  }
-
-  [[nodiscard]] Sampling plan(const Frame& frame, Rect region) const {
-    const PictureInput& input = recipe.input;
-    return fit_region(frame, region, input.resize, input.width(), input.height(), input.crop_share);
-  }
-
-  /// Whether the last picture of a batch gives what it gives alone.
-  [[nodiscard]] bool keeps_pictures_apart(const Executable& candidate) const {
-    std::vector<std::vector<uint8_t>> pixels(static_cast<size_t>(candidate.frame_capacity()));
-    std::vector<Sampling> pictures;
-    for (auto& memory : pixels) {
-      const Frame frame = test_card(static_cast<int>(pictures.size()), memory);
-      pictures.push_back(plan(frame, {0, 0, frame.width, frame.height}));
-    }
-    const auto one = executable->create_request();
-    const auto many = candidate.create_request();
-    return std::ranges::equal(one->run({}, std::span(pictures).last(1)), many->run({}, pictures),
-                              [&](const Tensor& alone, const Tensor& together) {
-                                return are_alike(alone.row(0), together.row(std::ssize(pictures) - 1));
-                              });
-  }
-
-  /// What a file declares is no guide: many fix a batch of 1 and take any, and many leave it open and then
-  /// hard-code 1 in a reshape. So the model is tried. Null if it fails.
-  [[nodiscard]] std::shared_ptr<const Executable> try_batch(const Model& model,
-                                                            const AnalyserOptions& options) const {
-    Types expected = recipe.output_types;
-    for (Type& type : expected) {
-      if (type.rank() == 0 || type.shape[0] != recipe.input.batch()) return nullptr;
-      type.shape[0] = options.batch_size;
-    }
-    // A device off the host pays for each launch, so there the compiler first tries to widen the model
-    // itself.
-    if (executable->device()->fallback_device() && recipe.input.batch() == 1) {
-      Specialisation widened = recipe.input.specialisation(1);
-      widened.widening = options.batch_size;
-      try {
-        auto candidate = model.compile(widened, executable->device(), options.compile);
-        if (are_as_described(candidate->output_types(), expected)) return candidate;
-      } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the model itself may still take a batch
-      }
-    }
-    const Specialisation inputs = recipe.input.specialisation(options.batch_size);
-    try {
-      if (infer_outputs(model, inputs) != expected) return nullptr;
-    } catch (const Error&) {
-      return nullptr;
-    }
-    auto candidate = model.compile(inputs, executable->device(), options.compile);
-    const bool works =
-        are_as_described(candidate->output_types(), expected) && keeps_pictures_apart(*candidate);
-    return works ? candidate : nullptr;
-  }
-};
-
-Analyser::Analyser(const AnalyserOptions& options, const std::shared_ptr<Device>& device)
-    : state_(std::make_unique<State>()) {
-  const Model model(resolve_model(options.model));
-  Compiler compiler(model, device, options.compile);
-  Recipe& recipe = state_->recipe = recipe_for(model, options.reading, compiler);
-  for (const std::string& warning : model.signature().warnings)
-    recipe.warnings.push_back(fmt::format("{}: {}", model.path(), warning));
-  state_->makes_alpha = !options.reading.opaque.empty();
-  state_->executable = compiler.compile(recipe.input);
-  // The heads read the outputs unchecked.
-  require(are_as_described(state_->executable->output_types(), recipe.output_types), Cause::bad_model,
-          "{}: the compiled model's outputs are not of the types that were described", model.path());
-  if (state_->reads_wider_lines(model)) {
-    state_->line_widths = LineWidths::of(state_->executable, model, recipe.input, options.compile);
-    recipe.assumptions.push_back(
-        fmt::format("longer lines run at up to {} pixels wide", state_->line_widths->widest()));
-  }
-  if (options.change_aware) state_->prepare_for_changes(model, options, compiler);
-  if (options.batch_size <= 1 || state_->change_aware) return;
-  state_->batched =
-      options.batch_size == recipe.input.batch() ? state_->executable : state_->try_batch(model, options);
-  if (!state_->batched) {
-    recipe.assumptions.push_back(fmt::format("the model cannot take a batch of {}, so it takes {} at a time",
-                                             options.batch_size, recipe.input.batch()));
+/// A file may leave its width open and then hard-code one, so the model is tried.
+bool Analyser::reads_wider_lines(const Model& model) const {
+  const std::vector<Declared>& inputs = model.signature().inputs;
+  if (recipe_.input.resize != Resize::fit_height || inputs.size() != 1 || !open_sides(inputs).width ||
+      !std::ranges::all_of(recipe_.heads, &Head::takes_any_width))
+    return false;
+  PictureInput wider = recipe_.input;
+  wider.frames.sample.width *= 2;
+  const auto differs_in_steps = [](const Type& wide, const Type& usual) {
+    return wide.rank() == usual.rank() && wide.rank() >= 3 && wide.is_static() &&
+           wide.shape[0] == usual.shape[0] && wide.shape.back() == usual.shape.back();
+  };
+  try {
+    return std::ranges::equal(infer_outputs(model, wider.specialisation(wider.batch())), recipe_.output_types,
+                              differs_in_steps);
+  } catch (const Error&) {
+    return false;
   }
 }
 
-Analyser::~Analyser() = default;
+Sampling Analyser::fit(const Frame& frame, Rect region) const {
+  const PictureInput& input = recipe_.input;
+  return fit_region(frame, region, input.resize, input.width(), input.height(), input.crop_share);
+}
 
-const std::shared_ptr<const Executable>& Analyser::executable() const { return state_->executable; }
+/// Whether the last picture of a batch gives what it gives alone.
+bool Analyser::keeps_pictures_apart(const Executable& candidate) const {
+  std::vector<std::vector<uint8_t>> pixels(static_cast<size_t>(candidate.frame_capacity()));
+  std::vector<Sampling> pictures;
+  for (auto& memory : pixels) {
+    const Frame frame = test_card(static_cast<int>(pictures.size()), memory);
+    pictures.push_back(fit(frame, {0, 0, frame.width, frame.height}));
+  }
+  const auto one = executable_->create_request();
+  const auto many = candidate.create_request();
+  return std::ranges::equal(one->run({}, std::span(pictures).last(1)), many->run({}, pictures),
+                            [&](const Tensor& alone, const Tensor& together) {
+                              return are_alike(alone.row(0), together.row(std::ssize(pictures) - 1));
+                            });
+}
 
-const std::shared_ptr<const Executable>& Analyser::batched() const { return state_->batched; }
+/// What a file declares is no guide: many fix a batch of 1 and take any, and many leave it open and then
+/// hard-code 1 in a reshape. So the model is tried. Null if it fails.
+std::shared_ptr<const Executable> Analyser::try_batch(const Model& model,
+                                                      const AnalyserOptions& options) const {
+  Types expected = recipe_.output_types;
+  for (Type& type : expected) {
+    if (type.rank() == 0 || type.shape[0] != recipe_.input.batch()) return nullptr;
+    type.shape[0] = options.batch_size;
+  }
+  // A device off the host pays for each launch, so there the compiler first tries to widen the model
+  // itself.
+  if (executable_->device()->fallback_device() && recipe_.input.batch() == 1) {
+    Specialisation widened = recipe_.input.specialisation(1);
+    widened.widening = options.batch_size;
+    try {
+      auto candidate = model.compile(widened, executable_->device(), options.compile);
+      if (are_as_described(candidate->output_types(), expected)) return candidate;
+    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the model itself may still take a batch
+    }
+  }
+  const Specialisation inputs = recipe_.input.specialisation(options.batch_size);
+  try {
+    if (infer_outputs(model, inputs) != expected) return nullptr;
+  } catch (const Error&) {
+    return nullptr;
+  }
+  auto candidate = model.compile(inputs, executable_->device(), options.compile);
+  const bool works =
+      are_as_described(candidate->output_types(), expected) && keeps_pictures_apart(*candidate);
+  return works ? candidate : nullptr;
+}
+
+Analyser::Analyser(const AnalyserOptions& options, const std::shared_ptr<Device>& device)
+    : makes_alpha_(!options.reading.opaque.empty()) {
+  const Model model(resolve_model(options.model));
+  Compiler compiler(model, device, options.compile);
+  recipe_ = recipe_for(model, options.reading, compiler);
+  for (const std::string& warning : model.signature().warnings)
+    recipe_.warnings.push_back(fmt::format("{}: {}", model.path(), warning));
+  executable_ = compiler.compile(recipe_.input);
+  // The heads read the outputs unchecked.
+  require(are_as_described(executable_->output_types(), recipe_.output_types), Cause::bad_model,
+          "{}: the compiled model's outputs are not of the types that were described", model.path());
+  if (reads_wider_lines(model)) {
+    line_widths_ = LineWidths::of(executable_, model, recipe_.input, options.compile);
+    recipe_.assumptions.push_back(
+        fmt::format("longer lines run at up to {} pixels wide", line_widths_->widest()));
+  }
+  if (options.change_aware && recipe_.input.batch() == 1 && !line_widths_)
+    change_aware_ = model.compile(recipe_.input.specialisation(1), options.change_aware, options.compile);
+  if (change_aware_ && detects())
+    survey_ = recipe_for(model, with_weak_detections(options.reading, threshold()), compiler);
+  if (options.batch_size <= 1 || change_aware_) return;
+  batched_ = options.batch_size == recipe_.input.batch() ? executable_ : try_batch(model, options);
+  if (!batched_) {
+    recipe_.assumptions.push_back(fmt::format("the model cannot take a batch of {}, so it takes {} at a time",
+                                              options.batch_size, recipe_.input.batch()));
+  }
+}
 
 Workload Analyser::workload(std::chrono::nanoseconds batch_timeout) const {
-  if (!state_->batched) return {Engine::of(state_->executable)};
-  return {Engine::of(state_->executable), Engine::of(state_->batched), batch_timeout};
+  if (!batched_) return {Engine::of(executable_)};
+  return {Engine::of(executable_), Engine::of(batched_), batch_timeout};
 }
 
 Engine Analyser::engine_for(const Sampling& picture) const {
-  return state_->line_widths ? state_->line_widths->engine_for(picture) : Engine::of(state_->executable);
+  return line_widths_ ? line_widths_->engine_for(picture) : Engine::of(executable_);
 }
-
-const std::shared_ptr<const Executable>& Analyser::change_aware() const { return state_->change_aware; }
-
-bool Analyser::detects() const { return state_->recipe.task == Task::detect; }
 
 SharedList<ClassName> Analyser::classes() const {
   std::vector<ClassName> all;
-  for (const auto& head : state_->recipe.heads) {
+  for (const auto& head : recipe_.heads) {
     const SharedList<ClassName> given = head->classes();
     if (!given) return nullptr;
     all.insert(all.end(), given->begin(), given->end());
@@ -263,27 +239,18 @@ SharedList<ClassName> Analyser::classes() const {
   return share(std::move(all));
 }
 
-float Analyser::threshold() const { return state_->recipe.heads.front()->least_confidence(); }
-
-int Analyser::width() const { return state_->recipe.input.width(); }
-
-int Analyser::height() const { return state_->recipe.input.height(); }
-
-bool Analyser::makes_alpha() const { return state_->makes_alpha; }
-
 Sampling Analyser::plan(const Frame& frame, Rect region) const {
-  if (!state_->line_widths) return state_->plan(frame, region);
-  const Sampling line =
-      fit_region(frame, region, Resize::fit_height, state_->line_widths->widest(), height());
-  return line.source.width > 0 && line.source.height > 0 ? line : state_->plan(frame, region);
+  if (!line_widths_) return fit(frame, region);
+  const Sampling line = fit_region(frame, region, Resize::fit_height, line_widths_->widest(), height());
+  return line.source.width > 0 && line.source.height > 0 ? line : fit(frame, region);
 }
 
 Findings Analyser::decode(Tensors outputs, int index, const Sampling& sampling) const {
-  return state_->recipe.decode(outputs, index, sampling);
+  return recipe_.decode(outputs, index, sampling);
 }
 
 Findings Analyser::survey(Tensors outputs, const Sampling& sampling) const {
-  return (state_->survey ? *state_->survey : state_->recipe).decode(outputs, 0, sampling);
+  return (survey_ ? *survey_ : recipe_).decode(outputs, 0, sampling);
 }
 
 Findings Analyser::sift(Findings surveyed) const {
@@ -292,9 +259,5 @@ Findings Analyser::sift(Findings surveyed) const {
   std::erase_if(surveyed.objects, [&](const Object& object) { return object.confidence < least; });
   return surveyed;
 }
-
-const std::vector<std::string>& Analyser::assumptions() const { return state_->recipe.assumptions; }
-
-const std::vector<std::string>& Analyser::warnings() const { return state_->recipe.warnings; }
 
 }  // namespace sluice

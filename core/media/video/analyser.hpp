@@ -2,15 +2,20 @@
 
 #include <chrono>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "core/frame/frame.hpp"
 #include "core/media/results/findings.hpp"
+#include "core/media/video/recipe/recipe.hpp"
 #include "core/runtime/executable.hpp"
 #include "core/runtime/scheduler.hpp"
 
 namespace sluice {
+
+class LineWidths;
+class Model;
 
 struct AnalyserOptions {
   std::string model;  ///< a file, or a name from the catalogue
@@ -26,12 +31,9 @@ class Analyser {
  public:
   /// Loads, describes and compiles the model, or fails.
   Analyser(const AnalyserOptions& options, const std::shared_ptr<Device>& device);
-  ~Analyser();
 
   /// Takes `frame_capacity()` frames a run, usually 1, and no other input.
-  [[nodiscard]] const std::shared_ptr<const Executable>& executable() const;
-  /// Takes `batch_size` frames a run; null if that is 1 or the model cannot batch, so callers loop.
-  [[nodiscard]] const std::shared_ptr<const Executable>& batched() const;
+  [[nodiscard]] const std::shared_ptr<const Executable>& executable() const { return executable_; }
 
   /// What a stream runs.
   [[nodiscard]] Workload workload(std::chrono::nanoseconds batch_timeout) const;
@@ -40,18 +42,18 @@ class Analyser {
 
   /// For the device `change_aware`; null if there is none, or if the model takes several frames a run or
   /// pictures of several widths.
-  [[nodiscard]] const std::shared_ptr<const Executable>& change_aware() const;
+  [[nodiscard]] const std::shared_ptr<const Executable>& change_aware() const { return change_aware_; }
 
-  [[nodiscard]] bool detects() const;
+  [[nodiscard]] bool detects() const { return recipe_.task == Task::detect; }
   /// The classes of the objects and masks that it can find; null if they are not known.
   [[nodiscard]] SharedList<ClassName> classes() const;
   /// The least confidence of the objects that it finds.
-  [[nodiscard]] float threshold() const;
+  [[nodiscard]] float threshold() const { return recipe_.heads.front()->least_confidence(); }
   /// The size of the model's input.
-  [[nodiscard]] int width() const;
-  [[nodiscard]] int height() const;
+  [[nodiscard]] int width() const { return recipe_.input.width(); }
+  [[nodiscard]] int height() const { return recipe_.input.height(); }
   /// Whether its findings include an alpha mask.
-  [[nodiscard]] bool makes_alpha() const;
+  [[nodiscard]] bool makes_alpha() const { return makes_alpha_; }
 
   /// How to show the model a region of a frame. The region is clipped to the frame and may end up empty.
   [[nodiscard]] Sampling plan(const Frame& frame, Rect region) const;
@@ -64,13 +66,24 @@ class Analyser {
   [[nodiscard]] Findings sift(Findings surveyed) const;
 
   /// Sentences that say where the description came from and what was assumed.
-  [[nodiscard]] const std::vector<std::string>& assumptions() const;
+  [[nodiscard]] const std::vector<std::string>& assumptions() const { return recipe_.assumptions; }
   /// Why its results may be wrong. Each must reach the user as a warning.
-  [[nodiscard]] const std::vector<std::string>& warnings() const;
+  [[nodiscard]] const std::vector<std::string>& warnings() const { return recipe_.warnings; }
 
  private:
-  struct State;
-  std::unique_ptr<State> state_;
+  [[nodiscard]] Sampling fit(const Frame& frame, Rect region) const;
+  [[nodiscard]] bool reads_wider_lines(const Model& model) const;
+  [[nodiscard]] bool keeps_pictures_apart(const Executable& candidate) const;
+  [[nodiscard]] std::shared_ptr<const Executable> try_batch(const Model& model,
+                                                            const AnalyserOptions& options) const;
+
+  Recipe recipe_;
+  bool makes_alpha_;
+  std::shared_ptr<const Executable> executable_;
+  std::shared_ptr<const Executable> batched_;  ///< null if `batch_size` is 1 or the model cannot batch
+  std::shared_ptr<const Executable> change_aware_;
+  std::optional<Recipe> survey_;             ///< of a detector
+  std::shared_ptr<LineWidths> line_widths_;  ///< of a text reader whose width is open
 };
 
 }  // namespace sluice

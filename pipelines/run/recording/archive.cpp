@@ -84,12 +84,9 @@ void Archive::set_quota(uint64_t bytes) {
 }
 
 void Archive::take_over() {
-  const std::vector<FoundFile> files = recover_folder(folder_);
+  Catalogue found = recover_folder(folder_);
   const std::scoped_lock lock(mutex_);
-  for (const auto& [path, size] : files) {
-    catalogue_.resize(path, size);
-    catalogue_.close(path);
-  }
+  catalogue_ = std::move(found);
 }
 
 void Archive::save(std::string path, size_t weight, std::function<std::string()> make) {
@@ -244,8 +241,7 @@ void Archive::complete(File& file) {
     return;
   }
   const std::scoped_lock lock(mutex_);
-  catalogue_.resize(file.path, file.size);
-  catalogue_.close(file.path);
+  catalogue_.close(file.path, file.size);
   if (file.failed) return;
   ++saved_;
   losing_ = false;

@@ -37,7 +37,8 @@ class Archive {
   /// Any text as one harmless part of a path. Different texts give different names.
   static std::string file_name(const std::string& text);
 
-  /// The first call takes over the recordings that are there. Until `bytes` is over 0, none is deleted.
+  /// Call it before any recording: the first call takes over those that are there. Until `bytes` is over 0,
+  /// none is deleted.
   void set_quota(uint64_t bytes);
 
   /// Saves a file whole or not at all. `make` gives its contents, and holds about `weight` bytes until then.

@@ -15,7 +15,10 @@ void Catalogue::resize(const std::string& path, uint64_t size) {
   cameras_[folder_of(path)].bytes += growth;
 }
 
-void Catalogue::close(const std::string& path) { cameras_[folder_of(path)].closed.push_back(path); }
+void Catalogue::close(const std::string& path, uint64_t size) {
+  resize(path, size);
+  cameras_[folder_of(path)].closed.push_back(path);
+}
 
 void Catalogue::take_oldest(const std::string& path) {
   const auto camera = cameras_.find(folder_of(path));

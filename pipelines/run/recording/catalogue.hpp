@@ -16,7 +16,7 @@ class Catalogue {
   /// Adds a file that is being written, or changes its size.
   void resize(const std::string& path, uint64_t size);
   /// It is complete, and may be deleted after those of its camera that were closed before it.
-  void close(const std::string& path);
+  void close(const std::string& path, uint64_t size);
   /// Both take a path that `next_to_delete` gave.
   void erase(const std::string& path);
   void set_undeletable(const std::string& path);

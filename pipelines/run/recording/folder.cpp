@@ -23,8 +23,9 @@ void hide_from_others(const fs::path& path) {
     fs::permissions(path, fs::perms::others_all, fs::perm_options::remove, ignored);
 }
 
-/// By the time in the name, which survives a copy, and then by the time of the last write.
-using Found = std::multimap<std::pair<std::string, fs::file_time_type>, FoundFile>;
+/// Paths in the folder, with their sizes. By the time in the name, which survives a copy, and then by the
+/// time of the last write.
+using Found = std::multimap<std::pair<std::string, fs::file_time_type>, std::pair<std::string, uint64_t>>;
 
 void scan(const fs::path& root, const fs::path& folder, Found& found) {
   const size_t found_before = found.size();
@@ -46,19 +47,19 @@ void scan(const fs::path& root, const fs::path& folder, Found& found) {
     }
     hide_from_others(entry->path());
     found.emplace(std::pair(name.substr(0, name.find("Z-")), entry->last_write_time(unreadable)),
-                  FoundFile{entry->path().lexically_relative(root), size});
+                  std::pair(entry->path().lexically_relative(root).string(), size));
   }
   if (found.size() > found_before) hide_from_others(folder);
 }
 
 }  // namespace
 
-std::vector<FoundFile> recover_folder(const std::string& folder) {
+Catalogue recover_folder(const std::string& folder) {
   Found found;
   scan(folder, folder, found);
-  std::vector<FoundFile> files;
-  for (auto& [age, file] : found) files.push_back(std::move(file));
-  return files;
+  Catalogue catalogue;
+  for (const auto& [age, file] : found) catalogue.close(file.first, file.second);
+  return catalogue;
 }
 
 }  // namespace sluice::run

@@ -94,6 +94,14 @@ def test_processes_map_the_same_pages_even_from_a_cold_start(sluice_path, model,
         assert len(expected) == 2 and mapped(cold) == mapped(other) == expected
 
 
+def test_a_model_may_have_more_files_than_the_process_has_descriptors(infer, tmp_path):
+    options = {"save_as_external_data": True, "all_tensors_to_one_file": False}
+    model = wide_model(tmp_path / "scattered.onnx", layers=80, channels=64, **options)
+    assert len(list(tmp_path.glob("w*"))) > 64
+    outputs = infer(model, INPUTS, "--device", "cpu", prefix=("prlimit", "--nofile=64"))
+    assert_close(outputs, run_onnxruntime(model, INPUTS))
+
+
 @pytest.mark.parametrize("form", ["one file", "external data", "saved"])
 def test_a_warm_start_makes_no_copy(sluice, tmp_path, form):
     def peak_bytes(model):
