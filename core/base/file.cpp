@@ -31,17 +31,19 @@ std::string environment(const char* name) {
 }  // namespace
 
 InputFile::InputFile(std::string path, uint64_t limit) : path_(std::move(path)) {
-  // Without O_NONBLOCK, opening a named pipe would wait for a writer.
-  const int opened = open(path_.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+  // Opening a named pipe would wait for a writer. O_NONBLOCK is no cure, since it also refuses a file on
+  // which a file server holds a lease.
+  struct stat status {};
+  if (stat(path_.c_str(), &status) != 0) fail_on_file(Cause::cannot_read, path_, errno);
+  if (!S_ISREG(status.st_mode))
+    fail_on_file(Cause::cannot_read, path_, S_ISDIR(status.st_mode) ? EISDIR : ENOTSUP);
+  const int opened = open(path_.c_str(), O_RDONLY | O_CLOEXEC);
   if (opened < 0) fail_on_file(Cause::cannot_read, path_, errno);
   descriptor_.reset(new int(opened), [](const int* descriptor) {
     close(*descriptor);
     delete descriptor;
   });
-  struct stat status {};
   if (fstat(opened, &status) != 0) fail_on_file(Cause::cannot_read, path_, errno);
-  if (!S_ISREG(status.st_mode))
-    fail_on_file(Cause::cannot_read, path_, S_ISDIR(status.st_mode) ? EISDIR : ENOTSUP);
   size_ = status.st_size;
   require(size_ <= limit, Cause::cannot_read, "{} has {} bytes; the limit is {}", path_, size_, limit);
 }

@@ -96,9 +96,9 @@ def test_processes_map_the_same_pages_even_from_a_cold_start(sluice_path, model,
 
 def test_a_model_may_have_more_files_than_the_process_has_descriptors(infer, tmp_path):
     options = {"save_as_external_data": True, "all_tensors_to_one_file": False}
-    model = wide_model(tmp_path / "scattered.onnx", layers=80, channels=64, **options)
-    assert len(list(tmp_path.glob("w*"))) > 64
-    outputs = infer(model, INPUTS, "--device", "cpu", prefix=("prlimit", "--nofile=64"))
+    model = wide_model(tmp_path / "scattered.onnx", layers=40, channels=96, **options)
+    assert len(list(tmp_path.glob("w*"))) > 32
+    outputs = infer(model, INPUTS, "--device", "cpu", prefix=("prlimit", "--nofile=32"))
     assert_close(outputs, run_onnxruntime(model, INPUTS))
 
 
