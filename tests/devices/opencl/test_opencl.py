@@ -83,8 +83,8 @@ def test_no_kernel_uses_a_reserved_word():
         r"|generic|pipe|uniform|private|read_only|write_only|read_write|vec_step)\b"
     )
     folder = ROOT / "devices/opencl"
-    kernels = [re.sub("//.*", "", path.read_text()) for path in folder.glob("cl/*.cl")]
-    generated = [text for path in folder.glob("*.cpp") for text in re.findall('".*"', path.read_text())]
+    kernels = [re.sub("//.*", "", path.read_text()) for path in folder.rglob("*.cl")]
+    generated = [text for path in folder.rglob("*.cpp") for text in re.findall('".*"', path.read_text())]
     assert kernels
     assert generated
     assert [match[0] for text in kernels + generated for match in reserved.finditer(text)] == []
