@@ -6,7 +6,7 @@
 #include <mutex>
 
 #include "core/base/error.hpp"
-#include "core/base/shared_instances.hpp"
+#include "devices/opencl/constants.hpp"
 #include "devices/opencl/kernels/source.hpp"
 
 namespace sluice::opencl {
@@ -35,15 +35,6 @@ struct Adapter {
   bool sticky_faults = false;
 };
 
-/// The constants of one command, one after another. Weights that programs share are the same memory on the
-/// host, so their addresses and sizes say whether the device has them already.
-struct Constants {
-  using Key = std::vector<std::pair<const void*, size_t>>;
-
-  std::vector<Tensor> on_host;  ///< which keeps the key's addresses from being used again
-  cl::Buffer memory;
-};
-
 /// An OpenCL context with the programs built in it. Thread-safe.
 class Context {
  public:
@@ -61,7 +52,7 @@ class Context {
   const cl::Context handle;
   /// Set after an error or a hang, which may have ruined the context.
   std::atomic<bool> lost = false;
-  SharedInstances<Constants::Key, const Constants> constants;
+  ConstantCache constants;
   /// Held while a request's kernels are queued. Drivers take launches one at a time anyway, and more slowly
   /// from threads that compete.
   std::mutex launching;

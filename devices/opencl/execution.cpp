@@ -21,38 +21,12 @@ namespace {
 using Clock = std::chrono::steady_clock;
 using namespace std::chrono_literals;
 
-std::shared_ptr<const Constants> upload(const std::vector<Tensor>& tensors, Context& context,
-                                        const cl::CommandQueue& queue) {
-  Constants::Key key;
-  uint64_t bytes = 0;
-  for (const Tensor& tensor : tensors) {
-    key.emplace_back(tensor.data(), tensor.type().bytes());
-    bytes += aligned_up(tensor.type().bytes());
-  }
-  return context.constants.get(key, [&] {
-    const cl::Buffer memory = context.allocate(bytes, "its weights", CL_MEM_READ_ONLY);
-    Events events;
-    uint64_t offset = 0;
-    for (const auto& [data, size] : key) {
-      if (size != 0)
-        queue.enqueueWriteBuffer(memory, CL_TRUE, offset, size, data, nullptr,
-                                 events.add("an upload of weights"));
-      offset += aligned_up(size);
-    }
-    events.finish(queue);
-    return std::make_shared<const Constants>(Constants{tensors, memory});
-  });
-}
-
 /// A plan's kernels and constants in one context.
 struct DeviceProgram {
-  DeviceProgram(const Plan& plan, std::shared_ptr<Context> in) : context(std::move(in)) {
-    const cl::CommandQueue queue(context->handle, context->adapter.device);
+  DeviceProgram(const Plan& plan, std::shared_ptr<Context> in)
+      : context(std::move(in)), constants(context->constants.upload(plan.steps, *context)) {
     std::vector<const Launch*> launches;
-    for (const Step& step : plan.steps) {
-      launches.push_back(&step.launch);
-      constants.push_back(upload(step.constants, *context, queue));
-    }
+    for (const Step& step : plan.steps) launches.push_back(&step.launch);
     programs = context->build(launches);
   }
 
@@ -144,8 +118,11 @@ class Execution {
     const Context& context = *resident_->context;
     const uint64_t room = frame_bytes + frame_bytes / 4;
     device_frames_ = context.allocate(room, "its frames", CL_MEM_READ_ONLY);
-    for (size_t i = 0; i < kernels_.size(); ++i)
-      kernels_[i].bind(plan_.steps[i].arguments, {arena_, resident_->constants[i]->memory, device_frames_});
+    for (size_t i = 0; i < kernels_.size(); ++i) {
+      const Constants& constants = *resident_->constants[i];
+      kernels_[i].bind(plan_.steps[i].arguments, {arena_, constants.memory, device_frames_},
+                       constants.offset);
+    }
     frames_.emplace(context, queue_, room);
   }
 

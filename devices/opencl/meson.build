@@ -13,7 +13,7 @@ static_library('sluice-no-opencl', 'absent.cpp', dependencies: core_dep, build_b
 opencl_dep = declare_dependency(dependencies: opencl_dep, compile_args: [
   '-DCL_HPP_ENABLE_EXCEPTIONS', '-DCL_HPP_TARGET_OPENCL_VERSION=120', '-DCL_HPP_MINIMUM_OPENCL_VERSION=120'])
 
-opencl_sources = files('context.cpp', 'device_buffer.cpp', 'events.cpp', 'execution.cpp', 'opencl_device.cpp',
+opencl_sources = files('constants.cpp', 'context.cpp', 'device_buffer.cpp', 'events.cpp', 'execution.cpp', 'opencl_device.cpp',
   'plan.cpp', 'target.cpp', 'traits.cpp', 'tuning.cpp')
 subdir('kernels')
 

@@ -73,11 +73,13 @@ BoundKernel::BoundKernel(const Context& context, const cl::Program& program, con
                        copy.data());
 }
 
-void BoundKernel::bind(const std::vector<Address>& arguments, const std::array<cl::Buffer, 3>& buffers) {
+void BoundKernel::bind(const std::vector<Address>& arguments, const std::array<cl::Buffer, 3>& buffers,
+                       uint64_t constants_offset) {
   cl_uint index = 0;
   for (size_t i = 0; i < arguments.size(); ++i) {
     if (!shares_buffer[i]) kernel.setArg(index++, buffers.at(static_cast<size_t>(arguments[i].buffer)));
-    kernel.setArg(index++, cl_ulong{arguments[i].offset});
+    const uint64_t start = arguments[i].buffer == Address::Buffer::constants ? constants_offset : 0;
+    kernel.setArg(index++, cl_ulong{start + arguments[i].offset});
   }
   if (numbers() != nullptr) kernel.setArg(index, numbers);
 }

@@ -48,8 +48,9 @@ constexpr uint64_t aligned_up(uint64_t bytes) { return (bytes + kAlignment - 1) 
 /// A step's kernel with its arguments set.
 struct BoundKernel {
   BoundKernel(const Context& context, const cl::Program& program, const Launch& launch);
-  /// `buffers` are in the order of Address::Buffer.
-  void bind(const std::vector<Address>& arguments, const std::array<cl::Buffer, 3>& buffers);
+  /// `buffers` are in the order of Address::Buffer. The step's constants start at that offset in theirs.
+  void bind(const std::vector<Address>& arguments, const std::array<cl::Buffer, 3>& buffers,
+            uint64_t constants_offset = 0);
   void enqueue(const cl::CommandQueue& queue, cl::Event* event) const;
 
   cl::Kernel kernel;
