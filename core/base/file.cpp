@@ -39,7 +39,7 @@ InputFile::InputFile(std::string path, uint64_t limit) : path_(std::move(path)) 
     fail_on_file(Cause::cannot_read, path_, S_ISDIR(status.st_mode) ? EISDIR : ENOTSUP);
   const int opened = open(path_.c_str(), O_RDONLY | O_CLOEXEC);
   if (opened < 0) fail_on_file(Cause::cannot_read, path_, errno);
-  descriptor_.reset(new int(opened), [](const int* descriptor) {
+  descriptor_ = std::shared_ptr<const int>(new int(opened), [](const int* descriptor) {
     close(*descriptor);
     delete descriptor;
   });

@@ -1,5 +1,6 @@
 #include "core/compiler/print.hpp"
 
+#include <fmt/core.h>
 #include <array>
 
 #include "core/base/text.hpp"

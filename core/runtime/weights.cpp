@@ -61,8 +61,8 @@ std::string Weights::store(std::string_view data) {
   if (data.size() < kMinFileBytes) return std::string(data);
   std::string name = digest(data);
   // Even if this process has the constant, its file may have gone since, and the next process needs it.
-  const Memory memory = map_or_copy(name, data);
-  held_.push_back(shared(name, data.size(), [&] { return memory; }));
+  Memory memory = map_or_copy(name, data);
+  held_.push_back(shared(name, data.size(), [&] { return std::move(memory); }));
   return name;
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <utility>
 
 #include "core/media/tracking/association.hpp"
 #include "core/media/tracking/box_index.hpp"

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "core/media/results/geometry.hpp"
 #include "core/media/results/transform.hpp"
