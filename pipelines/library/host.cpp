@@ -29,7 +29,9 @@ PipelineHost::~PipelineHost() {
 }
 
 GstElement* PipelineHost::element(const char* name) const {
-  return ElementPtr(gst_bin_get_by_name(GST_BIN(pipeline()), name)).get();
+  GstElement* found = gst_bin_get_by_name(GST_BIN(pipeline()), name);
+  g_object_unref(found);
+  return found;
 }
 
 bool PipelineHost::start(GstState state) {

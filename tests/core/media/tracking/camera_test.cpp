@@ -57,7 +57,9 @@ TEST_F(Camera, ShakingIsMeasuredToAPixel) {
   int y = 0;
   for (const auto& [across, down] : {std::pair{7, 0}, {-20, 11}, {0, -16}, {85, 40}, {-4, -5}}) {
     pixel_stride = 3 - pixel_stride;
-    const Shift found = view(x += across, y += down, {100 + 3 * x, 80, 60, 120});
+    x += across;
+    y += down;
+    const Shift found = view(x, y, {100 + 3 * x, 80, 60, 120});
     EXPECT_NEAR(found.x, across, 1);
     EXPECT_NEAR(found.y, down, 1);
   }
