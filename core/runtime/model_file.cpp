@@ -1,13 +1,13 @@
 #include "core/runtime/model_file.hpp"
 
 #include <malloc.h>
-#include <strings.h>
 
 #include <algorithm>
 #include <filesystem>
 
 #include "core/base/archive.hpp"
 #include "core/base/hash.hpp"
+#include "core/base/text.hpp"
 #include "core/program/blob.hpp"
 #include "core/runtime/compile_cache.hpp"
 
@@ -36,7 +36,7 @@ constexpr std::string_view kProgram = "program";
 
 bool is_saved_model(const std::string& path) {
   constexpr size_t kLength = 4;
-  return path.size() >= kLength && strcasecmp(path.c_str() + path.size() - kLength, ".slb") == 0;
+  return path.size() >= kLength && equal_ignoring_case(path.substr(path.size() - kLength), ".slb");
 }
 
 ModelFile::Contents parse_saved(std::string_view bytes, SavedSettings& settings) {

@@ -1,9 +1,9 @@
 #include "core/media/changes/change_watch.hpp"
 
-#include <charconv>
 #include <cmath>
 
 #include "core/base/error.hpp"
+#include "core/base/parse.hpp"
 #include "core/media/video/analyser.hpp"
 
 namespace sluice {
@@ -29,9 +29,8 @@ constexpr double kMemory = 1000;  // pictures
 std::optional<ChangeTolerance> ChangeTolerance::parse(std::string_view text) {
   if (text.empty() || equal_ignoring_case(text, "off")) return std::nullopt;
   if (equal_ignoring_case(text, "auto")) return ChangeTolerance{.automatic = true};
-  float value = -1;
-  const char* end = std::from_chars(text.data(), text.data() + text.size(), value).ptr;
-  require(end == text.data() + text.size() && value >= 0 && value <= 1,
+  const float value = parse_number<float>(text).value_or(-1);
+  require(value >= 0 && value <= 1,
           "change-tolerance is '{}': use off, auto or a number from 0 to 1, such as 0.05", text);
   return ChangeTolerance{.value = value};
 }
