@@ -562,7 +562,8 @@ TEST(Slow, AThousandCyclesLeakNothing) {
   for (int number = 0; number < 1000; ++number) cycle(number);
   // GLib keeps a few idle threads for a while, and each has a cache of freed memory.
   EXPECT_TRUE(eventually([&] { return entries("/proc/self/task") <= threads; }));
-  EXPECT_EQ(entries("/proc/self/fd"), descriptors);
+  // A pipeline's bus, with its two descriptors, lasts until GStreamer's pool has recalculated its latency.
+  EXPECT_TRUE(eventually([&] { return entries("/proc/self/fd") <= descriptors; }));
   EXPECT_LT(heap() - bytes, 32 * 1000);
   std::printf("The heap grew by %td bytes.\n", static_cast<ptrdiff_t>(heap() - bytes));
 }
