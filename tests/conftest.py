@@ -43,6 +43,15 @@ def data():
     return Path(folder).resolve(strict=True)
 
 
+@pytest.fixture(scope="session")
+def wheels():
+    """The folder of the wheels in wheels.txt and of their models: `wheels / "centerface.onnx"`."""
+    folder = ROOT / ".cache/wheels"
+    if not folder.is_dir():
+        pytest.skip("scripts/fetch-wheels has not run")
+    return folder
+
+
 @pytest.fixture(autouse=True)
 def cache_dir(tmp_path, monkeypatch):
     """Every test starts with a cache of its own, which does not exist yet."""
