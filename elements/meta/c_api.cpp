@@ -106,9 +106,10 @@ void check(const std::vector<Object>& objects, int depth = 1) {
     check(object.box);
     check(object.confidence);
     check(object.attributes);
-    for (const auto& [x, y, confidence] : object.keypoints) {
+    for (const auto& [x, y, confidence, z] : object.keypoints) {
       require(is_position(x) && is_position(y) && std::isfinite(confidence),
               "{},{} with a confidence of {} is not a keypoint", x, y, confidence);
+      require(is_position(z.value_or(0)), "{} is not a keypoint's depth", z.value_or(0));
     }
     check(object.children, depth + 1);
   }
@@ -274,6 +275,14 @@ gboolean sluice_object_get_keypoint(const SluiceObject* self, guint index, gfloa
   return TRUE;
 }
 
+gboolean sluice_object_get_keypoint_z(const SluiceObject* self, guint index, gfloat* z) {
+  NEEDS(self);
+  const Keypoint* point = item(unwrap(self).keypoints, index);
+  if (point == nullptr || !point->z) return FALSE;
+  set_out(z, *point->z);
+  return TRUE;
+}
+
 void sluice_object_set_track(SluiceObject* self, guint64 track) {
   g_return_if_fail(self);
   unwrap(self).track = track;
@@ -287,6 +296,11 @@ void sluice_object_set_mask(SluiceObject* self, const SluiceMask* mask) {
 void sluice_object_add_keypoint(SluiceObject* self, gfloat x, gfloat y, gfloat confidence) {
   g_return_if_fail(self);
   unwrap(self).keypoints.push_back({x, y, confidence});
+}
+
+void sluice_object_add_keypoint_3d(SluiceObject* self, gfloat x, gfloat y, gfloat z, gfloat confidence) {
+  g_return_if_fail(self);
+  unwrap(self).keypoints.push_back({x, y, confidence, z});
 }
 
 void sluice_object_add_child(SluiceObject* self, const SluiceObject* child) {

@@ -81,6 +81,12 @@ std::vector<Attribute> Object::attributes() const { return all_public(object_in(
 std::vector<Mask> Object::class_masks() const { return all_public(object_in(this).class_masks); }
 std::vector<Tensor> Object::tensors() const { return all_public(object_in(this).tensors); }
 
+std::vector<std::optional<float>> Object::keypoints_z() const {
+  std::vector<std::optional<float>> depths;
+  for (const sluice::Keypoint& point : object_in(this).keypoints) depths.push_back(point.z);
+  return depths;
+}
+
 std::optional<RotatedBox> Object::rotated() const {
   const auto& box = object_in(this).rotated;
   if (!box) return std::nullopt;

@@ -34,8 +34,8 @@ std::string detection_json(const Detection& own) {
 }
 
 std::string keypoint_json(const Keypoint& point) {
-  return fmt::format(R"({{"x":{},"y":{},"confidence":{}}})", number(point.x, 1), number(point.y, 1),
-                     number(point.confidence, 3));
+  return fmt::format(R"({{"x":{},"y":{}{},"confidence":{}}})", number(point.x, 1), number(point.y, 1),
+                     point.z ? R"(,"z":)" + number(*point.z, 1) : "", number(point.confidence, 3));
 }
 
 std::string stage_json(const Stage& stage) {

@@ -17,6 +17,11 @@ int whole_pixels(double size, Resize resize) {
   return static_cast<int>(std::clamp(size + bias, 1.0, kLargest));
 }
 
+/// The stored pixels to one of the model's.
+float scale_of(const AxisMap& axis) {
+  return static_cast<float>(axis.source_size) / static_cast<float>(std::max(axis.target_size, 1));
+}
+
 }  // namespace
 
 Rect clipped(const Rect& region, const Frame& frame) {
@@ -64,8 +69,11 @@ Sampling fit_region(const Frame& frame, Rect region, Resize resize, int width, i
 
 Keypoint to_stored(const Keypoint& point, const Sampling& sampling) {
   const PictureMap map = picture_map(sampling);
-  return {map.x.to_stored(map.swap_axes ? point.y : point.x),
-          map.y.to_stored(map.swap_axes ? point.x : point.y), point.confidence};
+  Keypoint stored = point;
+  stored.x = map.x.to_stored(map.swap_axes ? point.y : point.x);
+  stored.y = map.y.to_stored(map.swap_axes ? point.x : point.y);
+  if (stored.z) *stored.z *= scale_of(map.swap_axes ? map.y : map.x);
+  return stored;
 }
 
 Box to_stored(const Edges& edges, const Sampling& sampling) {
@@ -76,10 +84,7 @@ Box to_stored(const Edges& edges, const Sampling& sampling) {
 
 RotatedBox to_stored(const Edges& edges, float radians, const Sampling& sampling) {
   const PictureMap map = picture_map(sampling);
-  const auto scale = [](const AxisMap& axis) {
-    return (axis.reversed ? -1.0F : 1.0F) * static_cast<float>(axis.source_size) /
-           static_cast<float>(std::max(axis.target_size, 1));
-  };
+  const auto scale = [](const AxisMap& axis) { return axis.reversed ? -scale_of(axis) : scale_of(axis); };
   const auto place = [&](const AxisMap& axis, float coordinate) {
     const auto begin = static_cast<float>(axis.target_begin);
     return axis.to_stored(begin) + (coordinate - begin) * scale(axis);

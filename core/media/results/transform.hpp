@@ -59,7 +59,9 @@ struct Stretch {
   }
 
   void apply(Keypoint& point) const {
-    point = {point.x * across + right, point.y * down + lower, point.confidence};
+    point.x = point.x * across + right;
+    point.y = point.y * down + lower;
+    if (point.z) *point.z *= across;
   }
 
   void apply(Box& box) const {

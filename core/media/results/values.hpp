@@ -3,6 +3,7 @@
 #include <cmath>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <vector>
 
 // What results are made of.
@@ -40,6 +41,8 @@ struct Keypoint {
   float x = 0;
   float y = 0;
   float confidence = 1;
+  /// Depth, in the same unit as x. It grows away from the camera, from an origin that the model chooses.
+  std::optional<float> z;
 };
 
 /// A grid of any fineness, stretched over `area`. It lies as the frame is stored, not as it is shown.

@@ -24,7 +24,8 @@ class Turning {
   void apply(Keypoint& point) const {
     Box dot{point.x, point.y, 0, 0};
     apply(dot);
-    point = {dot.x, dot.y, point.confidence};
+    point.x = dot.x;
+    point.y = dot.y;
   }
 
   void apply(RotatedBox& box) const {

@@ -175,6 +175,13 @@ gboolean sluice_object_get_keypoint(const SluiceObject* self, guint index, gfloa
                                     gfloat* confidence);
 
 /**
+ * sluice_object_get_keypoint_z:
+ * @z: (out) (optional): its depth, in the same unit as x, growing away from the camera
+ * Returns: whether there is such a keypoint, and it has a depth
+ */
+gboolean sluice_object_get_keypoint_z(const SluiceObject* self, guint index, gfloat* z);
+
+/**
  * sluice_object_get_mask:
  * Returns: (transfer none) (nullable): a cell of 128 or more is part of the object
  */
@@ -208,6 +215,7 @@ const SluiceTensor* sluice_object_get_tensor(const SluiceObject* self, guint ind
 void sluice_object_set_track(SluiceObject* self, guint64 track);
 void sluice_object_set_mask(SluiceObject* self, const SluiceMask* mask);
 void sluice_object_add_keypoint(SluiceObject* self, gfloat x, gfloat y, gfloat confidence);
+void sluice_object_add_keypoint_3d(SluiceObject* self, gfloat x, gfloat y, gfloat z, gfloat confidence);
 void sluice_object_add_child(SluiceObject* self, const SluiceObject* child);
 void sluice_object_add_attribute(SluiceObject* self, const SluiceAttribute* attribute);
 

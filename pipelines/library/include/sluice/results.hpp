@@ -82,6 +82,8 @@ class Object {
   /// Carried here by the tracker, not seen in this frame.
   [[nodiscard]] SLUICE_API bool predicted() const;
   [[nodiscard]] SLUICE_API std::vector<Keypoint> keypoints() const;
+  /// The depth of each keypoint, if it has one: in the same unit as x, growing away from the camera.
+  [[nodiscard]] SLUICE_API std::vector<std::optional<float>> keypoints_z() const;
   /// A cell of 128 or more is part of the object.
   [[nodiscard]] SLUICE_API std::optional<Mask> mask() const;
 

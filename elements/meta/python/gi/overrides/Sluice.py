@@ -74,6 +74,10 @@ def _vector_array(attribute: Any) -> Any:
     return np.array(attribute.get_values(), np.float32)
 
 
+def _keypoints_z(owner: Any) -> list[float | None]:
+    return [z if known else None for known, z in map(owner.get_keypoint_z, range(len(owner.keypoints)))]
+
+
 for _class, _names in {
     Sluice.Results: ["inferred"],
     Sluice.Object: ["label", "label_id", "confidence", "box", "track", "predicted", "mask"],
@@ -98,6 +102,7 @@ Sluice.Results.events = _list_of(Sluice.Results.get_event, _fields)
 Sluice.Results.counts = _list_of(Sluice.Results.get_count, _fields)
 Sluice.Object.children = _list_of(Sluice.Object.get_child)
 Sluice.Object.keypoints = _list_of(Sluice.Object.get_keypoint, lambda found: found[1:])
+Sluice.Object.keypoints_z = property(_keypoints_z)
 Sluice.Object.rotated = property(lambda self: found[1:] if (found := self.get_rotated())[0] else None)
 Sluice.Attribute.runners_up = _list_of(Sluice.Attribute.get_runner_up, tuple)
 Sluice.Attribute.array = property(_vector_array)
