@@ -13,7 +13,7 @@ namespace sluice {
 namespace {
 
 /// In the order of `Field`.
-constexpr std::array<std::string_view, 7> kFieldNames{"x",          "y",        "z", "confidence",
+constexpr std::array<std::string_view, 7> kFieldNames{"x",          "y",        "z",   "confidence",
                                                       "visibility", "presence", "skip"};
 
 }  // namespace
@@ -32,8 +32,9 @@ KeypointFields::KeypointFields(Description& description, std::string_view table,
     const auto known = std::ranges::find_if(
         kFieldNames, [&](std::string_view field) { return equal_ignoring_case(field, trimmed(name)); });
     if (known == kFieldNames.end()) {
-      description.refuse(key, fmt::format("has \"{}\", which is none of {}", name,
-                                          joined(Description::Texts(kFieldNames.begin(), kFieldNames.end()))));
+      description.refuse(key,
+                         fmt::format("has \"{}\", which is none of {}", name,
+                                     joined(Description::Texts(kFieldNames.begin(), kFieldNames.end()))));
     }
     const auto field = static_cast<Field>(known - kFieldNames.begin());
     if (field != Field::skip && std::ranges::count(fields_, field) > 0)

@@ -23,7 +23,8 @@ class KeypointFields {
   [[nodiscard]] int size() const { return static_cast<int>(fields_.size()); }
   /// A point for each `size()` values. x and z are multiplied by `unit.x`, and y by `unit.y`. A point's
   /// confidence is the least that its fields give, or 1 if they give none.
-  [[nodiscard]] std::vector<Keypoint> read(std::span<const float> values, const Keypoint& unit = {1, 1}) const;
+  [[nodiscard]] std::vector<Keypoint> read(std::span<const float> values,
+                                           const Keypoint& unit = {1, 1}) const;
 
  private:
   /// `visibility` and `presence` are confidences that still need a sigmoid.

@@ -17,6 +17,28 @@ int whole_pixels(double size, Resize resize) {
   return static_cast<int>(std::clamp(size + bias, 1.0, kLargest));
 }
 
+double pixel_aspect_of(const Frame& frame) {
+  return std::isnormal(frame.pixel_aspect) ? frame.pixel_aspect : 1;
+}
+
+/// Lays `length` stored pixels around `centre` on `input` pixels of the model. The source is the whole pixels
+/// that they touch in a frame of that `size`, so the target may reach a little past the input.
+AxisMap fit_span(double centre, double length, int size, int input, bool reversed) {
+  const double begin = centre - length / 2;
+  const auto stored = [&](double position) {
+    return static_cast<int>(std::clamp(position, 0.0, 1.0 * size));
+  };
+  const int first = stored(std::floor(begin));
+  const int last = stored(std::ceil(begin + length));
+  if (first == last) return {};
+  const auto in_model = [&](int position) {
+    const double share = (position - begin) / length;
+    return static_cast<int>(std::lround((reversed ? 1 - share : share) * input));
+  };
+  const int target = in_model(reversed ? last : first);
+  return {first, last - first, target, std::max(in_model(reversed ? first : last) - target, 1), reversed};
+}
+
 /// The stored pixels to one of the model's.
 float scale_of(const AxisMap& axis) {
   return static_cast<float>(axis.source_size) / static_cast<float>(std::max(axis.target_size, 1));
@@ -48,7 +70,7 @@ Sampling fit_region(const Frame& frame, Rect region, Resize resize, int width, i
   if (resize == Resize::stretch || source.width == 0 || source.height == 0) {
     return {frame, source, {0, 0, width, height}};
   }
-  double shown_width = source.width * (std::isnormal(frame.pixel_aspect) ? double{frame.pixel_aspect} : 1);
+  double shown_width = source.width * pixel_aspect_of(frame);
   double shown_height = source.height;
   if (turn_of(frame.orientation).swap_axes) std::swap(shown_width, shown_height);
 
@@ -65,6 +87,26 @@ Sampling fit_region(const Frame& frame, Rect region, Resize resize, int width, i
     target.y = (height - target.height) / 2;
   }
   return {frame, source, target};
+}
+
+Sampling fit_around(const Frame& frame, const Box& box, double scale, Resize resize, int width, int height) {
+  const Turn turn = turn_of(frame.orientation);
+  // Until the end, the model's input is taken to lie as the frame is stored.
+  if (turn.swap_axes) std::swap(width, height);
+  double across = std::max(box.w * scale, 1.0);
+  double down = std::max(box.h * scale, 1.0);
+  if (resize != Resize::stretch) {
+    const double proportions = width / pixel_aspect_of(frame) / height;
+    across = std::max(across, down * proportions);
+    down = across / proportions;
+  }
+  const AxisMap x = fit_span(box.x + box.w / 2, across, frame.width, width, turn.reverse_x);
+  const AxisMap y = fit_span(box.y + box.h / 2, down, frame.height, height, turn.reverse_y);
+  const AxisMap& columns = turn.swap_axes ? y : x;
+  const AxisMap& rows = turn.swap_axes ? x : y;
+  return {frame,
+          {x.source_begin, y.source_begin, x.source_size, y.source_size},
+          {columns.target_begin, rows.target_begin, columns.target_size, rows.target_size}};
 }
 
 Keypoint to_stored(const Keypoint& point, const Sampling& sampling) {

@@ -31,6 +31,10 @@ struct Edges {
 /// crop keeps `crop_share` of the side that it would otherwise keep whole.
 Sampling fit_region(const Frame& frame, Rect region, Resize resize, int width, int height,
                     double crop_share = 1);
+/// Shows an object with its surroundings: `box`, grown about its centre by `scale`, fills the model's input.
+/// Unless `resize` is `stretch`, it is first widened or heightened to the input's proportions. Only what lies
+/// beyond the frame is padding.
+Sampling fit_around(const Frame& frame, const Box& box, double scale, Resize resize, int width, int height);
 
 /// The part of `region` that is in the frame; it may be empty.
 Rect clipped(const Rect& region, const Frame& frame);
