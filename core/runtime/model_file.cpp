@@ -8,6 +8,7 @@
 #include "core/base/archive.hpp"
 #include "core/base/hash.hpp"
 #include "core/base/text.hpp"
+#include "core/import/model_folder.hpp"
 #include "core/program/blob.hpp"
 #include "core/runtime/compile_cache.hpp"
 
@@ -53,7 +54,7 @@ ModelFile::Contents parse_saved(std::string_view bytes, SavedSettings& settings)
 
 }  // namespace
 
-ModelFile::ModelFile(std::string path) : path_(std::move(path)) {
+ModelFile::ModelFile(std::string path) : path_(model_in_folder(std::move(path))) {
   // Only the facts tell which weight files belong to the model, so they are found by its path. They are
   // believed only if every file still has its digest.
   std::error_code ignored;

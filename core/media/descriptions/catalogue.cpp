@@ -27,16 +27,6 @@ bool is_model_name(std::string_view name) {
          name.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-_.") == std::string_view::npos;
 }
 
-/// Ultralytics exports to OpenVINO as a folder. Empty unless `path` is a folder with one .xml file.
-std::string model_in_folder(const std::string& path) {
-  std::vector<std::string> found;
-  std::error_code error;
-  for (const auto& entry : std::filesystem::directory_iterator(path, error)) {
-    if (entry.path().extension() == ".xml") found.push_back(entry.path());
-  }
-  return found.size() == 1 ? found[0] : "";
-}
-
 CatalogueEntry parse_entry(const nlohmann::json& item) {
   CatalogueEntry entry{.name = item.at("name"),
                        .summary = item.value("summary", ""),
@@ -78,7 +68,6 @@ std::vector<CatalogueEntry> read_catalogue() {
 }
 
 std::string resolve_model(const std::string& name_or_path) {
-  if (std::string inside = model_in_folder(name_or_path); !inside.empty()) return inside;
   if (!is_model_name(name_or_path) || is_file(name_or_path)) return name_or_path;
   for (const CatalogueEntry& entry : read_catalogue()) {
     if (entry.name != name_or_path) continue;

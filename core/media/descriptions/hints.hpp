@@ -21,8 +21,8 @@ struct Hints {
   std::vector<std::string> warnings;
 };
 
-/// Reads the keys that Ultralytics, OpenVINO's `model_info` and RapidOCR write, and the YAML file that
-/// Ultralytics saves beside an OpenVINO model. `path` is the model's.
-Hints read_hints(const Signature& signature, const std::string& path);
+/// Gathers what every source in the folder `metadata` knows. `path` is the model's, and `given` is the user's
+/// description, which may answer a warning.
+Hints read_hints(const Signature& signature, const std::string& path, const Description& given = {});
 
 }  // namespace sluice

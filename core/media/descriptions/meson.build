@@ -3,3 +3,4 @@ configure_file(input: text_literal, output: 'catalogue.json.inc',
   configuration: {'TEXT': import('fs').read('catalogue.json')})
 subdir('families')
 subdir('labels')
+subdir('metadata')

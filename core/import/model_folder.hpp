@@ -1,0 +1,15 @@
+#pragma once
+
+#include <string>
+
+namespace sluice {
+
+/// The model file that a folder stands for: the one with the usual name in Hugging Face's and Ultralytics'
+/// folders, or else the only one. Fails, saying what to do, if there is none or there are several. A path
+/// that is not a folder comes back as it is.
+std::string model_in_folder(std::string path);
+
+/// The advice for Hugging Face weights that Sluice cannot run as they are.
+std::string how_to_export(const std::string& folder);
+
+}  // namespace sluice
