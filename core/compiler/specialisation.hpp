@@ -23,6 +23,7 @@ struct Specialisation {
   int64_t widening = 1;
   std::vector<StatePorts> state;   ///< the values that a StreamState carries, which callers then do not give
   bool carries_sequences = false;  ///< what recurrent layers and loops carry becomes state too
+  bool real_ports = false;         ///< quantised inputs and outputs are the f32 that their integers stand for
 };
 
 }  // namespace sluice

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -8,11 +9,18 @@
 
 namespace sluice {
 
+/// What the integers of an input or output stand for: (integer - zero_point) * scale.
+struct PortQuantisation {
+  float scale = 1;
+  int32_t zero_point = 0;
+};
+
 /// A model input or output as its file declares it. Symbolic sizes are kDynamic.
 struct Declared {
   std::string name;
   Type type;
   bool has_shape = true;  ///< false if the file gives not even a rank
+  std::optional<PortQuantisation> quantisation;
 };
 
 struct MetadataEntry {
@@ -61,8 +69,9 @@ class Source {
   /// The model file first, then the weight files it names: all that `parse_source` needs.
   [[nodiscard]] const std::vector<SourceFile>& files() const { return files_; }
   /// One binding per input. The graph's inputs and outputs are the signature's, in order. A shape may
-  /// differ from the declared one: the ops decide whether it works. Thread-safe.
-  [[nodiscard]] Graph import(const std::vector<InputBinding>& bindings) const;
+  /// differ from the declared one: the ops decide whether it works. With `real_ports`, a quantised input or
+  /// output is the f32 that its integers stand for. Thread-safe.
+  [[nodiscard]] Graph import(const std::vector<InputBinding>& bindings, bool real_ports = false) const;
 
  private:
   std::unique_ptr<const Importer> importer_;

@@ -74,7 +74,8 @@ const std::vector<Shape>& Model::saved_shapes() const { return file_->saved().sh
 void Model::calibrate(Calibration calibration) { calibration_ = std::move(calibration); }
 
 std::string Model::outline_key(const Specialisation& inputs) const {
-  return digest(to_bytes(fingerprint_of("core"), file_->source_digest(), calibration_, inputs.inputs));
+  return digest(to_bytes(fingerprint_of("core"), file_->source_digest(), calibration_, inputs.inputs,
+                         inputs.real_ports));
 }
 
 std::optional<Model::Outline> Model::recall_outline(const Specialisation& inputs) const {
@@ -93,7 +94,8 @@ Graph Model::graph_for(const Specialisation& inputs) const {
   };
   const auto contents = file_->contents();
   try {
-    Graph graph = with_cause(Cause::bad_model, [&] { return contents->source->import(inputs.inputs); });
+    Graph graph = with_cause(Cause::bad_model,
+                             [&] { return contents->source->import(inputs.inputs, inputs.real_ports); });
     if (!calibration_.empty()) graph = apply_calibration(graph, calibration_);
     remember(Outline::of(graph));
     return graph;
