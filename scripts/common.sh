@@ -25,7 +25,7 @@ install_packages() {
 install_core_packages() {
   install_packages g++ meson ninja-build pkgconf ca-certificates \
     libfmt-dev nlohmann-json3-dev libtomlplusplus-dev libcli11-dev libxxhash-dev libtbb-dev libhwy-dev \
-    libkissfft-dev libzip-dev \
+    libflatbuffers-dev flatbuffers-compiler libkissfft-dev libzip-dev \
     libprotobuf-dev protobuf-compiler libonnx-dev libpugixml-dev libyaml-cpp-dev libcurl4-openssl-dev libssl-dev
 }
 

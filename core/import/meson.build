@@ -2,3 +2,4 @@ core_sources += files('call.cpp', 'control.cpp', 'converters.cpp', 'einsum.cpp',
   'geometry.cpp', 'known.cpp', 'model_files.cpp', 'model_folder.cpp', 'order.cpp', 'shapes.cpp', 'source.cpp')
 subdir('onnx')
 subdir('openvino')
+subdir('tflite')

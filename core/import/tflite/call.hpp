@@ -1,0 +1,86 @@
+#pragma once
+
+#include "core/graph/ops/support.hpp"
+#include "core/import/converters.hpp"
+#include "core/import/formulas.hpp"
+#include "core/import/tflite/channels.hpp"
+#include "core/import/tflite/model.hpp"
+
+// Converters work in real numbers: a quantised input reaches them dequantised, and their result is rounded to
+// the levels of its tensor afterwards. That gives float ops between Dequantize and Quantize, as ONNX's QDQ
+// form has them.
+
+namespace sluice::tflite {
+
+// The converters are written in this vocabulary.
+using namespace ops;
+using namespace importing;
+
+/// Where a subgraph's ops go, and what they share.
+struct Context {
+  const Model& model;
+  Graph& graph;
+  int64_t& ops_left;  ///< nested subgraphs multiply a file's ops
+  int depth = 0;
+};
+
+/// Adds the ops of a subgraph to the context's graph. Inputs and results are real numbers too.
+Exprs convert_subgraph(Context context, int64_t index, const Exprs& inputs);
+
+/// One op with its operands and options.
+class Call : public importing::Call {
+ public:
+  Call(const Context& context, const schema::SubGraph& subgraph, const schema::Operator& op, Exprs inputs)
+      : importing::Call(context.graph, context.model.code_of(op).version(), std::move(inputs)),
+        context_(context),
+        subgraph_(subgraph),
+        op_(op) {}
+
+  [[nodiscard]] const Context& context() const { return context_; }
+  [[nodiscard]] const schema::Operator& op() const { return op_; }
+  [[nodiscard]] size_t output_count() const { return count_of(op_.outputs()); }
+  [[nodiscard]] const schema::Tensor& input_tensor(size_t index) const;
+  [[nodiscard]] const schema::Tensor& output_tensor(size_t index) const;
+
+  /// The defaults, if the op has no table of that type.
+  template <class Options>
+  [[nodiscard]] const Options& options() const {
+    const Options* given = op_.builtin_options_as<Options>();
+    return given != nullptr ? *given : *flatbuffers::GetRoot<Options>(empty_table());
+  }
+  [[nodiscard]] std::string_view custom_options() const { return context_.model.custom_options(op_); }
+
+  /// An input as the file has it: a quantised one's integers.
+  [[nodiscard]] Expr stored(size_t index) const;
+
+ private:
+  static const void* empty_table();
+
+  const Context& context_;
+  const schema::SubGraph& subgraph_;
+  const schema::Operator& op_;
+};
+
+/// The real numbers that a tensor's data stands for.
+Expr real_values(Expr stored, const schema::Tensor& tensor);
+/// Rounds real numbers to those that a quantised tensor can hold.
+Expr round_to_levels(Expr real, const schema::Tensor& tensor);
+
+Expr clamp_between(Expr x, double low, double high);
+/// The activation that many ops end in.
+Expr activate(Expr x, schema::Activation activation);
+
+using Converters = std::vector<Converter<Call>>;
+Converters indexing_converters();
+Converters math_converters();
+Converters network_converters();
+Converters resampling_converters();
+Converters slicing_converters();
+Converters tensor_converters();
+
+const ConverterTable<Call>& converters();
+
+/// Fails if the model is compiled for an accelerator, or has ops without a converter: one error lists them.
+void require_supported(const Model& model);
+
+}  // namespace sluice::tflite

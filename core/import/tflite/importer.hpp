@@ -1,0 +1,9 @@
+#pragma once
+
+#include "core/import/formats.hpp"
+
+namespace sluice::tflite {
+
+ModelFormat format();
+
+}  // namespace sluice::tflite
