@@ -1,1 +1,1 @@
-core_sources += files('sample.cpp')
+core_sources += files('filter.cpp', 'sample.cpp')

@@ -2,6 +2,9 @@
 
 #include <algorithm>
 #include <cmath>
+#include <span>
+
+#include "core/frame/filter.hpp"
 
 namespace sluice {
 namespace {
@@ -20,20 +23,28 @@ Range range_of(const Component& component, bool full_range, bool is_chroma) {
   return is_chroma ? Range{128 * step, 255 / (224 * step)} : Range{16 * step, 255 / (219 * step)};
 }
 
-float interpolate(const Component& component, const Taps& x, const Taps& y) {
-  const auto at = [&](int column, int row) {
-    const ptrdiff_t offset = (row >> component.shift_y) * component.row_stride +
-                             ptrdiff_t{column >> component.shift_x} * component.pixel_stride;
-    return static_cast<float>(read_sample(component, component.data + offset));
-  };
-  return std::lerp(std::lerp(at(x.first, y.first), at(x.second, y.first), x.weight),
-                   std::lerp(at(x.first, y.second), at(x.second, y.second), x.weight), y.weight);
+/// One pixel's taps along a stored axis.
+struct Footprint {
+  int first;
+  std::span<const float> weights;
+};
+
+Footprint footprint(const FilterTable& table, int64_t pixel) {
+  return {table.first[pixel], table.weights_of(pixel)};
 }
 
-Levels rgb_at(const Frame& frame, const ColourMatrix& matrix, const Taps& x, const Taps& y) {
+Levels components_at(const Frame& frame, int x, int y) {
   Levels values{};
-  const size_t components = frame.model == ColourModel::grey ? 1 : 3;
-  for (size_t c = 0; c < components; ++c) values[c] = interpolate(frame.components[c], x, y);
+  for (size_t c = 0; c < (frame.model == ColourModel::grey ? 1 : 3); ++c) {
+    const Component& component = frame.components[c];
+    const ptrdiff_t offset = (y >> component.shift_y) * component.row_stride +
+                             ptrdiff_t{x >> component.shift_x} * component.pixel_stride;
+    values[c] = static_cast<float>(read_sample(component, component.data + offset));
+  }
+  return values;
+}
+
+Levels to_rgb(const ColourMatrix& matrix, const Levels& values) {
   Levels rgb{};
   for (size_t c = 0; c < 3; ++c) {
     const auto& row = matrix[c];
@@ -42,16 +53,41 @@ Levels rgb_at(const Frame& frame, const ColourMatrix& matrix, const Taps& x, con
   return rgb;
 }
 
+Levels to_bytes(const Levels& levels) { return {to_byte(levels[0]), to_byte(levels[1]), to_byte(levels[2])}; }
+
+/// The weighted sum of what `at` gives for each of the taps' positions.
+template <class At>
+Levels weighted_sum(const Footprint& taps, At at) {
+  std::array<double, 3> sums{};
+  for (int position = taps.first; const double weight : taps.weights) {
+    const Levels values = at(position++);
+    for (size_t c = 0; c < 3; ++c) sums[c] += weight * values[c];
+  }
+  return {static_cast<float>(sums[0]), static_cast<float>(sums[1]), static_cast<float>(sums[2])};
+}
+
+Levels rgb_at(ops::Filter filter, const Frame& frame, const ColourMatrix& matrix, const Footprint& across,
+              const Footprint& down) {
+  if (!works_on_bytes(filter)) {
+    const auto row = [&](int y) {
+      return weighted_sum(across, [&](int x) { return components_at(frame, x, y); });
+    };
+    return to_rgb(matrix, weighted_sum(down, row));
+  }
+  const auto row = [&](int y) {
+    return to_bytes(
+        weighted_sum(across, [&](int x) { return to_bytes(to_rgb(matrix, components_at(frame, x, y))); }));
+  };
+  return to_bytes(weighted_sum(down, row));
+}
+
 Levels in_order(const Levels& rgb, ops::ChannelOrder order) {
   if (order == ops::ChannelOrder::rgb) return rgb;
   if (order == ops::ChannelOrder::bgr) return {rgb[2], rgb[1], rgb[0]};
   return {kGreyShares[0] * rgb[0] + kGreyShares[1] * rgb[1] + kGreyShares[2] * rgb[2]};
 }
 
-bool covers(const AxisMap& axis, int64_t pixel) {
-  const Interval part = axis.covered({pixel, pixel + 1});
-  return part.begin < part.end;
-}
+bool holds(Interval range, int64_t pixel) { return pixel >= range.begin && pixel < range.end; }
 
 }  // namespace
 
@@ -131,13 +167,19 @@ void sample_frame(const ops::Sample& sample, const Sampling& sampling, const Sam
                   Interval rows) {
   const PictureMap map = picture_map(sampling);
   const ColourMatrix matrix = colour_matrix(sampling.frame);
+  const Interval along_x = map.x.covered(map.swap_axes ? rows : Interval{0, sample.width});
+  const Interval along_y = map.y.covered(map.swap_axes ? Interval{0, sample.width} : rows);
+  const PictureFilter filter = picture_filter(sample.filter, map, along_x, along_y);
   for (int64_t row = rows.begin; row < rows.end; ++row) {
     for (int64_t column = 0; column < sample.width; ++column) {
       const int64_t x = map.swap_axes ? row : column;
       const int64_t y = map.swap_axes ? column : row;
       Levels levels = sample.pad_level;
-      if (covers(map.x, x) && covers(map.y, y)) {
-        levels = in_order(rgb_at(sampling.frame, matrix, map.x.taps(x), map.y.taps(y)), sample.order);
+      if (holds(along_x, x) && holds(along_y, y)) {
+        levels =
+            in_order(rgb_at(sample.filter, sampling.frame, matrix, footprint(filter.x, x - along_x.begin),
+                            footprint(filter.y, y - along_y.begin)),
+                     sample.order);
       }
       float* pixel = target.data + row * target.row_stride + column * target.pixel_stride;
       for (int64_t c = 0; c < sample.channels(); ++c) {

@@ -17,8 +17,9 @@ struct SampleTarget {
 };
 
 /// Writes `rows` of one picture of `sample`, and nothing else. This plain form defines the result: each
-/// component is interpolated bilinearly with pixel centres at halves (subsampled chroma counts as repeated
-/// over the pixels it covers), turned into RGB, clamped to 0..255 and normalised.
+/// component is resized by the sample's filter (subsampled chroma counts as repeated over the pixels it
+/// covers), turned into RGB, clamped to 0..255 and normalised. Pillow's filters keep to Pillow's order
+/// instead: see `works_on_bytes`.
 void sample_frame(const ops::Sample& sample, const Sampling& sampling, const SampleTarget& target,
                   Interval rows);
 
@@ -49,7 +50,7 @@ struct AxisMap {
 
   /// The model's pixels, out of `range`, on which the picture falls.
   [[nodiscard]] Interval covered(Interval range) const;
-  /// For a covered pixel of the model.
+  /// The bilinear filter's, for a covered pixel of the model.
   [[nodiscard]] Taps taps(int64_t pixel) const;
   /// A coordinate of the model's input as a stored one, clipped to the source.
   [[nodiscard]] float to_stored(float coordinate) const;

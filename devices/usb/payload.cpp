@@ -65,10 +65,10 @@ Picture shrink(const ops::Sample& sample, const Sampling& sampling, std::string&
   if (width == 0 || height == 0) return {};
 
   // The stick orders the channels, pads and normalises.
-  const ops::Sample levels{
-      .height = height,
-      .width = width,
-      .order = sample.channels() == 1 ? ops::ChannelOrder::grey : ops::ChannelOrder::rgb};
+  const ops::Sample levels{.height = height,
+                           .width = width,
+                           .order = sample.channels() == 1 ? ops::ChannelOrder::grey : ops::ChannelOrder::rgb,
+                           .filter = sample.filter};
   Sampling moved = sampling;
   moved.target.x -= static_cast<int>(columns.begin);
   moved.target.y -= static_cast<int>(rows.begin);

@@ -95,8 +95,11 @@ TEST_P(EveryDevice, AnIndexOutOfRangeIsAnErrorAndTheNextRunIsGood) {
 
 TEST_P(EveryDevice, SamplesAnyFormatAndGeometryIntoABatch) {
   Net net;
-  for (const auto order : {ops::ChannelOrder::rgb, ops::ChannelOrder::bgr, ops::ChannelOrder::grey}) {
-    const ops::Sample sample{3, 14, 19, order, {10, 20, 30}, {1, 0.5F, 0.25F}, {114, 0, 255}};
+  // Each order of channels with the bilinear filter, then each other filter.
+  for (int kind = 0; kind < 8; ++kind) {
+    const auto order = static_cast<ops::ChannelOrder>(kind % 3);
+    const auto filter = static_cast<ops::Filter>(std::max(kind - 2, 0));
+    const ops::Sample sample{3, 14, 19, order, {10, 20, 30}, {1, 0.5F, 0.25F}, {114, 0, 255}, filter};
     const Shape shape{3, 14, 19, sample.channels()};
     Graph graph;
     graph.add_output("pixels", graph.add_input("frames", {Element::f32, shape}));
@@ -116,9 +119,8 @@ TEST_P(EveryDevice, SamplesAnyFormatAndGeometryIntoABatch) {
       const Tensor pixels = request->run({}, pictures)[0];
       pictures.emplace_back();  // a row without a frame is padding
       for (int64_t row = 0; row < sample.batch; ++row) {
-        ASSERT_THAT(pixels.row(row).to_floats(),
-                    testing::Pointwise(testing::FloatNear(0.05), sampled(sample, pictures[row])))
-            << format.name << ", turn " << turn << ", row " << row;
+        ASSERT_TRUE(matches_plain(filter, pixels.row(row).to_floats(), sampled(sample, pictures[row])))
+            << format.name << ", kind " << kind << ", turn " << turn << ", row " << row;
       }
     }
   }

@@ -10,11 +10,17 @@
 namespace sluice {
 namespace {
 
-/// Models padded at the top left (YOLOX, YuNet) are trained with sizes rounded down; others, to nearest.
-int whole_pixels(double size, Resize resize) {
+int whole_pixels(double size, bool round_down) {
   constexpr double kLargest = 1 << 30;
-  const double bias = resize == Resize::letterbox_top_left ? 1e-3 : 0.5;
-  return static_cast<int>(std::clamp(size + bias, 1.0, kLargest));
+  constexpr double kNudge = 1 + 1e-7;  // a whole size must stay whole despite rounding errors
+  return static_cast<int>(std::clamp(round_down ? size * kNudge : size + 0.5, 1.0, kLargest));
+}
+
+/// Where a picture of `size` starts if its middle `kept` pixels are to start at 0.
+int crop_start(int size, int kept, CropRounding rounding) {
+  const int margin = size - kept;
+  const bool round_up = rounding == CropRounding::torchvision && margin % 4 == 3;
+  return -(margin / 2 + (round_up ? 1 : 0));
 }
 
 double pixel_aspect_of(const Frame& frame) {
@@ -64,8 +70,8 @@ Rect rounded(const Box& box) {
   return {edge(box.x), edge(box.y), edge(box.x + box.w) - edge(box.x), edge(box.y + box.h) - edge(box.y)};
 }
 
-Sampling fit_region(const Frame& frame, Rect region, Resize resize, int width, int height,
-                    double crop_share) {
+Sampling fit_region(const Frame& frame, Rect region, Resize resize, int width, int height, double crop_share,
+                    CropRounding rounding) {
   const Rect source = clipped(region, frame);
   if (resize == Resize::stretch || source.width == 0 || source.height == 0) {
     return {frame, source, {0, 0, width, height}};
@@ -74,14 +80,34 @@ Sampling fit_region(const Frame& frame, Rect region, Resize resize, int width, i
   double shown_height = source.height;
   if (turn_of(frame.orientation).swap_axes) std::swap(shown_width, shown_height);
 
-  const double across = width / shown_width;
-  const double down = height / shown_height;
-  if (resize == Resize::fit_height) {
-    return {
-        frame, source, {0, 0, std::min(whole_pixels(std::ceil(shown_width * down), resize), width), height}};
+  if (resize == Resize::crop || resize == Resize::stretch_and_crop) {
+    // The whole picture is resized to whole pixels, and then cropped.
+    const bool round_down = rounding != CropRounding::nearest;
+    double wide = width / crop_share;
+    double high = height / crop_share;
+    if (round_down) {
+      wide = whole_pixels(wide, true);
+      high = whole_pixels(high, true);
+    }
+    if (resize == Resize::crop) {
+      const double scale = std::max(wide / shown_width, high / shown_height);
+      wide = shown_width * scale;
+      high = shown_height * scale;
+    }
+    Rect target{0, 0, whole_pixels(wide, round_down), whole_pixels(high, round_down)};
+    target.x = crop_start(target.width, width, rounding);
+    target.y = crop_start(target.height, height, rounding);
+    return {frame, source, target};
   }
-  const double scale = resize == Resize::crop ? std::max(across, down) / crop_share : std::min(across, down);
-  Rect target{0, 0, whole_pixels(shown_width * scale, resize), whole_pixels(shown_height * scale, resize)};
+  const double down = height / shown_height;
+  if (resize == Resize::fit_height)
+    return {
+        frame, source, {0, 0, std::min(whole_pixels(std::ceil(shown_width * down), false), width), height}};
+  const double scale = std::min(width / shown_width, down);
+  // Models padded at the top left (YOLOX, YuNet) are trained with sizes rounded down; others, to nearest.
+  const bool round_down = resize == Resize::letterbox_top_left;
+  Rect target{0, 0, whole_pixels(shown_width * scale, round_down),
+              whole_pixels(shown_height * scale, round_down)};
   if (resize != Resize::letterbox_top_left) {
     target.x = (width - target.width) / 2;
     target.y = (height - target.height) / 2;

@@ -5,14 +5,22 @@
 
 namespace sluice {
 
-/// How a picture is fitted to a model's input. All but `stretch`, and `fit_height` when it squeezes,
-/// keep its proportions.
+/// How a picture is fitted to a model's input. All but the two that stretch, and `fit_height` when it
+/// squeezes, keep its proportions.
 enum class Resize : uint8_t {
   stretch,
   crop,                ///< fills the input; the middle is kept
   letterbox,           ///< all of it, centred between padding
   letterbox_top_left,  ///< all of it, with padding to the right or below
   fit_height,          ///< fills the height, with padding to the right; what is too wide is squeezed
+  stretch_and_crop,    ///< stretched past the input on all sides; the middle is kept
+};
+
+/// How a crop's sizes and its place become whole pixels.
+enum class CropRounding : uint8_t {
+  nearest,       ///< sizes to the nearest; of an odd margin, the smaller part comes first
+  transformers,  ///< sizes down; the margin likewise
+  torchvision,   ///< sizes down; of an odd margin, the even part comes first
 };
 
 /// A box by its edges, in the pixels of a model's input.
@@ -30,7 +38,7 @@ struct Edges {
 /// Shows `region`, clipped to the frame, upright to a model whose input is `width` by `height`. A
 /// crop keeps `crop_share` of the side that it would otherwise keep whole.
 Sampling fit_region(const Frame& frame, Rect region, Resize resize, int width, int height,
-                    double crop_share = 1);
+                    double crop_share = 1, CropRounding rounding = CropRounding::nearest);
 /// Shows an object with its surroundings: `box`, grown about its centre by `scale`, fills the model's input.
 /// Unless `resize` is `stretch`, it is first widened or heightened to the input's proportions. Only what lies
 /// beyond the frame is padding.

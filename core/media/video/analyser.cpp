@@ -141,7 +141,8 @@ bool Analyser::reads_wider_lines(const Model& model) const {
 
 Sampling Analyser::fit(const Frame& frame, Rect region) const {
   const PictureInput& input = recipe_.input;
-  return fit_region(frame, region, input.resize, input.width(), input.height(), input.crop_share);
+  return fit_region(frame, region, input.resize, input.width(), input.height(), input.crop_share,
+                    input.crop_rounding);
 }
 
 /// Whether the last picture of a batch gives what it gives alone.

@@ -370,6 +370,7 @@ HWY_EXPORT(sample_rows);
 
 void sample_frame(const ops::Sample& sample, const Sampling& sampling, const SampleTarget& target,
                   Interval rows) {
+  if (sample.filter != ops::Filter::bilinear) return sluice::sample_frame(sample, sampling, target, rows);
   HWY_DYNAMIC_DISPATCH(sample_rows)(sample, sampling, target, rows);
 }
 

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "core/base/error.hpp"
+#include "core/frame/filter.hpp"
 #include "core/frame/sample.hpp"
 #include "devices/opencl/kernels/kernels.hpp"
 
@@ -14,14 +15,20 @@ constexpr std::string_view kSampleSource =
 #include "devices/opencl/kernels/sample.cl.inc"
     ;
 
-// sample.cl mirrors these two, and Taps.
+// sample.cl mirrors these three.
 struct PackedComponent {
   int32_t origin, row_stride, pixel_stride, shift_x, shift_y, word_bytes, big_endian, bit_shift, mask;
+};
+
+/// A FilterTable for the model's pixels from `begin` to `end`. Its two arrays lie at these offsets.
+struct PackedTable {
+  int32_t begin, end, taps, first, weights;
 };
 
 struct Header {
   ColourMatrix matrix;
   std::array<PackedComponent, 3> components;
+  PackedTable x, y;
   int32_t swap_axes;
 };
 
@@ -85,11 +92,17 @@ size_t pack_planes(const Sampling& sampling, Header& header, std::byte* destinat
   return size;
 }
 
-Taps* pack_taps(const AxisMap& axis, int64_t pixels, Taps* taps) {
-  const Interval covered = axis.covered({0, pixels});
-  for (int64_t pixel = 0; pixel < pixels; ++pixel)
-    taps[pixel] = pixel >= covered.begin && pixel < covered.end ? axis.taps(pixel) : Taps{-1, -1};
-  return taps + pixels;
+/// Copies the table to `destination + size`, and adds its bytes to `size`.
+PackedTable pack_table(const FilterTable& table, Interval pixels, std::byte* destination, size_t& size) {
+  const auto append = [&](const auto& values) {
+    const std::span bytes = std::as_bytes(std::span(values));
+    const size_t offset = (size + 3) / 4 * 4;
+    if (destination != nullptr) std::ranges::copy(bytes, destination + offset);
+    size = offset + bytes.size();
+    return static_cast<int32_t>(offset);
+  };
+  return {static_cast<int32_t>(pixels.begin), static_cast<int32_t>(pixels.end), table.taps,
+          append(table.first), append(table.weights)};
 }
 
 Launch generate(KernelSource& source, size_t /*variant*/) {
@@ -107,6 +120,9 @@ Launch generate(KernelSource& source, size_t /*variant*/) {
   source.define_number("HEIGHT", sample.height);
   source.define_number("WIDTH", sample.width);
   source.define_number("REVERSED", sample.order == ops::ChannelOrder::bgr ? 1 : 0);
+  source.define_literal("MOST_TAPS", sample.filter == ops::Filter::bilinear ? 2 : INT32_MAX);
+  source.define_literal("ON_BYTES", works_on_bytes(sample.filter) ? 1 : 0);
+  source.define("ROUNDING_BIAS", fmt::format("{}f", kRoundingBias));
   source.define_epilogue(
       {source.command.outputs[0].shape(), {{"picture", {0}}, {"channel", {1}}, {"y", {2}}, {"x", {3}}}});
   const int64_t threads = source.default_group_size();
@@ -119,21 +135,21 @@ Launch generate(KernelSource& source, size_t /*variant*/) {
 const Kernel kSampleKernel{"sample", accept_any<ops::Sample>, generate};
 
 size_t pack_frames(const ops::Sample& sample, std::span<const Sampling> frames, std::byte* destination) {
-  const size_t geometry = sizeof(Header) + (sample.width + sample.height) * sizeof(Taps);
   const Sampling absent;
-  size_t size = sample.batch * geometry;
+  size_t size = sample.batch * sizeof(Header);
   for (int64_t picture = 0; picture < sample.batch; ++picture) {
     const Sampling& sampling = picture < std::ssize(frames) ? frames[picture] : absent;
     const PictureMap map = picture_map(sampling);
-    Header header{colour_matrix(sampling.frame), {}, map.swap_axes ? 1 : 0};
+    const Interval along_x = map.x.covered({0, map.swap_axes ? sample.height : sample.width});
+    const Interval along_y = map.y.covered({0, map.swap_axes ? sample.width : sample.height});
+    const PictureFilter filter = picture_filter(sample.filter, map, along_x, along_y);
+    Header header{.matrix = colour_matrix(sampling.frame),
+                  .x = pack_table(filter.x, along_x, destination, size),
+                  .y = pack_table(filter.y, along_y, destination, size),
+                  .swap_axes = map.swap_axes ? 1 : 0};
     if (sampling.source.width > 0 && sampling.source.height > 0)
       size = pack_planes(sampling, header, destination, size);
-    if (destination == nullptr) continue;
-    std::byte* own = destination + picture * geometry;
-    std::memcpy(own, &header, sizeof header);
-    Taps* rows =
-        pack_taps(map.swap_axes ? map.y : map.x, sample.width, reinterpret_cast<Taps*>(own + sizeof header));
-    pack_taps(map.swap_axes ? map.x : map.y, sample.height, rows);
+    if (destination != nullptr) std::memcpy(destination + picture * sizeof header, &header, sizeof header);
   }
   require(size <= INT32_MAX, "the frames of one batch take {} bytes; an OpenCL device takes 2 GiB", size);
   return size;

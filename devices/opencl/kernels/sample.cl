@@ -1,20 +1,33 @@
 // Samples frames as core/frame/sample.hpp defines, one work-item a pixel. `extra` holds what frames.cpp packs,
-// whose structs these mirror: for each picture a header and the taps of each column and row, then all the planes.
+// whose structs these mirror: a header for each picture, then each picture's filter tables and planes.
 
 typedef struct {
   int origin, row_stride, pixel_stride, shift_x, shift_y, word_bytes, big_endian, bit_shift, mask;
 } Component;
 
 typedef struct {
+  int begin, end, taps, first, weights;
+} Table;
+
+typedef struct {
   float matrix[3][4];
   Component components[3];
+  Table x, y;
   int swap_axes;
 } Header;
 
+// One pixel's taps along a stored axis.
 typedef struct {
-  int first, second;  // negative where no picture falls
-  float weight;
-} Taps;
+  int first, taps;
+  global const float* weights;
+} Footprint;
+
+static inline Footprint footprint(global const uchar* tables, const Table* table, int pixel) {
+  const int index = pixel - table->begin;
+  const Footprint found = {((global const int*)(tables + table->first))[index], table->taps,
+                           (global const float*)(tables + table->weights) + index * table->taps};
+  return found;
+}
 
 static inline float read_sample(global const uchar* planes, const Component* c, int x, int y) {
   global const uchar* word = planes + (c->origin + (y >> c->shift_y) * c->row_stride + (x >> c->shift_x) * c->pixel_stride);
@@ -23,30 +36,47 @@ static inline float read_sample(global const uchar* planes, const Component* c, 
   return bits >> c->bit_shift & c->mask;
 }
 
+static inline float3 to_rgb(const Header* header, float3 values) {
+  float3 rgb = (float3)(header->matrix[0][3], header->matrix[1][3], header->matrix[2][3]);
+  rgb += values.x * (float3)(header->matrix[0][0], header->matrix[1][0], header->matrix[2][0]);
+  rgb += values.y * (float3)(header->matrix[0][1], header->matrix[1][1], header->matrix[2][1]);
+  rgb += values.z * (float3)(header->matrix[0][2], header->matrix[1][2], header->matrix[2][2]);
+  return clamp(rgb, 0.0f, 255.0f);
+}
+
+static inline float3 to_bytes(float3 levels) { return floor(clamp(levels + ROUNDING_BIAS, 0.0f, 255.0f)); }
+
+// MOST_TAPS lets the compiler unroll the bilinear filter.
+static inline float3 rgb_at(global const uchar* planes, const Header* header, Footprint across, Footprint down) {
+  float3 sum = 0.0f;
+  for (int row = 0; row < MOST_TAPS && row < down.taps; ++row) {
+    float3 line = 0.0f;
+    for (int column = 0; column < MOST_TAPS && column < across.taps; ++column) {
+      const int x = across.first + column;
+      const int y = down.first + row;
+      const float3 values = (float3)(read_sample(planes, &header->components[0], x, y),
+                                     read_sample(planes, &header->components[1], x, y),
+                                     read_sample(planes, &header->components[2], x, y));
+      line += across.weights[column] * (ON_BYTES ? to_bytes(to_rgb(header, values)) : values);
+    }
+    sum += down.weights[row] * (ON_BYTES ? to_bytes(line) : line);
+  }
+  return ON_BYTES ? to_bytes(sum) : to_rgb(header, sum);
+}
+
 KERNEL {
   const uint item = get_global_id(0);
   const int x = item % WIDTH;
   const int y = item / WIDTH % HEIGHT;
   const int picture = item / WIDTH / HEIGHT;
   if (picture >= PICTURES) return;
-  global const Header* header = (global const Header*)(extra + picture * (sizeof(Header) + (WIDTH + HEIGHT) * sizeof(Taps)));
-  global const Taps* taps = (global const Taps*)(header + 1);
-  const Taps across = taps[header->swap_axes ? WIDTH + y : x];
-  const Taps down = taps[header->swap_axes ? x : WIDTH + y];
+  const Header header = ((global const Header*)extra)[picture];
+  const int along_x = header.swap_axes ? y : x;
+  const int along_y = header.swap_axes ? x : y;
 
   float3 levels = PAD_LEVELS;
-  if (across.first >= 0 && down.first >= 0) {
-    float3 rgb = (float3)(header->matrix[0][3], header->matrix[1][3], header->matrix[2][3]);
-    UNROLL
-    for (int i = 0; i < 3; ++i) {
-      const Component c = header->components[i];
-      const float upper = mix(read_sample(extra, &c, across.first, down.first),
-                              read_sample(extra, &c, across.second, down.first), across.weight);
-      const float lower = mix(read_sample(extra, &c, across.first, down.second),
-                              read_sample(extra, &c, across.second, down.second), across.weight);
-      rgb += mix(upper, lower, down.weight) * (float3)(header->matrix[0][i], header->matrix[1][i], header->matrix[2][i]);
-    }
-    rgb = clamp(rgb, 0.0f, 255.0f);
+  if (along_x >= header.x.begin && along_x < header.x.end && along_y >= header.y.begin && along_y < header.y.end) {
+    const float3 rgb = rgb_at(extra, &header, footprint(extra, &header.x, along_x), footprint(extra, &header.y, along_y));
     levels = CHANNELS == 1 ? (float3)(dot(rgb, GREY_SHARES)) : REVERSED ? rgb.zyx : rgb;
   }
   levels = (levels - MEANS) * SCALES;

@@ -1,15 +1,18 @@
 #pragma once
 
+#include <gtest/gtest.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <memory>
 #include <span>
 #include <string_view>
 #include <vector>
 
+#include "core/frame/filter.hpp"
 #include "core/frame/sample.hpp"
 
 namespace sluice::test {
@@ -135,6 +138,21 @@ inline std::vector<float> sampled(const ops::Sample& sample, const Sampling& sam
   sample_frame(sample, sampling, {pixels.data(), 1, sample.width * sample.channels(), sample.channels()},
                {0, sample.height});
   return pixels;
+}
+
+/// Whether a sampler's values are the plain sampler's, for a sample that scales by at most 1. A filter that
+/// rounds to bytes may round the other way in a few places.
+inline testing::AssertionResult matches_plain(ops::Filter filter, std::span<const float> values,
+                                              std::span<const float> plain) {
+  constexpr float kTolerance = 0.05F;
+  if (values.size() != plain.size()) return testing::AssertionFailure() << "the sizes differ";
+  size_t roundings_left = works_on_bytes(filter) ? 3 + plain.size() / 100 : 0;
+  for (size_t i = 0; i < plain.size(); ++i) {
+    const float difference = std::abs(values[i] - plain[i]);
+    if (difference <= kTolerance || (difference <= 2 + kTolerance && roundings_left-- > 0)) continue;
+    return testing::AssertionFailure() << values[i] << " is not " << plain[i] << ", at " << i;
+  }
+  return testing::AssertionSuccess();
 }
 
 }  // namespace sluice::test

@@ -189,8 +189,11 @@ TEST_F(Stick, FramesTravelAtTheModelsSizeInBytes) {
   std::vector<uint8_t> pixels(96 * 64 * 3 / 2);
   for (uint8_t& pixel : pixels) pixel = random.pick(0, 255);
   const uint8_t* chroma = &pixels[96 * 64];
-  for (const auto order : {ops::ChannelOrder::rgb, ops::ChannelOrder::bgr, ops::ChannelOrder::grey}) {
-    const ops::Sample sample{2, 10, 14, order, {10, 20, 30}, {1, 0.5F, 0.25F}, {1.5F, 2.5F, 3.5F}};
+  // Each order of channels with the bilinear filter, then each other filter.
+  for (int kind = 0; kind < 8; ++kind) {
+    const auto order = static_cast<ops::ChannelOrder>(kind % 3);
+    const auto filter = static_cast<ops::Filter>(std::max(kind - 2, 0));
+    const ops::Sample sample{2, 10, 14, order, {10, 20, 30}, {1, 0.5F, 0.25F}, {1.5F, 2.5F, 3.5F}, filter};
     Net net;
     net.output(net.input({2, sample.channels(), 10, 14}));
     const auto on_stick = load(net, device, {.frames = {{0, sample}}})->create_request();

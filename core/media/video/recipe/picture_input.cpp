@@ -51,6 +51,27 @@ bool all_within(const PerChannel& values, double least, double most) {
   return std::all_of(values.begin(), values.end(), [&](double v) { return v >= least && v <= most; });
 }
 
+void read_resizing(Description& description, PictureInput& picture) {
+  using ops::Filter;
+  picture.resize = description.choice(
+      "input.resize",
+      {"stretch", "crop", "letterbox", "letterbox-top-left", "fit-height", "stretch-and-crop"},
+      Resize::stretch);
+  const Filter filter = picture.frames.sample.filter = description.choice(
+      "input.filter",
+      {"bilinear", "area", "bicubic", "antialiased-bilinear", "antialiased-bicubic", "nearest"},
+      Filter::bilinear);
+  if (description.has("input.box-scale"))
+    picture.box_scale = description.number("input.box-scale", 1, 0.1, 10);
+  if (picture.resize != Resize::crop && picture.resize != Resize::stretch_and_crop) return;
+  picture.crop_share = description.number("input.crop-share", 1, 0.1, 1);
+  // Most models that want one of Pillow's filters were trained with torchvision's transforms.
+  const bool is_pillows = filter == Filter::antialiased_bilinear || filter == Filter::antialiased_bicubic;
+  picture.crop_rounding =
+      description.choice("input.crop-rounding", {"nearest", "transformers", "torchvision"},
+                         is_pillows ? CropRounding::torchvision : CropRounding::nearest);
+}
+
 void read_levels(Description& description, ops::Sample& sample) {
   constexpr double kHuge = 1e9;
   const PerChannel pad = read_per_channel(description, "input.pad", 0, sample.channels());
@@ -179,9 +200,7 @@ PictureInput read_picture_input(Description& description, std::span<const Declar
   sample.batch = shape[0] == kDynamic ? 1 : shape[0];
   sample.width = read_side(description, "input.width", shape[is_nhwc ? 2 : 3]);
   sample.height = read_side(description, "input.height", shape[is_nhwc ? 1 : 2]);
-  picture.resize = description.choice(
-      "input.resize", {"stretch", "crop", "letterbox", "letterbox-top-left", "fit-height"}, Resize::stretch);
-  if (picture.resize == Resize::crop) picture.crop_share = description.number("input.crop-share", 1, 0.1, 1);
+  read_resizing(description, picture);
   read_levels(description, sample);
 
   std::vector<std::string_view> others;

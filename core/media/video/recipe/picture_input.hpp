@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <optional>
 #include <string_view>
 
 #include "core/compiler/specialisation.hpp"
@@ -14,6 +15,8 @@ struct PictureInput {
   FrameInput frames;
   Resize resize = Resize::stretch;
   double crop_share = 1;
+  CropRounding crop_rounding = CropRounding::nearest;
+  std::optional<double> box_scale;  ///< how much an object's box is grown; see `fit_around`
   /// One for each input of the model: its value for one picture. The picture's own is empty.
   std::vector<Tensor> constants;
   bool has_channel_axis = true;  ///< a grey input may lack it
@@ -24,8 +27,9 @@ struct PictureInput {
   [[nodiscard]] Specialisation specialisation(int64_t pictures) const;
 };
 
-inline constexpr std::array<std::string_view, 10> kPictureInputKeys{
-    "layout", "width", "height", "channels", "resize", "crop-share", "pad", "range", "mean", "std"};
+inline constexpr auto kPictureInputKeys = std::to_array<std::string_view>(
+    {"layout", "width", "height", "channels", "resize", "filter", "crop-share", "crop-rounding", "box-scale",
+     "pad", "range", "mean", "std"});
 
 /// The position of the input that takes the picture: the first with 4 axes, or else the first.
 size_t picture_input_of(std::span<const Declared> inputs);

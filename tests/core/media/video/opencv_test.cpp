@@ -10,11 +10,13 @@
 namespace sluice::test {
 namespace {
 
-double largest_difference(const TestFrame& image, Rect region, const cv::Mat& rgb, cv::Size size) {
+double largest_difference(const TestFrame& image, Rect region, const cv::Mat& rgb, cv::Size size,
+                          ops::Filter filter = ops::Filter::bilinear, int flag = cv::INTER_LINEAR) {
   cv::Mat expected;
   rgb(cv::Rect(region.x, region.y, region.width, region.height)).convertTo(expected, CV_32F);
-  cv::resize(expected.clone(), expected, size, 0, 0, cv::INTER_LINEAR);
-  auto pixels = sampled({.height = size.height, .width = size.width},
+  cv::resize(expected.clone(), expected, size, 0, 0, flag);
+  expected = cv::min(cv::max(expected, cv::Scalar::all(0)), cv::Scalar::all(255));
+  auto pixels = sampled({.height = size.height, .width = size.width, .filter = filter},
                         fit_region(image.frame, region, Resize::stretch, size.width, size.height));
   return cv::norm(expected, cv::Mat(size, CV_32FC3, pixels.data()), cv::NORM_INF);
 }
@@ -29,6 +31,20 @@ TEST(Sample, ResizesAsOpenCvDoes) {
     const cv::Size size(random.uniform(1, 64), random.uniform(1, 64));
     EXPECT_LT(largest_difference(image, region, cv::Mat(70, 90, CV_8UC3, image.planes[0].data()), size), 0.01)
         << i;
+  }
+}
+
+TEST(Sample, AreaAndBicubicAreOpenCvsWhetherReducingOrEnlarging) {
+  cv::RNG random(8);
+  for (int i = 0; i < 120; ++i) {
+    TestFrame image(pixel_format("RGB"), 90, 70);
+    image.fill_with_noise(i);
+    const cv::Mat rgb(70, 90, CV_8UC3, image.planes[0].data());
+    const Rect region{random.uniform(0, 30), random.uniform(0, 30), random.uniform(1, 60),
+                      random.uniform(1, 40)};
+    const cv::Size size(random.uniform(1, 40), random.uniform(1, 30));
+    EXPECT_LT(largest_difference(image, region, rgb, size, ops::Filter::area, cv::INTER_AREA), 0.01) << i;
+    EXPECT_LT(largest_difference(image, region, rgb, size, ops::Filter::bicubic, cv::INTER_CUBIC), 0.01) << i;
   }
 }
 

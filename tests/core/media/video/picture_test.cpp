@@ -107,6 +107,22 @@ TEST(Geometry, PlacesThePicture) {
   EXPECT_EQ(target(Resize::letterbox_top_left), (Rect{0, 0, 117, 416}));
 }
 
+TEST(Geometry, RoundsACropAsEachLibraryDoes) {
+  const auto target = [](int width, int height, CropRounding rounding, double share,
+                         Resize resize = Resize::crop) {
+    return fit_region({width, height}, {0, 0, width, height}, resize, 224, 224, share, rounding).target;
+  };
+  // 256 * 640 / 427 is 383.7, and 383 leaves a margin of 159.
+  EXPECT_EQ(target(640, 427, CropRounding::nearest, 0.875), (Rect{-80, -16, 384, 256}));
+  EXPECT_EQ(target(640, 427, CropRounding::transformers, 0.875), (Rect{-79, -16, 383, 256}));
+  EXPECT_EQ(target(640, 427, CropRounding::torchvision, 0.875), (Rect{-80, -16, 383, 256}));
+  EXPECT_EQ(target(480, 640, CropRounding::torchvision, 0.875), (Rect{-16, -58, 256, 341}));
+  // 224 / 0.95 is 235.8, and the longer side follows from 235.
+  EXPECT_EQ(target(100, 400, CropRounding::torchvision, 0.95), (Rect{-6, -358, 235, 940}));
+  EXPECT_EQ(target(640, 427, CropRounding::transformers, 0.875, Resize::stretch_and_crop),
+            (Rect{-16, -16, 256, 256}));
+}
+
 TEST(Geometry, ClipsRegionsAndKeepsThinOnesVisible) {
   const Frame frame{4000, 3};
   EXPECT_EQ(fit_region(frame, {-3, 1, 10, INT32_MAX}, Resize::stretch, 8, 8).source, (Rect{0, 1, 7, 2}));
