@@ -35,6 +35,7 @@ class Candidates {
     saw_non_finite_ = true;
     return false;
   }
+  bool check(std::span<const Keypoint> points);
   /// Whether a score, or a bound on it, reaches the threshold.
   bool passes(float score) { return check(score) && score >= threshold_; }
   /// For a candidate whose score passes.
@@ -49,11 +50,8 @@ class Candidates {
   /// Of those that score under `bound`, keeps only the best few. Some models give every anchor a faint score.
   void thin_below(float bound);
 
-  /// Greedy non-maximum suppression (NMS) within each class. Gives the rest by falling score.
-  [[nodiscard]] std::vector<Candidate> nms(float iou_threshold);
-  /// For rotated boxes, by the rule that their models are trained and scored with: ProbIoU, which compares
-  /// boxes as Gaussians, and Fast NMS, in which a suppressed box still suppresses worse ones.
-  [[nodiscard]] std::vector<Candidate> rotated_nms(float iou_threshold);
+  /// The best `kLimit`, by falling score.
+  [[nodiscard]] std::vector<Candidate> ranked();
 
  private:
   void keep_best(size_t count = kLimit);

@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "core/base/text.hpp"
+#include "core/media/descriptions/port_pattern.hpp"
 
 namespace sluice {
 
@@ -55,17 +56,28 @@ size_t DecoderInputs::output(std::string_view name) const {
   return position;
 }
 
-size_t DecoderInputs::output(std::string_view name, const Shape& needed) const {
-  const size_t position = output(name);
-  if (outputs[position].type.shape != needed) misfit(position, to_string(needed));
-  return position;
+std::vector<size_t> DecoderInputs::named(std::string_view name) const {
+  const auto exact = std::ranges::find(outputs, name, &Declared::name);
+  if (exact != outputs.end()) return {static_cast<size_t>(exact - outputs.begin())};
+  const size_t space = name.find(' ');
+  std::vector<size_t> found;
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    const bool fits = is_name_like(outputs[i].name, std::string(name.substr(0, space))) &&
+                      (space == std::string_view::npos ||
+                       is_shape_like(outputs[i].type.shape, std::string(trimmed(name.substr(space)))));
+    if (fits || name == fmt::format("#{}", i + 1)) found.push_back(i);
+  }
+  return found;
 }
 
+bool DecoderInputs::is_claimed(size_t output) const { return std::ranges::count(claimed, output) > 0; }
+
 size_t DecoderInputs::any_output(std::string_view name) const {
-  for (size_t i = 0; i < outputs.size(); ++i) {
-    if (outputs[i].name == name) return claimed.emplace_back(i);
+  const std::vector<size_t> found = named(name);
+  for (const size_t position : found) {
+    if (found.size() == 1 || !is_claimed(position)) return claimed.emplace_back(position);
   }
-  throw Misfit(fmt::format("the model has no output \"{}\"", name));
+  throw Misfit(fmt::format("the model has no {}output \"{}\"", found.empty() ? "" : "further ", name));
 }
 
 bool DecoderInputs::is_fixed_batch(const Shape& shape) const {
@@ -83,66 +95,6 @@ std::string to_string(std::span<const Declared> tensors) {
     parts.push_back(tensor.has_shape ? tensor.name + " " + to_string(tensor.type) : tensor.name);
   }
   return joined(parts);
-}
-
-Keypoint Grid::point(int64_t cell, float x, float y) const {
-  const int64_t row = cell / columns;
-  const auto side = static_cast<float>(stride);
-  return {(static_cast<float>(cell % columns) + x) * side, (static_cast<float>(row) + y) * side};
-}
-
-Edges Grid::box(int64_t cell, const OutputValues& values, int64_t offset) const {
-  const Keypoint centre = point(cell, values[offset], values[offset + 1]);
-  const auto side = static_cast<float>(stride);
-  return Edges::around(centre.x, centre.y, std::exp(values[offset + 2]) * side,
-                       std::exp(values[offset + 3]) * side);
-}
-
-std::vector<Grid> read_grids(Description& description, const DecoderInputs& model) {
-  constexpr double kMaxStride = 1024;
-  std::vector<Grid> grids;
-  for (const double value : description.numbers("detect.strides", {8, 16, 32})) {
-    if (value < 1 || value > kMaxStride || value != std::floor(value)) {
-      description.refuse("detect.strides", fmt::format("must be whole numbers from 1 to {}", kMaxStride));
-    }
-    Grid grid = Grid::over(model.width, model.height, static_cast<int>(value));
-    if (!grids.empty()) grid.first = grids.back().end();
-    grids.push_back(grid);
-  }
-  return grids;
-}
-
-Extras read_extras(Description& description, const DecoderInputs& model) {
-  constexpr int kMaxValues = 4096;
-  using Kind = Extras::Kind;
-  const auto planes = std::find_if(model.outputs.begin(), model.outputs.end(),
-                                   [](const Declared& output) { return output.type.rank() == 4; });
-  const bool has_prototypes = model.outputs.size() == 2 && planes == model.outputs.begin() + 1;
-  Extras extras{description.choice("detect.extras", {"none", "keypoints", "mask", "angle"},
-                                   has_prototypes ? Kind::mask : Kind::none)};
-  if (extras.kind == Kind::angle) extras.values = 1;
-  if (extras.kind == Kind::keypoints) {
-    extras.keypoint_values = description.integer("detect.keypoint-values", 3, 2, 3);
-    extras.values = extras.keypoint_values * description.integer("detect.keypoints", 17, 1, kMaxValues);
-  }
-  if (extras.kind == Kind::mask) {
-    extras.prototypes = model.output(
-        description.text("detect.prototypes", planes != model.outputs.end() ? planes->name : "output1"));
-    const Shape& shape = model.outputs[extras.prototypes].type.shape;
-    if (shape.size() != 4 || !model.is_fixed_batch(shape) || shape[1] > kMaxValues)
-      model.misfit(extras.prototypes, fmt::format("[{},prototypes,rows,columns]", model.batch));
-    extras.values = static_cast<int>(shape[1]);
-  }
-  return extras;
-}
-
-Keypoint read_box_unit(Description& description, const DecoderInputs& model, bool fraction_by_default) {
-  if (!description.flag("detect.box-units", "pixels", "fraction", fraction_by_default)) return {1, 1};
-  return {static_cast<float>(model.width), static_cast<float>(model.height)};
-}
-
-BoxFormat read_box_format(Description& description, BoxFormat fallback) {
-  return description.choice("detect.box-format", {"xyxy", "xywh", "cxcywh"}, fallback);
 }
 
 Edges edges_of(BoxFormat format, Keypoint unit, const std::array<float, 4>& box) {

@@ -3,6 +3,7 @@
 #include <array>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -13,7 +14,7 @@
 #include "core/media/decoders/candidates.hpp"
 #include "core/media/descriptions/description.hpp"
 
-// A decoder is one file in this folder that defines a DecoderKind, listed in decoder_list.cpp.
+// A decoder defines a DecoderKind, which decoder_list.cpp lists. Most heads need no new one: see dense/.
 
 namespace sluice {
 
@@ -21,6 +22,8 @@ namespace sluice {
 class OutputValues {
  public:
   OutputValues(const Tensor& output, int picture);
+  /// For an output without a batch axis.
+  explicit OutputValues(const Tensor& output) : data_(output.data()), element_(output.element()) {}
 
   [[nodiscard]] float operator[](int64_t index) const {
     if (element_ == Element::f32) return reinterpret_cast<const float*>(data_)[index];
@@ -49,14 +52,13 @@ inline float sigmoid(float logit) { return 1 / (1 + std::exp(-logit)); }
 void softmax(std::span<float> values);
 bool all_finite(std::span<const float> values);
 
-/// What a model says of each object beside its box and class.
-struct Extras {
-  enum class Kind : uint8_t { none, keypoints, mask, angle };
-
-  Kind kind = Kind::none;
-  int values = 0;           ///< for each object
-  int keypoint_values = 2;  ///< x and y in the pixels of the model's input, then perhaps a confidence
-  size_t prototypes = 0;    ///< the output [batch,values,rows,columns] that a mask's values weigh
+/// The output whose planes an object's mask is a weighted sum of.
+struct Prototypes {
+  size_t output = 0;
+  int count = 0;
+  int rows = 0;
+  int columns = 0;
+  bool channels_last = false;
 };
 
 /// Turns a model's outputs into candidate objects. Immutable.
@@ -72,10 +74,21 @@ class Decoder {
   virtual void find(Tensors outputs, int picture, Candidates& candidates) const = 0;
   /// Throws Contradiction if the values follow another convention. False if there were none to judge by.
   [[nodiscard]] virtual bool check(Tensors /*outputs*/, int /*picture*/) const { return true; }
-  [[nodiscard]] virtual Extras extras() const { return {}; }
-  /// The keypoints or mask weights of the candidate with this `row`.
-  [[nodiscard]] virtual std::vector<float> extra_values(Tensors /*outputs*/, int /*picture*/,
-                                                        int64_t /*row*/) const {
+
+  // What a model says of an object beside its box and class is asked for only once the object is kept.
+
+  /// Whether candidates have an angle.
+  [[nodiscard]] virtual bool rotates() const { return false; }
+  /// In the pixels of the model's input. Nothing if one of their values is not finite.
+  [[nodiscard]] virtual std::optional<std::vector<Keypoint>> keypoints(Tensors /*outputs*/, int /*picture*/,
+                                                                       const Candidate& /*found*/) const {
+    return std::vector<Keypoint>();
+  }
+  /// Nothing if objects have no masks.
+  [[nodiscard]] virtual std::optional<Prototypes> prototypes() const { return std::nullopt; }
+  /// One for each prototype.
+  [[nodiscard]] virtual std::vector<float> mask_weights(Tensors /*outputs*/, int /*picture*/,
+                                                        const Candidate& /*found*/) const {
     return {};
   }
 };
@@ -89,11 +102,14 @@ struct DecoderInputs {
   /// The positions that were asked for by name, and so are the outputs that a description explains.
   mutable std::vector<size_t> claimed;
 
-  /// The position of the output of that name. Throws Misfit if there is none or it holds no floats.
+  /// The positions of the outputs that `name` can mean: the one so called, or the second for "#2", or else
+  /// those that fit it as a wildcard, which a space and a wildcard for the shape may follow.
+  [[nodiscard]] std::vector<size_t> named(std::string_view name) const;
+  [[nodiscard]] bool is_claimed(size_t output) const;
+  /// Claims the first of those, passing over any that are claimed if there are several. Throws Misfit if
+  /// there is none or it holds no floats.
   [[nodiscard]] size_t output(std::string_view name) const;
-  /// The same, but the output must also have this shape.
-  [[nodiscard]] size_t output(std::string_view name, const Shape& needed) const;
-  /// The same for an output of any element type and shape.
+  /// The same for an output of any element type.
   [[nodiscard]] size_t any_output(std::string_view name) const;
   /// Whether the shape is static, is not empty, and starts with the batch axis.
   [[nodiscard]] bool is_fixed_batch(const Shape& shape) const;
@@ -109,33 +125,16 @@ struct Grid {
   int stride = 0;
   int columns = 0;
   int rows = 0;
-  int64_t first = 0;  ///< the number of its first cell, where the cells of all strides are counted together
 
   static Grid over(int width, int height, int stride) {
     return {stride, (width + stride - 1) / stride, (height + stride - 1) / stride};
   }
 
   [[nodiscard]] int64_t cells() const { return int64_t{columns} * rows; }
-  [[nodiscard]] int64_t end() const { return first + cells(); }
-  /// The point that lies (x, y) cells from the corner of `cell`.
-  [[nodiscard]] Keypoint point(int64_t cell, float x, float y) const;
-  /// From four values at `offset`: the centre, as for `point`, and the logarithms of the sizes in cells.
-  [[nodiscard]] Edges box(int64_t cell, const OutputValues& values, int64_t offset) const;
 };
-
-/// One for each of "detect.strides", so at least one.
-std::vector<Grid> read_grids(Description& description, const DecoderInputs& model);
-
-/// From "detect.extras" and the keys that go with it.
-Extras read_extras(Description& description, const DecoderInputs& model);
-
-/// The size, in the pixels of the model's input, of a box's unit: "detect.box-units".
-Keypoint read_box_unit(Description& description, const DecoderInputs& model, bool fraction_by_default);
 
 enum class BoxFormat : uint8_t { xyxy, xywh, cxcywh };
 
-/// From "detect.box-format".
-BoxFormat read_box_format(Description& description, BoxFormat fallback);
 /// From a box's four values, which count in `unit`.
 Edges edges_of(BoxFormat format, Keypoint unit, const std::array<float, 4>& box);
 
@@ -145,11 +144,6 @@ struct DecoderKind {
   /// Throws Misfit if the outputs are not what this decoder reads.
   std::function<std::unique_ptr<const Decoder>(Description& description, const DecoderInputs& model)> make;
 };
-
-template <class T>
-std::unique_ptr<const Decoder> make_decoder(Description& description, const DecoderInputs& model) {
-  return std::make_unique<T>(description, model);
-}
 
 /// Sluice's own, then those that were added.
 std::vector<DecoderKind> decoder_kinds();

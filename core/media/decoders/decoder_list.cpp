@@ -2,21 +2,18 @@
 #include <mutex>
 
 #include "core/media/decoders/decoder.hpp"
+#include "core/media/decoders/dense/presets.hpp"
 
 namespace sluice {
 
-DecoderKind boxes_decoder();
 DecoderKind list_decoder();
-DecoderKind nanodet_decoder();
-DecoderKind yolo_decoder();
-DecoderKind yolox_decoder();
-DecoderKind yunet_decoder();
 
 namespace {
 
 std::vector<DecoderKind> own_kinds() {
   return {
-      boxes_decoder(), list_decoder(), nanodet_decoder(), yolo_decoder(), yolox_decoder(), yunet_decoder(),
+      boxes_decoder(), list_decoder(),  nanodet_decoder(), yolo_decoder(),
+      yolox_decoder(), yunet_decoder(), dense_decoder(),
   };
 }
 

@@ -6,36 +6,43 @@
 
 #include "core/base/text.hpp"
 #include "core/media/decoders/decoder.hpp"
+#include "core/media/decoders/extras.hpp"
+#include "core/media/decoders/keypoint_fields.hpp"
 #include "core/media/decoders/value_checks.hpp"
 #include "core/media/descriptions/labels/labels.hpp"
 
 namespace sluice {
 namespace {
 
-enum Field : uint8_t { x1, y1, x2, y2, cx, cy, w, h, score, class_id, picture_id, skip, kFields };
-constexpr std::array<std::string_view, kFields> kFieldNames{"x1", "y1", "x2",    "y2",    "cx",      "cy",
-                                                            "w",  "h",  "score", "class", "picture", "skip"};
+enum Field : uint8_t { x1, y1, x2, y2, cx, cy, w, h, score, class_id, picture_id, points, skip, kFields };
+constexpr std::array<std::string_view, kFields> kFieldNames{
+    "x1", "y1", "x2", "y2", "cx", "cy", "w", "h", "score", "class", "picture", "keypoints", "skip"};
+
+/// In the pixels of the model's input.
+Keypoint read_unit(Description& description, std::string_view key, const DecoderInputs& model) {
+  if (!description.flag(key, "pixels", "fraction")) return {1, 1};
+  return {static_cast<float>(model.width), static_cast<float>(model.height)};
+}
 
 class ListDecoder final : public Decoder {
  public:
   ListDecoder(Description& description, const DecoderInputs& model)
-      : unit_(read_box_unit(description, model, false)),
-        side_(std::max(model.width, model.height)),
-        extras_(read_extras(description, model)) {
-    for (const std::string& name : description.texts("detect.outputs", {model.outputs.at(0).name})) {
-      parts_.push_back({model.any_output(name)});
-    }
-    named_ = read_columns(description);
-    measure_parts(model);
+      : unit_(read_unit(description, "detect.box-units", model)), side_(std::max(model.width, model.height)) {
+    read_columns(description, model);
     if (description.has("detect.count")) {
       count_ = model.any_output(description.text("detect.count", ""));
       const Type& type = model.outputs[*count_].type;
       if (!type.is_static() || type.count() != model.batch) model.misfit(*count_, "one number a picture");
     }
+    for (const std::string& name : description.texts("detect.outputs", {model.outputs.at(0).name})) {
+      parts_.push_back({model.any_output(name)});
+    }
+    measure_parts(model);
   }
 
   [[nodiscard]] int classes() const override { return 0; }
-  [[nodiscard]] Extras extras() const override { return extras_; }
+  [[nodiscard]] bool rotates() const override { return extras_ == Extras::angle; }
+  [[nodiscard]] std::optional<Prototypes> prototypes() const override { return prototypes_; }
 
   void find(Tensors outputs, int picture, Candidates& candidates) const override {
     const std::vector<Tensor> table = table_of(outputs, picture);
@@ -46,9 +53,8 @@ class ListDecoder final : public Decoder {
       if (!candidates.check(id)) continue;
       require(id >= 0 && id < kMaxLabels && id == std::floor(id),
               "the model gave {} as a class number, so detect.columns of its description is not its own", id);
-      const std::array box{field(box_[0]), field(box_[1]), field(box_[2]), field(box_[3])};
-      candidates.add({edges_of(format_, unit_, box), field(score), static_cast<int>(id), row,
-                      extras_.kind == Extras::Kind::angle ? cell(table, row, named_) : 0});
+      candidates.add({edges(table, row), field(score), static_cast<int>(id), row,
+                      rotates() ? cell(table, row, named_) : 0});
     }
   }
 
@@ -75,14 +81,23 @@ class ListDecoder final : public Decoder {
     if (!as_corners && sample.are_corners())
       throw Contradiction("its boxes are corners", {columns_remedy({{cx, x1}, {cy, y1}, {w, x2}, {h, y2}})});
     check_box_units(sample, unit_.x > 1, side_);
+    if (!rows.empty() && columns_[points] && point_unit_.x == 1)
+      check_keypoint_units(point_fields_.read(cells(table, rows[0], *columns_[points], point_values_)),
+                           edges(table, rows[0]));
     return !sample.empty();
   }
 
-  [[nodiscard]] std::vector<float> extra_values(Tensors outputs, int picture, int64_t row) const override {
-    const std::vector<Tensor> table = table_of(outputs, picture);
-    std::vector<float> extra;
-    for (int i = 0; i < extras_.values; ++i) extra.push_back(cell(table, row, named_ + i));
-    return extra;
+  [[nodiscard]] std::optional<std::vector<Keypoint>> keypoints(Tensors outputs, int picture,
+                                                               const Candidate& found) const override {
+    if (!columns_[points]) return std::vector<Keypoint>();
+    const std::vector<float> values =
+        cells(table_of(outputs, picture), found.row, *columns_[points], point_values_);
+    return all_finite(values) ? std::optional(point_fields_.read(values, point_unit_)) : std::nullopt;
+  }
+
+  [[nodiscard]] std::vector<float> mask_weights(Tensors outputs, int picture,
+                                                const Candidate& found) const override {
+    return cells(table_of(outputs, picture), found.row, named_, prototypes_->count);
   }
 
  private:
@@ -116,13 +131,10 @@ class ListDecoder final : public Decoder {
 
   /// The columns as they are described, but for these pairs of an old field and a new one.
   [[nodiscard]] std::string columns_remedy(std::initializer_list<std::pair<Field, Field>> changes) const {
-    Description::Texts names(named_, "\"skip\"");
-    for (size_t field = 0; field < kFields; ++field) {
-      const auto* change =
-          std::ranges::find(changes, static_cast<Field>(field), &std::pair<Field, Field>::first);
-      if (columns_[field])
-        names[*columns_[field]] =
-            fmt::format("\"{}\"", kFieldNames[change != changes.end() ? size_t{change->second} : field]);
+    Description::Texts names;
+    for (const Field field : order_) {
+      const auto* change = std::ranges::find(changes, field, &std::pair<Field, Field>::first);
+      names.push_back(fmt::format("\"{}\"", kFieldNames[change != changes.end() ? change->second : field]));
     }
     return fmt::format("[detect]\ncolumns = [{}]", joined(names));
   }
@@ -152,20 +164,32 @@ class ListDecoder final : public Decoder {
                                     finding, joined(values)));
   }
 
-  int64_t read_columns(Description& description) {
+  void read_columns(Description& description, const DecoderInputs& model) {
+    extras_ = read_extras(description, model);
     const Description::Texts names =
         description.texts("detect.columns", {"x1", "y1", "x2", "y2", "score", "class"});
-    for (size_t column = 0; column < names.size(); ++column) {
+    for (const std::string& written : names) {
       const auto* known = std::find_if(kFieldNames.begin(), kFieldNames.end(), [&](std::string_view name) {
-        return equal_ignoring_case(name, trimmed(names[column]));
+        return equal_ignoring_case(name, trimmed(written));
       });
       const auto field = static_cast<size_t>(known - kFieldNames.begin());
       if (field == kFields || (field != skip && columns_[field])) {
         description.refuse("detect.columns",
-                           fmt::format("has \"{}\", but takes at most one each of {}", names[column],
+                           fmt::format("has \"{}\", but takes at most one each of {}", written,
                                        joined(Description::Texts(kFieldNames.begin(), kFieldNames.end()))));
       }
-      columns_[field] = static_cast<int64_t>(column);
+      order_.push_back(static_cast<Field>(field));
+      columns_[field] = named_;
+      named_ += field == points ? read_points(description, model) : 1;
+    }
+    width_ = named_ + (extras_ == Extras::angle ? 1 : 0);
+    if (extras_ == Extras::keypoints && !columns_[points]) {
+      columns_[points] = named_;
+      width_ += read_points(description, model);
+    }
+    if (extras_ == Extras::mask) {
+      prototypes_ = read_prototypes(description, model);
+      width_ += prototypes_->count;
     }
     const auto has = [&](Field a, Field b) { return columns_[a] && columns_[b]; };
     if (has(x1, y1)) {
@@ -175,7 +199,13 @@ class ListDecoder final : public Decoder {
     if (!has(box_[0], box_[1]) || !has(box_[2], box_[3]) || !columns_[score]) {
       description.refuse("detect.columns", "needs score, and x1, y1, x2, y2 or x1, y1, w, h or cx, cy, w, h");
     }
-    return std::ssize(names);
+  }
+
+  /// Gives the number of columns that the keypoints take.
+  int read_points(Description& description, const DecoderInputs& model) {
+    point_fields_ = KeypointFields(description, "detect", 3);
+    point_unit_ = read_unit(description, "detect.keypoint-units", model);
+    return point_values_ = read_keypoint_count(description) * point_fields_.size();
   }
 
   /// An output of one axis fewer than the others is one column.
@@ -183,7 +213,6 @@ class ListDecoder final : public Decoder {
     size_t rank = 2;
     for (const Part& part : parts_) rank = std::max(rank, model.outputs[part.output].type.rank());
     has_batch_axis_ = rank > 2 && !columns_[picture_id];
-    const int64_t needed = named_ + extras_.values;
     int64_t total = 0;
     for (Part& part : parts_) {
       const Shape& shape = model.outputs[part.output].type.shape;
@@ -192,8 +221,8 @@ class ListDecoder final : public Decoder {
       const bool tells_pictures_apart = has_batch_axis_ ? !shape.empty() && shape[0] == model.batch
                                                         : model.batch == 1 || columns_[picture_id];
       if (shape.size() + 1 < rank || part.columns < 1 || !tells_pictures_apart ||
-          (&part == &parts_.back() && total != needed)) {
-        model.misfit(part.output, fmt::format("[{},objects,{}]{}", model.batch, needed,
+          (&part == &parts_.back() && total != width_)) {
+        model.misfit(part.output, fmt::format("[{},objects,{}]{}", model.batch, width_,
                                               parts_.size() > 1 ? " from its outputs together" : ""));
       }
     }
@@ -217,14 +246,32 @@ class ListDecoder final : public Decoder {
     return table[part].as<float>()[row * parts_[part].columns + column];
   }
 
+  [[nodiscard]] std::vector<float> cells(const std::vector<Tensor>& table, int64_t row, int64_t first,
+                                         int count) const {
+    std::vector<float> values;
+    for (int i = 0; i < count; ++i) values.push_back(cell(table, row, first + i));
+    return values;
+  }
+
+  [[nodiscard]] Edges edges(const std::vector<Tensor>& table, int64_t row) const {
+    const auto value = [&](int index) { return cell(table, row, *columns_[box_[index]]); };
+    return edges_of(format_, unit_, {value(0), value(1), value(2), value(3)});
+  }
+
   Keypoint unit_;
   int side_;
-  Extras extras_;
+  Extras extras_ = Extras::none;
+  std::optional<Prototypes> prototypes_;
+  KeypointFields point_fields_;
+  Keypoint point_unit_;
+  int point_values_ = 0;
+  std::vector<Field> order_;  ///< as described
   std::vector<Part> parts_;
   std::array<std::optional<int64_t>, kFields> columns_;
   BoxFormat format_ = BoxFormat::cxcywh;
   std::array<Field, 4> box_{cx, cy, w, h};  ///< the fields that make a box of that format
   int64_t named_ = 0;                       ///< the columns before the extras
+  int64_t width_ = 0;                       ///< all columns
   std::optional<size_t> count_;
   bool has_batch_axis_ = true;
 };
@@ -232,10 +279,12 @@ class ListDecoder final : public Decoder {
 }  // namespace
 
 DecoderKind list_decoder() {
-  return {
-      "list",
-      {"outputs", "columns", "count", "box-units", "extras", "keypoints", "keypoint-values", "prototypes"},
-      make_decoder<ListDecoder>};
+  return {"list",
+          {"outputs", "columns", "count", "box-units", "extras", "keypoints", "keypoint-values",
+           "keypoint-fields", "keypoint-units", "z-scale", "prototypes"},
+          [](Description& description, const DecoderInputs& model) {
+            return std::make_unique<ListDecoder>(description, model);
+          }};
 }
 
 }  // namespace sluice

@@ -1,3 +1,4 @@
-core_sources += files('boxes.cpp', 'candidates.cpp', 'decoder.cpp', 'decoder_list.cpp', 'keypoint_fields.cpp', 'list.cpp', 'nanodet.cpp',
-  'value_checks.cpp', 'yolo.cpp', 'yolox.cpp', 'yunet.cpp')
+core_sources += files('candidates.cpp', 'decoder.cpp', 'decoder_list.cpp', 'extras.cpp', 'keypoint_fields.cpp',
+  'list.cpp', 'suppression.cpp', 'value_checks.cpp')
+subdir('dense')
 subdir('heads')

@@ -108,16 +108,26 @@ void check_box_units(const RowSample& sample, bool in_fractions, int side) {
     throw Contradiction("its boxes are not in pixels", {"[detect]\nbox-units = \"fraction\""});
 }
 
+void check_keypoint_units(std::span<const Keypoint> points, const Edges& box) {
+  const auto is_fraction = [](const Keypoint& point) {
+    return std::abs(point.x) < 2 && std::abs(point.y) < 2;
+  };
+  const auto is_given = [](const Keypoint& point) { return !is_whole(point.x) && !is_whole(point.y); };
+  if (box.left + box.top > 16 && std::ranges::all_of(points, is_fraction) &&
+      std::ranges::any_of(points, is_given))
+    throw Contradiction("its keypoints are not in pixels", {"[detect]\nkeypoint-units = \"fraction\""});
+}
+
 void contradict_undecoded() {
   throw Contradiction(
-      "its boxes are still offsets from anchors or cells, which this decoder cannot place. Export the model "
-      "with its boxes decoded");
+      "its boxes are still offsets from anchors or cells. Describe those with decoder = \"dense\" and its "
+      "box-coding, or export the model with its boxes decoded");
 }
 
 void contradict_logits() {
   throw Contradiction(
-      "its class scores are not from 0 to 1, so they lack their sigmoid or are no scores. Export the model "
-      "with the sigmoid inside");
+      "its class scores are not from 0 to 1, so they lack their sigmoid or are no scores. Describe them with "
+      "decoder = \"dense\" and its activation, or export the model with the sigmoid inside");
 }
 
 void contradict_deepstream(bool may_be_yolox) {

@@ -2,10 +2,12 @@
 
 #include <cstdint>
 #include <functional>
+#include <span>
 #include <string>
 #include <vector>
 
 #include "core/base/error.hpp"
+#include "core/media/results/geometry.hpp"
 
 // Outputs of one shape come in several conventions, which only their values tell apart. Every test here asks
 // for positive evidence: outputs that are mostly zeros, or have few rows, contradict nothing.
@@ -65,7 +67,9 @@ bool is_whole(float value);
 
 /// Throws if the boxes are not in the units that are described.
 void check_box_units(const RowSample& sample, bool in_fractions, int side);
-/// For boxes that no decoder can place.
+/// For an object whose keypoints are described as pixels. Throws if they are fractions.
+void check_keypoint_units(std::span<const Keypoint> points, const Edges& box);
+/// For boxes that are described as decoded.
 [[noreturn]] void contradict_undecoded();
 /// For class scores that lack their sigmoid, where the decoder has no key for that.
 [[noreturn]] void contradict_logits();

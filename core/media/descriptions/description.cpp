@@ -80,6 +80,10 @@ void add_once(Description::Texts& list, std::string_view item) {
   if (std::find(list.begin(), list.end(), item) == list.end()) list.emplace_back(item);
 }
 
+bool is_one_of(std::string_view key, std::string_view table, std::span<const std::string_view> names) {
+  return table_of(key) == table && std::ranges::count(names, name_in_table(key)) > 0;
+}
+
 }  // namespace
 
 Description Description::parse(std::string_view toml, const std::string& origin) {
@@ -139,8 +143,7 @@ Description::Texts Description::names_in(std::string_view table) const {
 
 void Description::allow_only(std::string_view table, std::span<const std::string_view> names) const {
   for (const Entry& entry : entries_) {
-    if (!entry.stated || table_of(entry.key) != table) continue;
-    if (std::find(names.begin(), names.end(), name_in_table(entry.key)) != names.end()) continue;
+    if (!entry.stated || table_of(entry.key) != table || is_one_of(entry.key, table, names)) continue;
     refuse(entry.key, fmt::format("is unknown; {} has {}",
                                   table.empty() ? "the top of the file" : fmt::format("[{}]", table),
                                   joined(Texts(names.begin(), names.end()))));
@@ -150,6 +153,21 @@ void Description::allow_only(std::string_view table, std::span<const std::string
 void Description::refuse(std::string_view key, std::string_view problem) const {
   if (has(key)) fail("{}: {} {}", origin(key), key, problem);
   fail("{} {}", key, problem);
+}
+
+Description Description::only(std::string_view table, std::span<const std::string_view> names) const {
+  Description copy;
+  for (const Entry& entry : entries_) {
+    if (is_one_of(entry.key, table, names)) copy.entries_.push_back(entry);
+  }
+  return copy;
+}
+
+void Description::adopt(const Description& copy, std::string_view table,
+                        std::span<const std::string_view> names) {
+  for (const Entry& entry : copy.in_force_) {
+    if (is_one_of(entry.key, table, names)) take(entry.key, entry.value);
+  }
 }
 
 Description::Value Description::take(std::string_view key, const Value& fallback) {
@@ -206,6 +224,10 @@ size_t Description::choice(std::string_view key, std::span<const std::string_vie
 void Description::settle(std::string_view key, Value value) {
   std::erase_if(in_force_, [&](const Entry& entry) { return entry.key == key; });
   in_force_.push_back({std::string(key), std::move(value)});
+}
+
+bool Description::was_read(std::string_view key) const {
+  return std::ranges::find(in_force_, key, &Entry::key) != in_force_.end();
 }
 
 std::string Description::to_toml() const {

@@ -50,6 +50,11 @@ class Description {
   /// Fails with the key's origin, the key and `problem`.
   [[noreturn]] void refuse(std::string_view key, std::string_view problem) const;
 
+  /// A copy of just these keys of a table, none of them read yet.
+  [[nodiscard]] Description only(std::string_view table, std::span<const std::string_view> names) const;
+  /// Counts those of these keys as read that were read from `copy`, which `only` gave.
+  void adopt(const Description& copy, std::string_view table, std::span<const std::string_view> names);
+
   // Each reader gives its fallback for an absent key, and refuses a value of the wrong kind.
   std::string text(std::string_view key, const std::string& fallback);
   Texts texts(std::string_view key, const Texts& fallback = {});
@@ -71,6 +76,7 @@ class Description {
 
   /// Sets what `to_toml` shows for a key whose value was worked out.
   void settle(std::string_view key, Value value);
+  [[nodiscard]] bool was_read(std::string_view key) const;
   /// The values that were read or settled.
   [[nodiscard]] std::string to_toml() const;
   /// "key = value" for each reader that gave its fallback.

@@ -6,6 +6,7 @@
 
 #include "core/media/decoders/heads/head.hpp"
 #include "core/media/decoders/heads/planes.hpp"
+#include "core/media/decoders/suppression.hpp"
 
 namespace sluice {
 namespace {
@@ -15,10 +16,12 @@ std::unique_ptr<const Decoder> read_decoder(Description& description, const Deco
   std::vector<std::string_view> names;
   for (const DecoderKind& kind : kinds) names.push_back(kind.name);
   const DecoderKind& kind = kinds[description.choice("detect.decoder", names, 0)];
-  std::vector<std::string_view> keys{"decoder", "threshold",   "iou-threshold", "max-objects",
-                                     "labels",  "labels-file", "first-class",   "value-checks"};
+  std::vector<std::string_view> keys{"decoder",           "threshold",   "iou-threshold", "suppression",
+                                     "suppression-scope", "max-objects", "labels",        "labels-file",
+                                     "first-class",       "value-checks"};
   keys.insert(keys.end(), kind.keys.begin(), kind.keys.end());
   description.allow_only("detect", keys);
+  model.claimed.clear();
   return kind.make(description, model);
 }
 
@@ -61,16 +64,17 @@ class DetectHead final : public Head {
  public:
   explicit DetectHead(const HeadInputs& inputs)
       : decoder_(read_decoder(inputs.description, inputs.model)),
-        extras_(decoder_->extras()),
+        prototypes_(decoder_->prototypes()),
         width_(inputs.model.width),
         height_(inputs.model.height),
         threshold_(read_share(inputs.description, "detect.threshold", inputs.reading.threshold, 0.5)),
         faint_below_(inputs.reading.faint_below),
-        iou_threshold_(
-            read_share(inputs.description, "detect.iou-threshold", inputs.reading.iou_threshold, 0.45)),
+        suppression_(
+            inputs.description,
+            read_share(inputs.description, "detect.iou-threshold", inputs.reading.iou_threshold, 0.45),
+            decoder_->rotates()),
         // A mask may have as many cells as the model's input.
-        limit_(inputs.description.integer("detect.max-objects",
-                                          extras_.kind == Extras::Kind::mask ? 300 : Candidates::kLimit, 1,
+        limit_(inputs.description.integer("detect.max-objects", prototypes_ ? 300 : Candidates::kLimit, 1,
                                           Candidates::kLimit)),
         labels_(inputs.labels.labels(inputs.description, "detect", static_cast<size_t>(decoder_->classes()),
                                      decoder_->has_leading_background())),
@@ -83,35 +87,39 @@ class DetectHead final : public Head {
   }
 
   void read(Tensors outputs, int picture, const Sampling& sampling, Findings& findings) const override {
-    using Kind = Extras::Kind;
     Candidates candidates(threshold_, wanted_);
     decoder_->find(outputs, picture, candidates);
     candidates.thin_below(faint_below_);
-    std::vector<Candidate> kept =
-        extras_.kind == Kind::angle ? candidates.rotated_nms(iou_threshold_) : candidates.nms(iou_threshold_);
-    std::erase_if(kept, [&](const Candidate& found) { return is_in_padding(found, sampling.target); });
+    std::vector<Cluster> kept = suppression_.apply(candidates.ranked());
+    std::erase_if(kept, [&](const Cluster& cluster) { return is_in_padding(cluster.best, sampling.target); });
     kept.resize(std::min(kept.size(), static_cast<size_t>(limit_)));
-    for (const Candidate& found : kept) {
+    for (const Cluster& cluster : kept) {
+      const Candidate& found = cluster.best;
+      const bool is_faint = found.score < faint_below_;
       Object object{.label = label_of(found.class_id),
                     .label_id = found.class_id,
                     .confidence = found.score,
-                    .box = to_stored(found.edges, sampling)};
-      for (const Keypoint& point : candidates.keypoints_of(found)) {
-        object.keypoints.push_back(to_stored(point, sampling));
-      }
-      if (extras_.kind == Kind::angle) {
+                    .box = to_stored(cluster.edges(), sampling)};
+      if (decoder_->rotates()) {
         object.rotated = to_stored(found.edges, found.radians, sampling);
         const auto& [x, y, w, h, degrees] = *object.rotated;
         if (!candidates.check(std::abs(x) + std::abs(y) + w + h)) continue;
         object.box = bounds_within(*object.rotated, sampling.source);
-      } else if (extras_.kind != Kind::none && found.score >= faint_below_) {
-        const std::vector<float> values = decoder_->extra_values(outputs, picture, found.row);
-        const bool finite = std::ranges::all_of(values, [&](float v) { return candidates.check(v); });
-        if (finite && extras_.kind == Kind::keypoints) object.keypoints = keypoints(values, sampling);
-        if (finite && extras_.kind == Kind::mask) {
-          object.mask =
-              mask(values, outputs[extras_.prototypes].row(picture), object.box, sampling, candidates);
-        }
+      }
+      const auto keypoints_of = [&](const Candidate& member) -> std::vector<Keypoint> {
+        const std::span<const Keypoint> added = candidates.keypoints_of(member);
+        if (!added.empty() || is_faint) return {added.begin(), added.end()};
+        std::optional<std::vector<Keypoint>> points = decoder_->keypoints(outputs, picture, member);
+        if (points && candidates.check(*points)) return std::move(*points);
+        findings.non_finite = true;
+        return {};
+      };
+      for (const Keypoint& point : cluster.keypoints(keypoints_of))
+        object.keypoints.push_back(to_stored(point, sampling));
+      if (prototypes_ && !is_faint) {
+        object.mask =
+            mask(decoder_->mask_weights(outputs, picture, found),
+                 OutputValues(outputs[prototypes_->output], picture), object.box, sampling, candidates);
       }
       findings.objects.push_back(std::move(object));
     }
@@ -134,35 +142,25 @@ class DetectHead final : public Head {
     return labels_[static_cast<size_t>(id)];
   }
 
-  [[nodiscard]] std::vector<Keypoint> keypoints(const std::vector<float>& values,
-                                                const Sampling& sampling) const {
-    std::vector<Keypoint> points;
-    const auto step = static_cast<size_t>(extras_.keypoint_values);
-    for (size_t i = 0; i < values.size(); i += step) {
-      points.push_back(
-          to_stored(Keypoint{values[i], values[i + 1], step == 3 ? values[i + 2] : 1}, sampling));
-    }
-    return points;
-  }
-
   /// The prototypes, weighted, are logits. They are summed only under the box, and interpolated before they
   /// become bytes, which keeps the outline where it would be at the size of the model's input.
-  [[nodiscard]] std::optional<Mask> mask(const std::vector<float>& weights, const Tensor& prototypes,
+  [[nodiscard]] std::optional<Mask> mask(const std::vector<float>& weights, const OutputValues& values,
                                          const Box& box, const Sampling& sampling,
                                          Candidates& candidates) const {
     constexpr float kLevelsALogit = 64;  // the slope of a sigmoid at 0
-    const PlaneSize plane{static_cast<int>(prototypes.shape()[3]), static_cast<int>(prototypes.shape()[2]),
-                          width_, height_};
+    const PlaneSize plane{prototypes_->columns, prototypes_->rows, width_, height_};
+    const int64_t cell_step = prototypes_->channels_last ? prototypes_->count : 1;
+    const int64_t plane_step = prototypes_->channels_last ? 1 : int64_t{plane.rows} * plane.columns;
     const MaskGrid grid(box, sampling, plane, 1.0 * width_ / plane.columns);
     const Rect part = grid.reach();
-    const OutputValues values(prototypes, 0);
     std::vector<float> levels(static_cast<size_t>(part.width) * part.height, 128);
     for (int64_t index = 0; index < std::ssize(weights); ++index) {
       const float weight = weights[index] * kLevelsALogit;
       float* level = levels.data();
       for (int64_t row = part.y; row < part.y + part.height; ++row) {
-        const int64_t start = (index * plane.rows + row) * plane.columns + part.x;
-        for (int column = 0; column < part.width; ++column) *level++ += weight * values[start + column];
+        const int64_t start = index * plane_step + (row * plane.columns + part.x) * cell_step;
+        for (int column = 0; column < part.width; ++column)
+          *level++ += weight * values[start + column * cell_step];
       }
     }
     // Twice a level is checked, since interpolation takes differences.
@@ -172,12 +170,12 @@ class DetectHead final : public Head {
   }
 
   std::unique_ptr<const Decoder> decoder_;
-  Extras extras_;
+  std::optional<Prototypes> prototypes_;
   int width_;
   int height_;
   float threshold_;
   float faint_below_;
-  float iou_threshold_;
+  Suppression suppression_;
   int limit_;
   Labels labels_;  ///< empty if neither they nor their number are known
   std::vector<bool> wanted_;
