@@ -21,7 +21,9 @@ def main() -> None:
     parser.add_argument("--build", type=Path, required=True, help=argparse.SUPPRESS)
     modes = parser.add_subparsers(required=True, metavar="{models,pipeline,streams,chain,changes,voices}")
 
-    models = modes.add_parser("models", help="time of one inference, beside ONNX Runtime and OpenVINO")
+    models = modes.add_parser(
+        "models", help="time of one inference, beside ONNX Runtime and OpenVINO, or LiteRT"
+    )
     models.add_argument("models", type=Path, nargs="+", metavar="MODEL")
     models.add_argument(
         "--threads", type=positive, action="append", help="may be repeated (default: 1 and 2)"

@@ -1,4 +1,4 @@
-"""The time of one inference, beside ONNX Runtime and OpenVINO."""
+"""The time of one inference, beside ONNX Runtime and OpenVINO, or for TFLite files beside LiteRT."""
 
 import argparse
 import html
@@ -31,6 +31,11 @@ def report_of(command: list[str], environment: dict[str, str]) -> dict[str, floa
 def engines_for(arguments: argparse.Namespace) -> dict[str, list[str]]:
     """Sluice first. ONNX Runtime has no bf16 on CPUs, and cannot be held to an instruction set."""
     sluice = [str(arguments.build / "pipelines/cli/sluice"), "bench", "--json"]
+    is_tflite = [model.suffix == ".tflite" for model in arguments.models]
+    if any(is_tflite):
+        if not all(is_tflite) or arguments.avx2 or arguments.precision == "bf16":
+            sys.exit("TFLite files have another peer: give them on their own, and without --avx2 or bf16")
+        return {"Sluice": sluice, f"LiteRT {version('ai-edge-litert')}, XNNPACK": [*PEER, "litert"]}
     openvino = f"OpenVINO {version('openvino')}"
     if arguments.precision == "bf16":
         return {"Sluice": [*sluice, "--precision", "bf16"], openvino: [*PEER, "openvino", "--hint", "bf16"]}
@@ -92,6 +97,8 @@ def compare_models(arguments: argparse.Namespace) -> None:
             print_row(
                 [model.stem, threads, *figures, f"{min(spread):.2f} to {max(spread):.2f}", f"{rate:.0f}"]
             )
+    # A model that no peer runs says nothing of speed.
+    ratios = {name: ratio for name, ratio in ratios.items() if ratio < math.inf}
     mean = statistics.geometric_mean(ratios.values())
     print(f"\nGeometric mean {mean:.2f}, least {min(ratios.values()):.2f}.")
     if arguments.plot:

@@ -1,4 +1,4 @@
-"""Times one model on ONNX Runtime or OpenVINO, and prints what `sluice bench --json` would."""
+"""Times one model on ONNX Runtime, OpenVINO or LiteRT, and prints what `sluice bench --json` would."""
 
 import argparse
 import json
@@ -73,6 +73,22 @@ def load_openvino(path: str, threads: int, shapes: Shapes, hint: str) -> Inferen
     return lambda: request.infer(share_outputs=True)
 
 
+def load_litert(path: str, threads: int, shapes: Shapes, _hint: str) -> Inference:
+    """The interpreter gives XNNPACK every op that it has."""
+    from ai_edge_litert.interpreter import Interpreter
+
+    interpreter = Interpreter(model_path=path, num_threads=threads)
+    for port in interpreter.get_input_details():
+        if port["name"] in shapes:
+            interpreter.resize_tensor_input(port["index"], shapes[port["name"]])
+    interpreter.allocate_tensors()
+    for port in interpreter.get_input_details():
+        interpreter.set_tensor(
+            port["index"], random_input(port["name"], port["shape"].tolist(), port["dtype"])
+        )
+    return lambda: interpreter.invoke()
+
+
 def time_runs(infer: Inference, seconds: float) -> list[float]:
     times: list[float] = []
     deadline = time.perf_counter() + seconds
@@ -83,7 +99,7 @@ def time_runs(infer: Inference, seconds: float) -> list[float]:
 
 
 def main() -> None:
-    loaders = {"onnxruntime": load_onnxruntime, "openvino": load_openvino}
+    loaders = {"onnxruntime": load_onnxruntime, "openvino": load_openvino, "litert": load_litert}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("engine", choices=loaders)
     parser.add_argument("model")
