@@ -60,12 +60,13 @@ std::vector<size_t> DecoderInputs::named(std::string_view name) const {
   const auto exact = std::ranges::find(outputs, name, &Declared::name);
   if (exact != outputs.end()) return {static_cast<size_t>(exact - outputs.begin())};
   const size_t space = name.find(' ');
+  const std::string pattern(name.substr(0, space));
   std::vector<size_t> found;
   for (size_t i = 0; i < outputs.size(); ++i) {
-    const bool fits = is_name_like(outputs[i].name, std::string(name.substr(0, space))) &&
-                      (space == std::string_view::npos ||
-                       is_shape_like(outputs[i].type.shape, std::string(trimmed(name.substr(space)))));
-    if (fits || name == fmt::format("#{}", i + 1)) found.push_back(i);
+    if (pattern != fmt::format("#{}", i + 1) && !is_name_like(outputs[i].name, pattern)) continue;
+    if (space == std::string_view::npos ||
+        is_shape_like(outputs[i].type.shape, std::string(trimmed(name.substr(space)))))
+      found.push_back(i);
   }
   return found;
 }

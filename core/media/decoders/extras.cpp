@@ -23,6 +23,12 @@ Extras read_extras(Description& description, const DecoderInputs& model) {
                             has_prototypes ? Extras::mask : Extras::none);
 }
 
+std::string usual_output(const DecoderInputs& model, Extras extras) {
+  const bool is_second =
+      extras == Extras::mask && model.outputs.size() > 1 && model.outputs[0].type.rank() == 4;
+  return model.outputs.at(is_second ? 1 : 0).name;
+}
+
 int read_keypoint_count(Description& description) {
   return description.integer("detect.keypoints", 17, 1, kMaxValues);
 }

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <span>
+#include <string>
 
 #include "core/media/decoders/decoder.hpp"
 
@@ -13,6 +14,8 @@ enum class Extras : uint8_t { none, keypoints, mask, angle };
 
 /// From "detect.extras".
 Extras read_extras(Description& description, const DecoderInputs& model);
+/// The name of the output that usually holds the rows: the first, unless that is the prototypes.
+std::string usual_output(const DecoderInputs& model, Extras extras);
 /// From "detect.keypoints".
 int read_keypoint_count(Description& description);
 /// From "detect.prototypes". The default is the first output of four axes that lies on none of `grids`.

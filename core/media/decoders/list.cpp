@@ -34,7 +34,7 @@ class ListDecoder final : public Decoder {
       const Type& type = model.outputs[*count_].type;
       if (!type.is_static() || type.count() != model.batch) model.misfit(*count_, "one number a picture");
     }
-    for (const std::string& name : description.texts("detect.outputs", {model.outputs.at(0).name})) {
+    for (const std::string& name : description.texts("detect.outputs", {usual_output(model, extras_)})) {
       parts_.push_back({model.any_output(name)});
     }
     measure_parts(model);

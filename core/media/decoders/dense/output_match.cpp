@@ -41,13 +41,13 @@ class Matcher {
       : wanted_(wanted), levels_(std::move(levels)), layout_(layout), model_(model) {}
 
   OutputMatch match() {
-    // Class scores may be any number of values, so they choose from what the others leave.
-    for (const bool has_classes : {false, true}) {
-      for (size_t index = 0; index < wanted_.size(); ++index) {
-        if (wanted_[index].has_classes == has_classes) find(index);
-      }
-    }
-    follow_order();
+    // A name that means one output goes before the wildcards that might take it.
+    std::vector<size_t> order(wanted_.size());
+    std::iota(order.begin(), order.end(), 0);
+    std::ranges::stable_partition(order, [&](size_t index) { return !is_wildcard(index); });
+    count_classes(order);
+    // Now that all widths are known, each takes the first outputs of its width.
+    for (const size_t index : order) take(index);
     OutputMatch result{levels_, std::vector<std::vector<Block>>(wanted_.size()), classes_};
     for (Pick& pick : picks_) {
       settle(pick);
@@ -83,6 +83,8 @@ class Matcher {
     return replaced(replaced(wanted_[index].name, "{stride}", levels_[level].grid.stride), "{level}", level);
   }
 
+  [[nodiscard]] bool is_wildcard(size_t index) const { return model_.named(wanted_[index].name).size() > 1; }
+
   /// The outputs of that name that are still to be had.
   [[nodiscard]] std::vector<size_t> free_outputs(size_t index, int level) const {
     std::vector<size_t> outputs = model_.named(name_at(index, level));
@@ -90,29 +92,52 @@ class Matcher {
     return outputs;
   }
 
-  void find(size_t index) {
+  /// Class scores may be any number of values, so they are counted in an output that the others leave.
+  void count_classes(const std::vector<size_t>& order) {
+    const std::vector<size_t> claimed = model_.claimed;
+    const size_t scores = std::ranges::find(wanted_, true, &Wanted::has_classes) - wanted_.begin();
+    for (const size_t index : order) {
+      if (index == scores) continue;
+      if (levels_.empty()) count_rows(index);
+      if (is_wildcard(scores)) take(index);
+    }
+    classes_ = classes_in(scores);
+    model_.claimed = claimed;
+    picks_.clear();
+  }
+
+  /// The first output that fits says how many there are, and those of the other levels must agree.
+  int classes_in(size_t index) {
     if (levels_.empty()) count_rows(index);
+    furthest_level_ = 0;
     for (const int first : {kAllLevels, 0}) {
-      if (first == kAllLevels && levels_.size() == 1) continue;
-      // The first output says how many classes there are, and those of the other levels must agree.
       for (const size_t output : free_outputs(index, first)) {
-        const int64_t classes = wanted_[index].has_classes ? classes_in(output, index, first) : 0;
-        if (wanted_[index].has_classes && (classes < 1 || classes > kMaxLabels)) continue;
-        if (!try_pick(index, first, wanted_[index].values + classes)) continue;
-        classes_ += static_cast<int>(classes);
-        return;
+        const std::optional<Shape> body = body_of(output);
+        const int64_t values = body ? product(*body) / level_at(first).rows() : 0;
+        const int64_t classes = values - wanted_[index].values;
+        if (classes >= 1 && classes <= kMaxLabels && !find(index, first, values).empty())
+          return static_cast<int>(classes);
       }
     }
     refuse(index);
   }
 
-  [[nodiscard]] int64_t classes_in(size_t output, size_t index, int level) const {
-    const std::optional<Shape> body = body_of(output);
-    return body ? product(*body) / level_at(level).rows() - wanted_[index].values : 0;
+  /// Claims one output for all levels or one for each, whichever the model lists first.
+  void take(size_t index) {
+    furthest_level_ = 0;
+    const int64_t values = wanted_[index].values + (wanted_[index].has_classes ? classes_ : 0);
+    const std::vector<Pick> joined = find(index, kAllLevels, values);
+    const std::vector<Pick> apart = find(index, 0, values);
+    if (joined.empty() && apart.empty()) refuse(index);
+    const bool is_apart = joined.empty() || (!apart.empty() && apart[0].output <= joined[0].output);
+    for (const Pick& pick : is_apart ? apart : joined) {
+      static_cast<void>(model_.output(model_.outputs[pick.output].name));
+      picks_.push_back(pick);
+    }
   }
 
-  /// Picks one output for all levels, or else one for each. Picks none unless all are found.
-  bool try_pick(size_t index, int first, int64_t values) {
+  /// One output for all levels, or one for each if `first` is 0. Empty unless all are found.
+  std::vector<Pick> find(size_t index, int first, int64_t values) {
     std::vector<Pick> found;
     const int end = first == kAllLevels ? 0 : static_cast<int>(levels_.size());
     for (int level = first; level < end; ++level) {
@@ -126,16 +151,11 @@ class Matcher {
       const auto output = std::ranges::find_if(outputs, [&](size_t one) { return !ways_of(one).empty(); });
       if (output == outputs.end()) {
         furthest_level_ = std::max(furthest_level_, level);
-        return false;
+        return {};
       }
       found.push_back({index, level, *output, ways_of(*output)});
     }
-    for (Pick& pick : found) {
-      static_cast<void>(model_.output(model_.outputs[pick.output].name));
-      picks_.push_back(std::move(pick));
-    }
-    furthest_level_ = 0;
-    return true;
+    return found;
   }
 
   /// Without anchors, the first output that is looked for says how many rows there are.
@@ -161,22 +181,6 @@ class Matcher {
       return;
     }
     refuse(index);
-  }
-
-  /// Of outputs that only their order tells apart, the model's first goes to the first that is wanted.
-  void follow_order() {
-    std::ranges::stable_sort(picks_, {}, &Pick::wanted);
-    const auto may_take = [&](const Pick& pick, size_t output) {
-      return std::ranges::count(model_.named(name_at(pick.wanted, pick.level)), output) > 0;
-    };
-    for (auto early = picks_.begin(); early != picks_.end(); ++early) {
-      for (auto late = early + 1; late != picks_.end(); ++late) {
-        if (early->level == late->level && early->output > late->output &&
-            shape_of(early->output) == shape_of(late->output) && may_take(*early, late->output) &&
-            may_take(*late, early->output))
-          std::swap(early->output, late->output);
-      }
-    }
   }
 
   /// A shape that can be read in several ways follows the others: first those of the same fields.

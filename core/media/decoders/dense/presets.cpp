@@ -31,10 +31,6 @@ DecoderKind preset(std::string_view name, const Keys& keys, ReadOutputs read_out
   return {name, keys, make};
 }
 
-std::string read_one_output(Description& description, const DecoderInputs& model) {
-  return description.text("detect.output", model.outputs.at(0).name);
-}
-
 /// Claims the outputs that "detect.unread" allows, and throws Misfit if any others are left.
 void explain_all_outputs(Description& description, const DecoderInputs& model) {
   if (description.has("detect.unread")) {
@@ -135,11 +131,11 @@ DecoderKind nanodet_decoder() {
 DecoderKind yolo_decoder() {
   const auto outputs = [](Description& description, const DecoderInputs& model) {
     constexpr std::array kExtras{"", " keypoints", " mask", " angle"};
-    const std::string name = read_one_output(description, model);
+    const Extras extras = read_extras(description, model);
     const bool has_objectness = description.flag("detect.objectness", "none", "first");
-    const char* extras = kExtras.at(static_cast<size_t>(read_extras(description, model)));
-    return std::pair(Texts{fmt::format("box {}scores{}", has_objectness ? "objectness " : "", extras)},
-                     Texts{name});
+    return std::pair(Texts{fmt::format("box {}scores{}", has_objectness ? "objectness " : "",
+                                       kExtras.at(static_cast<size_t>(extras)))},
+                     Texts{description.text("detect.output", usual_output(model, extras))});
   };
   constexpr std::string_view kChoices = R"(
     layout = "by-column"
@@ -154,7 +150,8 @@ DecoderKind yolo_decoder() {
 
 DecoderKind yolox_decoder() {
   const auto outputs = [](Description& description, const DecoderInputs& model) {
-    return std::pair(Texts{"box objectness scores"}, Texts{read_one_output(description, model)});
+    return std::pair(Texts{"box objectness scores"},
+                     Texts{description.text("detect.output", model.outputs.at(0).name)});
   };
   constexpr std::string_view kChoices = R"(
     layout = "by-row"
