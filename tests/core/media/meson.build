@@ -1,6 +1,7 @@
 media_tests = files(
   'changes/dense_fallback_test.cpp', 'changes/tolerance_map_test.cpp',
-  'decoders/conventions_test.cpp', 'decoders/heads_test.cpp',
+  'decoders/conventions_test.cpp', 'decoders/dense_test.cpp', 'decoders/heads_test.cpp',
+  'decoders/planting_test.cpp',
   'descriptions/label_files_test.cpp',
   'records/text_test.cpp',
   'results/kinds_test.cpp',
