@@ -24,7 +24,7 @@ ROWS = [
     ["elements/*"],
     ["elements/plugin"],
     ["elements/loader"],
-    ["pipelines/library", "pipelines/exporters"],
+    ["pipelines/library"],
     ["pipelines/run", "pipelines/cli", "pipelines/examples"],
 ]
 ROW_OF = {folder: number for number, row in enumerate(ROWS) for folder in row}

@@ -40,7 +40,7 @@ install_product_packages() {
     libpango1.0-dev fonts-noto-core fonts-wqy-microhei fonts-noto-color-emoji \
     libopencv-core-dev libopencv-imgproc-dev libgstreamer1.0-dev libgstreamer-plugins-base1.0-dev \
     gstreamer1.0-tools gstreamer1.0-plugins-base gstreamer1.0-plugins-good gstreamer1.0-plugins-bad \
-    gstreamer1.0-plugins-ugly gstreamer1.0-libav glib-networking python3-numpy python3-onnx
+    gstreamer1.0-plugins-ugly gstreamer1.0-libav glib-networking
 }
 
 # Debian has no API server and no Helm. Without them, the tests of the chart are skipped.
@@ -55,7 +55,7 @@ install_kubernetes_tools() {
 install_test_packages() {
   install_packages libgtest-dev libgmock-dev librapidcheck-dev pocl-opencl-icd mesa-opencl-icd oclgrind python3-venv \
     ffmpeg mosquitto mosquitto-clients kcat openssl systemd time \
-    groff-base pango1.0-tools python3-gi gir1.2-gst-rtsp-server-1.0
+    groff-base pango1.0-tools python3-gi python3-numpy gir1.2-gst-rtsp-server-1.0
 }
 
 # A browser for the status page, and promtool for the metrics. Its package is only unpacked, since installing

@@ -8,10 +8,15 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from publisher import Publisher
+
 pytest.register_assert_rewrite("samples")
 
 ROOT = Path(__file__).parent.parent
 TIMEOUT_SECONDS = 600
+
+# No test reaches a publisher, even by `sluice models pull`. Those of downloads set a mirror of their own.
+os.environ.update(SLUICE_AUTO_PULL="0", SLUICE_MODEL_MIRROR="/nonexistent")
 
 
 def run(command, status=0, env=None, timeout=TIMEOUT_SECONDS, prefix=(), **options):
@@ -66,6 +71,12 @@ def state_home(tmp_path, monkeypatch):
     folder = tmp_path / "xdg-state"
     monkeypatch.setenv("XDG_STATE_HOME", str(folder))
     return folder
+
+
+@pytest.fixture
+def publisher(tmp_path, monkeypatch):
+    with Publisher(tmp_path / "catalogue.json", monkeypatch) as server:
+        yield server
 
 
 @pytest.fixture(scope="session")

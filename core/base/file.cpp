@@ -7,9 +7,10 @@
 
 #include <algorithm>
 #include <atomic>
-#include <cstdlib>
+#include <cstdio>
 #include <fstream>
 
+#include "core/base/environment.hpp"
 #include "core/base/errno_cause.hpp"
 #include "core/base/error.hpp"
 #include "core/base/hash.hpp"
@@ -21,11 +22,6 @@ namespace {
 [[noreturn]] void fail_on_file(Cause action, const std::string& path, int number) {
   fail(cause_of_errno(number, action), "cannot {} {}: {}", action == Cause::cannot_read ? "read" : "write",
        path, std::generic_category().message(number));
-}
-
-std::string environment(const char* name) {
-  const char* value = std::getenv(name);
-  return value != nullptr ? value : "";
 }
 
 }  // namespace

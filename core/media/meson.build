@@ -1,6 +1,7 @@
 core_private_deps += [json_dep, dependency('tomlplusplus')]
 subdir('results')
 subdir('descriptions')
+subdir('catalogue')
 subdir('decoders')
 subdir('options')
 subdir('video')

@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "core/media/catalogue/resolve.hpp"
+#include "elements/base/model_download.hpp"
 #include "elements/base/surroundings.hpp"
 
 namespace sluice::gst {
@@ -14,6 +16,9 @@ namespace {
 constexpr size_t kMaxItems = 64;
 /// A live stream whose frames wait longer than this for a runner is overloaded, not just in a burst.
 constexpr std::chrono::milliseconds kOverloadWait{30};
+/// Nothing can interrupt a change of state, so that waits only this long for a model's download. It is enough
+/// for the usual failures, such as having no network, to fail the change as a missing file does.
+constexpr std::chrono::seconds kDownloadWait{1};
 
 gboolean copy_sticky_event(GstPad* /*from*/, GstEvent** event, gpointer to) {
   // Only a pad that works in place has its caps from the other.
@@ -33,12 +38,39 @@ void AsyncElement::start() {
   }
   latency_ = held_back_ = 0;
   live_ = false;
-  adopt(load());
+  starter_ = std::this_thread::get_id();
+  if (needs_pull(text("model"))) download_ = std::make_shared<ModelDownload>(element(), text("model"));
+  awaits_model_ = download_ && !download_->wait_for(kDownloadWait);
+  if (!awaits_model_) {
+    if (download_) download_->check();
+    adopt(load());
+  }
   started_ = true;
 }
 
+/// Holds upstream until the model is downloaded, and loads it. False after a flush, a stop or a failure.
+bool AsyncElement::await_model() {
+  while (awaits_model_) {
+    std::unique_lock loading(loading_mutex_);
+    if (!awaits_model_) break;
+    if (!download_ || source_is_flushing()) return false;
+    if (!download_->wait_for({})) {
+      loading.unlock();
+      std::this_thread::sleep_for(std::chrono::milliseconds(20));
+      continue;
+    }
+    std::exchange(download_, nullptr)->check();
+    adopt(load());
+    awaits_model_ = false;
+    post_latency();
+  }
+  return true;
+}
+
 void AsyncElement::stop() {
+  std::shared_ptr<ModelDownload> download;  // outlives the lock, which its messages' handlers may want
   const std::scoped_lock loading(loading_mutex_);
+  download.swap(download_);
   started_ = false;
   discard_items();
   std::shared_ptr<Scheduler::Stream> stream;
@@ -166,6 +198,7 @@ const char* AsyncElement::reason_to_skip(GstBuffer* buffer, Lock& lock) {
 }
 
 GstFlowReturn AsyncElement::chain(BufferPtr buffer) {
+  if (!await_model()) return source_is_flushing() ? GST_FLOW_FLUSHING : GST_FLOW_ERROR;
   adopt_replacement();
   if (!is_in_place() && (reconfigure_ || !negotiated_) &&
       !negotiate(CapsPtr(gst_pad_get_current_caps(sink_pad())).get()))
@@ -228,6 +261,7 @@ bool AsyncElement::sink_event(EventPtr event) {
     return sent;
   }
   if (!GST_EVENT_IS_SERIALIZED(event.get())) return Element::sink_event(std::move(event));
+  if (type != GST_EVENT_FLUSH_STOP && !await_model()) return false;
   observe(event.get());
   if (type == GST_EVENT_CAPS && !is_in_place()) return negotiate(caps_in(event.get()));
   if (type != GST_EVENT_FLUSH_STOP) return enqueue(std::move(event));
@@ -288,7 +322,11 @@ bool AsyncElement::drain() {
 }
 
 bool AsyncElement::sink_query(GstQuery* query) {
-  if (GST_QUERY_IS_SERIALIZED(query) && !drain()) return false;
+  // The model may narrow the caps. The application's thread must stay free to stop the element.
+  const bool is_negotiating =
+      GST_QUERY_TYPE(query) == GST_QUERY_CAPS && starter_ != std::this_thread::get_id();
+  if (is_negotiating) await_model();
+  if (GST_QUERY_IS_SERIALIZED(query) && !(await_model() && drain())) return false;
   return GST_QUERY_TYPE(query) == GST_QUERY_ALLOCATION ? propose_allocation(query)
                                                        : Element::sink_query(query);
 }

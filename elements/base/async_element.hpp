@@ -6,12 +6,15 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <thread>
 
 #include "core/media/options/inference_options.hpp"
 #include "core/runtime/scheduler.hpp"
 #include "elements/base/element.hpp"
 
 namespace sluice::gst {
+
+class ModelDownload;
 
 /// The base of inference elements. Buffers become jobs for a device's scheduler, and a task on the source
 /// pad sends them on, in order with the events between them, as soon as each is done. It owns order,
@@ -139,6 +142,7 @@ class AsyncElement : public Element {
 
   static Properties properties_of(OptionUser user);
 
+  bool await_model();
   void adopt(const Loaded& loaded);
   void adopt_replacement();
 
@@ -165,6 +169,10 @@ class AsyncElement : public Element {
   /// Held while a model loads. Recursive, since loading posts messages, whose handlers may set properties.
   std::recursive_mutex loading_mutex_;
   std::atomic<bool> started_ = false;
+  /// It has started without its model, whose download goes on; or has failed, if that is null.
+  std::atomic<bool> awaits_model_ = false;
+  std::shared_ptr<ModelDownload> download_;  ///< guarded by `loading_mutex_`
+  std::atomic<std::thread::id> starter_;     ///< the thread that changed the state
 
   // Changed only with `mutex_` held and no item waiting, by the upstream thread or while nothing streams.
   std::shared_ptr<Scheduler::Stream> stream_;

@@ -8,6 +8,7 @@
 #include "core/runtime/failover/device_list.hpp"
 #include "devices/registry.hpp"
 #include "elements/base/async_element.hpp"
+#include "elements/base/model_download.hpp"
 
 namespace sluice::gst {
 namespace {
@@ -79,6 +80,7 @@ void AsyncElement::set_property(const GParamSpec* spec, const GValue* value) {
   Element::set_property(spec, value);
   if (!started_) return;
   try {
+    download_model(element(), text("model"), [this] { return gst_pad_is_active(source_pad()) != FALSE; });
     reload();
   } catch (const std::exception& error) {
     GValue old_value = G_VALUE_INIT;

@@ -8,7 +8,7 @@
 
 #include "core/base/error.hpp"
 #include "core/media/audio/examples.hpp"
-#include "core/media/descriptions/catalogue.hpp"
+#include "core/media/catalogue/resolve.hpp"
 #include "core/program/program.hpp"
 #include "core/program/target.hpp"
 #include "elements/base/surroundings.hpp"

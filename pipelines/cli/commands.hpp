@@ -54,9 +54,9 @@ void quantize_fixed_point(ModelArguments arguments, const std::vector<std::strin
 void devices(Format format);
 /// Prints the catalogue, with each model's licence and whether it has been pulled.
 void list_models(Format format);
-/// Downloads a model of the catalogue into the cache, unless it is there, and prints its path. Progress goes
-/// to standard error. The cache gains the whole, checked model or nothing.
-void pull_model(const std::string& name);
+/// Downloads these models of the catalogue, or all if none is named, and prints their paths. They go into
+/// `folder`, or the cache if that is empty.
+void pull_models(const std::vector<std::string>& names, const std::string& folder);
 /// As Markdown: docs/reference/ops.md is this text.
 void list_ops();
 

@@ -213,9 +213,16 @@ class CommandLine {
     command = models->add_subcommand("list", "List the catalogue");
     add_json(command);
     command->callback([this] { list_models(format_); });
-    command = models->add_subcommand("pull", "Download a model into the cache");
-    command->add_option("NAME", model_.model, "A name from `sluice models list`")->required();
-    command->callback([this] { pull_model(model_.model); });
+    command = models->add_subcommand("pull", "Download models into the cache, or check those there");
+    CLI::Option* names = command->add_option("NAME", names_, "Names from `sluice models list`");
+    const CLI::Option* all =
+        command->add_flag("--all")->description("Every model of the catalogue")->excludes(names);
+    command->add_option("-o,--output", output_, "A folder to fill as a mirror, in place of the cache")
+        ->type_name("DIR");
+    command->callback([this, all] {
+      if (names_.empty() && all->empty()) throw CLI::RequiredError("NAME or --all");
+      pull_models(names_, output_);
+    });
   }
 
   CLI::App app_{"Sluice compiles and runs neural networks for streaming media.", "sluice"};
@@ -224,6 +231,7 @@ class CommandLine {
   QuantizeArguments footage_;
   run::Arguments run_;
   Format format_ = Format::text;
+  std::vector<std::string> names_;
   std::string output_;
   double tolerance_ = 1e-4;
 };

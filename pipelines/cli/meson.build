@@ -12,7 +12,8 @@ if gstreamer_dep.found()
 endif
 
 sluice_cli = executable('sluice',
-  files('bench.cpp', 'commands.cpp', 'inspect.cpp', 'model_setup.cpp', 'npy.cpp', 'ops.cpp', 'progress.cpp'),
-  link_whole: cli_main, dependencies: [devices_dep, json_dep, models_dep, quantize_dep, run_dep],
+  files('bench.cpp', 'commands.cpp', 'inspect.cpp', 'model_setup.cpp', 'models.cpp', 'npy.cpp', 'ops.cpp',
+    'progress.cpp'),
+  link_whole: cli_main, dependencies: [devices_dep, json_dep, quantize_dep, run_dep],
   install: true, install_rpath: library_path)
 meson.override_find_program('sluice', sluice_cli)

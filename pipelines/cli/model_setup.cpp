@@ -8,7 +8,7 @@
 #include "core/base/parse.hpp"
 #include "core/graph/interpret.hpp"
 #include "core/media/audio/examples.hpp"
-#include "core/media/descriptions/catalogue.hpp"
+#include "core/media/catalogue/resolve.hpp"
 #include "core/program/target.hpp"
 #include "core/runtime/failover/device_list.hpp"
 #include "devices/registry.hpp"

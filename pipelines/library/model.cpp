@@ -6,7 +6,7 @@
 #include <mutex>
 
 #include "core/graph/interpret.hpp"
-#include "core/media/descriptions/catalogue.hpp"
+#include "core/media/catalogue/resolve.hpp"
 #include "core/media/video/video_model.hpp"
 #include "devices/registry.hpp"
 #include "pipelines/library/bridge.hpp"

@@ -15,6 +15,7 @@
 #include "elements/plugin/plugin.hpp"
 #include "pipelines/run/disk.hpp"
 #include "pipelines/run/log.hpp"
+#include "pipelines/run/models.hpp"
 #include "pipelines/run/secrets.hpp"
 #include "pipelines/run/systemd.hpp"
 #include "pipelines/run/web.hpp"
@@ -57,6 +58,7 @@ void check(const Arguments& arguments) {
   make_caches_read_only();
   try {
     const Config config = read_config(prepare(arguments), arguments);
+    provide_models(config, shard_of(arguments), IfAbsent::fail);
     Fleet(config.state_dir, shard_of(arguments)).check(config);
   } catch (const std::exception& error) {
     fail(gst::cause_of(error), "{}", without_secrets(error.what()));
@@ -113,6 +115,7 @@ class Service {
       }
       web_.emplace(listen_, config.token, *fleet_);
       make_state_private(state_dir_);
+      provide_models(config, shard_of(arguments_), IfAbsent::keep_pulling);
       fleet_->apply(config);
     } catch (const std::exception& error) {
       log(error.what());
@@ -127,6 +130,7 @@ class Service {
       const Config config = read_config(path_, arguments_);
       require(config.listen == listen_ && config.state_dir == state_dir_,
               "{}: a new listen or state-dir needs a restart", arguments_.config);
+      provide_models(config, shard_of(arguments_), IfAbsent::pull);
       fleet_->apply(config);
       web_->set_token(config.token);
       fleet_->note_reload({});

@@ -35,4 +35,10 @@ void start_notifying_systemd(std::function<Health()> health) {
   if (g_getenv("NOTIFY_SOCKET") != nullptr) std::thread(notify, std::move(health)).detach();
 }
 
+void extend_systemd_start(std::chrono::seconds pause) {
+  // As long as the unit allows at first, since the models must still be compiled.
+  const std::chrono::microseconds time = pause + std::chrono::minutes(10);
+  sd_notify(0, ("EXTEND_TIMEOUT_USEC=" + std::to_string(time.count())).c_str());
+}
+
 }  // namespace sluice::run

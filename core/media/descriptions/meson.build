@@ -1,6 +1,4 @@
-core_sources += files('catalogue.cpp', 'description.cpp', 'families.cpp', 'hints.cpp', 'port_pattern.cpp')
-configure_file(input: text_literal, output: 'catalogue.json.inc',
-  configuration: {'TEXT': import('fs').read('catalogue.json')})
+core_sources += files('description.cpp', 'families.cpp', 'hints.cpp', 'port_pattern.cpp')
 subdir('families')
 subdir('labels')
 subdir('metadata')

@@ -4,8 +4,8 @@
 #include <cmath>
 
 #include "core/media/audio/audio_recipe.hpp"
+#include "core/media/catalogue/resolve.hpp"
 #include "core/media/changes/tolerance_map.hpp"
-#include "core/media/descriptions/catalogue.hpp"
 #include "core/media/video/describe.hpp"
 #include "core/media/video/line_widths.hpp"
 
