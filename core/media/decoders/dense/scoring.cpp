@@ -35,7 +35,7 @@ class Scan {
     const float threshold = candidates_.threshold();
     least_ = scoring_.activation == Activation::none ? threshold : least_logit(threshold);
     if (scoring_.activation == Activation::softmax && scoring_.backgrounds() == 0) least_ = -INFINITY;
-    return scores_.steps.value == 1 ? along_rows() : along_planes();
+    return scores_.steps.value == 1 && classes_ > 1 ? along_rows() : along_planes();
   }
 
  private:
