@@ -122,6 +122,7 @@ constexpr auto kOps = records<  //
     ops::Quantize,              //
     ops::Raise,                 //
     ops::Range,                 //
+    ops::RankDetections,        //
     ops::Recurrent,             //
     ops::Reduce,                //
     ops::Requantize,            //

@@ -1,5 +1,5 @@
 core_sources += files('call.cpp', 'control.cpp', 'converters.cpp', 'einsum.cpp', 'formats.cpp', 'formulas.cpp',
-  'geometry.cpp', 'known.cpp', 'model_files.cpp', 'model_folder.cpp', 'order.cpp', 'shapes.cpp', 'source.cpp')
+  'fourier.cpp', 'geometry.cpp', 'known.cpp', 'model_files.cpp', 'model_folder.cpp', 'order.cpp', 'shapes.cpp', 'source.cpp')
 subdir('onnx')
 subdir('openvino')
 subdir('tflite')

@@ -102,6 +102,18 @@ def reductions(x):
     ]
 
 
+def spectra(x):
+    pairs, long = op.reshape(x, ints(8, 9, 12, 2), False), op.reshape(x, ints(2, 864), False)
+    return [
+        *[transform(pairs, ints(2, 0)) for transform in (op.dft, op.idft, op.irdft)],
+        *[transform(pairs, ints(-1, 1), ints(15, -1)) for transform in (op.dft, op.idft)],
+        *[op.rdft(x, axes) for axes in (ints(-1), ints(1, 2), ints(3, 1))],
+        op.rdft(long, ints(1)),
+        op.stft(long, weights(400), one(400, np.int64), one(160, np.int64), False),
+        op.stft(op.reshape(x, ints(-1), False), weights(21), one(32, np.int64), one(100, np.int64), True),
+    ]
+
+
 def products(x):
     keys, mask = op.tanh(x), weights(9, 9)
     return [
@@ -309,6 +321,7 @@ def detections(x):
 GROUPS = [
     elementwise,
     reductions,
+    spectra,
     products,
     convolutions,
     pools,
@@ -324,6 +337,28 @@ GROUPS = [
 def test_ops_match_openvino(infer, tmp_path, build):
     model = save_ir(tmp_path / "model.xml", build, PICTURE)
     assert_close(infer(model, PICTURE), run_openvino(model, PICTURE))
+
+
+@pytest.mark.parametrize("lengths", [(1, 512), (3, 1), (5, 131), (4, 225), (2, 400), (1, 1024), (2, 4200)])
+def test_cut_and_padded_spectra_match_numpy(infer, tmp_path, lengths):
+    """OpenVINO's CPU plugin fails on some of these. Lengths from 128 take two stages, but for primes."""
+    axes, sizes = ints(1, 2), ints(*lengths)
+    x = noise(2, 4, 450, 2)
+    real, pairs = x[..., 0], x[..., 0] + 1j * x[..., 1]
+
+    def build(x):
+        first = op.gather(x, one(0, np.int64), one(3, np.int64))
+        return [
+            op.dft(x, axes, sizes),
+            op.idft(x, axes, sizes),
+            op.rdft(first, axes, sizes),
+            op.irdft(x, axes, sizes),
+        ]
+
+    spectra = [np.fft.fft2(pairs, lengths), np.fft.ifft2(pairs, lengths), np.fft.rfft2(real, lengths)]
+    expected = [*[np.stack([y.real, y.imag], -1) for y in spectra], np.fft.irfft2(pairs, lengths)]
+    model = save_ir(tmp_path / "model.xml", build, {"x": x})
+    assert_close(infer(model, {"x": x}), [np.float32(y) for y in expected])
 
 
 def test_weights_of_sixteen_eight_and_four_bits(infer, sluice, tmp_path):

@@ -132,4 +132,40 @@ void SelectDetections::evaluate(Tensors inputs, Tensors outputs) const {
   if (!rest.empty()) rest[0] = -1;
 }
 
+Types RankDetections::infer(Operands operands) const {
+  require_operands(operands, 2);
+  const Type& scores = operands[1].type;
+  require_like(scores, Element::f32, Shape(3, kDynamic), "the scores");
+  require(scores.is_static() && rows >= 1 && rows <= kMaxExtent, "the number of detections must be known");
+  require_like(operands[0].type, Element::f32, {scores.shape[0], scores.shape[1], 4}, "the boxes");
+  return {{Element::i64, {scores.shape[0], rows}}};
+}
+
+void RankDetections::evaluate(Tensors inputs, Tensors outputs) const {
+  const int64_t count = inputs[1].shape()[1];
+  const int64_t classes = inputs[1].shape()[2];
+  std::ranges::fill(outputs[0].as<int64_t>(), -1);
+  for (int64_t picture = 0; picture * count * classes < inputs[1].count(); ++picture) {
+    const float* boxes = inputs[0].as<float>().data() + picture * count * 4;
+    const float* scores = inputs[1].as<float>().data() + picture * count * classes;
+    std::vector<Candidate> kept;
+    for (int64_t label = 0; label < classes; ++label) {
+      // Once the rows are full, a box below the last of them can neither enter nor hide one that does.
+      const float least = std::ssize(kept) == rows ? kept.back().score : least_score;
+      std::vector<Candidate> found;
+      for (int64_t i = 0; i < count; ++i) {
+        const float* box = boxes + i * 4;
+        const float score = scores[i * classes + label];
+        if (score >= least) found.push_back({i, label, score, {box[0], box[1], box[2], box[3]}});
+      }
+      keep_best(found, -1);
+      for (const Candidate& candidate : suppress(found, overlap, std::min(rows, rows_per_class)))
+        kept.push_back(candidate);
+      keep_best(kept, rows);
+    }
+    std::ranges::transform(kept, outputs[0].as<int64_t>().begin() + picture * rows,
+                           [&](const Candidate& one) { return one.index * classes + one.label; });
+  }
+}
+
 }  // namespace sluice::ops

@@ -33,4 +33,18 @@ struct SelectDetections {
   void evaluate(Tensors inputs, Tensors outputs) const;
 };
 
+/// Suppresses within each class, and ranks what stays across the classes. Operands: f32 boxes [batch, count,
+/// 4] as the low corner and then the high one, and f32 scores [batch, count, classes]. The result is i64
+/// [batch, rows]: `box * classes + class` for each, best first, and then -1.
+struct RankDetections {
+  static constexpr std::string_view kName = "RankDetections";
+  int64_t rows = 0;
+  int64_t rows_per_class = 0;  ///< the most that one class may take
+  float least_score = 0;
+  float overlap = 0;  ///< the greatest that is allowed
+
+  [[nodiscard]] Types infer(Operands operands) const;
+  void evaluate(Tensors inputs, Tensors outputs) const;
+};
+
 }  // namespace sluice::ops

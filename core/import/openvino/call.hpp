@@ -67,6 +67,7 @@ Converters detection_converters();
 Converters math_converters();
 Converters network_converters();
 Converters quantised_converters();
+Converters signal_converters();
 Converters tensor_converters();
 
 }  // namespace sluice::openvino

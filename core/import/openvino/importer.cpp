@@ -33,8 +33,9 @@ Converters terminal_converters() {
 
 const ConverterTable<Call>& converters() {
   static const ConverterTable<Call> table{
-      common_converters<Call>(), control_converters(),   detection_converters(), math_converters(),
-      network_converters(),      quantised_converters(), tensor_converters(),    terminal_converters()};
+      common_converters<Call>(), control_converters(), detection_converters(),
+      math_converters(),         network_converters(), quantised_converters(),
+      signal_converters(),       tensor_converters(),  terminal_converters()};
   return table;
 }
 
