@@ -6,7 +6,6 @@
 #include "core/graph/ops/support.hpp"
 #include "core/import/geometry.hpp"
 #include "core/import/known.hpp"
-#include "core/import/source.hpp"
 
 namespace sluice::importing {
 namespace {
@@ -117,6 +116,13 @@ Exprs add_if(Expr condition, const Exprs& operands, const BodyBuilder& if_true, 
   Exprs all = operands;
   all.insert(all.begin(), condition);
   return emit_all(op, all);
+}
+
+void add_state(Signature& signature, const std::string& name, const Type& type) {
+  check_limits(type);
+  signature.state.push_back({signature.inputs.size(), signature.outputs.size()});
+  signature.inputs.push_back({name, type});
+  signature.outputs.push_back({name + ".next", type});
 }
 
 Exprs add_recurrent(const RecurrentLayer& layer) {

@@ -2,6 +2,7 @@
 
 #include "core/graph/ops/control.hpp"
 #include "core/graph/ops/recurrent.hpp"
+#include "core/import/source.hpp"
 
 // Loops, branches and recurrent layers, for importers. Constant operands are constants inside bodies too.
 
@@ -14,6 +15,9 @@ ops::Exprs add_loop(ops::Loop loop, ops::Exprs operands, const ops::BodyBuilder&
 /// Adds only the branch that is taken, if that is known. May throw NeedsValues.
 ops::Exprs add_if(ops::Expr condition, const ops::Exprs& operands, const ops::BodyBuilder& if_true,
                   const ops::BodyBuilder& if_false);
+
+/// Gives a variable an input called `name` and an output called `name`.next, after all the others.
+void add_state(Signature& signature, const std::string& name, const Type& type);
 
 /// A layer in one or two directions, with its tensors as ONNX and OpenVINO have them but for the order of the
 /// gates, which is `ops::Cell`'s.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/import/control.hpp"
 #include "core/import/known.hpp"
 #include "core/import/openvino/call.hpp"
 
@@ -86,10 +87,11 @@ class IrImporter final : public Importer {
       const Layer& layer = main.layers[index];
       if (layer.type != "ReadValue") continue;
       const std::string name(layer.attributes.text("variable_id"));
-      if (variables_.emplace(name, signature_.state.size()).second) add_state(name, layer.outputs[0].type);
+      if (variables_.emplace(name, signature_.state.size()).second)
+        add_state(signature_, name, layer.outputs[0].type);
       has_first_values_ |= !starts_as_zeros(main, &layer);
     }
-    if (has_first_values_) add_state("started", {Element::boolean, {}});
+    if (has_first_values_) add_state(signature_, "started", {Element::boolean, {}});
   }
 
   [[nodiscard]] Signature signature() const override { return signature_; }
@@ -120,13 +122,6 @@ class IrImporter final : public Importer {
   }
 
  private:
-  void add_state(const std::string& name, const Type& type) {
-    check_limits(type);
-    signature_.state.push_back({signature_.inputs.size(), signature_.outputs.size()});
-    signature_.inputs.push_back({name, type});
-    signature_.outputs.push_back({name + ".next", type});
-  }
-
   Model model_;
   Signature signature_;
   std::map<std::string, size_t, std::less<>> variables_;  // their places in the signature's state

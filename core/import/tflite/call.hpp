@@ -5,6 +5,7 @@
 #include "core/import/formulas.hpp"
 #include "core/import/tflite/channels.hpp"
 #include "core/import/tflite/model.hpp"
+#include "core/import/tflite/variables.hpp"
 
 // Converters work in real numbers: a quantised input reaches them dequantised, and their result is rounded to
 // the levels of its tensor afterwards. That gives float ops between Dequantize and Quantize, as ONNX's QDQ
@@ -21,7 +22,10 @@ struct Context {
   const Model& model;
   Graph& graph;
   int64_t& ops_left;  ///< nested subgraphs multiply a file's ops
+  const Variables& variables;
+  Exprs& values;  ///< of the variables, so far
   int depth = 0;
+  bool initialises = false;  ///< the ops are those that run once, before all others
 };
 
 /// Adds the ops of a subgraph to the context's graph. Inputs and results are real numbers too.
@@ -35,6 +39,9 @@ class Call : public importing::Call {
         context_(context),
         subgraph_(subgraph),
         op_(op) {}
+
+  /// The same op on other operands.
+  [[nodiscard]] Call with_inputs(Exprs inputs) const { return {context_, subgraph_, op_, std::move(inputs)}; }
 
   [[nodiscard]] const Context& context() const { return context_; }
   [[nodiscard]] const schema::Operator& op() const { return op_; }
@@ -71,14 +78,21 @@ Expr clamp_between(Expr x, double low, double high);
 Expr activate(Expr x, schema::Activation activation);
 
 using Converters = std::vector<Converter<Call>>;
+Converters control_converters();
+Converters detection_converters();
 Converters indexing_converters();
 Converters math_converters();
+Converters mediapipe_converters();
 Converters network_converters();
 Converters resampling_converters();
+Converters signal_converters();
 Converters slicing_converters();
 Converters tensor_converters();
 
 const ConverterTable<Call>& converters();
+
+/// Calls the converter. Most know nothing of complex operands, whose two parts then go through one by one.
+Exprs convert_by_parts(const Converter<Call>& converter, const Call& call);
 
 /// Fails if the model is compiled for an accelerator, or has ops without a converter: one error lists them.
 void require_supported(const Model& model);

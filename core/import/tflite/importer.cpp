@@ -1,6 +1,7 @@
 #include "core/import/tflite/importer.hpp"
 
 #include "core/import/tflite/call.hpp"
+#include "core/import/tflite/metadata.hpp"
 
 namespace sluice::tflite {
 namespace {
@@ -37,7 +38,9 @@ std::optional<std::string> signature_name(const Model& model, int64_t output) {
 
 class TfliteImporter final : public Importer {
  public:
-  explicit TfliteImporter(ModelFiles& files) : model_(files.model().contents) { require_supported(model_); }
+  explicit TfliteImporter(ModelFiles& files) : model_(files.model().contents), variables_(model_) {
+    require_supported(model_);
+  }
 
   [[nodiscard]] Signature signature() const override {
     Signature signature;
@@ -48,22 +51,28 @@ class TfliteImporter final : public Importer {
       port.name = signature_name(model_, output).value_or(port.name);
     }
     require(!signature.outputs.empty(), "the model has no outputs");
+    variables_.add_ports(signature);
+    signature.metadata = read_metadata(model_);
     return signature;
   }
 
   [[nodiscard]] Values convert(Graph& graph, const Values& inputs) const override {
     Exprs values = exprs(graph, inputs);
+    Exprs variables = variables_.take_inputs(graph, values);
     // So that the ops before a picture's first convolution work with channels first, as it does.
     for (Expr& value : values) {
       if (value.rank() == 4 && value.size(3) <= kMaxPictureChannels)
         value = channels_last(channels_first(value));
     }
     int64_t ops_left = kMaxOps;
-    return ids(convert_subgraph({model_, graph, ops_left}, 0, values));
+    Exprs outputs = convert_subgraph({model_, graph, ops_left, variables_, variables}, 0, values);
+    variables_.add_outputs(variables, outputs);
+    return ids(outputs);
   }
 
  private:
   Model model_;
+  Variables variables_;
 };
 
 }  // namespace

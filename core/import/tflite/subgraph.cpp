@@ -67,7 +67,7 @@ void convert_op(const Context& context, const schema::SubGraph& subgraph, const 
     require(converter != nullptr, "the op is not supported");
     context.graph.set_label(label);
     const Exprs results =
-        converter->convert(Call(context, subgraph, op, scope.find(ints_of(op.inputs())))).values;
+        convert_by_parts(*converter, Call(context, subgraph, op, scope.find(ints_of(op.inputs()))));
     const Ints outputs = ints_of(op.outputs());
     require(outputs.size() <= results.size(), "it has {} outputs, and gives {}", outputs.size(),
             results.size());
@@ -79,8 +79,9 @@ void convert_op(const Context& context, const schema::SubGraph& subgraph, const 
 
 const ConverterTable<Call>& converters() {
   static const ConverterTable<Call> table{
-      indexing_converters(),   math_converters(),    network_converters(),
-      resampling_converters(), slicing_converters(), tensor_converters(),
+      indexing_converters(),  math_converters(),   network_converters(), resampling_converters(),
+      slicing_converters(),   tensor_converters(), control_converters(), detection_converters(),
+      mediapipe_converters(), signal_converters(),
   };
   return table;
 }
