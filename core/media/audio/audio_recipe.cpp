@@ -8,6 +8,7 @@
 #include "core/media/audio/ports.hpp"
 #include "core/media/decoders/decoder.hpp"
 #include "core/media/descriptions/families.hpp"
+#include "core/media/descriptions/hints.hpp"
 #include "core/media/descriptions/labels/label_source.hpp"
 
 namespace sluice {
@@ -32,7 +33,7 @@ std::optional<AudioTask> task_of(const Description& description) {
 /// The features check their own keys.
 void check_tables(const Description& description, AudioTask task) {
   using Keys = std::vector<std::string_view>;
-  description.allow_only("", Keys{"family"});
+  description.allow_only("", Keys{"family", "locale"});
   description.allow_only("audio", Keys{"rate", "window", "hop", "context", "ends", "input", "shape"});
   description.allow_only("state", Keys{"inputs", "outputs", "sequences"});
   description.allow_only("filter", Keys{"output", "delay"});
@@ -77,11 +78,14 @@ class AudioRecipeFinder {
     const Description shipped = family != nullptr ? family->description() : Description{};
     recipe_.task =
         task_of(shipped).value_or(task_of(description_).value_or(reading_.task.value_or(AudioTask::detect)));
-    if (family == nullptr && !description_.has("audio.rate")) refuse_unknown();
+    const Hints hints = read_hints(signature_, model_.path(), description_);
+    if (family == nullptr && !description_.has("audio.rate") && !hints.settings.has("audio.rate"))
+      refuse_unknown();
     require(reading_.task.value_or(recipe_.task) == recipe_.task,
             "{} is for sluiceaudio{}, not sluiceaudio{}", family != nullptr ? model_.path() : path_,
             table_of(recipe_.task), table_of(reading_.task.value_or(recipe_.task)));
     check_tables(description_, recipe_.task);
+    description_.suggest(hints.settings);
     if (family != nullptr) {
       note(fmt::format("{} the shipped description \"{}\"{}",
                        path_.empty() ? "the description is" : "the rest is from", family->name,
@@ -92,9 +96,9 @@ class AudioRecipeFinder {
     try {
       read_inputs();
       read_output_type();
-      LabelSource labels(
-          reading_.labels_file, path_.substr(0, path_.find('/') == std::string::npos ? 0 : path_.rfind('/')),
-          [] { return LabelSource::Found{}; }, recipe_.assumptions);
+      LabelSource labels(reading_.labels_file,
+                         path_.substr(0, path_.find('/') == std::string::npos ? 0 : path_.rfind('/')),
+                         hints.labels, recipe_.assumptions);
       recipe_.task == AudioTask::detect ? read_scoring(labels) : read_filter();
       labels.check_file_use();
       if (recipe_.inputs.carries_sequences) note(check_chunks(model_, recipe_));
@@ -172,13 +176,14 @@ kind = "raw"        # or "stft", "log-mel", "mfcc", which have more keys
     framing.ends = description_.choice("audio.ends", {"zeros", "reflect"}, Ends::zeros);
 
     Specialisation& inputs = recipe_.inputs;
+    inputs.real_ports = true;
     inputs.state = read_state(description_, signature_);
     inputs.carries_sequences = description_.flag("state.sequences", "restart", "continue");
     if (inputs.carries_sequences) require_no_overlap("a sequence that continues");
     recipe_.input = read_audio_input(description_, signature_, inputs.state);
     const Declared& audio = signature_.inputs[recipe_.input];
     recipe_.features = Features(description_, framing.rate, framing.span(), audio.type.shape);
-    recipe_.input_type = {audio.type.element,
+    recipe_.input_type = {audio.quantisation ? Element::f32 : audio.type.element,
                           read_audio_shape(description_, audio, recipe_.features.shape(framing.span()))};
     for (size_t i = 0; i < signature_.inputs.size(); ++i) {
       const bool is_state = std::ranges::count(inputs.state, i, &StatePorts::input) != 0;
@@ -279,7 +284,8 @@ std::vector<Tensor> AudioRecipe::feed(const Excerpt& excerpt, int64_t index) con
 
 bool is_for_audio(const Model& model, const std::string& description_path) {
   const std::string path = find_description(model.path(), description_path);
-  return describes_audio(path.empty() ? Description{} : Description::read(path), model.signature());
+  return describes_audio(path.empty() ? Description{} : Description::read(path), model.signature()) ||
+         read_hints(model.signature(), model.path()).settings.has("audio.rate");
 }
 
 AudioRecipe find_audio_recipe(const Model& model, const AudioReading& reading) {

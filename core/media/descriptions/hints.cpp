@@ -13,6 +13,7 @@ constexpr std::array kSources{
     ultralytics_hints,
     model_info_hints,
     rapidocr_hints,
+    tflite_hints,
 };
 
 }  // namespace

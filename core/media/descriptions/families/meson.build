@@ -4,6 +4,7 @@ families = [
   'nanodet-plus', 'person-reidentification', 'ppocr', 'rt-detr', 'rt-detr-deployed', 'segmenter', 'ssd',
   'ultraface', 'vehicle-attributes', 'yolo-classify', 'yolo-end-to-end', 'yolo-rt-detr', 'yolo-rt-detr-scores',
   'yolo-semantic', 'yolov5', 'yolov8', 'yolox', 'yunet',
+  'detector', 'selfie-segmentation', 'visual-wake-words',
   'gtcrn', 'silero-vad', 'silero-vad-8k',
 ]
 foreach family : families

@@ -24,6 +24,7 @@ Hints ultralytics_hints(const HintedModel& model);
 /// OpenVINO's `model_info`.
 Hints model_info_hints(const HintedModel& model);
 Hints rapidocr_hints(const HintedModel& model);
+Hints tflite_hints(const HintedModel& model);
 
 /// Whether Ultralytics wrote the model's `model_info`.
 bool is_from_ultralytics(const Metadata& metadata);

@@ -23,7 +23,7 @@ bool is_in(std::string_view table, Task task) { return table.substr(0, table.fin
 
 /// The heads check their own keys.
 void check_tables(const Description& description) {
-  constexpr std::array<std::string_view, 1> kTopKeys{"family"};
+  constexpr std::array<std::string_view, 2> kTopKeys{"family", "locale"};
   description.allow_only("", kTopKeys);
   description.allow_only("input", kPictureInputKeys);
   const std::optional<Task> task = task_of(description);
