@@ -21,7 +21,7 @@ def read_result(folder, device):
 
 
 def run_cases(build_dir, device, folders):
-    """Each folder holds model.onnx and its inputs. Gives each one's result."""
+    """Each folder holds model.onnx or model.tflite, and its inputs. Gives each one's result."""
 
     def run_share(share):
         finished = subprocess.run(

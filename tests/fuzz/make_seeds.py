@@ -14,6 +14,7 @@ import onnx
 import openvino
 from onnx import numpy_helper
 
+from oracle import tflite_cases, tflite_weights
 from oracle.test_onnx_files import classifier
 from oracle.test_onnx_ops import CASES
 from samples import convolution_model
@@ -60,6 +61,11 @@ def openvino_seeds(folder: Path) -> Iterator[bytes]:
             yield xml + b"\0" + (folder / "model.bin").read_bytes()
 
 
+def tflite_seeds() -> Iterator[bytes]:
+    for build, seed in itertools.product(tflite_cases.CASES + tflite_weights.CASES, range(3)):
+        yield tflite_cases.make_case(build, seed).to_bytes()
+
+
 def blob_seeds(folder: Path, build: Path) -> Iterator[bytes]:
     """What compiling some of the ONNX seeds leaves in the cache."""
     command = [build / "pipelines/cli/sluice", "inspect", folder / "model.onnx"]
@@ -93,7 +99,7 @@ def usb_seeds() -> Iterator[bytes]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("target", choices=["onnx", "openvino", "blob", "usb"])
+    parser.add_argument("target", choices=["onnx", "openvino", "tflite", "blob", "usb"])
     parser.add_argument("corpus", type=Path)
     parser.add_argument(
         "--build", type=Path, required=True, help="an ordinary build, which compiles the blobs"
@@ -104,6 +110,7 @@ def main() -> None:
         seeds = {
             "onnx": onnx_seeds(),
             "openvino": openvino_seeds(Path(name)),
+            "tflite": tflite_seeds(),
             "blob": blob_seeds(Path(name), arguments.build),
             "usb": usb_seeds(),
         }

@@ -1,7 +1,9 @@
 // Runs thousands of small models in one process, for the tests that compare with ONNX's data.
 // Usage: run-cases DEVICE FOLDER...
-// Each folder holds model.onnx and input-0.npy, input-1.npy... It gains DEVICE-0.npy, DEVICE-1.npy... or
-// DEVICE-refusal.txt.
+// Each folder holds model.onnx or model.tflite, and input-0.npy, input-1.npy... It gains DEVICE-0.npy,
+// DEVICE-1.npy... or DEVICE-refusal.txt.
+
+#include <filesystem>
 
 #include "core/base/error.hpp"
 #include "core/base/file.hpp"
@@ -13,7 +15,8 @@ namespace sluice {
 namespace {
 
 void run_case(const std::string& folder, const std::shared_ptr<Device>& device) {
-  const Model model(folder + "/model.onnx");
+  const std::string onnx = folder + "/model.onnx";
+  const Model model(std::filesystem::exists(onnx) ? onnx : folder + "/model.tflite");
   std::vector<Tensor> inputs;
   Specialisation bound;
   for (size_t i = 0; i < model.signature().inputs.size(); ++i) {

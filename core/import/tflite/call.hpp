@@ -5,11 +5,8 @@
 #include "core/import/formulas.hpp"
 #include "core/import/tflite/channels.hpp"
 #include "core/import/tflite/model.hpp"
+#include "core/import/tflite/quantised.hpp"
 #include "core/import/tflite/variables.hpp"
-
-// Converters work in real numbers: a quantised input reaches them dequantised, and their result is rounded to
-// the levels of its tensor afterwards. That gives float ops between Dequantize and Quantize, as ONNX's QDQ
-// form has them.
 
 namespace sluice::tflite {
 
@@ -31,7 +28,7 @@ struct Context {
 /// Adds the ops of a subgraph to the context's graph. Inputs and results are real numbers too.
 Exprs convert_subgraph(Context context, int64_t index, const Exprs& inputs);
 
-/// One op with its operands and options.
+/// One op with its options and its operands, which are real numbers with channels last.
 class Call : public importing::Call {
  public:
   Call(const Context& context, const schema::SubGraph& subgraph, const schema::Operator& op, Exprs inputs)
@@ -58,7 +55,7 @@ class Call : public importing::Call {
   [[nodiscard]] std::string_view custom_options() const { return context_.model.custom_options(op_); }
 
   /// An input as the file has it: a quantised one's integers.
-  [[nodiscard]] Expr stored(size_t index) const;
+  [[nodiscard]] Expr stored(size_t index) const { return stored_values((*this)[index], input_tensor(index)); }
 
  private:
   static const void* empty_table();
@@ -67,11 +64,6 @@ class Call : public importing::Call {
   const schema::SubGraph& subgraph_;
   const schema::Operator& op_;
 };
-
-/// The real numbers that a tensor's data stands for.
-Expr real_values(Expr stored, const schema::Tensor& tensor);
-/// Rounds real numbers to those that a quantised tensor can hold.
-Expr round_to_levels(Expr real, const schema::Tensor& tensor);
 
 Expr clamp_between(Expr x, double low, double high);
 /// The activation that many ops end in.
@@ -84,9 +76,11 @@ Converters indexing_converters();
 Converters math_converters();
 Converters mediapipe_converters();
 Converters network_converters();
+Converters recurrent_converters();
 Converters resampling_converters();
 Converters signal_converters();
 Converters slicing_converters();
+Converters suppression_converters();
 Converters tensor_converters();
 
 const ConverterTable<Call>& converters();

@@ -120,7 +120,7 @@ std::string label_of(const schema::SubGraph& subgraph, const schema::Operator& o
   if (count_of(op.outputs()) == 0) return "";
   // The converter joins the names of all the layers that it has fused.
   const std::string name = text_of(entry_of(subgraph.tensors(), op.outputs()->Get(0), "tensor").name());
-  return name.substr(0, name.find(';'));
+  return name.empty() ? fmt::format("tensor_{}", op.outputs()->Get(0)) : name.substr(0, name.find(';'));
 }
 
 }  // namespace sluice::tflite

@@ -44,12 +44,13 @@ Expr weights_of(const Call& call, size_t data, const Ints& order) {
 /// `order` turns the weights into [out, in / groups, window...].
 template <class Options>
 Expr convolve(const Call& call, const Options& options, const Ints& order, Ints strides, Ints dilations) {
-  const Expr x = channels_first(call[0]);
+  Expr x = channels_first(call[0]);
   const Expr weights = weights_of(call, 0, order);
   require(weights.size(1) > 0, "the weights have no channels");
-  const Conv conv{make_window(spatial_sizes(weights), std::move(strides), std::move(dilations),
-                              options.padding(), spatial_sizes(x)),
-                  x.size(1) / weights.size(1)};
+  Conv conv{make_window(spatial_sizes(weights), std::move(strides), std::move(dilations), options.padding(),
+                        spatial_sizes(x)),
+            x.size(1) / weights.size(1)};
+  x = dequantize_last(absorb_pad(x, conv.window));
   return channels_last(
       activate(emit(conv, {x, weights, bias_of(call, 2, 0, weights.size(0))}), options.activation()));
 }
@@ -129,7 +130,8 @@ Results fully_connected(const Call& call) {
   const auto& options = call.options<schema::FullyConnectedOptions>();
   require(options.weights_format() == 0, "shuffled weights are not supported");
   const Expr weights = weights_of(call, 0, {1, 0});
-  Expr y = matmul(options.keep_num_dims() ? call[0] : reshape(call[0], {-1, weights.size(0)}), weights);
+  const Expr rows = options.keep_num_dims() ? call[0] : reshape(call[0], {-1, weights.size(0)});
+  Expr y = matmul(dequantize_last(rows), weights);
   if (call.optional(2)) y = y + bias_of(call, 2, 0, weights.size(1));
   return activate(y, options.activation());
 }

@@ -41,8 +41,10 @@ Results pack(const Call& call) {
 
 /// Input 1 has a row for each axis: the amount before, and that after.
 Expr padded(const Call& call, Expr fill, PadMode mode) {
-  const WorkingOrder order({call[0]});
-  const Expr x = order.enter(call[0]);
+  // A picture is usually padded for a convolution, which can only take the padding over in its own order.
+  const Expr data = call[0].rank() == 4 ? channels_last(channels_first(call[0])) : call[0];
+  const WorkingOrder order({data});
+  const Expr x = order.enter(data);
   return order.leave(pad_by(x, order.axes(counting(0, x.rank())), transpose(call[1], {1, 0}), fill, mode));
 }
 

@@ -69,7 +69,7 @@ size_t read_audio_input(Description& description, const Signature& signature,
   description.suggest("audio.input", free[0].name, "the model's inputs");
   const Declared& input =
       free[port_named(description, "audio.input", free, description.text("audio.input", ""))];
-  if (!is_float(input.type.element))
+  if (!is_float(input.type.element) && !input.quantisation)
     throw Misfit(
         fmt::format("input \"{}\" is {}, but audio needs floats", input.name, to_string(input.type)));
   for (const std::string& name : description.names_in("constants")) {
@@ -127,7 +127,7 @@ InputBinding read_binding(Description& description, const Declared& input, bool 
         fmt::format("{} has {} numbers, but that input is {}", key, numbers.size(), to_string(input.type)));
   const Tensor value({Element::f64, shape});
   for (int64_t i = 0; i < value.count(); ++i) value.as<double>()[i] = numbers[i % numbers.size()];
-  return {shape, value.cast(input.type.element)};
+  return {shape, value.cast(input.quantisation ? Element::f32 : input.type.element)};
 }
 
 }  // namespace sluice

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/media/video/recipe/quantised_input.hpp"
+
 namespace sluice {
 namespace {
 
@@ -117,7 +119,7 @@ Tensor read_constant(Description& description, const Declared& input, const Pict
     throw Misfit(
         fmt::format("{} has {} numbers, but that input is {}", key, values.size(), to_string(input.type)));
   }
-  return Tensor::floats(shape, values).cast(input.type.element);
+  return Tensor::floats(shape, values).cast(input.quantisation ? Element::f32 : input.type.element);
 }
 
 /// One of more than one axis starts with a batch axis.
@@ -139,7 +141,7 @@ Specialisation PictureInput::specialisation(int64_t pictures) const {
   Shape shape = frames.channels_last ? Shape{pictures, height(), width(), channels}
                                      : Shape{pictures, channels, height(), width()};
   if (!has_channel_axis) shape.erase(shape.begin() + 1);
-  Specialisation result{{}, batched};
+  Specialisation result{.frames = batched, .real_ports = true};
   for (const Tensor& constant : constants) {
     const Tensor value = constant ? repeated(constant, pictures) : Tensor{};
     result.inputs.push_back({value ? value.shape() : shape, value});
@@ -202,6 +204,7 @@ PictureInput read_picture_input(Description& description, std::span<const Declar
   sample.height = read_side(description, "input.height", shape[is_nhwc ? 1 : 2]);
   read_resizing(description, picture);
   read_levels(description, sample);
+  fit_to_quantised_input(description, input, sample);
 
   std::vector<std::string_view> others;
   for (const Declared& other : inputs) {
