@@ -28,10 +28,11 @@ void bench_video(const ModelArguments& arguments, const BenchArguments& bench, F
   const std::optional<ChangeTolerance> tolerance = ChangeTolerance::parse(bench.change_tolerance);
   require(tolerance.has_value(), "--change-tolerance must be auto or a number");
   const std::shared_ptr<Device> device = open_device(arguments.device);
-  AnalyserOptions options{.model = arguments.model,
-                          .reading = {.description = arguments.description},
-                          .compile = arguments.options,
-                          .change_aware = device->traits().change_aware};
+  AnalyserOptions options{
+      .model = arguments.model,
+      .reading = {.description = arguments.description, .input_size = arguments.input_size},
+      .compile = arguments.options,
+      .change_aware = device->traits().change_aware};
   options.compile.precision = parse_precision(arguments.precision);
   require(options.change_aware != nullptr, "change-aware inference needs device cpu, not {}", device->name());
   const auto analyser = std::make_shared<const Analyser>(options, device);

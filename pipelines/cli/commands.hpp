@@ -20,6 +20,7 @@ struct ModelArguments {
   std::vector<std::string> scales;  ///< NAME=FACTOR
   int64_t batch = 0;                ///< 0 leaves it to the model
   std::string description;
+  std::string input_size;
   CompileOptions options;
 };
 

@@ -94,6 +94,10 @@ class CommandLine {
         ->add_option("--description", model_.description,
                      "The model's description, if it is not found unasked")
         ->type_name("FILE.toml");
+    command
+        ->add_option("--input-size", model_.input_size,
+                     "The size at which the model runs, if its graph allows")
+        ->type_name("WIDTHxHEIGHT");
   }
 
   void add_infer() {

@@ -96,9 +96,11 @@ ModelSetup::ModelSetup(const ModelArguments& arguments, Missing missing)
   options.precision = parse_precision(arguments.precision);
   if (missing == Missing::invent) {
     try {
-      described = describe_model(model, arguments.description, {}, open_device("cpu"));
+      described =
+          describe_model(model, {.description = arguments.description, .input_size = arguments.input_size},
+                         open_device("cpu"));
     } catch (const Error& error) {
-      if (!arguments.description.empty()) throw;
+      if (!arguments.description.empty() || !arguments.input_size.empty()) throw;
       why_not_described = error.what();
     }
   }
@@ -157,9 +159,10 @@ void ModelSetup::fit_scales() {
 
 Shape ModelSetup::default_shape(size_t input, int64_t batch) const {
   const Declared& declared = model.signature().inputs[input];
-  Shape shape = !model.saved_shapes().empty() ? model.saved_shapes()[input]
-                : described                   ? described->inputs.inputs[input].shape
-                                              : declared.type.shape;
+  const bool is_described = described && (!described->audio || model.saved_shapes().empty());
+  Shape shape = is_described                    ? described->inputs.inputs[input].shape
+                : !model.saved_shapes().empty() ? model.saved_shapes()[input]
+                                                : declared.type.shape;
   const bool known = declared.has_shape || !shape.empty();
   if (!shape.empty() && shape[0] == kDynamic) shape[0] = 1;
   // A recurrent state has its layers first.

@@ -70,9 +70,11 @@ void quantize(const ModelArguments& arguments, const QuantizeArguments& footage,
   print_warnings(setup.described->warnings);
   const Specialisation& inputs = setup.described->inputs;
   const int count = std::max(footage.frames / static_cast<int>(footage.files.size()), 1);
-  const Analyser original(
-      {arguments.model, {.description = arguments.description, .threshold = Agreement::kLeastScore}},
-      setup.device);
+  const Analyser original({arguments.model,
+                           {.description = arguments.description,
+                            .input_size = arguments.input_size,
+                            .threshold = Agreement::kLeastScore}},
+                          setup.device);
   const auto each_picture = [&](const std::string& activity, double phase, const auto& visit) {
     for (const std::string& file : footage.files) {
       const Progress progress(activity + file);

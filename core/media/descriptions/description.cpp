@@ -120,6 +120,10 @@ void Description::suggest(const Description& other) {
   for (const Entry& entry : other.entries_) suggest(entry.key, entry.value, entry.origin);
 }
 
+void Description::impose(std::string_view key, Value value, const std::string& origin) {
+  entries_.insert(entries_.begin(), {std::string(key), std::move(value), origin, true});
+}
+
 const Description::Entry* Description::find(std::string_view key) const {
   const auto found = std::ranges::find(entries_, key, &Entry::key);
   return found != entries_.end() ? &*found : nullptr;

@@ -32,6 +32,8 @@ class Description {
   /// Offers a value from a source of lower rank than those already here.
   void suggest(std::string_view key, Value value, const std::string& origin);
   void suggest(const Description& other);
+  /// States a value that outranks all those already here.
+  void impose(std::string_view key, Value value, const std::string& origin);
 
   [[nodiscard]] bool has(std::string_view key) const { return find(key) != nullptr; }
   /// The key is from this description's own text, not suggested.

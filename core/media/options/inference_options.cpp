@@ -33,6 +33,9 @@ constexpr InferenceOption kTable[] = {
     {"batch-timeout", kMedia, &Options::batch_timeout,
      "Milliseconds a picture waits for its batch to fill before it is run alone", 0, 60000},
 
+    {"input-size", kVideo | kAnalyserApi, &Options::input_size,
+     "The size at which the model runs, if its graph allows: WIDTHxHEIGHT such as 640x384, or one number for "
+     "both. If unset, the description's or the model's own"},
     {"inference-interval", kVideo, &Options::inference_interval,
      "Run on every Nth frame; the others pass, marked as not inferred", 1, INT32_MAX},
     {"object-class", kVideo, &Options::object_class,

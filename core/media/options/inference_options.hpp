@@ -26,6 +26,7 @@ struct InferenceOptions {
   std::vector<std::string> classes;
 
   // Video.
+  std::string input_size;
   unsigned inference_interval = 1;
   std::vector<std::string> object_class;
   unsigned reclassify_interval = 1;

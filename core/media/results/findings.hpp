@@ -16,6 +16,7 @@ struct Reading {
   std::optional<Task> task;  ///< if empty, whichever the model is for
   std::string description;   ///< a TOML file; empty to find one
   std::string labels_file;
+  std::string input_size;  ///< such as "640x384"; empty leaves it to the description
   std::optional<float> threshold;
   /// Of the objects that score less, only the best few are wanted, and only their boxes.
   float faint_below = 0;

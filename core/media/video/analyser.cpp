@@ -8,6 +8,7 @@
 #include "core/media/changes/tolerance_map.hpp"
 #include "core/media/video/describe.hpp"
 #include "core/media/video/line_widths.hpp"
+#include "core/media/video/recipe/fixed_size.hpp"
 
 namespace sluice {
 namespace {
@@ -65,6 +66,7 @@ Recipe recipe_for(const Model& model, const Reading& reading, Compiler& compiler
   ModelOutline outline{model.path(), model.signature(),
                        [&](const Specialisation& inputs) { return infer_outputs(model, inputs); }};
   outline.run = [&](const PictureInput& input) { return compiler.run_on_test_card(input); };
+  outline.check_size = size_check(model);
   outline.format = model.signature().format;
   for (size_t i = 0; i < model.saved_shapes().size(); ++i) {
     Declared& input = outline.signature.inputs.at(i);
@@ -106,15 +108,17 @@ bool are_alike(const Tensor& one, const Tensor& other) {
 
 }  // namespace
 
-DescribedModel describe_model(const Model& model, const std::string& description_path,
-                              const std::string& labels_file, const std::shared_ptr<Device>& device) {
-  if (is_for_audio(model, description_path)) {
+DescribedModel describe_model(const Model& model, const Reading& reading,
+                              const std::shared_ptr<Device>& device) {
+  if (is_for_audio(model, reading.description)) {
+    require(reading.input_size.empty(), Cause::bad_setting,
+            "input-size is for pictures, and {} is a model for audio", model.path());
     AudioRecipe audio =
-        find_audio_recipe(model, {.description = description_path, .labels_file = labels_file});
+        find_audio_recipe(model, {.description = reading.description, .labels_file = reading.labels_file});
     return {std::move(audio.inputs), std::move(audio.toml), std::move(audio.assumptions), true};
   }
   Compiler compiler(model, device, {});
-  Recipe recipe = recipe_for(model, {.description = description_path, .labels_file = labels_file}, compiler);
+  Recipe recipe = recipe_for(model, reading, compiler);
   return {recipe.input.specialisation(recipe.input.batch()), std::move(recipe.toml),
           std::move(recipe.assumptions), false, std::move(recipe.warnings)};
 }

@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "core/media/results/findings.hpp"
 #include "core/runtime/model.hpp"
 
 namespace sluice {
@@ -16,9 +17,9 @@ struct DescribedModel {
   std::vector<std::string> warnings;  ///< why its results on video may be wrong
 };
 
-/// Finds the model's description and checks that it fits; fails as Analyser would. Either path may be empty.
+/// Finds the model's description and checks that it fits; fails as Analyser would.
 /// The model is run on `device` if only its values can tell its family.
-DescribedModel describe_model(const Model& model, const std::string& description_path,
-                              const std::string& labels_file, const std::shared_ptr<Device>& device);
+DescribedModel describe_model(const Model& model, const Reading& reading,
+                              const std::shared_ptr<Device>& device);
 
 }  // namespace sluice

@@ -14,6 +14,7 @@ VideoModel::VideoModel(const InferenceOptions& options, std::optional<Task> task
                          .reading = {.task = task,
                                      .description = options.description,
                                      .labels_file = options.labels_file,
+                                     .input_size = options.input_size,
                                      .threshold = options.threshold,
                                      .iou_threshold = options.iou_threshold,
                                      .top = options.top > 0 ? std::optional<int>(options.top) : std::nullopt,

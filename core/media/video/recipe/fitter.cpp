@@ -52,7 +52,8 @@ const Types& Fitter::output_types(const Specialisation& inputs) {
 
 Attempt Fitter::prepare(Description description) {
   Attempt result{std::move(description)};
-  const PictureInput& input = result.input = read_picture_input(result.description, model_.signature.inputs);
+  const PictureInput& input = result.input =
+      read_picture_input(result.description, model_.signature.inputs, model_.check_size);
   try {
     result.output_types = output_types(input.specialisation(input.batch()));
   } catch (const Error& error) {

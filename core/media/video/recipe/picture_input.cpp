@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/base/parse.hpp"
+#include "core/base/text.hpp"
 #include "core/media/video/recipe/quantised_input.hpp"
 
 namespace sluice {
@@ -20,20 +22,26 @@ bool looks_nhwc(const Shape& shape) {
   return shape.size() == 4 && !could_be_channels(shape[1]) && could_be_channels(shape[3]);
 }
 
-int64_t read_side(Description& description, std::string_view key, int64_t declared) {
-  if (declared != kDynamic) {
-    if (description.states(key) && description.integer(key, 1, 1, kMaxSide) != declared) {
-      description.refuse(key, fmt::format("differs from the model's, which is fixed at {}", declared));
-    }
-    if (declared < 1 || declared > kMaxSide) {
-      throw Misfit(fmt::format("{} is {}; it must be from 1 to {}", key, declared, kMaxSide));
-    }
-    description.settle(key, static_cast<double>(declared));
-    return declared;
+/// Whether the declared size is one that the description says its exporter only made up.
+bool is_placeholder(Description& description, const PictureSize& declared) {
+  constexpr std::string_view kKey = "input.placeholder-size";
+  if (!description.has(kKey)) return false;
+  const Description::Numbers size = description.numbers(kKey, {});
+  if (size.size() != 2) description.refuse(kKey, "must be a width and a height, such as [32, 32]");
+  return size[0] == static_cast<double>(declared.width) && size[1] == static_cast<double>(declared.height);
+}
+
+/// What a family or the metadata suggests only counts where the model's own side is open.
+int64_t read_side(Description& description, std::string_view key, int64_t declared, bool is_placeholder) {
+  if (declared == kDynamic || is_placeholder || description.states(key)) {
+    if (!description.has(key))
+      throw Misfit(fmt::format("the model leaves its size open, so {} is needed", key));
+    return description.integer(key, 1, 1, kMaxSide);
   }
-  if (!description.has(key))
-    throw Misfit(fmt::format("the model leaves its size open, so {} is needed", key));
-  return description.integer(key, 1, 1, kMaxSide);
+  if (declared < 1 || declared > kMaxSide)
+    throw Misfit(fmt::format("{} is {}; it must be from 1 to {}", key, declared, kMaxSide));
+  description.settle(key, static_cast<double>(declared));
+  return declared;
 }
 
 PerChannel read_per_channel(Description& description, std::string_view key, double fallback,
@@ -99,6 +107,19 @@ void read_levels(Description& description, ops::Sample& sample) {
   }
 }
 
+/// Open axes are 1, but for the last two of a mask, which are the picture's.
+Tensor ones_for(const Declared& input, const PictureInput& picture) {
+  Shape shape = input.has_shape ? input.type.shape : Shape(3, kDynamic);
+  const size_t rank = shape.size();
+  if (rank > 1) shape[0] = 1;
+  if (rank > 2 && shape[rank - 2] == kDynamic) shape[rank - 2] = picture.height();
+  if (rank > 2 && shape[rank - 1] == kDynamic) shape[rank - 1] = picture.width();
+  std::ranges::replace(shape, kDynamic, int64_t{1});
+  const Tensor ones({Element::f32, shape});
+  std::ranges::fill(ones.as<float>(), 1.0F);
+  return ones.cast(input.type.element);
+}
+
 /// An input such as the picture's size, which some exports take in order to scale their boxes.
 Tensor read_constant(Description& description, const Declared& input, const PictureInput& picture) {
   const std::string key = "constants." + input.name;
@@ -109,8 +130,11 @@ Tensor read_constant(Description& description, const Declared& input, const Pict
   if (!description.is_text(key)) {
     const Description::Numbers numbers = description.numbers(key, {});
     values.assign(numbers.begin(), numbers.end());
-  } else if (description.choice(key, {"width-height", "height-width"}, size_t{0}) == 1) {
-    std::swap(values[0], values[1]);
+  } else {
+    enum class Word : uint8_t { width_height, height_width, ones };
+    const Word word = description.choice(key, {"width-height", "height-width", "ones"}, Word::width_height);
+    if (word == Word::ones) return ones_for(input, picture);
+    if (word == Word::height_width) std::swap(values[0], values[1]);
   }
   Shape shape = input.has_shape ? input.type.shape : Shape{1, kDynamic};
   if (shape.size() > 1) shape[0] = 1;
@@ -130,6 +154,48 @@ Tensor repeated(const Tensor& constant, int64_t pictures) {
   std::string bytes;
   for (int64_t picture = 0; picture < pictures; ++picture) bytes += constant.bytes();
   return Tensor::copy_of(type, bytes.data());
+}
+
+/// Sets the size, and the constants, which may depend on it.
+void set_size(Description& description, std::span<const Declared> inputs, PictureSize size,
+              PictureInput& picture) {
+  ops::Sample& sample = picture.frames.sample;
+  sample.batch = size.batch;
+  sample.width = size.width;
+  sample.height = size.height;
+  picture.constants.clear();
+  for (const Declared& input : inputs) {
+    const bool is_picture = &input == &inputs[picture.frames.input];
+    picture.constants.push_back(is_picture ? Tensor{} : read_constant(description, input, picture));
+  }
+}
+
+/// Gives the batch for a model that runs at another size than it declares, or fails. A declared batch goes
+/// with the declared size, so it stays only where the graph needs it.
+int64_t batch_for(const Description& description, SizeChange change, const SizeCheck& check) {
+  std::optional<std::string> obstacle = "its graph is not at hand";
+  for (const int64_t batch : {int64_t{1}, change.declared.batch}) {
+    change.wanted.batch = batch;
+    if (check) obstacle = check(change);
+    if (!obstacle) return batch;
+  }
+  const char* key = change.wanted.width != change.declared.width ? "input.width" : "input.height";
+  const std::string problem = fmt::format(
+      "differs from the model's, which is fixed at {}x{}. The graph cannot run at {}x{}: {}. To use that "
+      "size, export the model for it",
+      change.declared.width, change.declared.height, change.wanted.width, change.wanted.height, *obstacle);
+  if (description.states(key)) description.refuse(key, problem);
+  throw Misfit(fmt::format("{} of {} {}", key, description.origin(key), problem));
+}
+
+void check_constant_names(const Description& description, std::span<const Declared> inputs,
+                          const Declared& picture) {
+  for (const std::string& name : description.names_in("constants")) {
+    const bool is_other_input =
+        name != picture.name && std::ranges::count(inputs, name, &Declared::name) != 0;
+    if (description.states("constants." + name) && !is_other_input)
+      description.refuse("constants." + name, "is not an input of the model beside the picture");
+  }
 }
 
 }  // namespace
@@ -164,7 +230,20 @@ OpenSides open_sides(std::span<const Declared> inputs) {
   return {shape[height + 1] == kDynamic, shape[height] == kDynamic};
 }
 
-PictureInput read_picture_input(Description& description, std::span<const Declared> inputs) {
+void impose_input_size(Description& description, std::string_view size) {
+  if (trimmed(size).empty()) return;
+  const size_t cross = size.find_first_of("xX");
+  const int width = parse_number<int>(trimmed(size.substr(0, cross))).value_or(0);
+  const int height = parse_number<int>(trimmed(size.substr(cross + 1))).value_or(0);
+  require(std::min(width, height) >= 1 && std::max(width, height) <= kMaxSide,
+          "input-size must be like 640x384, or one number for both sides, from 1 to {}; not \"{}\"", kMaxSide,
+          size);
+  description.impose("input.width", static_cast<double>(width), "input-size");
+  description.impose("input.height", static_cast<double>(height), "input-size");
+}
+
+PictureInput read_picture_input(Description& description, std::span<const Declared> inputs,
+                                const SizeCheck& check) {
   const size_t position = picture_input_of(inputs);
   const Declared& input = inputs[position];
   Shape shape = input.has_shape ? input.type.shape : Shape(4, kDynamic);
@@ -199,24 +278,26 @@ PictureInput read_picture_input(Description& description, std::span<const Declar
     throw Misfit(fmt::format("the description gives {} channels but the model's input {} has {}",
                              sample.channels(), to_string(shape), channels));
   }
-  sample.batch = shape[0] == kDynamic ? 1 : shape[0];
-  sample.width = read_side(description, "input.width", shape[is_nhwc ? 2 : 3]);
-  sample.height = read_side(description, "input.height", shape[is_nhwc ? 1 : 2]);
+  PictureSize declared{shape[0] == kDynamic ? 1 : shape[0], shape[is_nhwc ? 2 : 3], shape[is_nhwc ? 1 : 2]};
+  const bool placeholder = is_placeholder(description, declared);
+  PictureSize size{declared.batch, read_side(description, "input.width", declared.width, placeholder),
+                   read_side(description, "input.height", declared.height, placeholder)};
   read_resizing(description, picture);
   read_levels(description, sample);
   fit_to_quantised_input(description, input, sample);
 
-  std::vector<std::string_view> others;
-  for (const Declared& other : inputs) {
-    picture.constants.push_back(&other == &input ? Tensor{} : read_constant(description, other, picture));
-    if (&other != &input) others.push_back(other.name);
+  check_constant_names(description, inputs, input);
+
+  if (declared.width == kDynamic) declared.width = size.width;
+  if (declared.height == kDynamic) declared.height = size.height;
+  if (size != declared) {
+    const auto inputs_at = [&](PictureSize tried) {
+      set_size(description, inputs, tried, picture);
+      return picture.specialisation(tried.batch);
+    };
+    size.batch = batch_for(description, {declared, size, inputs_at}, check);
   }
-  for (const std::string& name : description.names_in("constants")) {
-    if (description.states("constants." + name) &&
-        std::find(others.begin(), others.end(), name) == others.end()) {
-      description.refuse("constants." + name, "is not an input of the model beside the picture");
-    }
-  }
+  set_size(description, inputs, size, picture);
   return picture;
 }
 

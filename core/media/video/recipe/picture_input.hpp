@@ -1,7 +1,9 @@
 #pragma once
 
 #include <array>
+#include <functional>
 #include <optional>
+#include <string>
 #include <string_view>
 
 #include "core/compiler/specialisation.hpp"
@@ -28,8 +30,8 @@ struct PictureInput {
 };
 
 inline constexpr auto kPictureInputKeys = std::to_array<std::string_view>(
-    {"layout", "width", "height", "channels", "resize", "filter", "crop-share", "crop-rounding", "box-scale",
-     "pad", "range", "mean", "std"});
+    {"layout", "width", "height", "placeholder-size", "channels", "resize", "filter", "crop-share",
+     "crop-rounding", "box-scale", "pad", "range", "mean", "std"});
 
 /// The position of the input that takes the picture: the first with 4 axes, or else the first.
 size_t picture_input_of(std::span<const Declared> inputs);
@@ -41,8 +43,29 @@ struct OpenSides {
 /// The sides of the picture that the model's file does not fix.
 OpenSides open_sides(std::span<const Declared> inputs);
 
-/// Sizes that the model fixes are kept, and an open batch axis is 1. Throws Misfit if it takes no picture, or
-/// has another input that the description gives no value.
-PictureInput read_picture_input(Description& description, std::span<const Declared> inputs);
+struct PictureSize {
+  int64_t batch = 1;
+  int64_t width = 0;
+  int64_t height = 0;
+  auto operator<=>(const PictureSize&) const = default;
+};
+
+/// A wish to run a model at another size than its file declares.
+struct SizeChange {
+  PictureSize declared;
+  PictureSize wanted;
+  std::function<Specialisation(PictureSize)> inputs_at;
+};
+/// Says what stands in the way, if anything.
+using SizeCheck = std::function<std::optional<std::string>(const SizeChange&)>;
+
+/// Puts the option `input-size`, unless it is empty, above the description's own width and height.
+void impose_input_size(Description& description, std::string_view size);
+
+/// An open batch axis is 1. A size that the model declares is kept, unless the description overrides it and
+/// there is a `check` that allows that. Throws Misfit if the model takes no picture, or has another input
+/// that the description gives no value.
+PictureInput read_picture_input(Description& description, std::span<const Declared> inputs,
+                                const SizeCheck& check = {});
 
 }  // namespace sluice

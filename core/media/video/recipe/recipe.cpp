@@ -72,6 +72,8 @@ class RecipeFinder {
     require(!describes_audio(given_, model.signature),
             "{} is a model for audio: use sluiceaudiodetect or sluiceaudiofilter", model.path);
     check_tables(given_);
+    describes_input_ = !given_.names_in("input").empty();
+    impose_input_size(given_, reading.input_size);
   }
 
   Recipe find() {
@@ -177,8 +179,7 @@ class RecipeFinder {
     if (!choice.doubt.empty() && !is_input_known(*choice.family)) {
       guess = fmt::format("{} is taken for the shipped description \"{}\" by its shapes alone. {}",
                           model_.path, choice.family->name, choice.doubt);
-    } else if (choice.family == nullptr && given_.names_in("input").empty() &&
-               !hints_.settings.has("input.range")) {
+    } else if (choice.family == nullptr && !describes_input_ && !hints_.settings.has("input.range")) {
       guess = fmt::format("Nothing says how {} wants its pictures, and many models want values from 0 to 1.",
                           model_.path);
     }
@@ -206,6 +207,7 @@ class RecipeFinder {
   std::string path_;   // of the user's description; empty if there is none
   std::string where_;  // that, or where one would be found
   Description given_;
+  bool describes_input_ = false;  // the user's own file has an [input] table
   Hints hints_;
 };
 

@@ -18,6 +18,7 @@ struct ModelOutline {
   std::string format = "onnx";  ///< or "openvino"
   /// Gives the outputs for a test picture. Empty if the model cannot be run.
   std::function<std::vector<Tensor>(const PictureInput&)> run;
+  SizeCheck check_size;  ///< if empty, the model runs only at the size that it declares
 };
 
 /// A model's description, complete and checked against the model.

@@ -184,6 +184,21 @@ TEST_F(RecipeTest, ADescriptionMayBeSavedAnyUsualWay) {
   EXPECT_THAT(find().assumptions, Contains(HasSubstr("input.resize = \"stretch\"")));
 }
 
+TEST_F(RecipeTest, ASuggestedSizeReplacesOnlyAPlaceholder) {
+  const auto size_for = [](const Shape& shape, const std::optional<std::string>& obstacle) {
+    Description description;
+    description.suggest(
+        Description::parse("[input]\nwidth = 64\nheight = 48\nplaceholder-size = [32, 16]", "family"));
+    const std::vector inputs{floats("picture", shape)};
+    const PictureInput input =
+        read_picture_input(description, inputs, [&](const SizeChange&) { return obstacle; });
+    return input.specialisation(input.batch()).inputs[0].shape;
+  };
+  EXPECT_EQ(size_for({10, 3, 16, 32}, {}), (Shape{1, 3, 48, 64}));
+  EXPECT_EQ(size_for({10, 3, 32, 32}, {}), (Shape{10, 3, 32, 32}));
+  EXPECT_THROW(size_for({10, 3, 16, 32}, "anchors"), Misfit);
+}
+
 TEST_F(RecipeTest, MistakesAreRefusedWithTheirLine) {
   declare_yolox(2);
   const std::vector<std::pair<std::string, std::string>> cases{
