@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "core/media/results/transform.hpp"
+#include "elements/overlay/skeleton.hpp"
 
 namespace sluice::gst {
 namespace {
@@ -22,27 +23,6 @@ constexpr Colour kPlain{255, 255, 255};
 constexpr Colour kBusy{255, 235, 60};
 constexpr Colour kWork{255, 60, 40};
 constexpr double kLeastNamedShare = 0.01;
-constexpr float kLeastKeypointConfidence = 0.5F;
-
-/// COCO's people have 17 keypoints: nose, eyes, ears, then left and right of each joint from the shoulders
-/// down.
-constexpr size_t kBodyKeypoints = 17;
-constexpr std::array<std::array<size_t, 2>, 16> kLimbs{{{0, 1},
-                                                        {0, 2},
-                                                        {1, 3},
-                                                        {2, 4},
-                                                        {5, 6},
-                                                        {5, 7},
-                                                        {7, 9},
-                                                        {6, 8},
-                                                        {8, 10},
-                                                        {5, 11},
-                                                        {6, 12},
-                                                        {11, 12},
-                                                        {11, 13},
-                                                        {13, 15},
-                                                        {12, 14},
-                                                        {14, 16}}};
 
 Colour colour_of(const Object& object, size_t depth) {
   return kPalette[((object.track != 0 ? object.track - 1 : static_cast<size_t>(object.label_id)) + depth) %
@@ -79,7 +59,7 @@ class Annotator {
     for (const auto& [object, colour] : shown_) {
       if (style_->boxes && object->rotated) pen_->path(corners_of(*object->rotated), true, colour);
       if (style_->boxes && !object->rotated) pen_->box(object->box, colour);
-      if (style_->keypoints) draw_keypoints(object->keypoints, colour);
+      if (style_->keypoints) draw_keypoints(*pen_, object->keypoints, colour);
     }
     if (style_->captions) draw_captions(results, captioner);
   }
@@ -116,19 +96,6 @@ class Annotator {
   void draw_zone(const ZoneCount& zone) const {
     pen_->path(zone.points, !zone.line, zone.inside > 0 ? kBusy : kPlain);
     if (zone.line) pen_->arrow_across(zone.points[0], zone.points[1], kPlain);
-  }
-
-  void draw_keypoints(const std::vector<Keypoint>& points, Colour colour) const {
-    const auto sure = [](const Keypoint& point) { return point.confidence >= kLeastKeypointConfidence; };
-    if (points.size() == kBodyKeypoints) {
-      for (const auto& [from, to] : kLimbs) {
-        const std::array limb{points[from], points[to]};
-        if (std::ranges::all_of(limb, sure)) pen_->path(limb, false, colour);
-      }
-    }
-    for (const Keypoint& point : points) {
-      if (sure(point)) pen_->dot(point, colour);
-    }
   }
 
   void draw_captions(const FrameResults& results, Captioner& captioner) const {

@@ -121,6 +121,10 @@ void Pen::dot(const Keypoint& point, Colour colour) const {
   }
 }
 
+void Pen::speck(const Keypoint& point, Colour colour) const {
+  canvas_.fill(grown(pixel_of(point), line_ / 3), colour);
+}
+
 void Pen::tint(const Mask& mask, std::optional<int> only, Colour colour) const {
   constexpr double kOpacity = 0.45;
   const Region region(mask, only, canvas_);

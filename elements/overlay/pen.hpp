@@ -40,6 +40,8 @@ class Pen {
   /// From the middle of a line towards its right-hand side.
   void arrow_across(const Keypoint& from, const Keypoint& to, Colour colour) const;
   void dot(const Keypoint& point, Colour colour) const;
+  /// A much smaller dot, without a rim.
+  void speck(const Keypoint& point, Colour colour) const;
   /// Tints the cells of one class or, without one, those of 128 or more.
   void tint(const Mask& mask, std::optional<int> only, Colour colour) const;
   /// Tints each cell by its value.

@@ -250,6 +250,12 @@ Sampling Analyser::plan(const Frame& frame, Rect region) const {
   return line.source.width > 0 && line.source.height > 0 ? line : fit(frame, region);
 }
 
+Sampling Analyser::plan_object(const Frame& frame, const Box& box) const {
+  const PictureInput& input = recipe_.input;
+  if (!input.box_scale) return plan(frame, rounded(box));
+  return fit_around(frame, box, *input.box_scale, input.resize, width(), height());
+}
+
 Findings Analyser::decode(Tensors outputs, int index, const Sampling& sampling) const {
   return recipe_.decode(outputs, index, sampling);
 }

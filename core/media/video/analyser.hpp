@@ -57,6 +57,8 @@ class Analyser {
 
   /// How to show the model a region of a frame. The region is clipped to the frame and may end up empty.
   [[nodiscard]] Sampling plan(const Frame& frame, Rect region) const;
+  /// The same for an earlier stage's object, with as much around it as the description asks for.
+  [[nodiscard]] Sampling plan_object(const Frame& frame, const Box& box) const;
   /// What the model says of picture `index` of a run. Does not read the frame's pixels.
   [[nodiscard]] Findings decode(Tensors outputs, int index, const Sampling& sampling) const;
 

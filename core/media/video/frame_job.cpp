@@ -170,8 +170,11 @@ void FramePlanner::choose(FrameJob& job, std::vector<Object>& objects, const Fra
 void FramePlanner::show(FrameJob& job, FrameJob::Subject subject, const Frame& frame,
                         const Rect& region) const {
   subject.first_picture = job.pictures_.size();
-  for (const Rect& view : subjects_.tiling.views(frame, region, analyser_->width(), analyser_->height())) {
-    job.pictures_.push_back(analyser_->plan(frame, view));
+  const auto views = subjects_.tiling.views(frame, region, analyser_->width(), analyser_->height());
+  if (subject.object != nullptr && views.size() == 1) {
+    job.pictures_.push_back(analyser_->plan_object(frame, subject.object->box));
+  } else {
+    for (const Rect& view : views) job.pictures_.push_back(analyser_->plan(frame, view));
   }
   subject.pictures = job.pictures_.size() - subject.first_picture;
   job.subjects_.push_back(std::move(subject));

@@ -264,6 +264,26 @@ TEST(Overlay, DrawsConfidentKeypoints) {
   EXPECT_EQ(distance(colours[50 * 96 + 60], 0), 0);
 }
 
+TEST(Overlay, JoinsKeypointsByTheirNumber) {
+  const Harness harness("sluiceoverlay draw=keypoints");
+  const Video video(96, 96);
+  harness.set_video(video);
+  const auto joins = [&](size_t count, size_t from, size_t to, float confidence = 1) {
+    std::vector<Keypoint> points(count, {0, 0, 0});
+    points[from] = {10.5F, 50.5F};
+    points[to] = {80.5F, 50.5F, confidence};
+    BufferPtr buffer = video.frame({});
+    set_results(buffer.get(), {{{.box = {0, 0, 96, 96}, .keypoints = points}}});
+    return distance(video.colours(harness.process(std::move(buffer)).get())[50 * 96 + 45], 0) > 0;
+  };
+  EXPECT_TRUE(joins(17, 5, 11));
+  EXPECT_TRUE(joins(133, 5, 11));
+  EXPECT_FALSE(joins(17, 5, 11, 0.1F));
+  EXPECT_TRUE(joins(21, 0, 17));
+  EXPECT_TRUE(joins(33, 11, 23));
+  for (const size_t count : {18, 21, 33, 468}) EXPECT_FALSE(joins(count, 5, 11)) << count;
+}
+
 /// A board of 4-pixel squares, white and black.
 std::vector<Mark> chequers(int side) {
   std::vector<Mark> marks;

@@ -511,6 +511,8 @@ TEST(Library, AddsResultsThroughTheCApi) {
   EXPECT_EQ(sluice_buffer_get_results(buffer), nullptr);
   gst_buffer_add_video_region_of_interest_meta(buffer, "foreign", 1, 2, 3, 4)->id = 5;
   g_autoptr(SluiceObject) object = sluice_object_new("wheel", 3, 0.5F, 1, 2, 1, 1);
+  sluice_object_add_keypoint(object, 1, 2, 1);
+  sluice_object_add_keypoint_3d(object, 1, 2, -3, 1);
   g_autoptr(SluiceResults) additions = sluice_results_new();
   sluice_results_add_object(additions, object);
   ASSERT_TRUE(sluice_buffer_add_results(buffer, additions, 0, nullptr));
@@ -533,6 +535,7 @@ TEST(Library, AddsResultsThroughTheCApi) {
   const std::vector<Object> objects = results_of(buffer).at(0).objects();
   ASSERT_THAT(objects, ElementsAre(Property(&Object::label, "foreign")));
   EXPECT_THAT(objects[0].children(), ElementsAre(Property(&Object::label_id, 3)));
+  EXPECT_THAT(objects[0].children().at(0).keypoints_z(), ElementsAre(std::nullopt, -3.0F));
 }
 
 void cycle(int number) {

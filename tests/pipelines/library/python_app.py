@@ -104,7 +104,10 @@ def round_trip():
     thing.add_keypoint(0, 6, 0.25)
     thing.add_attribute(Sluice.Attribute.new_vector("embedding", [0.5, -1]))
     thing.add_attribute(Sluice.Attribute.new_text("plate", "AB 12", 0.75))
-    thing.add_child(Sluice.Object.new("part", 0, 1, 1, 2, 1, 1))
+    part = Sluice.Object.new("part", 0, 1, 1, 2, 1, 1)
+    part.add_keypoint(1, 2, 1)
+    part.add_keypoint_3d(1, 2, -3, 0.5)
+    thing.add_child(part)
     additions = Sluice.Results()
     additions.add_object(thing)
     additions.add_event("alarm", "yard", 7, "fox")
@@ -144,6 +147,7 @@ def round_trip():
     assert one.attributes["embedding"].array.tolist() == [0.5, -1]
     assert (one.attributes["plate"].text, one.attributes["plate"].runners_up) == ("AB 12", [])
     assert [(child.label, child.mask) for child in one.children] == [("part", None)]
+    assert (one.children[0].keypoints[1], one.children[0].keypoints_z) == ((1, 2, 0.5), [None, -3])
     assert results.events == [{"type": "alarm", "zone": "yard", "track": 7, "label": "fox"}]
     for element, array in (arrays | {"bf16": np.float32([-2.5])}).items():
         np.testing.assert_array_equal(results.tensors[element].array, array, strict=True)

@@ -1,1 +1,2 @@
-core_sources += files('classify.cpp', 'detect.cpp', 'planes.cpp', 'segment.cpp')
+core_sources += files('attributes.cpp', 'classify.cpp', 'detect.cpp', 'heat_map_head.cpp', 'heat_maps.cpp',
+  'keypoint_head.cpp', 'landmarks.cpp', 'planes.cpp', 'presence.cpp', 'segment.cpp', 'simcc.cpp')

@@ -23,6 +23,16 @@ std::vector<Taps> taps_along(double begin, double size, const AxisMap& axis, int
 
 }  // namespace
 
+bool are_planes_interleaved(Description& description, std::string_view key, const Shape& shape, int width,
+                            int height) {
+  const auto distortion = [&](int64_t rows, int64_t columns) {
+    return std::abs(std::log(static_cast<double>(rows * width) / static_cast<double>(columns * height)));
+  };
+  const bool looks_nhwc = distortion(shape[1], shape[2]) < distortion(shape[2], shape[3]);
+  description.suggest(key, looks_nhwc ? "nhwc" : "nchw", "the model's output");
+  return description.flag(key, "nchw", "nhwc");
+}
+
 MaskGrid::MaskGrid(const Box& area, const Sampling& sampling, const PlaneSize& plane, double fineness)
     : area_(area) {
   const PictureMap map = picture_map(sampling);

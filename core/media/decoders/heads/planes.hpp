@@ -1,8 +1,10 @@
 #pragma once
 
+#include <string_view>
 #include <vector>
 
 #include "core/frame/sample.hpp"
+#include "core/media/descriptions/description.hpp"
 #include "core/media/results/results.hpp"
 
 namespace sluice {
@@ -14,6 +16,11 @@ struct PlaneSize {
   int input_width = 0;
   int input_height = 0;
 };
+
+/// Whether an output of four axes is "nhwc", not "nchw". Without `key`, the one that gives its planes the
+/// proportions of an input of `width` by `height`.
+bool are_planes_interleaved(Description& description, std::string_view key, const Shape& shape, int width,
+                            int height);
 
 /// A mask's cells, and where each lies on such a plane. This undoes the padding, scaling and turning.
 class MaskGrid {

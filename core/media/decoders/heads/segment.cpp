@@ -72,14 +72,7 @@ class SegmentHead final : public Head {
                                                     model.batch, kMaxClasses));
     };
     if (shape.size() != 4 || !model.is_fixed_batch(shape)) misfit();
-    // Rows and columns have the proportions of the input.
-    const auto distortion = [&](int64_t rows, int64_t columns) {
-      return std::abs(
-          std::log(static_cast<double>(rows * model.width) / static_cast<double>(columns * model.height)));
-    };
-    const bool looks_nhwc = distortion(shape[1], shape[2]) < distortion(shape[2], shape[3]);
-    description.suggest("segment.layout", looks_nhwc ? "nhwc" : "nchw", "the model's output");
-    interleaved_ = description.flag("segment.layout", "nchw", "nhwc");
+    interleaved_ = are_planes_interleaved(description, "segment.layout", shape, model.width, model.height);
     if (interleaved_) std::rotate(shape.begin() + 1, shape.begin() + 3, shape.end());
     if (shape[1] > (numbered_ ? 1 : kMaxClasses) || shape[2] * shape[3] == 1) misfit();
     planes_ = static_cast<int>(shape[1]);

@@ -5,6 +5,8 @@ families = [
   'ultraface', 'vehicle-attributes', 'yolo-classify', 'yolo-end-to-end', 'yolo-rt-detr', 'yolo-rt-detr-scores',
   'yolo-semantic', 'yolov5', 'yolov8', 'yolox', 'yunet',
   'detector', 'selfie-segmentation', 'visual-wake-words',
+  'face-mesh', 'face-mesh-attention', 'hand-landmarks', 'hrnet', 'movenet', 'movenet-multipose', 'pose-landmarks',
+  'posenet', 'rtmpose', 'vitpose',
   'gtcrn', 'silero-vad', 'silero-vad-8k',
 ]
 foreach family : families
