@@ -1,11 +1,12 @@
 #include "core/media/descriptions/families.hpp"
 
-#include <fmt/ranges.h>
-#include <fnmatch.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>
 #include <filesystem>
+
+#include "core/media/descriptions/port_pattern.hpp"
 
 namespace sluice {
 namespace {
@@ -14,89 +15,106 @@ constexpr std::array kFamilies{
 #include "core/media/descriptions/families/shipped.inc"
 };
 
-Description own_settings(const Family& family) {
-  return Description::parse(family.toml, fmt::format("the shipped description \"{}\"", family.name));
-}
+using Patterns = std::vector<PortPattern>;
 
-bool is_like(const std::string& text, const std::string& pattern) {
-  return fnmatch(pattern.c_str(), text.c_str(), FNM_EXTMATCH) == 0;
-}
-
-/// The words in braces are the numbers of rows that some heads have for a picture of the ports' size.
-bool is_shape(const Shape& shape, std::string pattern, const ModelPorts& ports) {
-  const auto at = [&](int64_t stride) {
-    return ((ports.width + stride - 1) / stride) * ((ports.height + stride - 1) / stride);
-  };
-  const int64_t cells = at(8) + at(16) + at(32);
-  for (const auto& [word, number] : {std::pair{"{cells}", cells},
-                                     {"{anchors}", 3 * cells},
-                                     {"{ultraface}", 3 * at(8) + 2 * at(16) + 2 * at(32) + 3 * at(64)}}) {
-    const size_t position = pattern.find(word);
-    if (position != std::string::npos)
-      pattern.replace(position, std::string_view(word).size(), std::to_string(number));
+/// A family's file, parsed.
+struct Rules {
+  explicit Rules(const Family& family)
+      : own(Description::parse(family.toml, fmt::format("the shipped description \"{}\"", family.name))) {
+    Description keys = own;
+    const auto patterns = [&](std::string_view key) {
+      const Description::Texts texts = keys.texts(key);
+      return Patterns(texts.begin(), texts.end());
+    };
+    format = keys.text("match.format", "");
+    declared = patterns("match.declared");
+    inputs = patterns("match.inputs");
+    outputs = patterns("match.outputs");
+    unread = patterns("match.unread");
+    confirming_inputs = patterns("confirm.inputs");
+    confirming_outputs = patterns("confirm.outputs");
+    choice = keys.choice("match.choice", {"first", "second", "last"}, Family::Choice::first);
+    open_keys = keys.texts("match.by-values");
+    doubt = keys.text("match.doubt", "");
+    anchor_doubt = keys.text("match.anchor-doubt", "");
   }
-  return std::ssize(shape) == std::count(pattern.begin(), pattern.end(), 'x') + 1 &&
-         is_like(fmt::to_string(fmt::join(shape, "x")), pattern);
+
+  Description own;
+  std::string format;
+  Patterns declared;
+  Patterns inputs;
+  Patterns outputs;
+  Patterns unread;
+  Patterns confirming_inputs;
+  Patterns confirming_outputs;
+  Family::Choice choice = Family::Choice::first;
+  Description::Texts open_keys;
+  std::string doubt;
+  std::string anchor_doubt;
+};
+
+/// Every model is held against every family, so their files are parsed only once.
+const Rules& rules_of(const Family& family) {
+  static const std::vector<Rules> kRules(kFamilies.begin(), kFamilies.end());
+  return kRules.at(std::ranges::find(kFamilies, family.name, &Family::name) - kFamilies.begin());
 }
 
-/// A pattern is a shell wildcard for a name, a space, and one for a shape such as 1x3x224x224. If `sized` is
-/// null, shapes are not known yet, and only the name is tested.
-bool is_met(const std::string& pattern, const Declared& port, const ModelPorts* sized) {
-  const size_t space = pattern.find(' ');
-  return is_like(port.name, pattern.substr(0, space)) &&
-         (sized == nullptr || is_shape(port.type.shape, pattern.substr(space + 1), *sized));
+bool all_met(const Patterns& patterns, std::span<const Declared> ports, int width = 0, int height = 0) {
+  return std::ranges::all_of(
+      patterns, [&](const PortPattern& pattern) { return pattern.is_met(ports, width, height); });
 }
 
-bool all_met(const Description::Texts& patterns, std::span<const Declared> ports, const ModelPorts* sized) {
-  return std::ranges::all_of(patterns, [&](const std::string& pattern) {
-    return std::ranges::any_of(ports, [&](const Declared& port) { return is_met(pattern, port, sized); });
-  });
-}
-
-/// Whether each pattern in one of a family's tables is met by a port.
-bool meets(Description own, const std::string& table, const ModelPorts& ports) {
-  return all_met(own.texts(table + ".inputs"), ports.inputs, &ports) &&
-         all_met(own.texts(table + ".outputs"), ports.outputs, &ports);
+bool all_met(const Patterns& inputs, const Patterns& outputs, const ModelPorts& ports) {
+  return all_met(inputs, ports.inputs, ports.width, ports.height) &&
+         all_met(outputs, ports.outputs, ports.width, ports.height);
 }
 
 }  // namespace
 
 Description Family::description() const {
-  Description settings = own_settings(*this);
+  Description settings = rules_of(*this).own;
   if (settings.has("family")) settings.suggest(named_family(settings).description());
   return settings;
 }
 
 bool Family::may_match(const Signature& signature, std::string_view format) const {
-  Description own = own_settings(*this);
-  return own.has("match.outputs") && !own.has("audio.rate") &&
-         own.text("match.format", std::string(format)) == format &&
-         all_met(own.texts("match.inputs"), signature.inputs, nullptr) &&
-         all_met(own.texts("match.outputs"), signature.outputs, nullptr);
+  const Rules& rules = rules_of(*this);
+  return !rules.outputs.empty() && !rules.own.has("audio.rate") &&
+         (rules.format.empty() || rules.format == format) && all_met(rules.declared, signature.inputs) &&
+         rules.outputs.size() <= signature.outputs.size() &&
+         std::ranges::all_of(rules.inputs,
+                             [&](const PortPattern& input) { return input.is_named(signature.inputs); }) &&
+         std::ranges::all_of(rules.outputs,
+                             [&](const PortPattern& output) { return output.may_be_met(signature.outputs); });
 }
 
-bool Family::matches(const ModelPorts& ports) const { return meets(own_settings(*this), "match", ports); }
+bool Family::matches(const ModelPorts& ports) const {
+  return all_met(rules_of(*this).inputs, rules_of(*this).outputs, ports);
+}
 
 bool Family::leaves_unread(const Declared& output) const {
-  const ModelPorts no_picture;
-  return std::ranges::any_of(own_settings(*this).texts("match.unread"), [&](const std::string& pattern) {
-    return is_met(pattern, output, &no_picture);
+  return std::ranges::any_of(rules_of(*this).unread, [&](const PortPattern& pattern) {
+    return pattern.is_met({&output, 1}, 0, 0);
   });
 }
 
-bool Family::is_second_choice() const {
-  return own_settings(*this).text("match.choice", "first") == "second";
-}
+Family::Choice Family::choice() const { return rules_of(*this).choice; }
+
+const Description::Texts& Family::open_keys() const { return rules_of(*this).open_keys; }
 
 std::string Family::ambiguity(const ModelPorts& ports) const {
-  Description own = own_settings(*this);
-  const bool is_confirmed = !own.names_in("confirm").empty() && meets(own, "confirm", ports);
-  return is_confirmed ? "" : own.text("match.doubt", "");
+  const Rules& rules = rules_of(*this);
+  const bool is_confirmed = !rules.own.names_in("confirm").empty() &&
+                            all_met(rules.confirming_inputs, rules.confirming_outputs, ports);
+  return is_confirmed ? "" : rules.doubt;
 }
 
+const std::string& Family::anchor_doubt() const { return rules_of(*this).anchor_doubt; }
+
 bool Family::fits_audio(const Signature& signature) const {
-  const Description own = own_settings(*this);
-  return own.has("audio.rate") && own.has("match.outputs") && matches({signature.inputs, signature.outputs});
+  const Rules& rules = rules_of(*this);
+  return rules.own.has("audio.rate") && !rules.outputs.empty() &&
+         matches({signature.inputs, signature.outputs});
 }
 
 std::span<const Family> families() { return kFamilies; }

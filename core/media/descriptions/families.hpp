@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <span>
 #include <string>
 #include <string_view>
@@ -18,25 +19,37 @@ struct ModelPorts {
   int height = 0;
 };
 
-/// A shipped description: one of the files in `descriptions`.
+/// A shipped description: one of the files in `families`.
 struct Family {
+  /// Its rank among the families that fit one model's shapes.
+  enum class Choice : uint8_t {
+    first,
+    second,  ///< only where the model's values rule out the first
+    last,    ///< the same, and only for a detector, since other kinds of model have these shapes too
+  };
+
   std::string_view name;
   std::string_view toml;
 
   /// Its settings, then those of the family that it names, if any.
   [[nodiscard]] Description description() const;
 
-  /// Whether it is ever chosen by a model's ports alone, and the names of these allow it. Needs no shapes.
+  /// Whether it is ever chosen by a model's ports alone, and these, as declared, allow it. This spares
+  /// importing a model at the size of every family.
   [[nodiscard]] bool may_match(const Signature& signature, std::string_view format) const;
   /// Whether each pattern of its [match] table is met by a port.
   [[nodiscard]] bool matches(const ModelPorts& ports) const;
   /// Whether its models may have this output beside those that are read.
   [[nodiscard]] bool leaves_unread(const Declared& output) const;
-  /// Whether it is chosen only where a model's values rule out the other families of that shape.
-  [[nodiscard]] bool is_second_choice() const;
+  [[nodiscard]] Choice choice() const;
+  /// The keys of [detect] in which its exports differ, and which a model's values may therefore change.
+  /// One written as KEY=VALUE may change only to that value.
+  [[nodiscard]] const Description::Texts& open_keys() const;
   /// What a model that matches might want instead of this family's input. Empty if the ports, by its
   /// [confirm] table, leave no doubt.
   [[nodiscard]] std::string ambiguity(const ModelPorts& ports) const;
+  /// Why a model that matches might have other anchors than this family's. Empty if it cannot.
+  [[nodiscard]] const std::string& anchor_doubt() const;
   /// Whether it is for audio, and matches the ports as the model declares them.
   [[nodiscard]] bool fits_audio(const Signature& signature) const;
 };

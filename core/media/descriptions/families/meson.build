@@ -7,6 +7,12 @@ families = [
   'detector', 'selfie-segmentation', 'visual-wake-words',
   'face-mesh', 'face-mesh-attention', 'hand-landmarks', 'hrnet', 'movenet', 'movenet-multipose', 'pose-landmarks',
   'posenet', 'rtmpose', 'vitpose',
+  'blazeface', 'blazeface-back', 'blazeface-full-range', 'centerface', 'coco-90',
+  'damo-yolo', 'damo-yolo-legacy', 'deepstream-rt-detr', 'deepstream-yolo-split', 'efficientdet-lite-raw',
+  'efficientdet-raw', 'fastestdet', 'mediapipe-palm', 'mediapipe-pose', 'picodet', 'picodet-decoded',
+  'picodet-nms', 'ppyoloe', 'ppyoloe-nms', 'retinaface', 'scrfd', 'scrfd-keypoints', 'tf-object-detection',
+  'tf-ssd', 'tf-ssd-fpn-raw', 'tf-ssd-raw', 'tf2-ssd', 'ultraface-raw', 'yolo-nas', 'yolo-nas-flat',
+  'yolo-nas-nms', 'yolov5-p6-raw', 'yolov5-raw', 'yolov7-raw',
   'gtcrn', 'silero-vad', 'silero-vad-8k',
 ]
 foreach family : families

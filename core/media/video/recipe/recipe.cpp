@@ -99,7 +99,8 @@ class RecipeFinder {
     try {
       Description settings = given_;
       settings.suggest(hints_.settings);
-      if (family != nullptr) settings.suggest(family->description());
+      settings.suggest(choice.settled);
+      if (family != nullptr) settings.suggest(family_settings(*family, model_.signature.inputs));
       Attempt chosen = fitter_.prepare(std::move(settings));
       recipe.warnings = warnings(choice, chosen.description);
       if (fitter_.is_size_open()) {
@@ -175,6 +176,7 @@ class RecipeFinder {
   [[nodiscard]] std::vector<std::string> warnings(const FamilyChoice& choice,
                                                   const Description& chosen) const {
     std::vector<std::string> all = hints_.warnings;
+    if (!choice.anchor_warning.empty() && reading_.task != Task::infer) all.push_back(choice.anchor_warning);
     std::string guess;
     if (!choice.doubt.empty() && !is_input_known(*choice.family)) {
       guess = fmt::format("{} is taken for the shipped description \"{}\" by its shapes alone. {}",
