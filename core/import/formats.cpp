@@ -4,6 +4,7 @@
 
 #include "core/import/onnx/importer.hpp"
 #include "core/import/openvino/importer.hpp"
+#include "core/import/safetensors/importer.hpp"
 #include "core/import/tflite/importer.hpp"
 
 namespace sluice {
@@ -13,6 +14,7 @@ std::span<const ModelFormat> model_formats() {
       onnx::format(),  // first, since a file that no format recognises is given to it
       openvino::format(),
       tflite::format(),
+      safetensors::format(),
   };
   return formats;
 }

@@ -16,6 +16,9 @@ class ModelFiles {
   ModelFiles(std::vector<SourceFile> files, std::optional<std::string> folder);
 
   [[nodiscard]] const SourceFile& model() const { return files_.front(); }
+  [[nodiscard]] const std::optional<std::string>& folder() const { return folder_; }
+  /// Whether a file was given or has been read.
+  [[nodiscard]] bool has(const std::string& name) const { return index_.contains(name); }
   /// The contents last until `take`. Fails, naming the file, if it is missing or outside the model's folder.
   std::string_view weights(const std::string& name);
   /// The same for a part of the file; also fails if the file is too short.

@@ -93,9 +93,23 @@ std::string model_in_folder(std::string path) {
   fail(Cause::bad_model, "{} is a folder with no model in it ({})", path, joined(extensions));
 }
 
+std::string name_of_model(const std::string& path) {
+  const std::string stem = fs::path(path).stem();
+  if (!stem.starts_with("model") && !stem.starts_with("openvino_model")) return stem;
+  std::error_code error;
+  fs::path folder = fs::absolute(path, error).lexically_normal().parent_path();
+  if (folder.filename() == "onnx" || folder.filename() == "openvino") folder = folder.parent_path();
+  if (folder.parent_path().filename() != "snapshots")
+    return folder.has_filename() ? folder.filename().string() : stem;
+  // The Hub's cache has "models--OWNER--NAME/snapshots/COMMIT".
+  const std::string repository = folder.parent_path().parent_path().filename();
+  const size_t mark = repository.rfind("--");
+  return mark == std::string::npos ? repository : repository.substr(mark + 2);
+}
+
 std::string how_to_export(const std::string& folder) {
   return fmt::format(
-      "Export the model to ONNX, and give the new folder as the model:\n\n"
+      "If it is a model for pictures, export it to ONNX, and give the new folder as the model:\n\n"
       "    optimum-cli export onnx --model {:?} --task TASK exported\n\n"
       "TASK is image-classification, feature-extraction, object-detection or semantic-segmentation",
       folder);

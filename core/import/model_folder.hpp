@@ -9,6 +9,10 @@ namespace sluice {
 /// that is not a folder comes back as it is.
 std::string model_in_folder(std::string path);
 
+/// The file's name without its ending; or its folder's or repository's, where the file has one of the usual
+/// names.
+std::string name_of_model(const std::string& path);
+
 /// The advice for Hugging Face weights that Sluice cannot run as they are.
 std::string how_to_export(const std::string& folder);
 

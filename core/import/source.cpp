@@ -6,6 +6,7 @@
 #include "core/base/file.hpp"
 #include "core/graph/ops/quantize.hpp"
 #include "core/import/formats.hpp"
+#include "core/import/sidecars.hpp"
 
 namespace sluice {
 namespace {
@@ -26,6 +27,7 @@ Source::Source(ModelFiles files) {
   signature_ = importer_->signature();
   signature_.format = format.name;
   files_ = files.take();
+  adopt_sidecars(files_, files.folder(), signature_);
 }
 
 Source::~Source() = default;
@@ -58,6 +60,7 @@ std::unique_ptr<Source> read_source(const std::string& path) {
   const std::filesystem::path location(path);
   std::vector<SourceFile> model;
   model.push_back({location.filename(), read_file(path, kMaxModelBytes)});
+  for (SourceFile& sidecar : read_sidecars(path)) model.push_back(std::move(sidecar));
   return in_context(
       path, [&] { return std::make_unique<Source>(ModelFiles(std::move(model), location.parent_path())); });
 }

@@ -9,6 +9,7 @@
 #include "core/base/hash.hpp"
 #include "core/base/text.hpp"
 #include "core/import/model_folder.hpp"
+#include "core/import/sidecars.hpp"
 #include "core/program/blob.hpp"
 #include "core/runtime/compile_cache.hpp"
 
@@ -56,9 +57,11 @@ ModelFile::Contents parse_saved(std::string_view bytes, SavedSettings& settings)
 
 ModelFile::ModelFile(std::string path) : path_(model_in_folder(std::move(path))) {
   // Only the facts tell which weight files belong to the model, so they are found by its path. They are
-  // believed only if every file still has its digest.
+  // believed only if every file still has its digest. A sidecar may also have appeared since.
   std::error_code ignored;
-  const std::string key = digest(to_bytes(fingerprint_of("core"), fs::absolute(path_, ignored).string()));
+  const std::string key =
+      digest(to_bytes(fingerprint_of("core"), fs::absolute(path_, ignored).string(),
+                      is_saved_model(path_) ? std::vector<SourceFile>() : read_sidecars(path_)));
   if (open_unchanged(key)) return;
   files_.clear();
   facts_ = {};
@@ -110,7 +113,10 @@ std::shared_ptr<const ModelFile::Contents> ModelFile::contents() const {
   if (contents_) return contents_;
   std::vector<SourceFile> files;
   for (size_t i = 0; i < files_.size(); ++i) {
-    files.push_back({facts_.files[i].name, files_[i].read()});
+    const std::string& name = facts_.files[i].name;
+    // People edit sidecars in place, also while the model runs.
+    const std::string* kept = i > 0 && is_sidecar(name) ? find_sidecar(signature(), name) : nullptr;
+    files.push_back({name, kept != nullptr ? *kept : files_[i].read()});
     require(
         digest(files[i].contents) == facts_.files[i].digest, Cause::cannot_read,
         "{} was overwritten while the model was in use, so load the model again. To replace a file that is "

@@ -7,8 +7,11 @@
 #include <sstream>
 
 #include "core/base/file.hpp"
+#include "core/base/hash.hpp"
 #include "core/base/parse.hpp"
 #include "core/import/formats.hpp"
+#include "core/import/model_folder.hpp"
+#include "core/import/sidecars.hpp"
 #include "core/media/tracking/zones/zone_tables.hpp"
 #include "elements/publish/outputs.hpp"
 #include "pipelines/library/properties.hpp"
@@ -45,19 +48,29 @@ std::string version_of_file(const std::string& path) {
   return fmt::format("{}:{}.{} ", file.st_size, file.st_mtim.tv_sec, file.st_mtim.tv_nsec);
 }
 
-/// Those of the files that an element reads only as it starts.
-std::string file_versions(const ElementConfig& element) {
-  std::string versions;
-  for (const auto& [key, value] : element.properties) {
-    if (key == "model" || key == "description" || key == "config" || key.ends_with("-file"))
-      versions += version_of_file(value);
-    if (key != "model") continue;
-    const std::string stem = value.substr(0, value.rfind('.'));
-    versions += version_of_file(stem + ".toml");
+/// Those of a model's file or folder, with its description, weights and sidecars.
+std::string model_versions(const std::string& model) {
+  try {
+    const std::string path = model_in_folder(model);
+    const std::string stem = path.substr(0, path.rfind('.'));
+    std::string versions = version_of_file(path) + version_of_file(stem + ".toml");
     for (const ModelFormat& format : model_formats()) {
       if (!format.weights_extension.empty())
         versions += version_of_file(stem + std::string(format.weights_extension));
     }
+    for (const SourceFile& sidecar : read_sidecars(path)) versions += digest(sidecar.contents);
+    return versions;
+  } catch (const Error&) {
+    return {};  // the element says what is wrong
+  }
+}
+
+/// Those of the files that an element reads only as it starts.
+std::string file_versions(const ElementConfig& element) {
+  std::string versions;
+  for (const auto& [key, value] : element.properties) {
+    if (key == "model") versions += model_versions(value);
+    if (key == "description" || key == "config" || key.ends_with("-file")) versions += version_of_file(value);
   }
   return versions;
 }

@@ -12,6 +12,7 @@ namespace {
 constexpr std::array kSources{
     ultralytics_hints,
     model_info_hints,
+    hugging_face_hints,
     rapidocr_hints,
     tflite_hints,
 };

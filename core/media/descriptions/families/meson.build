@@ -13,6 +13,7 @@ families = [
   'picodet-nms', 'ppyoloe', 'ppyoloe-nms', 'retinaface', 'scrfd', 'scrfd-keypoints', 'tf-object-detection',
   'tf-ssd', 'tf-ssd-fpn-raw', 'tf-ssd-raw', 'tf2-ssd', 'ultraface-raw', 'yolo-nas', 'yolo-nas-flat',
   'yolo-nas-nms', 'yolov5-p6-raw', 'yolov5-raw', 'yolov7-raw',
+  'detr-coco', 'embedder',
   'gtcrn', 'silero-vad', 'silero-vad-8k',
 ]
 foreach family : families

@@ -263,6 +263,10 @@ Labels parse_labels(std::string_view text, const KnownClasses& known) {
   text = without_byte_order_mark(text);
   if (is_label_map(text)) return from_literal(parse_label_map(text), Numbering::ids, known);
   const std::string_view start = trimmed(text);
+  // YAML takes JSON and Python's dictionaries too.
+  const auto has = [&](std::string_view key) { return start.find(key) != std::string_view::npos; };
+  if (start.starts_with('{') && (has("\"names\":") || has("'names':") || has("\"id2label\":")))
+    return from_literal(parse_yaml_names(text), Numbering::classes, known);
   const std::string_view inside = trimmed(start.substr(start.empty() ? 0 : 1));
   // "[unknown]" is a label, not the start of a list.
   if (start.starts_with('{') || (start.starts_with('[') && inside.find_first_of("'\"") == 0))

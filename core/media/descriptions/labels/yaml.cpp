@@ -38,7 +38,7 @@ Literal parse_yaml_names(std::string_view text) {
     for (auto entry = top.begin(); top.IsMap() && entry != top.end(); ++entry) {
       const std::string key = entry->first.Scalar();
       if (key == "nc") count = entry->second.Scalar();
-      if (key != "names" && key != "label_list") continue;
+      if (key != "names" && key != "label_list" && key != "id2label") continue;
       require(++lists == 1, "line {} starts a second list of names", entry->first.Mark().line + 1);
       names.reset(entry->second);
     }

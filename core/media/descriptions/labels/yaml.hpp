@@ -8,8 +8,9 @@
 
 namespace sluice {
 
-/// The list or dictionary under `names` (Ultralytics) or `label_list` (PaddleDetection), or a list that is
-/// the whole text. Fails if there is none, or if `nc` gives another number of classes.
+/// The list or dictionary under `names` (Ultralytics), `label_list` (PaddleDetection) or `id2label`
+/// (transformers), or a list that is the whole text. Fails if there is none, or if `nc` gives another number
+/// of classes.
 Literal parse_yaml_names(std::string_view text);
 
 /// The top keys that hold a value or a flat list. A list is spelled "[1, 2]".

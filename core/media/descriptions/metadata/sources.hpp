@@ -20,6 +20,7 @@ struct HintedModel {
   [[nodiscard]] Metadata metadata() const { return {signature.metadata, path}; }
 };
 
+Hints hugging_face_hints(const HintedModel& model);
 Hints ultralytics_hints(const HintedModel& model);
 /// OpenVINO's `model_info`.
 Hints model_info_hints(const HintedModel& model);

@@ -1,7 +1,6 @@
 #include <algorithm>
-#include <filesystem>
 
-#include "core/base/file.hpp"
+#include "core/base/error.hpp"
 #include "core/base/text.hpp"
 #include "core/media/descriptions/labels/yaml.hpp"
 #include "core/media/descriptions/metadata/sources.hpp"
@@ -10,6 +9,8 @@ namespace sluice {
 namespace {
 
 using Texts = Description::Texts;
+
+constexpr int64_t kListRows = 300;
 
 /// Suggests a list of two numbers under two keys. One number is both.
 void suggest_pair(const Metadata& metadata, std::string_view source, std::string_view first,
@@ -51,7 +52,6 @@ void read_ultralytics(const Metadata& metadata, Hints& hints) {
 /// For an OpenVINO export that has lost its YAML file. What an object has beyond its box and its classes'
 /// scores shows the task.
 void infer_ultralytics_task(const Metadata& metadata, const Signature& signature, Hints& hints) {
-  constexpr int64_t kListRows = 300;
   const Type& output = signature.outputs.at(0).type;
   const bool is_classifier = metadata.text("model_info/resize_type").empty();
   if (is_classifier || output.rank() == 4 || !is_float(output.element)) {
@@ -83,18 +83,34 @@ void infer_ultralytics_task(const Metadata& metadata, const Signature& signature
   suggest("detect.keypoints", static_cast<double>(points));
 }
 
-/// Reads the YAML file that Ultralytics saves with an OpenVINO model. False if there is none of this model's.
-bool read_ultralytics_file(const Metadata& own, const std::filesystem::path& model, Hints& hints) {
-  constexpr uint64_t kMaxBytes = 16 << 20;
-  std::error_code error;
-  const bool is_in_export =
-      std::filesystem::absolute(model, error).parent_path().string().ends_with("_openvino_model");
-  if (!is_from_ultralytics(own) && !is_in_export) return false;
-  std::string path = model.parent_path() / "metadata.yaml";
-  if (!std::filesystem::exists(path, error)) path = std::filesystem::path(model).replace_extension(".yaml");
-  if (!std::filesystem::exists(path, error)) return false;
+/// TFLite exports give boxes and keypoints as fractions, so that they quantise well. Only the lists of the
+/// newer, channels-first ones are in pixels.
+void suggest_tflite_units(const Signature& signature, const std::string& origin, Hints& hints) {
+  const auto is_list = [](const Declared& output) {
+    return output.type.rank() == 3 && output.type.shape[1] == kListRows && output.type.shape[2] < kListRows;
+  };
+  const auto is_channels_first = [](const Declared& input) {
+    return input.type.rank() == 4 && input.type.shape[1] <= 3;
+  };
+  if (std::ranges::any_of(signature.outputs, is_list) &&
+      std::ranges::any_of(signature.inputs, is_channels_first))
+    return;
+  hints.settings.suggest("detect.box-units", "fraction", origin);
+  hints.settings.suggest("detect.keypoint-units", "fraction", origin);
+}
 
-  const std::string text = read_file(path, kMaxBytes);
+/// Reads the file that Ultralytics saves beside an export, or appends to a TFLite one: YAML, JSON or a Python
+/// dictionary. False if there is none of this model's.
+bool read_ultralytics_file(const HintedModel& model, Hints& hints) {
+  const Metadata own = model.metadata();
+  const auto file = std::ranges::find_if(own.entries, [](const MetadataEntry& entry) {
+    return entry.key.ends_with(".yaml") || ((entry.key == "metadata.json" || entry.key == "temp_meta.txt") &&
+                                            entry.value.find("imgsz") != std::string::npos);
+  });
+  if (file == own.entries.end()) return false;
+
+  const std::string& text = file->value;
+  const std::string path = fmt::format("{}: {}", model.path, file->key);
   const Labels names = in_context(path, [&] { return parse_labels(text, {}); });
   Labels spaceless = names;
   for (std::string& name : spaceless) std::ranges::replace(name, ' ', '_');
@@ -108,6 +124,7 @@ bool read_ultralytics_file(const Metadata& own, const std::filesystem::path& mod
   std::vector<MetadataEntry> entries = in_context(path, [&] { return parse_yaml_settings(text); });
   entries.push_back({"names", joined(names)});
   read_ultralytics({entries, path}, hints);
+  if (model.signature.format == "tflite") suggest_tflite_units(model.signature, path, hints);
   hints.labels = [names, path] { return LabelSource::Found{names, path}; };
   return true;
 }
@@ -127,7 +144,7 @@ Hints ultralytics_hints(const HintedModel& model) {
   Hints hints{.labels =
                   metadata.labels("names", [](std::string_view text) { return parse_labels(text, {}); })};
   read_ultralytics(metadata, hints);
-  const bool has_file = read_ultralytics_file(metadata, model.path, hints);
+  const bool has_file = read_ultralytics_file(model, hints);
   if (is_from_ultralytics(metadata) && (!has_file || hints.families.empty()) &&
       !model.signature.outputs.empty())
     infer_ultralytics_task(metadata, model.signature, hints);

@@ -65,7 +65,7 @@ class RecipeFinder {
         path_(find_description(model.path, reading.description)),
         where_(path_.empty() ? usual_description(model.path) : path_),
         given_(path_.empty() ? Description{} : Description::read(path_)),
-        hints_(read_hints(model.signature, model.path)) {
+        hints_(read_hints(model.signature, model.path, given_)) {
     require(!model.signature.inputs.empty() && !model.signature.outputs.empty(), Cause::bad_model,
             "{}: a model for video has an input for the picture and an output; this one has {}", model.path,
             fitter_.declared_ports());
