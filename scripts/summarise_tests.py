@@ -48,7 +48,7 @@ def main() -> int:
     if wrongly_skipped:
         print("No test may be skipped when SLUICE_TEST_DATA is set.")
     elif cases["skipped"]:
-        print("Skipped tests need models and clips: see SLUICE_TEST_DATA in docs/internals/development.md.")
+        print("Skipped tests need models and clips: run scripts/fetch-test-data, and set SLUICE_TEST_DATA.")
     print(f"{cases['passed']} passed, {cases['failed']} failed, {cases['skipped']} skipped")
     return int(wrongly_skipped or cases["failed"] > 0 or cases["passed"] == 0)
 

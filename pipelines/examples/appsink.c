@@ -1,7 +1,7 @@
 /* Reads a detector's results from an appsink, in a pipeline that the app builds itself.
  *
  *   gcc appsink.c $(pkg-config --cflags --libs sluice-meta gstreamer-app-1.0) -o appsink
- *   ./appsink yolox_nano_416.onnx yard.mp4
+ *   ./appsink yolox-nano yard.mp4
  */
 
 #include <gst/app/gstappsink.h>

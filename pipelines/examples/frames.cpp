@@ -1,7 +1,7 @@
 // Pushes the app's own frames through a detector and a tracker, and prints what they find.
 //
 //   g++ frames.cpp $(pkg-config --cflags --libs sluice) -o frames
-//   ffmpeg -i yard.mp4 -s 768x432 -pix_fmt rgb24 -f rawvideo - | ./frames yolox_nano_416.onnx 768 432
+//   ffmpeg -i yard.mp4 -s 768x432 -pix_fmt rgb24 -f rawvideo - | ./frames yolox-nano 768 432
 
 #include <iostream>
 #include <sluice/sluice.hpp>

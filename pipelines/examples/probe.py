@@ -1,6 +1,6 @@
 """Reads a detector's results in a pad probe, and adds its own, which sluicepublish then writes.
 
-Usage: python3 probe.py yolox_nano_416.onnx yard.mp4
+Usage: python3 probe.py yolox-nano yard.mp4
 """
 
 import sys

@@ -1,7 +1,7 @@
 // Pushes the app's own audio through a sound detector, and prints when each sound began and ended.
 //
 //   g++ samples.cpp $(pkg-config --cflags --libs sluice) -o samples
-//   arecord -t raw -f S16_LE -r 16000 | ./samples silero_vad.onnx 16000
+//   arecord -t raw -f S16_LE -r 16000 | ./samples silero-vad 16000
 
 #include <iostream>
 #include <sluice/sluice.hpp>

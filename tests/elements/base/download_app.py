@@ -1,4 +1,4 @@
-"""Plays a launch line, and prints its progress messages and how it ended. A line on standard input stops it."""
+"""Plays a launch line, and prints its progress and how it ended. The end of standard input stops it."""
 
 import select
 import sys

@@ -1,20 +1,16 @@
 shipped_entries = ''
 families = [
-  'classifier', 'coco', 'deeplab', 'deepstream-yolo', 'detr', 'imagenet', 'landmarks-retail', 'nanodet',
-  'nanodet-plus', 'person-reidentification', 'ppocr', 'rt-detr', 'rt-detr-deployed', 'segmenter', 'ssd',
-  'ultraface', 'vehicle-attributes', 'yolo-classify', 'yolo-end-to-end', 'yolo-rt-detr', 'yolo-rt-detr-scores',
-  'yolo-semantic', 'yolov5', 'yolov8', 'yolox', 'yunet',
-  'detector', 'selfie-segmentation', 'visual-wake-words',
-  'face-mesh', 'face-mesh-attention', 'hand-landmarks', 'hrnet', 'movenet', 'movenet-multipose', 'pose-landmarks',
-  'posenet', 'rtmpose', 'vitpose',
-  'blazeface', 'blazeface-back', 'blazeface-full-range', 'centerface', 'coco-90',
-  'damo-yolo', 'damo-yolo-legacy', 'deepstream-rt-detr', 'deepstream-yolo-split', 'efficientdet-lite-raw',
-  'efficientdet-raw', 'fastestdet', 'mediapipe-palm', 'mediapipe-pose', 'picodet', 'picodet-decoded',
-  'picodet-nms', 'ppyoloe', 'ppyoloe-nms', 'retinaface', 'scrfd', 'scrfd-keypoints', 'tf-object-detection',
-  'tf-ssd', 'tf-ssd-fpn-raw', 'tf-ssd-raw', 'tf2-ssd', 'ultraface-raw', 'yolo-nas', 'yolo-nas-flat',
-  'yolo-nas-nms', 'yolov5-p6-raw', 'yolov5-raw', 'yolov7-raw',
-  'detr-coco', 'embedder',
-  'gtcrn', 'silero-vad', 'silero-vad-8k',
+  'blazeface', 'blazeface-back', 'blazeface-full-range', 'centerface', 'classifier', 'coco', 'coco-90', 'damo-yolo',
+  'damo-yolo-legacy', 'deeplab', 'deepstream-rt-detr', 'deepstream-yolo', 'deepstream-yolo-split', 'detector', 'detr',
+  'detr-coco', 'efficientdet-lite-raw', 'efficientdet-raw', 'embedder', 'face-mesh', 'face-mesh-attention',
+  'fastestdet', 'gtcrn', 'hand-landmarks', 'hrnet', 'imagenet', 'landmarks-retail', 'mediapipe-palm',
+  'mediapipe-pose', 'movenet', 'movenet-multipose', 'nanodet', 'nanodet-plus', 'person-reidentification', 'picodet',
+  'picodet-decoded', 'picodet-nms', 'pose-landmarks', 'posenet', 'ppocr', 'ppyoloe', 'ppyoloe-nms', 'retinaface',
+  'rt-detr', 'rt-detr-deployed', 'rtmpose', 'scrfd', 'scrfd-keypoints', 'segmenter', 'selfie-segmentation',
+  'silero-vad', 'silero-vad-8k', 'ssd', 'tf-object-detection', 'tf-ssd', 'tf-ssd-fpn-raw', 'tf-ssd-raw', 'tf2-ssd',
+  'ultraface', 'ultraface-raw', 'vehicle-attributes', 'visual-wake-words', 'vitpose', 'yolo-classify',
+  'yolo-end-to-end', 'yolo-nas', 'yolo-nas-flat', 'yolo-nas-nms', 'yolo-rt-detr', 'yolo-rt-detr-scores',
+  'yolo-semantic', 'yolov5', 'yolov5-p6-raw', 'yolov5-raw', 'yolov7-raw', 'yolov8', 'yolox', 'yunet',
 ]
 foreach family : families
   shipped_entries += 'Family{"' + family + '", R"toml(' + import('fs').read(family + '.toml') + ')toml"},\n'

@@ -28,7 +28,7 @@ listen:
   host: 0.0.0.0
   port: 8780
 
-# Each worker's spools, recordings and compile cache.
+# Each worker's spools, recordings, pulled models and compile cache.
 state:
   # If false, they are lost with the pod.
   persistent: true
@@ -41,7 +41,7 @@ resources:
   requests: {cpu: 2, memory: 1Gi}
   limits: {cpu: 2, memory: 2Gi}
 
-# How long a worker may take to compile its models.
+# How long a worker may take to download and compile its models.
 startupSeconds: 600
 
 podAnnotations: {}
