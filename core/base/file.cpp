@@ -54,8 +54,8 @@ void InputFile::read_at(uint64_t offset, std::string& bytes) const {
   }
 }
 
-std::string InputFile::read() const {
-  std::string contents(size_, '\0');
+std::string InputFile::read(uint64_t most) const {
+  std::string contents(std::min(size_, most), '\0');
   read_at(0, contents);
   return contents;
 }

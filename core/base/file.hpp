@@ -15,7 +15,8 @@ class InputFile {
 
   /// As it was when the file was opened.
   [[nodiscard]] uint64_t size() const { return size_; }
-  [[nodiscard]] std::string read() const;
+  /// From its start, up to `most` bytes.
+  [[nodiscard]] std::string read(uint64_t most = UINT64_MAX) const;
   /// The same as `digest(read())`, without holding the contents.
   [[nodiscard]] std::string digest() const;
   /// Maps it read-only. This is only for files that nobody changes in place: touching a page that has been

@@ -21,7 +21,7 @@ std::span<const ModelFormat> model_formats() {
 
 const ModelFormat& format_of(std::string_view contents) {
   for (const ModelFormat& format : model_formats()) {
-    if (format.recognises != nullptr && format.recognises(contents)) return format;
+    if (format.recognises(contents)) return format;
   }
   return model_formats().front();
 }

@@ -22,7 +22,7 @@ struct ModelFormat {
   std::string_view title;              ///< "OpenVINO IR"
   std::string_view extension;          ///< ".xml"
   std::string_view weights_extension;  ///< ".bin", if weights lie beside the model under its name
-  /// Whether a file starts as this format's do. Null if they have no mark.
+  /// Whether a file starts as this format's do. It may be given only the first 64 KiB.
   bool (*recognises)(std::string_view contents);
   /// One error lists every op that is not supported.
   std::unique_ptr<Importer> (*parse)(ModelFiles& files);

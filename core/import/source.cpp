@@ -5,6 +5,7 @@
 #include "core/base/error.hpp"
 #include "core/base/file.hpp"
 #include "core/graph/ops/quantize.hpp"
+#include "core/import/foreign.hpp"
 #include "core/import/formats.hpp"
 #include "core/import/sidecars.hpp"
 
@@ -58,6 +59,7 @@ Graph Source::import(const std::vector<InputBinding>& bindings, bool real_ports)
 std::unique_ptr<Source> read_source(const std::string& path) {
   constexpr uint64_t kMaxModelBytes = INT32_MAX;  // protobuf's own limit
   const std::filesystem::path location(path);
+  refuse_foreign_file(path);
   std::vector<SourceFile> model;
   model.push_back({location.filename(), read_file(path, kMaxModelBytes)});
   for (SourceFile& sidecar : read_sidecars(path)) model.push_back(std::move(sidecar));

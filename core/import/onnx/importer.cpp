@@ -145,6 +145,7 @@ ModelFormat format() {
   return {.name = "onnx",
           .title = "ONNX",
           .extension = ".onnx",
+          .recognises = starts_as_model,
           .parse = [](ModelFiles& files) -> std::unique_ptr<Importer> {
             return std::make_unique<OnnxImporter>(files);
           },

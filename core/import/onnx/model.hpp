@@ -57,6 +57,9 @@ struct Model {
   int64_t opset = 0;  ///< the newest version of the standard domain that the graph or a function imports
 };
 
+/// ONNX has no mark, but its first fields are a version and a few texts, and then comes the graph.
+bool starts_as_model(std::string_view contents);
+
 /// Every body of the result is in order.
 Model parse_model(ModelFiles& files);
 

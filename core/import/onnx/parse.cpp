@@ -1,3 +1,6 @@
+#include <google/protobuf/io/coded_stream.h>
+#include <google/protobuf/wire_format_lite.h>
+
 #include <algorithm>
 
 #include "core/base/error.hpp"
@@ -201,6 +204,19 @@ Element element_of(int64_t data_type) {
           "types)",
           data_type);
   return *kElements.at(data_type);
+}
+
+bool starts_as_model(std::string_view contents) {
+  using Wire = google::protobuf::internal::WireFormatLite;
+  google::protobuf::io::CodedInputStream stream(
+      reinterpret_cast<const uint8_t*>(contents.data()),
+      static_cast<int>(std::min<size_t>(contents.size(), INT32_MAX)));
+  uint32_t tag = stream.ReadTag();
+  if (Wire::GetTagFieldNumber(tag) != schema::ModelProto::kIrVersionFieldNumber) return false;
+  const uint32_t graph =
+      Wire::MakeTag(schema::ModelProto::kGraphFieldNumber, Wire::WIRETYPE_LENGTH_DELIMITED);
+  while (tag != 0 && tag < graph && Wire::SkipField(&stream, tag)) tag = stream.ReadTag();
+  return tag == graph;
 }
 
 Model parse_model(ModelFiles& files) {
