@@ -46,6 +46,10 @@ void bench(const ModelArguments& arguments, const BenchArguments& bench, Format 
 void bench_video(const ModelArguments& arguments, const BenchArguments& bench, Format format);
 void compile(const ModelArguments& arguments, const std::string& output);
 void inspect(const ModelArguments& arguments, Format format);
+/// Ranks the likely descriptions by what they find in these pictures, and writes and draws the best in
+/// `folder`, or in one named after the model if that is empty. Only in a build with GStreamer.
+void try_descriptions(const ModelArguments& arguments, const std::vector<std::string>& files,
+                      std::string folder);
 void verify(const ModelArguments& arguments, double tolerance);
 /// Only in a build with GStreamer, which decodes the footage.
 void quantize(const ModelArguments& arguments, const QuantizeArguments& footage, const std::string& output);

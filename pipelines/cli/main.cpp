@@ -149,7 +149,22 @@ class CommandLine {
     add_description(command);
     add_json(command)->excludes(
         add_format(command, "--dot", Format::dot, "Print the optimised graph for Graphviz"));
+#if SLUICE_HAS_GSTREAMER
+    CLI::Option* pictures =
+        command
+            ->add_option("--try", pictures_,
+                         "Find a description by what it makes of these pictures or videos")
+            ->type_name("PICTURE")
+            ->excludes("--json", "--dot", "--input", "--shape", "--precision");
+    command
+        ->add_option("--output-dir", output_, "With --try: gets the best, drawn; the default is MODEL-tried")
+        ->needs(pictures);
+    command->callback([this] {
+      pictures_.empty() ? inspect(model_, format_) : try_descriptions(model_, pictures_, output_);
+    });
+#else
     command->callback([this] { inspect(model_, format_); });
+#endif
   }
 
   void add_verify() {
@@ -236,6 +251,7 @@ class CommandLine {
   run::Arguments run_;
   Format format_ = Format::text;
   std::vector<std::string> names_;
+  std::vector<std::string> pictures_;
   std::string output_;
   double tolerance_ = 1e-4;
 };

@@ -7,8 +7,8 @@ cli_main = static_library('sluice-main', 'main.cpp', override_options: ['optimiz
 quantize_dep = []
 if gstreamer_dep.found()
   quantize_dep = declare_dependency(sources: files('bench_video.cpp', 'footage.cpp', 'quantize.cpp',
-      'quantize_fixed.cpp'),
-    dependencies: host_dep)
+      'quantize_fixed.cpp', 'try_descriptions.cpp'),
+    dependencies: [host_dep, element_deps])
 endif
 
 sluice_cli = executable('sluice',

@@ -8,73 +8,10 @@
 #include "core/media/changes/tolerance_map.hpp"
 #include "core/media/video/describe.hpp"
 #include "core/media/video/line_widths.hpp"
-#include "core/media/video/recipe/fixed_size.hpp"
+#include "core/media/video/model_probe.hpp"
 
 namespace sluice {
 namespace {
-
-Types infer_outputs(const Model& model, const Specialisation& inputs) {
-  try {
-    return model.output_types(inputs);
-  } catch (const NeedsValues&) {
-    fail(Cause::bad_model, "{}: the shapes in this model depend on the values of its picture", model.path());
-  }
-}
-
-/// A grey picture of stripes, which differs with `number` and lies in `pixels`.
-Frame test_card(int number, std::vector<uint8_t>& pixels) {
-  constexpr int kSide = 32;
-  pixels.resize(kSide * kSide);
-  for (int i = 0; i < kSide * kSide; ++i)
-    pixels[i] = static_cast<uint8_t>((i * (7 + 2 * number)) % (255 - 40 * (number % 5)));
-  return {.width = kSide,
-          .height = kSide,
-          .model = ColourModel::grey,
-          .components = {{{pixels.data(), kSide}}},
-          .full_range = true};
-}
-
-/// Compiles a model for one device, and keeps each executable alive, so that asking again costs nothing.
-class Compiler {
- public:
-  Compiler(const Model& model, std::shared_ptr<Device> device, CompileOptions options)
-      : model_(model), device_(std::move(device)), options_(std::move(options)) {}
-
-  std::shared_ptr<const Executable> compile(const PictureInput& input) {
-    return kept_.emplace_back(model_.compile(input.specialisation(input.batch()), device_, options_));
-  }
-
-  std::vector<Tensor> run_on_test_card(const PictureInput& input) {
-    std::vector<uint8_t> pixels;
-    const Frame frame = test_card(0, pixels);
-    const Sampling picture{frame, {0, 0, frame.width, frame.height}, {0, 0, input.width(), input.height()}};
-    const auto request = compile(input)->create_request();
-    std::vector<Tensor> outputs;
-    for (const Tensor& output : request->run({}, {&picture, 1}))
-      outputs.push_back(Tensor::copy_of(output.type(), output.data()));
-    return outputs;
-  }
-
- private:
-  const Model& model_;
-  std::shared_ptr<Device> device_;
-  CompileOptions options_;
-  std::vector<std::shared_ptr<const Executable>> kept_;
-};
-
-Recipe recipe_for(const Model& model, const Reading& reading, Compiler& compiler) {
-  ModelOutline outline{model.path(), model.signature(),
-                       [&](const Specialisation& inputs) { return infer_outputs(model, inputs); }};
-  outline.run = [&](const PictureInput& input) { return compiler.run_on_test_card(input); };
-  outline.check_size = size_check(model);
-  outline.format = model.signature().format;
-  for (size_t i = 0; i < model.saved_shapes().size(); ++i) {
-    Declared& input = outline.signature.inputs.at(i);
-    input.type.shape = model.saved_shapes()[i];
-    input.has_shape = true;
-  }
-  return find_recipe(outline, reading);
-}
 
 Reading with_weak_detections(Reading reading, float threshold) {
   reading.faint_below = threshold;
@@ -117,8 +54,8 @@ DescribedModel describe_model(const Model& model, const Reading& reading,
         find_audio_recipe(model, {.description = reading.description, .labels_file = reading.labels_file});
     return {std::move(audio.inputs), std::move(audio.toml), std::move(audio.assumptions), true};
   }
-  Compiler compiler(model, device, {});
-  Recipe recipe = recipe_for(model, reading, compiler);
+  ModelProbe probe(model, device, {});
+  Recipe recipe = find_recipe(probe.outline(), reading);
   return {recipe.input.specialisation(recipe.input.batch()), std::move(recipe.toml),
           std::move(recipe.assumptions), false, std::move(recipe.warnings)};
 }
@@ -143,19 +80,13 @@ bool Analyser::reads_wider_lines(const Model& model) const {
   }
 }
 
-Sampling Analyser::fit(const Frame& frame, Rect region) const {
-  const PictureInput& input = recipe_.input;
-  return fit_region(frame, region, input.resize, input.width(), input.height(), input.crop_share,
-                    input.crop_rounding);
-}
-
 /// Whether the last picture of a batch gives what it gives alone.
 bool Analyser::keeps_pictures_apart(const Executable& candidate) const {
   std::vector<std::vector<uint8_t>> pixels(static_cast<size_t>(candidate.frame_capacity()));
   std::vector<Sampling> pictures;
   for (auto& memory : pixels) {
     const Frame frame = test_card(static_cast<int>(pictures.size()), memory);
-    pictures.push_back(fit(frame, {0, 0, frame.width, frame.height}));
+    pictures.push_back(recipe_.input.fit(frame, {0, 0, frame.width, frame.height}));
   }
   const auto one = executable_->create_request();
   const auto many = candidate.create_request();
@@ -200,11 +131,11 @@ std::shared_ptr<const Executable> Analyser::try_batch(const Model& model,
 Analyser::Analyser(const AnalyserOptions& options, const std::shared_ptr<Device>& device)
     : makes_alpha_(!options.reading.opaque.empty()) {
   const Model model(resolve_model(options.model));
-  Compiler compiler(model, device, options.compile);
-  recipe_ = recipe_for(model, options.reading, compiler);
+  ModelProbe probe(model, device, options.compile);
+  recipe_ = find_recipe(probe.outline(), options.reading);
   for (const std::string& warning : model.signature().warnings)
     recipe_.warnings.push_back(fmt::format("{}: {}", model.path(), warning));
-  executable_ = compiler.compile(recipe_.input);
+  executable_ = probe.compile(recipe_.input);
   // The heads read the outputs unchecked.
   require(are_as_described(executable_->output_types(), recipe_.output_types), Cause::bad_model,
           "{}: the compiled model's outputs are not of the types that were described", model.path());
@@ -216,7 +147,7 @@ Analyser::Analyser(const AnalyserOptions& options, const std::shared_ptr<Device>
   if (options.change_aware && recipe_.input.batch() == 1 && !line_widths_)
     change_aware_ = model.compile(recipe_.input.specialisation(1), options.change_aware, options.compile);
   if (change_aware_ && detects())
-    survey_ = recipe_for(model, with_weak_detections(options.reading, threshold()), compiler);
+    survey_ = find_recipe(probe.outline(), with_weak_detections(options.reading, threshold()));
   if (options.batch_size <= 1 || change_aware_) return;
   batched_ = options.batch_size == recipe_.input.batch() ? executable_ : try_batch(model, options);
   if (!batched_) {
@@ -245,9 +176,9 @@ SharedList<ClassName> Analyser::classes() const {
 }
 
 Sampling Analyser::plan(const Frame& frame, Rect region) const {
-  if (!line_widths_) return fit(frame, region);
+  if (!line_widths_) return recipe_.input.fit(frame, region);
   const Sampling line = fit_region(frame, region, Resize::fit_height, line_widths_->widest(), height());
-  return line.source.width > 0 && line.source.height > 0 ? line : fit(frame, region);
+  return line.source.width > 0 && line.source.height > 0 ? line : recipe_.input.fit(frame, region);
 }
 
 Sampling Analyser::plan_object(const Frame& frame, const Box& box) const {

@@ -73,7 +73,6 @@ class Analyser {
   [[nodiscard]] const std::vector<std::string>& warnings() const { return recipe_.warnings; }
 
  private:
-  [[nodiscard]] Sampling fit(const Frame& frame, Rect region) const;
   [[nodiscard]] bool reads_wider_lines(const Model& model) const;
   [[nodiscard]] bool keeps_pictures_apart(const Executable& candidate) const;
   [[nodiscard]] std::shared_ptr<const Executable> try_batch(const Model& model,

@@ -26,6 +26,9 @@ struct PictureInput {
   [[nodiscard]] int width() const { return static_cast<int>(frames.sample.width); }
   [[nodiscard]] int height() const { return static_cast<int>(frames.sample.height); }
   [[nodiscard]] int64_t batch() const { return frames.sample.batch; }
+  [[nodiscard]] Sampling fit(const Frame& frame, Rect region) const {
+    return fit_region(frame, region, resize, width(), height(), crop_share, crop_rounding);
+  }
   [[nodiscard]] Specialisation specialisation(int64_t pictures) const;
 };
 

@@ -199,8 +199,10 @@ class RecipeFinder {
     fitter_.require_importable();
     const std::string advice =
         starting_point(fitter_, reading_.task ? reading_.task : task_of(given_), where_);
-    fail(Cause::bad_model, "{}: no shipped description fits a model with {}\n{}{}", model_.path,
-         fitter_.declared_ports(), reasons, advice);
+    fail(Cause::bad_model,
+         "{}: no shipped description fits a model with {}\n{}`sluice inspect MODEL --try PICTURE` looks for "
+         "one. {}",
+         model_.path, fitter_.declared_ports(), reasons, advice);
   }
 
   const ModelOutline& model_;

@@ -35,30 +35,6 @@ bool has_yolo_grid(const DecoderInputs& model) {
          std::ranges::any_of(shape, [&](int64_t size) { return size == cells || size == 3 * cells; });
 }
 
-std::string input_tables(const std::vector<Declared>& inputs, bool is_letterboxed) {
-  const std::string_view resize =
-      is_letterboxed
-          ? "resize = \"letterbox\"    # or \"letterbox-top-left\", \"stretch\"\npad = 114"
-          : R"(resize = "stretch"      # or "crop", "letterbox", "letterbox-top-left", "fit-height")";
-  const OpenSides open = open_sides(inputs);
-  const Shape& shape = inputs[picture_input_of(inputs)].type.shape;
-  const bool is_grey =
-      shape.size() == 4 && shape[1] != 3 && shape[3] != 3 && (shape[1] == 1 || shape[3] == 1);
-  std::string text = fmt::format(R"([input]
-{}{}{}
-range = [0, 1]          # the values of black and white; mean and std may follow
-{})",
-                                 open.width ? "width = 640\n" : "", open.height ? "height = 640\n" : "",
-                                 resize, is_grey ? "" : "# channels = \"bgr\"      # if not RGB\n");
-  if (inputs.size() > 1)
-    text += "\n[constants]             # numbers, \"width-height\" or \"height-width\"\n";
-  for (size_t i = 0; i < inputs.size(); ++i) {
-    if (i != picture_input_of(inputs))
-      text += fmt::format("{} = {}\n", in_quotes(inputs[i].name), constant_for(inputs[i]));
-  }
-  return text;
-}
-
 int64_t last_size(const Declared& output) { return output.type.rank() < 2 ? 1 : output.type.shape.back(); }
 
 std::string boxes_table(const Declared& boxes, const Declared& scores) {
@@ -189,13 +165,9 @@ Texts segment_tables(const DecoderInputs& model) {
 
 /// The first table for the task that reads the model's outputs; empty if there is none.
 std::string table_for(Task task, Fitter& fitter, const std::string& input, const DecoderInputs& model) {
-  const Texts tables = task == Task::detect     ? detect_tables(model)
-                       : task == Task::classify ? classify_tables(model)
-                                                : segment_tables(model);
   // An output of the first one's shape is taken for a second head that only helped in training.
   const auto is_auxiliary = [&](const Declared& output) { return output.type == model.outputs[0].type; };
-  for (const std::string& table : tables) {
-    if (table.empty()) continue;
+  for (const std::string& table : likely_tables(task, model)) {
     try {
       Attempt attempt = fitter.prepare(Description::parse(input + table, "the starting point"));
       fitter.try_heads(task, attempt);
@@ -207,6 +179,38 @@ std::string table_for(Task task, Fitter& fitter, const std::string& input, const
 }
 
 }  // namespace
+
+std::string input_tables(const std::vector<Declared>& inputs, bool is_letterboxed) {
+  const std::string_view resize =
+      is_letterboxed
+          ? "resize = \"letterbox\"    # or \"letterbox-top-left\", \"stretch\"\npad = 114"
+          : R"(resize = "stretch"      # or "crop", "letterbox", "letterbox-top-left", "fit-height")";
+  const OpenSides open = open_sides(inputs);
+  const Shape& shape = inputs[picture_input_of(inputs)].type.shape;
+  const bool is_grey =
+      shape.size() == 4 && shape[1] != 3 && shape[3] != 3 && (shape[1] == 1 || shape[3] == 1);
+  std::string text = fmt::format(R"([input]
+{}{}{}
+range = [0, 1]          # the values of black and white; mean and std may follow
+{})",
+                                 open.width ? "width = 640\n" : "", open.height ? "height = 640\n" : "",
+                                 resize, is_grey ? "" : "# channels = \"bgr\"      # if not RGB\n");
+  if (inputs.size() > 1)
+    text += "\n[constants]             # numbers, \"width-height\" or \"height-width\"\n";
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (i != picture_input_of(inputs))
+      text += fmt::format("{} = {}\n", in_quotes(inputs[i].name), constant_for(inputs[i]));
+  }
+  return text;
+}
+
+std::vector<std::string> likely_tables(Task task, const DecoderInputs& model) {
+  Texts tables = task == Task::detect     ? detect_tables(model)
+                 : task == Task::classify ? classify_tables(model)
+                                          : segment_tables(model);
+  std::erase(tables, "");
+  return tables;
+}
 
 std::string starting_point(Fitter& fitter, std::optional<Task> task, const std::string& where) {
   std::string input = input_tables(fitter.model().signature.inputs, false);

@@ -1,0 +1,1 @@
+core_sources += files('conventions.cpp', 'plausibility.cpp', 'trial.cpp')
