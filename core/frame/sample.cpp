@@ -120,6 +120,12 @@ Taps AxisMap::taps(int64_t pixel) const {
           static_cast<float>(position - first)};
 }
 
+int AxisMap::nearest(int64_t pixel) const {
+  const auto position =
+      static_cast<int>((2 * (pixel - target_begin) + 1) * source_size / (2 * int64_t{target_size}));
+  return source_begin + (reversed ? source_size - 1 - position : position);
+}
+
 float AxisMap::to_stored(float coordinate) const {
   const double share = std::clamp((double{coordinate} - target_begin) / std::max(target_size, 1), 0.0, 1.0);
   return static_cast<float>(source_begin + (reversed ? 1 - share : share) * source_size);

@@ -52,6 +52,8 @@ struct AxisMap {
   [[nodiscard]] Interval covered(Interval range) const;
   /// The bilinear filter's, for a covered pixel of the model.
   [[nodiscard]] Taps taps(int64_t pixel) const;
+  /// The stored position under such a pixel's middle.
+  [[nodiscard]] int nearest(int64_t pixel) const;
   /// A coordinate of the model's input as a stored one, clipped to the source.
   [[nodiscard]] float to_stored(float coordinate) const;
 };

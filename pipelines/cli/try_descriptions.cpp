@@ -6,7 +6,7 @@
 #include "core/base/error.hpp"
 #include "core/base/file.hpp"
 #include "core/base/text.hpp"
-#include "core/media/descriptions/catalogue.hpp"
+#include "core/media/catalogue/resolve.hpp"
 #include "core/media/descriptions/families.hpp"
 #include "core/media/video/analyser.hpp"
 #include "core/media/video/trial/trial.hpp"
@@ -132,13 +132,13 @@ void try_descriptions(const ModelArguments& arguments, const std::vector<std::st
 
   const Trial trial = [&] {
     const Progress progress("trying descriptions");
-    return sluice::try_descriptions(model, arguments.description, device, frames);
+    return sluice::try_descriptions(
+        model, {.description = arguments.description, .input_size = arguments.input_size}, device, frames);
   }();
   const std::string kept = trial.kept.empty() ? "" : fmt::format(", keeping the keys of {}", trial.kept);
   require(!trial.ranking.empty(), Cause::bad_model,
           "{}: none of {} descriptions gave a result that moves with the picture{}. Try a picture that shows "
-          "clearly "
-          "what the model is for. Embeddings and plain values cannot be judged this way",
+          "clearly what the model is for. Embeddings and plain values cannot be judged this way",
           model.path(), trial.tried, kept);
 
   if (folder.empty()) folder = fs::path(model.path()).stem().string() + "-tried";

@@ -53,7 +53,23 @@ void measure_peak() {
 #endif
 }
 
-void measure_sampling(Resize resize, std::string_view name) {
+/// A filter and OpenCV's like of it. Its only filter against aliasing is the area's, which has fewer taps.
+struct Likes {
+  std::string_view name;
+  ops::Filter filter;
+  cv::InterpolationFlags peer;
+};
+
+constexpr Likes kFilters[] = {
+    {"bilinear", ops::Filter::bilinear, cv::INTER_LINEAR},
+    {"nearest", ops::Filter::nearest, cv::INTER_NEAREST},
+    {"bicubic", ops::Filter::bicubic, cv::INTER_CUBIC},
+    {"area", ops::Filter::area, cv::INTER_AREA},
+    {"antialiased-bilinear", ops::Filter::antialiased_bilinear, cv::INTER_AREA},
+    {"antialiased-bicubic", ops::Filter::antialiased_bicubic, cv::INTER_AREA},
+};
+
+void measure_sampling(const Likes& likes, Resize resize, std::string_view name) {
   constexpr int kWidth = 1920;
   constexpr int kHeight = 1080;
   constexpr int kSide = 416;
@@ -70,18 +86,20 @@ void measure_sampling(Resize resize, std::string_view name) {
   cv::Mat small;
   const std::vector<double> times = time_in_turns({
       [&] {
-        cpu::sample_frame({1, kSide, kSide, ops::ChannelOrder::bgr}, sampling,
-                          {input.data(), kSide * kSide, kSide}, {0, kSide});
+        cpu::sample_frame(
+            {.height = kSide, .width = kSide, .order = ops::ChannelOrder::bgr, .filter = likes.filter},
+            sampling, {input.data(), kSide * kSide, kSide}, {0, kSide});
       },
       [&] {
         cv::cvtColor(planes, whole, cv::COLOR_YUV2BGR_NV12);
-        cv::resize(whole, small, {sampling.target.width, sampling.target.height});
+        cv::resize(whole, small, {sampling.target.width, sampling.target.height}, 0, 0, likes.peer);
       },
   });
   fmt::print(
-      "1080p NV12 {} to 416x416 on one thread: Sluice {:.3f} ms to planar f32, OpenCV {} {:.3f} ms to bytes: "
+      "1080p NV12 {} to 416x416, {}, on one thread: Sluice {:.3f} ms to planar f32, OpenCV {} {:.3f} ms to "
+      "bytes: "
       "{:.1f}x.\n",
-      name, times[0], CV_VERSION, times[1], times[1] / times[0]);
+      name, likes.name, times[0], CV_VERSION, times[1], times[1] / times[0]);
 }
 
 }  // namespace
@@ -90,6 +108,8 @@ void measure_sampling(Resize resize, std::string_view name) {
 int main() {
   cv::setNumThreads(1);
   sluice::measure_peak();
-  sluice::measure_sampling(sluice::Resize::stretch, "stretched");
-  sluice::measure_sampling(sluice::Resize::letterbox, "letterboxed");
+  for (const auto& likes : sluice::kFilters) {
+    sluice::measure_sampling(likes, sluice::Resize::stretch, "stretched");
+    sluice::measure_sampling(likes, sluice::Resize::letterbox, "letterboxed");
+  }
 }

@@ -9,7 +9,7 @@ test('kernel threads', kernels_test, args: '--gtest_filter=CpuThreads.*', suite:
 
 test('sampler',
   executable('sampler-test', 'cpu/sampler_test.cpp', link_with: simd_lib,
-    dependencies: [core_dep, hwy_dep, gtest_dep], kwargs: test_program),
+    dependencies: [devices_dep, hwy_dep, gtest_dep], kwargs: test_program),
   suite: 'quick')
 
 opencl_tests = []

@@ -34,8 +34,22 @@ def test_writes_a_video_and_records_and_says_what_it_found(demo, clip, tmp_path,
     video, records = tmp_path / AWKWARD / "annotated.mp4", tmp_path / AWKWARD / "records.jsonl"
     assert [len(record["objects"]) for record in read_records(records)] == [4] * frames
     assert cv2.VideoCapture(str(video)).get(cv2.CAP_PROP_FRAME_COUNT) == frames
-    for words in (str(video), str(records), f"1: in {frames} frames, up to 4 at once", "frames a second"):
+    for words in (
+        str(video),
+        str(records),
+        f"1: in {frames} frames, up to 4 at once, on 4 tracks",
+        "as fast as it plays",
+        "model=yolox-nano",
+    ):
         assert words in said
+
+
+def test_tracks_fill_the_frames_between_detections(demo, clip, tmp_path):
+    demo("--interval", 4, clip.name)
+    records = read_records(tmp_path / AWKWARD / "records.jsonl")
+    assert [(record["inferred"], len(record["objects"])) for record in records] == [
+        (number % 4 == 0, 4) for number in range(12)
+    ]
 
 
 def test_a_file_that_is_no_video_keeps_earlier_results(demo, clip, tmp_path):
@@ -46,7 +60,10 @@ def test_a_file_that_is_no_video_keeps_earlier_results(demo, clip, tmp_path):
     assert {path: path.read_bytes() for path in (tmp_path / AWKWARD).iterdir()} == earlier
 
 
-@pytest.mark.parametrize(("words", "status"), [(["absent.mp4"], 1), (["--frames", "0"], 2), (["--fast"], 2)])
+@pytest.mark.parametrize(
+    ("words", "status"),
+    [(["absent.mp4"], 1), (["--frames", "0"], 2), (["--interval", "x"], 2), (["--fast"], 2)],
+)
 def test_mistakes_are_reported_before_any_work(demo, words, status):
     result = demo(*words, status=status)
     assert result.stdout == ""

@@ -87,7 +87,7 @@ class Lstm {
         cell_clip_(options.cell_clip()),
         projection_clip_(options.projection_clip()) {
     for (size_t i = 0; i < kNorms; ++i) weights_.push_back(parameter(call, first + i));
-    weights_.resize(kNorms + kGates);
+    weights_.resize(size_t{kNorms} + kGates);
     first_gate_ = weights_[kInputs] ? 0 : 1;
   }
 

@@ -79,8 +79,9 @@ void convert_op(const Context& context, const schema::SubGraph& subgraph, const 
 
 const ConverterTable<Call>& converters() {
   static const ConverterTable<Call> table{
-      control_converters(), detection_converters(), indexing_converters(), math_converters(), mediapipe_converters(), network_converters(), recurrent_converters(),
-      resampling_converters(), signal_converters(), slicing_converters(), suppression_converters(), tensor_converters(),
+      control_converters(),   detection_converters(), indexing_converters(),    math_converters(),
+      mediapipe_converters(), network_converters(),   recurrent_converters(),   resampling_converters(),
+      signal_converters(),    slicing_converters(),   suppression_converters(), tensor_converters(),
   };
   return table;
 }

@@ -10,11 +10,7 @@ namespace {
 
 /// Where two give the families, the labels or the same key, the earlier wins.
 constexpr std::array kSources{
-    ultralytics_hints,
-    model_info_hints,
-    hugging_face_hints,
-    rapidocr_hints,
-    tflite_hints,
+    ultralytics_hints, model_info_hints, hugging_face_hints, rapidocr_hints, tflite_hints,
 };
 
 }  // namespace

@@ -1,25 +1,26 @@
-// Works along the frame's stored rows whatever its orientation, so reads are always sequential. For each line
-// of the result, two stored rows are blended into 15-bit integers; one 32-bit gather or shuffle then fetches
-// both neighbours of a pixel.
+// The filters of one or two taps work along the frame's stored rows whatever its orientation, so reads are
+// always sequential. For each line of the result, two stored rows are blended into 15-bit integers; one
+// 32-bit gather or shuffle then fetches both neighbours of a pixel.
 
 #include "devices/cpu/kernels/sampler.hpp"
 
 #include <algorithm>
 #include <cmath>
 
+#include "devices/cpu/kernels/wide_sampler.hpp"
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "devices/cpu/kernels/sampler.cpp"
 #include <hwy/foreach_target.h>  // must come before highway.h
 #include <hwy/highway.h>
 
+#include "devices/cpu/kernels/sampler-inl.hpp"
+
 HWY_BEFORE_NAMESPACE();
 namespace sluice::cpu::HWY_NAMESPACE {
 namespace {
 
-namespace hn = hwy::HWY_NAMESPACE;
-
 constexpr int kBits = 15;
-constexpr int kMaxLanes = 16;
 // A strip's limits keep its tables on the stack and in the first-level cache.
 constexpr int kMaxPixels = 512;
 constexpr int kMaxSamples = 2048;
@@ -28,7 +29,6 @@ constexpr int kMaxSamples = 2048;
 constexpr int kWindow = HWY_TARGET == HWY_AVX3 ? 128 : 16;
 constexpr int kWindowPixels = HWY_TARGET == HWY_AVX3 ? kMaxLanes : 4;
 
-using Floats = hn::CappedTag<float, kMaxLanes>;
 using Words = hn::CappedTag<int16_t, 2 * kMaxLanes>;
 
 /// What one component needs to fill a strip: a run of the result's pixels along the stored x axis.
@@ -197,45 +197,48 @@ class PictureSampler {
  public:
   PictureSampler(const ops::Sample& sample, const Frame& frame, const PictureMap& map,
                  const SampleTarget& target)
-      : sample_(sample),
-        frame_(frame),
+      : frame_(frame),
         map_(map),
-        target_(target),
+        writer_(sample, target, map.swap_axes),
+        is_nearest_(sample.filter == ops::Filter::nearest),
         components_(frame.model == ColourModel::grey ? 1 : 3),
-        step_(map.swap_axes ? target.row_stride : target.pixel_stride),
-        matrix_(colour_matrix(frame)) {
+        matrix_(channel_matrix(sample, frame)) {
     for (auto& row : matrix_) {
       for (int c = 0; c < 3; ++c) row[c] = std::ldexp(row[c], frame.components[c].depth - kBits);
     }
-    if (sample.order == ops::ChannelOrder::bgr) std::swap(matrix_[0], matrix_[2]);
   }
 
   /// The intervals are the model's pixels along the stored x and y axes.
   void run(Interval pixels, Interval lines) {
-    const ptrdiff_t line_stride = map_.swap_axes ? target_.pixel_stride : target_.row_stride;
     while (pixels.begin < pixels.end && lines.begin < lines.end) {
       const int count = plan_strip(pixels);
-      Taps taps = map_.y.taps(lines.begin);
+      Taps taps = taps_of(map_.y, lines.begin);
       for (int64_t line = lines.begin; line < lines.end; ++line) {
         for (int c = 0; c < components_; ++c) blend_rows(frame_.components[c], taps, strips_[c]);
         if (line + 1 < lines.end) {
-          taps = map_.y.taps(line + 1);
+          taps = taps_of(map_.y, line + 1);
           prefetch(taps);
         }
-        write_line(target_.data + line * line_stride + pixels.begin * step_, count);
+        write_line(line, pixels.begin, count);
       }
       pixels.begin += count;
     }
   }
 
  private:
+  [[nodiscard]] Taps taps_of(const AxisMap& axis, int64_t pixel) const {
+    if (!is_nearest_) return axis.taps(pixel);
+    const int position = axis.nearest(pixel);
+    return {position, position};
+  }
+
   /// Prepares for as many of the first pixels as fit a strip, and returns their number.
   int plan_strip(Interval pixels) {
     std::array<Taps, kMaxPixels> taps;
-    taps[0] = map_.x.taps(pixels.begin);
+    taps[0] = taps_of(map_.x, pixels.begin);
     int count = 1;
     for (; count < std::min<int64_t>(kMaxPixels, pixels.end - pixels.begin); ++count) {
-      taps[count] = map_.x.taps(pixels.begin + count);
+      taps[count] = taps_of(map_.x, pixels.begin + count);
       if (std::abs(taps[count].first - taps[0].first) + 2 > kMaxSamples) break;
     }
     for (int c = 0; c < components_; ++c) {
@@ -269,61 +272,25 @@ class PictureSampler {
     }
   }
 
-  void write_line(float* __restrict line, int count) const {
+  void write_line(int64_t line, int64_t first_pixel, int count) const {
+    // Copies, which the stores cannot alias.
+    const LineWriter writer = writer_;
+    const ColourMatrix matrix = matrix_;
     const Floats floats;
     const int lanes = static_cast<int>(hn::Lanes(floats));
     for (int i = 0; i < count; i += lanes) {
       const auto first = interpolate(strips_[0], i);
       const auto second = components_ == 1 ? hn::Zero(floats) : interpolate(strips_[1], i);
       const auto third = components_ == 1 ? hn::Zero(floats) : interpolate(strips_[2], i);
-      const auto a = level(0, first, second, third);
-      const auto b = level(1, first, second, third);
-      const auto c = level(2, first, second, third);
-      float* pixels = line + i * step_;
-      if (sample_.order == ops::ChannelOrder::grey) {
-        store(0, mix(kGreyShares.data(), a, b, c, hn::Zero(floats)), pixels, count - i);
-      } else {
-        store(0, a, pixels, count - i);
-        store(1, b, pixels, count - i);
-        store(2, c, pixels, count - i);
-      }
+      writer.write(line, first_pixel + i, to_channels(matrix, {first, second, third}), count - i);
     }
   }
 
-  using Vector = hn::Vec<Floats>;
-
-  static HWY_INLINE Vector mix(const float* shares, Vector a, Vector b, Vector c, Vector start) {
-    const Floats floats;
-    const auto sum = hn::MulAdd(hn::Set(floats, shares[0]), a, start);
-    return hn::MulAdd(hn::Set(floats, shares[2]), c, hn::MulAdd(hn::Set(floats, shares[1]), b, sum));
-  }
-
-  [[nodiscard]] HWY_INLINE Vector level(int channel, Vector first, Vector second, Vector third) const {
-    const Floats floats;
-    const auto value =
-        mix(matrix_[channel].data(), first, second, third, hn::Set(floats, matrix_[channel][3]));
-    return hn::Min(hn::Max(value, hn::Zero(floats)), hn::Set(floats, 255));
-  }
-
-  /// Normalises a channel's levels, and stores no more than `left` of them.
-  HWY_INLINE void store(int channel, Vector levels, float* pixels, int left) const {
-    const Floats floats;
-    const int lanes = static_cast<int>(hn::Lanes(floats));
-    const auto values = hn::Mul(hn::Sub(levels, hn::Set(floats, sample_.mean[channel])),
-                                hn::Set(floats, sample_.scale[channel]));
-    float* first = pixels + channel * target_.channel_stride;
-    if (HWY_LIKELY(step_ == 1 && left >= lanes)) return hn::StoreU(values, floats, first);
-    std::array<float, kMaxLanes> held;
-    hn::StoreU(values, floats, held.data());
-    for (int i = 0; i < std::min(left, lanes); ++i) first[i * step_] = held[i];
-  }
-
-  const ops::Sample& sample_;
   const Frame& frame_;
   PictureMap map_;
-  SampleTarget target_;
+  LineWriter writer_;
+  bool is_nearest_;
   int components_;
-  ptrdiff_t step_;       // between the pixels of a line
   ColourMatrix matrix_;  // from kBits-bit values to the model's channels
   std::array<Strip, 3> strips_;
 };
@@ -356,8 +323,11 @@ void sample_rows(const ops::Sample& sample, const Sampling& sampling, const Samp
   pad(sample, target, {0, across.begin}, down);
   pad(sample, target, {across.end, sample.width}, down);
   pad(sample, target, columns, {down.end, rows.end});
-  PictureSampler sampler(sample, sampling.frame, map, target);
-  sampler.run(map.swap_axes ? down : across, map.swap_axes ? across : down);
+  const Interval pixels = map.swap_axes ? down : across;
+  const Interval lines = map.swap_axes ? across : down;
+  if (sample.filter != ops::Filter::bilinear && sample.filter != ops::Filter::nearest)
+    return sample_wide(sample, sampling, target, pixels, lines);
+  PictureSampler(sample, sampling.frame, map, target).run(pixels, lines);
 }
 
 }  // namespace sluice::cpu::HWY_NAMESPACE
@@ -370,7 +340,6 @@ HWY_EXPORT(sample_rows);
 
 void sample_frame(const ops::Sample& sample, const Sampling& sampling, const SampleTarget& target,
                   Interval rows) {
-  if (sample.filter != ops::Filter::bilinear) return sluice::sample_frame(sample, sampling, target, rows);
   HWY_DYNAMIC_DISPATCH(sample_rows)(sample, sampling, target, rows);
 }
 

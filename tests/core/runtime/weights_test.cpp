@@ -242,7 +242,8 @@ TEST_F(Files, ErrorsHaveTheirCause) {
     EXPECT_EQ(cause_of(name), Cause::bad_model);
   }
   EXPECT_EQ(cause_of("absent.onnx"), Cause::not_found);
-  EXPECT_EQ(cause_of("folder.onnx"), Cause::cannot_read);
+  EXPECT_EQ(cause_of("folder.onnx"), Cause::bad_model);
+  EXPECT_EQ(cause_of("/dev/null"), Cause::cannot_read);
 }
 
 }  // namespace

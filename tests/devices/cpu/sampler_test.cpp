@@ -13,6 +13,7 @@ namespace sluice::test {
 namespace {
 
 constexpr float kUntouched = -12345;
+constexpr int kLastFilter = static_cast<int>(last_value(ops::Filter{}));
 
 class CpuSampler : public testing::TestWithParam<int64_t> {
  protected:
@@ -44,7 +45,7 @@ class CpuSampler : public testing::TestWithParam<int64_t> {
     cpu::sample_frame(sample, sampling, target, {middle, rows.end});
     cpu::sample_frame(sample, sampling, target, {rows.begin, middle});
 
-    for (size_t i = 0; i < expected.size(); ++i) ASSERT_NEAR(whole[i], expected[i], 0.05) << "at " << i;
+    ASSERT_TRUE(matches_plain(sample.filter, whole, expected));
     ASSERT_TRUE(banded == whole);
   }
 
@@ -52,7 +53,7 @@ class CpuSampler : public testing::TestWithParam<int64_t> {
 };
 
 TEST_P(CpuSampler, MatchesThePlainSamplerOnRandomFormatsAndGeometry) {
-  for (int i = 0; i < 600 && !HasFailure(); ++i) {
+  for (int i = 0; i < 1500 && !HasFailure(); ++i) {
     const PixelFormat& format = pixel_formats()[i % pixel_formats().size()];
     SCOPED_TRACE(testing::Message() << format.name << ", case " << i);
     const int largest = pick(0, 4) == 0 ? 3 : 160;
@@ -69,7 +70,8 @@ TEST_P(CpuSampler, MatchesThePlainSamplerOnRandomFormatsAndGeometry) {
                              static_cast<ops::ChannelOrder>(pick(0, 2)),
                              {10, 20, 30},
                              {1, 0.5F, 0.25F},
-                             {114, 0, 255}};
+                             {114, 0, 255},
+                             static_cast<ops::Filter>(pick(0, kLastFilter))};
     const Rect part{pick(-3, width), pick(-3, height), pick(0, width), pick(0, height)};
     expect_plain_result(sample, fit_region(image.frame, pick(0, 1) == 0 ? part : image.whole(),
                                            static_cast<Resize>(pick(0, 3)), static_cast<int>(sample.width),
@@ -85,8 +87,11 @@ TEST_P(CpuSampler, MatchesItAcrossTheStripsOfWidePictures) {
       SCOPED_TRACE(testing::Message() << from << " to " << to << ", orientation " << orientation);
       image.frame.orientation = static_cast<Orientation>(orientation);
       const Rect target = turn_of(image.frame.orientation).swap_axes ? Rect{0, 0, 2, to} : Rect{0, 0, to, 2};
-      expect_plain_result({.height = target.height, .width = target.width},
-                          {image.frame, image.whole(), target});
+      for (int filter = 0; filter <= kLastFilter; ++filter) {
+        expect_plain_result(
+            {.height = target.height, .width = target.width, .filter = static_cast<ops::Filter>(filter)},
+            {image.frame, image.whole(), target});
+      }
     }
   }
 }

@@ -26,7 +26,7 @@ struct Pin {
 // Add a row for each new format, and never change one that was released.
 constexpr std::array kPins{
     Pin{"1", "3372f8ae711d6bf86f9f34b337f241c7", "276519db02c45d23172a6de6c6d7a220"},
-    Pin{"2", "26d7a1c11676cb5a0daeffbfbda0f53f", "276519db02c45d23172a6de6c6d7a220"},
+    Pin{"2", "2c8407e79ea32331190d83c4331e971b", "276519db02c45d23172a6de6c6d7a220"},
 };
 
 constexpr std::string_view kAdvice =

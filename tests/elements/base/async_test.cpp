@@ -387,7 +387,7 @@ TEST_F(Async, ModelsMayBeSwappedDuringStateChangesAndSeeks) {
   slow_down(100us);
   const Pipeline pipeline("videotestsrc ! echo name=echo batch-size=2 ! " + tiny_sink(30));
   std::jthread swapper([echo = pipeline.named("echo")](const std::stop_token& stop) {
-    for (; !stop.stop_requested(); g_usleep(300)) g_object_set(echo, "model", "next", nullptr);
+    for (; !stop.stop_requested(); g_usleep(300)) g_object_set(echo, "model", "next.onnx", nullptr);
   });
   std::mt19937 random(2);  // NOLINT(bugprone-random-generator-seed)
   for (int turn = 0; turn < 200; ++turn) {

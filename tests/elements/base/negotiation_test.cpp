@@ -85,7 +85,7 @@ const ElementType kWiden{
     .classification = "Filter",
     .description = "For tests",
     .caps = [] { return CapsPtr(gst_caps_from_string(GST_VIDEO_CAPS_MAKE("RGB"))); },
-    .properties = [] { return Properties(); },
+    .properties = AsyncElement::properties<kInferElement>,
     .create = create<Widen>,
     .source_caps = [] { return CapsPtr(gst_caps_from_string(GST_VIDEO_CAPS_MAKE("GRAY8"))); }};
 

@@ -29,7 +29,8 @@ LabelSource::Found LabelSource::find(Description& description, const std::string
   if (!found.origin.empty() || !description.has(list_key)) return found;
   // A family's labels are those of its published weights, not of every model retrained from them.
   const Labels shipped = Description(description).texts(list_key);
-  return shipped.size() == classes ? Found{shipped, description.origin(list_key)} : Found{};
+  const bool fits = shipped.size() == std::max<size_t>(classes, 1);  // a list does not say how many it has
+  return fits ? Found{shipped, description.origin(list_key)} : Found{};
 }
 
 Labels LabelSource::labels(Description& description, const std::string& table, size_t classes,

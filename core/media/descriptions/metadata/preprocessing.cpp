@@ -72,10 +72,10 @@ void resize_and_crop(const SizeRule& size, const SizeRule& crop, Preprocessing& 
   const bool is_alike = stretches ? crop.width * size.height == crop.height * size.width
                                   : crop.width == crop.height && size.longest == 0;
   if (!is_alike || share != result.crop_share) {
-    result.differences.push_back(
-        {"its crop is padded, or has other proportions than the resized picture, so Sluice's shows another "
-         "part",
-         "resize"});
+    result.differs(
+        "its crop is padded, or has other proportions than the resized picture, so Sluice's shows another "
+        "part",
+        "resize");
   }
 }
 
@@ -87,9 +87,8 @@ void resize_in_proportion(const SizeRule& size, int64_t multiple, Preprocessing&
   const auto rounded = [&](int64_t side) { return std::max(side - side % multiple, multiple); };
   result.width = rounded(is_wide ? most_width : most_height * 4 / 3);
   result.height = rounded(is_wide ? most_width * 3 / 4 : most_height);
-  result.differences.push_back(
-      {"it gives each picture a size of the same proportions, and Sluice stretches all to one size",
-       "width"});
+  result.differs("it gives each picture a size of the same proportions, and Sluice stretches all to one size",
+                 "width");
 }
 
 void read_geometry(const JsonConfig& settings, Preprocessing& result) {
@@ -126,19 +125,16 @@ void read_geometry(const JsonConfig& settings, Preprocessing& result) {
     result.height = padded.height;
     result.resize = "letterbox-top-left";
     if (settings.flag("masks"))
-      result.differences.push_back(
-          {"it tells the model which pixels are padding, and Sluice does not", "resize"});
+      result.differs("it tells the model which pixels are padding, and Sluice does not", "resize");
   } else {
     resize_in_proportion(size, settings.count("sides_multiple", 1), result);
   }
   if (pads && (padded.width != result.width || padded.height != result.height))
-    result.differences.push_back({"it pads the picture to pad_size, and Sluice does not", "resize"});
+    result.differs("it pads the picture to pad_size, and Sluice does not", "resize");
   if (!settings.flag("do_resize"))
-    result.differences.push_back(
-        {"it does not resize, and Sluice resizes every picture to one size", "width"});
+    result.differs("it does not resize, and Sluice resizes every picture to one size", "width");
   if (settings.flag("keep_aspect_ratio"))
-    result.differences.push_back(
-        {"it keeps a picture's proportions, and Sluice stretches all to one size", "width"});
+    result.differs("it keeps a picture's proportions, and Sluice stretches all to one size", "width");
 }
 
 /// `name` is Pillow's, in lower case.
@@ -147,8 +143,7 @@ void set_filter(const std::string& name, Preprocessing& result) {
                   : name == "bilinear" ? "antialiased-bilinear"
                                        : "antialiased-bicubic";
   if (name != "nearest" && name != "bilinear" && name != "bicubic")
-    result.differences.push_back(
-        {fmt::format("it resizes with the filter {}, and Sluice with bicubic", name), "filter"});
+    result.differs(fmt::format("it resizes with the filter {}, and Sluice with bicubic", name), "filter");
 }
 
 std::vector<double> per_channel(const JsonConfig& settings, std::string_view key,
@@ -204,20 +199,19 @@ std::optional<Preprocessing> transformers_preprocessing(const JsonConfig& settin
 
   Preprocessing result{.crop_rounding = "transformers"};
   if (settings.empty()) {
-    result.differences.push_back(
-        {fmt::format("there is no preprocessor_config.json, so the defaults of {}ImageProcessor are used",
-                     name),
-         "range"});
+    result.differs(
+        fmt::format("there is no preprocessor_config.json, so the defaults of {}ImageProcessor are used",
+                    name),
+        "range");
   } else if (!classes.has(name)) {
-    result.differences.push_back(
-        {fmt::format("its class{} is unknown, so only the settings that all classes share are followed",
-                     name.empty() ? "" : " " + name + "ImageProcessor"),
-         "range"});
+    result.differs(
+        fmt::format("its class{} is unknown, so only the settings that all classes share are followed",
+                    name.empty() ? "" : " " + name + "ImageProcessor"),
+        "range");
   }
   for (const std::string& key : settings.keys()) {
     if (key.starts_with("do_") && std::ranges::count(kKnownSteps, key) == 0 && settings.flag(key))
-      result.differences.push_back(
-          {fmt::format("it has the step {}, and Sluice leaves that out", key), "resize"});
+      result.differs(fmt::format("it has the step {}, and Sluice leaves that out", key), "resize");
   }
   read_geometry(all, result);
   constexpr std::array kFilters{"nearest", "lanczos", "bilinear", "bicubic", "box", "hamming"};
@@ -240,7 +234,7 @@ Preprocessing timm_preprocessing(const JsonConfig& settings) {
   const std::string mode = settings.text("crop_mode", "center");
   resize_and_crop(mode == "squash" ? scaled : SizeRule{.shortest = std::min(scaled.height, scaled.width)},
                   crop, result);
-  if (mode == "border") result.differences.push_back({"it pads the picture, and Sluice crops it", "resize"});
+  if (mode == "border") result.differs("it pads the picture, and Sluice crops it", "resize");
   return result;
 }
 

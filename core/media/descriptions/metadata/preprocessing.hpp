@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "core/import/json_config.hpp"
@@ -28,6 +29,12 @@ struct Preprocessing {
     std::string key;  ///< of [input]: a user who sets it has decided the matter
   };
   std::vector<Difference> differences;
+
+  void differs(std::string_view text, std::string_view key) {
+    Difference& difference = differences.emplace_back();
+    difference.text = text;
+    difference.key = key;
+  }
 };
 
 /// That of transformers' image processor with these `settings`, which may be empty. Empty if they are, and

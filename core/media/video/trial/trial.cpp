@@ -54,16 +54,17 @@ Views<Findings> read_views(const Heads& heads, const Views<Sampling>& views, con
 /// The model runs once for each input and view, and every reader is tried on those outputs.
 class Search {
  public:
-  Search(const Model& model, const std::string& description_path, const std::shared_ptr<Device>& device,
+  Search(const Model& model, const Reading& reading, const std::shared_ptr<Device>& device,
          std::span<const Frame> pictures)
       : probe_(model, device, {}),
         outline_(probe_.outline()),
         fitter_(outline_),
         pictures_(pictures),
-        path_(find_description(model.path(), description_path)),
+        path_(find_description(model.path(), reading.description)),
         known_(path_.empty() ? Description{} : Description::read(path_)),
-        hints_(read_hints(outline_.signature, model.path())) {
+        hints_(read_hints(outline_.signature, model.path(), known_)) {
     require(!describes_audio(known_, outline_.signature), "{} is a model for audio", model.path());
+    impose_input_size(known_, reading.input_size);
     shipped_ = find_shipped();
     known_.suggest(hints_.settings);
     base_ = shipped_.value_or(Convention{
@@ -214,9 +215,9 @@ class Search {
 
 }  // namespace
 
-Trial try_descriptions(const Model& model, const std::string& description_path,
-                       const std::shared_ptr<Device>& device, std::span<const Frame> pictures) {
-  return Search(model, description_path, device, pictures).run();
+Trial try_descriptions(const Model& model, const Reading& reading, const std::shared_ptr<Device>& device,
+                       std::span<const Frame> pictures) {
+  return Search(model, reading, device, pictures).run();
 }
 
 }  // namespace sluice

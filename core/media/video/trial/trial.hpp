@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "core/frame/frame.hpp"
+#include "core/media/results/findings.hpp"
 #include "core/runtime/model.hpp"
 
 namespace sluice {
@@ -25,8 +26,9 @@ struct Trial {
 };
 
 /// Runs a model on upright pictures under each likely description, and ranks those by their results. What the
-/// model's metadata or the user's description settles is not varied. `description_path` may be empty.
-Trial try_descriptions(const Model& model, const std::string& description_path,
-                       const std::shared_ptr<Device>& device, std::span<const Frame> pictures);
+/// model's metadata or the user's description settles is not varied. Of `reading`, the description and the
+/// input size count.
+Trial try_descriptions(const Model& model, const Reading& reading, const std::shared_ptr<Device>& device,
+                       std::span<const Frame> pictures);
 
 }  // namespace sluice

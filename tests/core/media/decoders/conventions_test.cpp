@@ -160,9 +160,8 @@ TEST_P(Conventions, ScoresThenBoxesAreNotTakenForYolox) {
   const auto all = proposals(1);
   add_output("scores", all, [](const Proposal& p) { return Rows{p.scores(80)}; });
   add_output("boxes", all, [](const Proposal& p) { return Rows{p.corners()}; });
-  EXPECT_THAT(outcome(), HasSubstr("yolox: it does not explain boxes f32[1,336,4]"));
-  EXPECT_EQ(after_starting_point(), kFound);
-  EXPECT_EQ(find().input.resize, Resize::letterbox);
+  EXPECT_EQ(outcome(), "bicycle 0.90 40 20 20 60");
+  EXPECT_THAT(find().warnings, ElementsAre(HasSubstr("not named as DAMO-YOLO names them")));
 }
 
 TEST_P(Conventions, TheStartingPointLeadsToCentresAndLogits) {
@@ -207,15 +206,15 @@ TEST_P(Conventions, ValuesTellADeepStreamExportFromAYolov5OfOneClass) {
   }
 }
 
-TEST_P(Conventions, ADeepStreamExportWithoutAnchorsMustBeNamed) {
+TEST_P(Conventions, ADeepStreamExportWithoutAnchorsWarnsOfItsInput) {
   add_output("output", proposals(1), [](const Proposal& p) {
     return Rows{p.corners(), {p.score, static_cast<float>(p.class_id)}};
   });
   model_.signature.inputs[0].name = "input";
-  EXPECT_THAT(refusal(write("labels", "a\nb\nc")), HasSubstr("as DeepStream-Yolo exports them"));
-  EXPECT_EQ(after_advice("RGB"), kFound);
+  EXPECT_EQ(outcome(), kFound);
+  EXPECT_THAT(find().warnings, ElementsAre(HasSubstr("YOLOX wants BGR")));
   EXPECT_EQ(find().input.frames.sample.order, ops::ChannelOrder::rgb);
-  write("model.toml", "");
+  write("model.toml", "family = 'yolox'");
   EXPECT_EQ(after_advice("BGR"), kFound);
   EXPECT_EQ(find().input.frames.sample.order, ops::ChannelOrder::bgr);
 }

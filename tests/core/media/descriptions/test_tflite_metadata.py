@@ -55,9 +55,13 @@ class Writer:
         return self.port("image", self.ImageProperties(colorSpace=1), [normalisation])
 
     def save(self, path, file, results, outputs, files=(), source=None, spoil=bytes, **custom):
-        entries = [self.CustomMetadata(name=name, data=list(packed(t, b"V001"))) for name, t in custom.items()]
+        entries = [
+            self.CustomMetadata(name=name, data=list(packed(t, b"V001"))) for name, t in custom.items()
+        ]
         subgraph = self.SubGraphMetadata(
-            inputTensorMetadata=[source or self.picture()], outputTensorMetadata=outputs, customMetadata=entries
+            inputTensorMetadata=[source or self.picture()],
+            outputTensorMetadata=outputs,
+            customMetadata=entries,
         )
         entry = schema.MetadataT()
         entry.name = "TFLITE_METADATA"
@@ -121,7 +125,9 @@ def sigmoid(x):
 
 
 def best(found, name="model"):
-    return found["attributes"][name]["label"], pytest.approx(found["attributes"][name]["confidence"], abs=1e-3)
+    return found["attributes"][name]["label"], pytest.approx(
+        found["attributes"][name]["confidence"], abs=1e-3
+    )
 
 
 def test_a_classifier_is_normalised_and_labelled_and_a_compiled_one_too(writer, record, sluice, tmp_path):
@@ -166,7 +172,10 @@ def test_each_output_has_its_own_labels_and_threshold(writer, record, tmp_path):
     ]
     model = writer.save(tmp_path / "model.tflite", file, results, ports, COLOURS | {"sizes.txt": "low\nhigh"})
     found = record("sluiceclassify", model)
-    assert {name: best(found, name) for name in found["attributes"]} == {"colour": ("green", 0.7), "size": ("high", 0.8)}
+    assert {name: best(found, name) for name in found["attributes"]} == {
+        "colour": ("green", 0.7),
+        "size": ("high", 0.8),
+    }
 
 
 @pytest.mark.parametrize(
@@ -193,7 +202,12 @@ def test_a_list_of_objects_goes_by_its_roles(writer, record, tmp_path, kind, ord
 
 def test_the_post_process_op_knows_its_outputs_better_than_their_names(writer, record, tmp_path):
     file, operands = constant_outputs(np.zeros((1, 1, 4)), [[[0.1, 0.8, 0.2]]])
-    settings = {"max_detections": 3, "max_classes_per_detection": 1, "num_classes": 3, "nms_iou_threshold": 0.5}
+    settings = {
+        "max_detections": 3,
+        "max_classes_per_detection": 1,
+        "num_classes": 3,
+        "nms_iou_threshold": 0.5,
+    }
     settings |= {f"{name}_scale": 1.0 for name in "xywh"}
     boxes, classes, scores, count = file.op(
         "TFLite_Detection_PostProcess",
@@ -212,15 +226,32 @@ def anchored(writer, path, exponential, **changes):
     """Two anchors, of which the second holds a box of 0.4 by 0.6 around (0.3, 0.5), and a point at its middle."""
     sizes = np.float32([0.6 / 0.5, 0.4 / 0.25])
     sizes = (np.log(sizes) if exponential else sizes) * 5
-    file, results = constant_outputs([[[0, 0, 1, 1, 0, 0], [-2, 4, *sizes, -2, 4]]], [[[-9] * 3, [-9, -3, 2]]])
+    file, results = constant_outputs(
+        [[[0, 0, 1, 1, 0, 0], [-2, 4, *sizes, -2, 4]]], [[[-9] * 3, [-9, -3, 2]]]
+    )
     anchors = [writer.FixedAnchor(xCenter=x, yCenter=0.6, width=0.25, height=0.5) for x in (0.9, 0.2)]
-    fields = {"numClasses": 3, "numBoxes": 2, "numCoords": 6, "xScale": 10, "yScale": 10, "wScale": 5, "hScale": 5}
+    fields = {
+        "numClasses": 3,
+        "numBoxes": 2,
+        "numCoords": 6,
+        "xScale": 10,
+        "yScale": 10,
+        "wScale": 5,
+        "hScale": 5,
+    }
     fields |= {"keypointCoordOffset": 4, "numKeypoints": 1, "numValuesPerKeypoint": 2, "sigmoidScore": True}
     table = writer.ObjectDetectorOptions(
-        ssdAnchorsOptions=writer.SsdAnchorsOptions(fixedAnchorsSchema=writer.FixedAnchorsSchema(anchors=anchors)),
-        tensorsDecodingOptions=writer.TensorsDecodingOptions(applyExponentialOnBoxSize=exponential, **fields | changes),
+        ssdAnchorsOptions=writer.SsdAnchorsOptions(
+            fixedAnchorsSchema=writer.FixedAnchorsSchema(anchors=anchors)
+        ),
+        tensorsDecodingOptions=writer.TensorsDecodingOptions(
+            applyExponentialOnBoxSize=exponential, **fields | changes
+        ),
     )
-    ports = [writer.port("location", writer.BoundingBoxProperties(type=1)), writer.port("score", labels=COLOURS)]
+    ports = [
+        writer.port("location", writer.BoundingBoxProperties(type=1)),
+        writer.port("score", labels=COLOURS),
+    ]
     return writer.save(path / "model.tflite", file, results, ports, COLOURS, DETECTOR_METADATA=table)
 
 
@@ -244,19 +275,27 @@ def refusal(sluice, model):
 @pytest.mark.parametrize(("activation", "values"), [(0, "probabilities"), (1, "logits")])
 def test_a_segmenter_of_one_plane(writer, sluice, tmp_path, activation, values):
     file, x = picture_model()
-    plane = file.op("MEAN", [x, [3]], options("Reducer", keepDims=True), file.tensor(shape=[1, SIDE, SIDE, 1]))
+    plane = file.op(
+        "MEAN", [x, [3]], options("Reducer", keepDims=True), file.tensor(shape=[1, SIDE, SIDE, 1])
+    )
     ports = [writer.port("segmentation_masks", writer.ImageProperties(colorSpace=2), labels=["labels.txt"])]
     table = writer.ImageSegmenterOptions(activation=activation)
-    model = writer.save(tmp_path / "model.tflite", file, [plane], ports, {"labels.txt": "sky"}, SEGMENTER_METADATA=table)
+    model = writer.save(
+        tmp_path / "model.tflite", file, [plane], ports, {"labels.txt": "sky"}, SEGMENTER_METADATA=table
+    )
     assert f'values = "{values}"' in described(sluice, model)
     assert 'labels = ["background", "sky"]' in described(sluice, model)
 
 
 def test_audio_has_its_rate_window_and_labels(writer, sluice, tmp_path):
     file = TfliteFile()
-    scores = file.op("FULLY_CONNECTED", [file.input(np.zeros((1, 400), np.float32)), np.ones((3, 400), np.float32), None])
+    scores = file.op(
+        "FULLY_CONNECTED", [file.input(np.zeros((1, 400), np.float32)), np.ones((3, 400), np.float32), None]
+    )
     source = writer.port("audio", writer.AudioProperties(sampleRate=8000, channels=1))
-    model = writer.save(tmp_path / "model.tflite", file, [scores], [writer.port("scores", labels=COLOURS)], COLOURS, source)
+    model = writer.save(
+        tmp_path / "model.tflite", file, [scores], [writer.port("scores", labels=COLOURS)], COLOURS, source
+    )
     for line in ("rate = 8000", "window = 400", 'labels = ["red", "green", "blue"]'):
         assert line in described(sluice, model)
 
@@ -288,10 +327,19 @@ def box_of_one_side(writer, path):
 @pytest.mark.parametrize(
     ("build", "message"),
     [
-        (lambda w, p: classifier(w, p, spoil=lambda data: data[:60]), "TFLITE_METADATA is cut short or damaged"),
+        (
+            lambda w, p: classifier(w, p, spoil=lambda data: data[:60]),
+            "TFLITE_METADATA is cut short or damaged",
+        ),
         (lambda w, p: classifier(w, p, {"other.txt": "a"}), "it is not in the zip archive"),
-        (lambda w, p: classifier(w, p, {"labels.txt": "a\n" * (9 << 20)}), "unpacks to more than 16777216 bytes"),
-        (lambda w, p: classifier(w, p, {"labels.txt": "a\nb\n"}), "has 2 labels, but the model has 3 classes"),
+        (
+            lambda w, p: classifier(w, p, {"labels.txt": "a\n" * (9 << 20)}),
+            "unpacks to more than 16777216 bytes",
+        ),
+        (
+            lambda w, p: classifier(w, p, {"labels.txt": "a\nb\n"}),
+            "has 2 labels, but the model has 3 classes",
+        ),
         (lambda w, p: classifier(w, p, source=w.picture(std=[0])), "input.std"),
         (lambda w, p: classifier(w, p, source=w.picture(mean=[np.nan])), "is not a list of numbers"),
         (lambda w, p: anchored(w, p, True, xScale=0), "the scales must be above 0"),

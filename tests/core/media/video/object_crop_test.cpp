@@ -59,8 +59,8 @@ TEST(Depth, GrowsWithThePictureAndIsRecorded) {
     FrameResults results{.objects = {{.box = {0, 0, 50, 50}, .keypoints = {{10, 20, 0.5F, -3}}}}};
     const Reframing reframing{.from = {0, 0, 100, 100},
                               .to = {0, 0, 200, 200},
-                              .turn = static_cast<Orientation>(turn),
-                              .place = {0, 0, 200, 200}};
+                              .place = {0, 0, 200, 200},
+                              .turn = static_cast<Orientation>(turn)};
     reframing.apply(results);
     const std::string line = to_json_line(Record{}, results);
     EXPECT_NE(line.find(R"(.0,"z":-6.0,"confidence":0.5}])"), std::string::npos) << line;
