@@ -81,11 +81,10 @@ def sides(height: int, width: int, prefix: str = "") -> dict[str, int]:
 MODEL_TYPES = (
     "beit bit clip conditional_detr convnext deformable_detr deit detr dinov3_vit dpt efficientnet levit"
 )
-MODEL_TYPES += (
-    " mobilenet_v1 mobilenet_v2 mobilevit poolformer pvt rf_detr rt_detr segformer siglip vit yolos"
-)
+MODEL_TYPES += " mobilenet_v1 mobilenet_v2 poolformer pvt rf_detr rt_detr segformer siglip vit yolos"
 PROCESSORS: list[tuple[str, dict[str, Any]]] = [(name, {"do_resize": True}) for name in MODEL_TYPES.split()]
 PROCESSORS += [
+    ("mobilevit", {"size": 288}),
     ("vit", {"image_processor_type": "BlipImageProcessor"}),
     ("vit", {"image_processor_type": "ChineseCLIPImageProcessor"}),
     ("vit", {"size": 96, "do_normalize": False, "resample": 3}),

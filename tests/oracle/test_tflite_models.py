@@ -1,8 +1,10 @@
 """Every TFLite file of the test data and of MediaPipe's wheel, on real pictures and sound, against LiteRT."""
 
 import cv2
+import flatbuffers
 import numpy as np
 import pytest
+from ai_edge_litert import schema_py_generated as schema
 
 from samples import assert_close, samples_of
 from tflites import open_litert, run_litert
@@ -59,12 +61,34 @@ def test_float_models(infer, data, wheels, name):
     assert_close(infer(model, feeds), run_litert(model, feeds, reference=False))
 
 
-def test_yamnet(infer, data):
+def with_float_weights(path):
+    """The same file with its int8 weights as the floats that they stand for."""
+    model = schema.ModelT.InitFromPackedBuf(path.read_bytes())
+    for tensor in model.subgraphs[0].tensors:
+        if tensor.type != schema.TensorType.INT8:
+            continue
+        stored, scales = model.buffers[tensor.buffer], tensor.quantization
+        along = [-1 if axis == scales.quantizedDimension else 1 for axis in range(len(tensor.shape))]
+        weights = stored.data.view(np.int8).reshape(tensor.shape) * np.float32(scales.scale).reshape(along)
+        stored.data, tensor.type, tensor.quantization = (
+            weights.ravel().view(np.uint8),
+            schema.TensorType.FLOAT32,
+            None,
+        )
+    builder = flatbuffers.Builder()
+    builder.Finish(model.Pack(builder), b"TFL3")
+    return builder.Output()
+
+
+@pytest.mark.parametrize("recording", ["speech_60s", "noisy_speech"])
+def test_yamnet(infer, data, tmp_path, recording):
+    """Only its weights are quantised. LiteRT rounds each layer's data to bytes too, and Sluice does not."""
     model = data / "models/yamnet.tflite"
-    feeds = {"waveform": samples_of(data / "media/speech_60s.wav")[16000:31600]}
-    (scores,), (expected,) = infer(model, feeds), run_litert(model, feeds, reference=False)
-    assert np.argmax(expected) == 0  # speech
-    assert_close([scores], [expected])
+    (tmp_path / "float.tflite").write_bytes(with_float_weights(model))
+    feeds = {"waveform": samples_of(data / f"media/{recording}.wav")[16000:31600]}
+    (scores,), (rounded,) = infer(model, feeds), run_litert(model, feeds, reference=False)
+    assert np.argmax(scores) == np.argmax(rounded) and np.array_equal(scores > 0.5, rounded > 0.5)
+    assert_close([scores], run_litert(tmp_path / "float.tflite", feeds, reference=False))
 
 
 def test_visual_wake_words(infer, data):

@@ -70,7 +70,7 @@ def test_a_compiled_file_in_batches(classify, sluice, tmp_path):
 
 def test_values_that_the_input_cannot_hold_are_refused(classify, tmp_path):
     model = mean_model(tmp_path / "mean.tflite", np.int8, 1 / 255, -128, "range = [-1, 1]")
-    message = classify(f"model={model}", status=1).stderr
+    message = classify(f"model={model}", status=255).stderr
     assert 'give values from -1 to 1, but the quantised input "t0" holds 0 to 1' in message
 
 
@@ -83,7 +83,7 @@ def test_a_real_classifier_needs_no_description(gst_launch, data, tmp_path):
         expected = (run_litert(model, feeds, reference=False)[0][0] + 128.0) / 256
         source = ("filesrc", f"location={tmp_path / name}", "! decodebin ! sluiceclassify", f"model={model}")
         (best,) = json.loads(gst_launch(*source, "! sluicepublish ! fakesink").stdout)["attributes"].values()
-        assert best["class"] == wanted == expected.argmax()
+        assert ["no person", "person"].index(best["label"]) == wanted == expected.argmax()
         assert best["confidence"] == pytest.approx(expected[wanted], abs=0.03)
 
 

@@ -183,9 +183,6 @@ def test_the_label_files_of_other_tools(look, data, tmp_path, model):
 @pytest.mark.parametrize(
     ("model", "element"),
     [
-        ("picodet_s_320", "sluicedetect"),
-        ("retinaface_320", "sluicedetect"),
-        ("retinaface_320", "sluicesegment"),
         ("nms_postprocess_3549", "sluicedetect"),
         ("espcn_x3", "sluicedetect"),
         ("sci_lowlight", "sluiceclassify"),

@@ -124,7 +124,10 @@ def clipped(found, picture):
     corners = np.clip(
         np.cumsum([[found["x"], found["y"]], [found["w"], found["h"]]], 0), 0, picture.shape[1::-1]
     )
-    return found | dict(zip("xywh", [*corners[0], *(corners[1] - corners[0])], strict=True))
+    keypoints = np.clip(found["keypoints"], 0, picture.shape[1::-1])
+    return found | dict(
+        zip("xywh", [*corners[0], *(corners[1] - corners[0])], strict=True), keypoints=keypoints
+    )
 
 
 @pytest.fixture

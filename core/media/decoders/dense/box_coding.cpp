@@ -79,7 +79,9 @@ Extent extent_of(const BoxCoding& coding, float centre, float size, const Anchor
       return {(squashed(centre) - 0.5F) * 2 * cell, 4 * squashed(size) * squashed(size) * unit};
     case Kind::fastestdet:
       return {(coding.are_logits ? std::tanh(centre) : centre) * cell, squashed(size) * anchor.input.*axis};
-    default: return {centre * unit, size * unit};
+    default:
+      return {centre * static_cast<float>(coding.centre_variance) * unit,
+              size * static_cast<float>(coding.size_variance) * unit};
   }
 }
 
@@ -120,7 +122,7 @@ BoxCoding BoxCoding::read(Description& description, Kind kind, const FieldList& 
   } else if (!anchors.has_grid()) {
     description.refuse("detect.box-coding", "counts in cells, which listed anchors do not have");
   }
-  if (kind == Kind::offsets) read_variances(description, coding);
+  if (kind == Kind::offsets || kind == Kind::linear) read_variances(description, coding);
   if (kind == Kind::distances) coding.bins = description.integer("detect.bins", 1, 1, kMaxBins);
   if (kind == Kind::yolov3) {
     coding.centre_scales = read_by_level(description, "detect.centre-scale", 1, anchors.levels().size());

@@ -4,6 +4,7 @@
 #include <array>
 #include <cmath>
 #include <numeric>
+#include <optional>
 #include <utility>
 
 #include "core/media/decoders/heads/head_table.hpp"
@@ -158,10 +159,34 @@ class TextHead final : public OneOutput {
 class EmbeddingHead final : public OneOutput {
  public:
   explicit EmbeddingHead(const HeadTable& table)
-      : OneOutput(table, {"name"}), name_(table.name(kEmbedding)) {}
+      : OneOutput(table, {"name", "pooling"}), name_(table.name(kEmbedding)) {
+    if (!table.has("pooling")) return;
+    const HeadInputs& inputs = table.inputs;
+    const Shape& shape = inputs.model.outputs[output_].type.shape;
+    const bool is_mean = inputs.description.flag(table.key("pooling"), "first", "mean");
+    if (shape.size() != 3 && shape.size() != 4)
+      inputs.model.misfit(
+          output_, fmt::format("[{0},tokens,values] or [{0},values,rows,columns]", inputs.model.batch));
+    const int64_t tokens = shape.size() == 3 ? shape[1] : shape[2] * shape[3];
+    pooling_ = shape.size() == 3 ? Pooling{shape[2], 1, is_mean ? tokens : 1, shape[2]}
+                                 : Pooling{shape[1], tokens, is_mean ? tokens : 1, 1};
+  }
 
  private:
+  struct Pooling {
+    int64_t values;
+    int64_t value_stride;
+    int64_t tokens;  ///< that are summed
+    int64_t token_stride;
+  };
+
   void interpret(Values values, const Sampling& /*sampling*/, Findings& findings) const override {
+    std::vector<float> pooled(pooling_ ? pooling_->values : 0);
+    for (int64_t i = 0; i < std::ssize(pooled); ++i) {
+      for (int64_t token = 0; token < pooling_->tokens; ++token)
+        pooled[i] += values[i * pooling_->value_stride + token * pooling_->token_stride];
+    }
+    if (pooling_) values = pooled;
     double squares = 0;
     for (const double value : values) squares += value * value;
     const double length = squares > 0 ? std::sqrt(squares) : 1;
@@ -171,6 +196,7 @@ class EmbeddingHead final : public OneOutput {
   }
 
   std::string name_;
+  std::optional<Pooling> pooling_;
 };
 
 /// A regression, such as an age or a head's angle.

@@ -110,7 +110,8 @@ def test_logits_are_read_as_the_problem_type_says(record, tmp_path, logits, conf
     constant_model(tmp_path / "m/model.onnx", logits=[logits])
     write_folder(tmp_path / "m", config=VIT | config, preprocessor_config=SMALL)
     found = record("sluiceclassify", tmp_path / "m")["attributes"]["m"]
-    assert {key: found[key] for key in expected} == pytest.approx(expected, abs=1e-3)
+    for key, value in expected.items():
+        assert found[key] == pytest.approx(value, abs=1e-3)
 
 
 @pytest.mark.parametrize(

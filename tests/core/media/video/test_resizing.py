@@ -67,7 +67,9 @@ def test_filters_are_pillows(infer_on, tmp_path, name, device):
     model = described(tmp_path, "(y) { y = Identity(x) }", (1, 32, 64, 3), f"filter = '{name}'")
     for size in [(333, 205), (23, 90), (1, 7)]:
         picture = harsh_picture(*size)
-        expected = np.array(Image.fromarray(picture).resize((64, 32), PILLOWS[name]))
+        # Across and then down, as torchvision does, and Pillow unless it is new and the picture is tall.
+        across = Image.fromarray(picture).resize((64, size[1]), PILLOWS[name])
+        expected = np.array(across.resize((64, 32), PILLOWS[name]))
         difference = np.abs(infer_on(picture, model, f"device={device}")[0] - expected)
         assert difference.max() <= 1 and difference.mean() < 0.01, size
 
@@ -159,7 +161,7 @@ def test_a_graph_with_constants_for_its_size_is_refused(sluice, tmp_path, ending
 def test_a_bad_input_size_is_refused(infer_on, tmp_path, size):
     model = described(tmp_path, "(y) { y = Identity(x) }", (1, 3, 8, 8))
     assert "input-size must be like 640x384" in infer_on(
-        harsh_picture(8, 8), model, f"input-size={size}", status=1
+        harsh_picture(8, 8), model, f"input-size={size}", status=255
     )
 
 
