@@ -231,7 +231,9 @@ def decoded():
     head = Head((8, 16, 32))
     for classes in (3, 4):
         yield Export("damo-yolo", {"output": head.scores(classes)[None], "865": head.corners()[None]})
-        yield Export("yolo-nas", batched(head.corners(), head.scores(classes)), doubts=["PP-YOLOE"])
+        yield Export(
+            "yolo-nas", {"913": head.corners()[None], "904": head.scores(classes)[None]}, doubts=["PP-YOLOE"]
+        )
     yield Export(
         "damo-yolo-legacy", {"output": head.scores(81)[None], "865": head.corners()[None]}, label="car"
     )

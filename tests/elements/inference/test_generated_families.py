@@ -85,7 +85,9 @@ def test_guessed_anchors_warn_until_they_are_written_down(detect, sluice, tmp_pa
     assert warnings_in(guessed.log)
     (tmp_path / "export.toml").write_text("[input]\nchannels = 'rgb'\nrange = [0, 255]\nmean = 0\nstd = 1")
     report = sluice("inspect", tmp_path / "export.onnx")
-    advice = re.search(r"need be:\s+(\[detect\]\s+anchor-s[^\]]*\])", report.stdout + report.stderr)
+    advice = re.search(
+        r"need be:\s+(\[detect\]\s+anchor-s\w+ = (\[[^\]]*\]|\S+))", report.stdout + report.stderr
+    )
     (tmp_path / "export.toml").write_text(advice[1])
     confirmed = detect(of_family(family))
     assert confirmed.boxes == guessed.boxes and not warnings_in(confirmed.log)

@@ -200,8 +200,8 @@ class RecipeFinder {
     const std::string advice =
         starting_point(fitter_, reading_.task ? reading_.task : task_of(given_), where_);
     fail(Cause::bad_model,
-         "{}: no shipped description fits a model with {}\n{}`sluice inspect MODEL --try PICTURE` looks for "
-         "one. {}",
+         "{}: no shipped description fits a model with {}\n{}To search for one, run `sluice inspect MODEL "
+         "--try PICTURE`.\n{}",
          model_.path, fitter_.declared_ports(), reasons, advice);
   }
 

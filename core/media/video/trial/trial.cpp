@@ -103,8 +103,10 @@ class Search {
   }
 
   /// The heads, and the TOML of their tables. Throws if they do not explain the outputs.
-  std::pair<Heads, std::string> make_heads(const Convention& head, const Reading& reading,
-                                           LabelSource& labels, bool may_leave_outputs) const {
+  [[nodiscard]] std::pair<Heads, std::string> make_heads(const Convention& head, const Reading& reading,
+                                                         bool may_leave_outputs) const {
+    std::vector<std::string> notes;
+    LabelSource labels({}, std::filesystem::path(path_).parent_path(), hints_.labels, notes);
     Attempt attempt = first_;
     attempt.description = with_known(head);
     Heads heads = fitter_.make_heads(*task_of(head.keys), attempt, reading, labels);
@@ -117,10 +119,8 @@ class Search {
     const std::optional<Task> task = task_of(head.keys);
     if (!task || task_of(known_).value_or(*task) != *task) return false;
     try {
-      LabelSource none;
       const bool is_known = is_shipped || task_of(known_).has_value();
-      auto [heads, toml] =
-          make_heads(head, {.threshold = kLeastConfidence, .top = kLabelsJudged}, none, is_known);
+      auto [heads, toml] = make_heads(head, {.threshold = kLeastConfidence, .top = kLabelsJudged}, is_known);
       if (seen_.insert(toml).second) readers_.push_back({head, std::move(heads), is_shipped});
       return true;
     } catch (const Error&) {
@@ -151,7 +151,13 @@ class Search {
     if (const auto tried = best_scores_.find(toml); tried != best_scores_.end()) return tried->second;
 
     const size_t first = entries_.size();
-    for (const Reader& reader : readers_) entries_.push_back({0, input, toml, &reader});
+    // A crop would blind a detector or a segmenter to the picture's sides.
+    const bool crops = attempt.input.resize == Resize::crop && !known_.has("input.resize");
+    for (const Reader& reader : readers_) {
+      if (!crops || task_of(reader.convention.keys) == Task::classify)
+        entries_.push_back({0, input, toml, &reader});
+    }
+    if (entries_.size() == first) return 0;
     const std::span<Entry> added = std::span(entries_).subspan(first);
     for (const Frame& picture : pictures_) judge(attempt.input, picture, added);
     if (shipped_ && first == 0 && added[0].reader->is_shipped) added[0].score *= kShippedFavour;
@@ -163,6 +169,7 @@ class Search {
     const auto run = [&](const Sampling& view) { return probe_.run(input, view); };
     const Views<Outputs> outputs{
         run(views.plain), {run(views.moved[0]), run(views.moved[1])}, run(views.blank)};
+    if (std::ranges::equal(outputs.plain, outputs.blank, {}, &Tensor::bytes, &Tensor::bytes)) return;
     for (Entry& entry : entries) {
       if (entry.score < 0) continue;
       try {
@@ -175,13 +182,10 @@ class Search {
   }
 
   [[nodiscard]] std::string head_toml(const Reader& reader) const {
-    std::vector<std::string> notes;
-    LabelSource labels({}, std::filesystem::path(path_).parent_path(), hints_.labels, notes);
     // A head that is borrowed from a family says nothing of the classes, but 80 of them are likely COCO's.
     const Convention coco{"", family_called("coco").description()};
     const bool is_borrowed = !reader.is_shipped && task_of(reader.convention.keys) == Task::detect;
-    return make_heads(is_borrowed ? combined(coco, reader.convention) : reader.convention, {}, labels, true)
-        .second;
+    return make_heads(is_borrowed ? combined(coco, reader.convention) : reader.convention, {}, true).second;
   }
 
   std::vector<RankedDescription> ranking() {

@@ -160,8 +160,16 @@ TEST_P(Conventions, ScoresThenBoxesAreNotTakenForYolox) {
   const auto all = proposals(1);
   add_output("scores", all, [](const Proposal& p) { return Rows{p.scores(80)}; });
   add_output("boxes", all, [](const Proposal& p) { return Rows{p.corners()}; });
-  EXPECT_EQ(outcome(), "bicycle 0.90 40 20 20 60");
-  EXPECT_THAT(find().warnings, ElementsAre(HasSubstr("not named as DAMO-YOLO names them")));
+  EXPECT_THAT(outcome(), HasSubstr("yolox: it does not explain boxes f32[1,336,4]"));
+  EXPECT_EQ(after_starting_point(), kFound);
+  EXPECT_EQ(find().input.resize, Resize::letterbox);
+}
+
+TEST_P(Conventions, BoxesThenScoresAreNotTakenForYoloNas) {
+  const auto all = proposals(1);
+  add_output("boxes", all, [](const Proposal& p) { return Rows{p.corners()}; });
+  add_output("scores", all, [](const Proposal& p) { return Rows{p.scores(80)}; });
+  EXPECT_THAT(outcome(), HasSubstr("no shipped description fits"));
 }
 
 TEST_P(Conventions, TheStartingPointLeadsToCentresAndLogits) {
