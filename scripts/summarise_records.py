@@ -61,9 +61,8 @@ def main(path: str) -> int:
     print(f"First result after {first - start:.1f} s")
     if len(findings.times) == 2 and last > first:
         speed = (findings.times[1] - findings.times[0]) / (last - first)
-        print(
-            f"Then {(findings.frames - 1) / (last - first):.1f} frames a second, {speed:.1f} times as fast as it plays"
-        )
+        rate = (findings.frames - 1) / (last - first)
+        print(f"Then {rate:.1f} frames a second, {speed:.1f} times as fast as it plays")
     return 0
 
 

@@ -94,7 +94,7 @@ std::string model_in_folder(std::string path) {
 }
 
 std::string name_of_model(const std::string& path) {
-  const std::string stem = fs::path(path).stem();
+  std::string stem = fs::path(path).stem();
   if (!stem.starts_with("model") && !stem.starts_with("openvino_model")) return stem;
   std::error_code error;
   fs::path folder = fs::absolute(path, error).lexically_normal().parent_path();

@@ -1,4 +1,4 @@
-"""Runs the tests' real models as their publishers do, on ONNX Runtime, OpenCV and FFmpeg, with no part of Sluice.
+"""Runs the tests' real models as their publishers do, on ONNX Runtime, OpenCV and FFmpeg, without Sluice.
 
 Usage: make_expected.py DATA OUTPUT
 """

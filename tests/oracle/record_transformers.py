@@ -1,7 +1,7 @@
 """Records what transformers and timm compute for tiny seeded networks and for image processors' settings.
 
-The tests compare with the file that this writes, so they need no PyTorch. After adding a case, run it with the
-Python that scripts/test-exports sets up, and with tests/ in PYTHONPATH.
+The tests compare with the file that this writes, so they need no PyTorch. After adding a case, run it with
+the Python that scripts/test-exports sets up, and with tests/ in PYTHONPATH.
 """
 
 import json

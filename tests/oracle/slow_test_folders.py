@@ -1,4 +1,4 @@
-"""Published folders, against transformers' pipelines and timm. scripts/test-exports runs this; CI does not."""
+"""Published folders, against transformers and timm. scripts/test-exports runs this; CI does not."""
 
 import json
 import os

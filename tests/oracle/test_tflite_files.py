@@ -1,4 +1,4 @@
-"""TFLite files as wholes: their ports, the programs that they give, and the messages for those that cannot run."""
+"""TFLite files as wholes: their ports, their programs, and the messages for those that cannot run."""
 
 import collections
 

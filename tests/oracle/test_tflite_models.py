@@ -106,8 +106,8 @@ def test_visual_wake_words(infer, data):
 
 
 def test_movenet(infer, data):
-    """Its first layer meets exact halves, and it picks its points among scores that often tie. So LiteRT's own
-    two sets of kernels put some points apart, and they are the measure."""
+    """Its first layer meets exact halves, and it picks its points among scores that often tie. So LiteRT's
+    own two sets of kernels put some points apart, and they are the measure."""
     model = data / "models/movenet_lightning_int8.tflite"
     port, shape = input_of(model)
     ours, theirs = [], []

@@ -121,7 +121,7 @@ def resizes(f):
 def blocks(f):
     block, sizes, before = f.number(1, 3), f.numbers(1, 3, 2), f.numbers(0, 2, 2)
     x = f.picture(2, 6, 12, 2 * block * block)
-    margins = np.int32([before, -(before + [6, 12]) % sizes]).T.copy()
+    margins = np.int32([before, -np.add(before, [6, 12]) % sizes]).T.copy()
     batched = f.op("SPACE_TO_BATCH_ND", [x, sizes, margins])
     return [
         f.op("SPACE_TO_DEPTH", [x], options("SpaceToDepth", blockSize=block)),
@@ -165,7 +165,10 @@ def arithmetic(f):
     flags = [f.op(name, pair, to=np.bool_) for name in tests.split()]
     return [
         *[f.op(name.upper(), pair, options(name, **f.activation())) for name in ("Add", "Sub", "Mul", "Div")],
-        *[f.op(name, pair) for name in "MAXIMUM MINIMUM SQUARED_DIFFERENCE FLOOR_DIV FLOOR_MOD".split()],
+        *[
+            f.op(name, pair)
+            for name in ["MAXIMUM", "MINIMUM", "SQUARED_DIFFERENCE", "FLOOR_DIV", "FLOOR_MOD"]
+        ],
         *[f.op(name.upper(), whole, options(name), to=np.int32) for name in ("Add", "Mul", "Div")],
         *[f.op(name, whole, to=np.int32) for name in ("FLOOR_DIV", "FLOOR_MOD", "BITWISE_XOR")],
         *[f.op(name, whole, to=np.bool_) for name in tests.split()],
@@ -183,7 +186,7 @@ def reductions(f):
     kept = options("Reducer", keepDims=f.flag())
     flags = f.op("LESS", [x, 0.5], to=np.bool_)
     return [
-        *[f.op(name, [x, axes], kept) for name in "MEAN SUM REDUCE_MAX REDUCE_MIN REDUCE_PROD".split()],
+        *[f.op(name, [x, axes], kept) for name in ["MEAN", "SUM", "REDUCE_MAX", "REDUCE_MIN", "REDUCE_PROD"]],
         *[f.op(name, [flags, axes], kept, to=np.bool_) for name in ("REDUCE_ANY", "REDUCE_ALL")],
         f.op("ARG_MAX", [f.op("ROUND", [x]), axis], options("ArgMax", outputType=2), to=np.int32),
         f.op("ARG_MIN", [x, axis], options("ArgMin", outputType=4), to=np.int64),

@@ -117,7 +117,7 @@ def narrow_weights(f):
 
 
 def hybrid_layers(f):
-    """Float data with int8 weights. The data spans -127 to 127 steps, so LiteRT's rounding of it loses nothing."""
+    """Float data with int8 weights. The data spans -127 to 127 steps, so LiteRT rounds nothing off."""
     steps = f.numbers(-127, 127, 1, 5, 5, 8)
     steps[..., :2] = -127, 127
     x = f.input(np.float32(steps / 64))

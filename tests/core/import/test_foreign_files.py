@@ -1,4 +1,4 @@
-"""Files that people take for a model. Each is written by the library that really writes it, where we have that."""
+"""Files that people take for a model. Each is written by its own library, where we have that."""
 
 import gzip
 import json
@@ -10,6 +10,7 @@ import zipfile
 import cv2
 import numpy as np
 import pytest
+
 from samples import convolution_model
 
 

@@ -97,6 +97,7 @@ def test_audio(gst_launch, tmp_path):
         '[audio]\nrate = 16000\nwindow = 2\n[detect]\nlabels = ["a", "b"]\n'
     )
     np.float32([0.25, 0.75]).tofile(tmp_path / "in.raw")
-    source = f"filesrc location={tmp_path}/in.raw ! rawaudioparse pcm-format=f32le sample-rate=16000 num-channels=1"
+    source = f"filesrc location={tmp_path}/in.raw ! rawaudioparse pcm-format=f32le"
+    source += " sample-rate=16000 num-channels=1"
     finished = gst_launch(source, "! sluiceaudiodetect", f"model={model}", "! sluicepublish ! fakesink")
     assert json.loads(finished.stdout.splitlines()[0])["scores"] == {"a": 0.25, "b": 0.75}

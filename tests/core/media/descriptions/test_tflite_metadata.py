@@ -14,7 +14,10 @@ from samples import box
 from tflites import TfliteFile, options
 
 SIDE = 8
-SOURCE = "videotestsrc num-buffers=1 pattern=solid-color foreground-color=0xffc87828 ! video/x-raw,format=RGB,width=200,height=100"
+SOURCE = (
+    "videotestsrc num-buffers=1 pattern=solid-color foreground-color=0xffc87828"
+    " ! video/x-raw,format=RGB,width=200,height=100"
+)
 COLOURS = {"labels.txt": "red\ngreen\nblue\n"}
 AXIS_LABELS, VALUE_LABELS = 2, 3
 
@@ -223,7 +226,7 @@ def test_the_post_process_op_knows_its_outputs_better_than_their_names(writer, r
 
 
 def anchored(writer, path, exponential, **changes):
-    """Two anchors, of which the second holds a box of 0.4 by 0.6 around (0.3, 0.5), and a point at its middle."""
+    """The second of two anchors holds a box of 0.4 by 0.6 around (0.3, 0.5), and a point at its middle."""
     sizes = np.float32([0.6 / 0.5, 0.4 / 0.25])
     sizes = (np.log(sizes) if exponential else sizes) * 5
     file, results = constant_outputs(

@@ -15,7 +15,7 @@ from samples import assert_close, noise
 
 @pytest.fixture
 def infer_on(gst_launch, tmp_path):
-    """infer_on(rgb_picture, model, "property=value", ...) gives the output "y", or with a status the errors."""
+    """infer_on(rgb, model, "property=value", ...) gives the output "y", or with a status the errors."""
 
     def run(picture, model, *properties, status=0):
         picture.tofile(tmp_path / "in.raw")
