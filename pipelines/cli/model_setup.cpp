@@ -171,7 +171,9 @@ Shape ModelSetup::default_shape(size_t input, int64_t batch) const {
   if (!shape.empty() && batch > 0) shape[is_second ? 1 : 0] = batch;
   require(known && is_static(shape), "{0}: input '{1}' is {2}: give its sizes with --shape {1}=AxBx...{3}",
           model.path(), declared.name, declared.has_shape ? to_string(declared.type) : "of unknown shape",
-          why_not_described.empty() ? "" : "\nNo description gives them: " + why_not_described);
+          why_not_described.empty()
+              ? ""
+              : " No description gives them: " + why_not_described.substr(0, why_not_described.find('\n')));
   return shape;
 }
 

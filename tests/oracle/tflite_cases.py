@@ -331,6 +331,7 @@ def lstm_weights(f, coupled, peepholes, width):
 
 def recurrent_layers(f):
     time_major, coupled, merges, width = f.flag(), f.flag(), f.flag(), f.number(4, 5)
+    merges = merges and time_major  # otherwise LiteRT's result differs from run to run
     x = f.input(f.noise(*([6, 2] if time_major else [2, 6]), 3))
     fields = {"fusedActivationFunction": TANH, "timeMajor": time_major, "cellClip": f.number(0, 1) * 0.8}
     fields["projClip"] = f.number(0, 1) * 0.9
