@@ -31,13 +31,13 @@ constexpr int whole_vectors(int count) { return (count + kLanes - 1) / kLanes * 
 /// Vector i of the result has lane i of each of the `kLanes` vectors at `from`.
 HWY_INLINE void transpose(const float* from, ptrdiff_t from_stride, float* to, ptrdiff_t to_stride) {
   const Floats floats;
-  std::array<Vector, kLanes> vectors;
+  Vector vectors[kLanes];
   HWY_UNROLL(16)
   for (int i = 0; i < kLanes; ++i) vectors[i] = hn::Load(floats, from + i * from_stride);
 #if HWY_TARGET != HWY_SCALAR
   HWY_UNROLL(4)
   for (int stage = 0; stage < std::countr_zero(unsigned{kLanes}); ++stage) {
-    std::array<Vector, kLanes> dealt;
+    Vector dealt[kLanes];
     HWY_UNROLL(8)
     for (int i = 0; i < kLanes / 2; ++i) {
       dealt[i] = hn::ConcatEven(floats, vectors[2 * i + 1], vectors[2 * i]);
