@@ -21,17 +21,6 @@ double cubic(double distance, double a) {
 // the number of `taps` that a pixel can need, and `weigh` fills in their weights and returns the position of
 // the first. Taps past an edge count as the edge's pixel, and the weights are scaled to sum to 1 afterwards.
 
-struct Nearest {
-  int64_t source;
-  int64_t target;
-  int taps = 1;
-
-  [[nodiscard]] int weigh(int64_t pixel, std::span<double> weights) const {
-    weights[0] = 1;
-    return static_cast<int>((2 * pixel + 1) * source / (2 * target));
-  }
-};
-
 /// Bilinear and bicubic filters. Against aliasing, the kernel is widened by the factor of reduction.
 class Convolution {
  public:
@@ -127,10 +116,16 @@ FilterTable tabulate(const AxisFilter& filter, const AxisMap& axis, Interval pix
   return table;
 }
 
+FilterTable nearest_table(const AxisMap& axis, Interval pixels) {
+  FilterTable table{1, {}, std::vector(pixels.end - pixels.begin, 1.0F)};
+  for (int64_t pixel = pixels.begin; pixel < pixels.end; ++pixel) table.first.push_back(axis.nearest(pixel));
+  return table;
+}
+
 FilterTable axis_table(Filter filter, const AxisMap& axis, Interval pixels, bool is_enlarged) {
   const int source = axis.source_size;
   const int target = axis.target_size;
-  if (filter == Filter::nearest || source == target) return tabulate(Nearest{source, target}, axis, pixels);
+  if (filter == Filter::nearest || source == target) return nearest_table(axis, pixels);
   if (filter != Filter::area) return tabulate(Convolution(filter, source, target), axis, pixels);
   if (is_enlarged) return tabulate(TwoTapArea{static_cast<double>(target) / source}, axis, pixels);
   const int whole = source / target;

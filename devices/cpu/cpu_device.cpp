@@ -2,9 +2,8 @@
 
 #include <hwy/targets.h>
 
-#include <cstdlib>
-
 #include "core/base/cores.hpp"
+#include "core/base/environment.hpp"
 #include "core/base/error.hpp"
 #include "core/runtime/compile_cache.hpp"
 #include "devices/cpu/changes/program.hpp"
@@ -18,8 +17,7 @@ namespace sluice::cpu {
 namespace {
 
 void limit_instruction_set() {
-  const char* variable = std::getenv("SLUICE_CPU_ISA");
-  const std::string_view limit = variable != nullptr ? variable : "";
+  const std::string limit = environment("SLUICE_CPU_ISA");
   if (limit.empty() || limit == "avx512") return;
   // Highway gives better targets lower bits.
   const int64_t best = limit == "avx2"       ? HWY_AVX2

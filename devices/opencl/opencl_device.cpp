@@ -1,8 +1,8 @@
 #include "devices/opencl/opencl_device.hpp"
 
 #include <algorithm>
-#include <cstdlib>
 
+#include "core/base/environment.hpp"
 #include "core/base/text.hpp"
 #include "devices/opencl/device_buffer.hpp"
 #include "devices/opencl/execution.hpp"
@@ -94,7 +94,7 @@ bool has_nvidia_driver(const cl::Device& device) {
 }
 
 const Traits& row_of(const cl::Device& device) {
-  if (const char* forced = std::getenv("SLUICE_OPENCL_TRAITS"); forced != nullptr && *forced != 0)
+  if (const std::string forced = environment("SLUICE_OPENCL_TRAITS"); !forced.empty())
     return traits_named(forced);
   constexpr cl_uint kAmpere = 8;  // its major compute capability
   cl_uint generation = 0;

@@ -1,8 +1,8 @@
 #include "devices/opencl/traits.hpp"
 
 #include <array>
-#include <cstdlib>
 
+#include "core/base/environment.hpp"
 #include "core/base/error.hpp"
 #include "core/base/parse.hpp"
 
@@ -30,8 +30,8 @@ const Traits& traits_named(std::string_view name) {
 }
 
 std::optional<size_t> number_from(const char* variable) {
-  const char* text = std::getenv(variable);
-  if (text == nullptr || *text == 0) return std::nullopt;
+  const std::string text = environment(variable);
+  if (text.empty()) return std::nullopt;
   const std::optional<size_t> number = parse_number<size_t>(text);
   require(number.has_value(), "{} is '{}': it must be a whole number", variable, text);
   return number;

@@ -25,6 +25,11 @@ class Description {
   using Texts = std::vector<std::string>;
   using Value = std::variant<double, std::string, Numbers, Texts>;
 
+  /// A lone number as itself, which keys of one number need; any others as a list.
+  static Value number_or_list(const Numbers& values) {
+    return values.size() == 1 ? Value(values[0]) : values;
+  }
+
   /// `origin` names the text in messages.
   static Description parse(std::string_view toml, const std::string& origin);
   static Description read(const std::string& path);

@@ -1,4 +1,4 @@
-// The filters of one or two taps work along the frame's stored rows whatever its orientation, so reads are
+// The bilinear and nearest filters work along the frame's stored rows whatever its orientation, so reads are
 // always sequential. For each line of the result, two stored rows are blended into 15-bit integers; one
 // 32-bit gather or shuffle then fetches both neighbours of a pixel.
 

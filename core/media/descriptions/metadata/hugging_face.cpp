@@ -153,9 +153,9 @@ class FolderReader {
       const bool is_told =
           std::ranges::count(steps.differences, "width", &Preprocessing::Difference::key) != 0;
       if (!is_told && (shape[height] != steps.height || shape[height + 1] != steps.width)) {
-        steps.differences.push_back(
-            {fmt::format("it gives {}x{}, and the model's file has another size", steps.width, steps.height),
-             "width"});
+        steps.differs(
+            fmt::format("it gives {}x{}, and the model's file has another size", steps.width, steps.height),
+            "width");
       }
       steps.height = shape[height];
       steps.width = shape[height + 1];

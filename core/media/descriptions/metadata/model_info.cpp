@@ -28,7 +28,7 @@ void read_model_info(const Metadata& metadata, Hints& hints) {
                                    const Description::Numbers& otherwise = {}) {
     Description::Numbers values = metadata.numbers(full(source));
     if (values.empty()) values = otherwise;
-    if (!values.empty()) suggest(key, source, values.size() == 1 ? Description::Value(values[0]) : values);
+    if (!values.empty()) suggest(key, source, Description::number_or_list(values));
   };
   const std::string reversed = metadata.text(full("reverse_input_channels"));
   const bool is_rgb =

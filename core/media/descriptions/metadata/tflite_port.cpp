@@ -42,9 +42,7 @@ std::string TflitePort::key(std::string_view name) const {
 
 void TflitePort::suggest_numbers(std::string_view name, std::string_view setting, Hints& hints) const {
   const Description::Numbers values = numbers(name);
-  if (!values.empty())
-    hints.settings.suggest(setting, values.size() == 1 ? Description::Value(values[0]) : values,
-                           origin(name));
+  if (!values.empty()) hints.settings.suggest(setting, Description::number_or_list(values), origin(name));
 }
 
 std::string TflitePort::labels_file() const {

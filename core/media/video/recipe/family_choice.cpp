@@ -179,8 +179,7 @@ class FamilyChooser {
         settings.has("detect.anchor-sizes") ? "detect.anchor-sizes" : "detect.anchor-scale";
     if (family.anchor_doubt().empty() || known_.has(key) || known_.has("detect.anchors")) return {};
     Description lines;
-    const Description::Numbers values = settings.numbers(key, {});
-    lines.settle(key, values.size() == 1 ? Description::Value(values[0]) : values);
+    lines.settle(key, Description::number_or_list(settings.numbers(key, {})));
     return fmt::format(
         "{} does not say what its anchors are, so it gets those of the shipped description \"{}\", and its "
         "boxes are wrong if it was trained with others. {} To end this warning, put these lines in {} and "
