@@ -12,6 +12,7 @@
 #include "core/compiler/rewrite.hpp"
 #include "core/graph/ops/control.hpp"
 #include "core/graph/ops/movement.hpp"
+#include "core/graph/ops/narrow.hpp"
 #include "core/graph/ops/quantize.hpp"
 #include "core/program/check.hpp"
 #include "core/program/memory_plan.hpp"
@@ -25,6 +26,16 @@ bool keeps_integers(const Target& target, Precision precision) {
 }
 bool rounds_to_bf16(const Target& target, Precision precision) {
   return precision == Precision::bf16 && target.multiplies(Element::bf16);
+}
+bool rounds_to_f16(const Target& target, Precision precision) {
+  return precision == Precision::f16 && target.multiplies(Element::f16);
+}
+bool fuses_chains(const Target& target, Precision /*precision*/) { return target.fuses_chains; }
+
+bool has_conversions(const Graph& graph) {
+  return std::ranges::any_of(graph.nodes(), [](const Node& node) {
+    return is_one_of<ops::Cast, ops::Dequantize, ops::NarrowConv, ops::Chain>(node.op);
+  });
 }
 
 bool has_halves(const Graph& graph) {
@@ -57,10 +68,14 @@ constexpr std::array kGraphPasses{
     GraphPass{"fold-scales", passes::fold_scales},
     GraphPass{"hoist-upsampling", passes::hoist_upsampling},
     GraphPass{"merge-siblings", passes::merge_siblings},
-    GraphPass{"fuse-epilogues", passes::fuse_epilogues},
     GraphPass{"fuse-quantize", passes::fuse_quantize, keeps_integers, contains<ops::Quantize>},
+    GraphPass{"fuse-attention", passes::fuse_attention, fuses_chains, contains<ops::Softmax>},
     GraphPass{"use-bf16", passes::use_bf16, rounds_to_bf16},
+    GraphPass{"multiply-f16", passes::multiply_f16, rounds_to_f16},
+    GraphPass{"fuse-epilogues", passes::fuse_epilogues},
+    GraphPass{"fuse-chains", passes::fuse_chains, fuses_chains, has_conversions},
 };
+constexpr std::string_view kSparseHeads = "sparse-heads";
 constexpr std::string_view kAlias = "alias";
 
 bool is_enabled(std::string_view pass, const CompileOptions& options) {
@@ -100,6 +115,7 @@ std::vector<std::string> pass_names(std::span<const Passes> targets) {
   };
   add(kGraphPasses);
   for (const Passes& own : targets) add(own.graph);
+  names.emplace_back(kSparseHeads);
   for (const Passes& own : targets) add(own.model);
   names.emplace_back(kAlias);
   for (const Passes& own : targets) add(own.program);
@@ -146,6 +162,11 @@ CompiledModel compile(Graph graph, const Target& target, const CompileOptions& o
   }
 
   graph = optimise(std::move(graph), target, options);
+  if (!inputs.gate.empty() && target.heeds_gates && inputs.widening == 1 &&
+      is_enabled(kSparseHeads, options)) {
+    graph = passes::sparse_heads(graph, inputs.gate, target);
+    dump(graph, kSparseHeads, options);
+  }
   for (const Terminal& output : graph.outputs()) {
     model.output_names.push_back(output.name);
     model.output_types.push_back(graph.type(output.value));

@@ -3,6 +3,7 @@
 #include <optional>
 #include <vector>
 
+#include "core/compiler/score_gate.hpp"
 #include "core/graph/ops/sample.hpp"
 #include "core/import/source.hpp"
 
@@ -24,6 +25,7 @@ struct Specialisation {
   std::vector<StatePorts> state;   ///< the values that a StreamState carries, which callers then do not give
   bool carries_sequences = false;  ///< what recurrent layers and loops carry becomes state too
   bool real_ports = false;         ///< quantised inputs and outputs are the f32 that their integers stand for
+  ScoreGate gate;
 };
 
 }  // namespace sluice

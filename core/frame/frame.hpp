@@ -3,6 +3,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <limits>
 
 namespace sluice {
 
@@ -68,6 +69,8 @@ struct Sampling {
   Frame frame;
   Rect source;
   Rect target;
+  /// A model that was compiled with a ScoreGate may leave out the cells whose scores are all below this.
+  float least_score = -std::numeric_limits<float>::infinity();
 };
 
 }  // namespace sluice

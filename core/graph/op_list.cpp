@@ -2,6 +2,7 @@
 
 #include "core/base/archive.hpp"
 #include "core/graph/graph.hpp"
+#include "core/graph/ops/attention.hpp"
 #include "core/graph/ops/bit_cast.hpp"
 #include "core/graph/ops/composite.hpp"
 #include "core/graph/ops/control.hpp"
@@ -86,12 +87,14 @@ constexpr std::array<OpRecord, sizeof...(Ts)> records() {
 
 constexpr auto kOps = records<  //
     ops::ArgReduce,             //
+    ops::Attention,             //
     ops::Binary,                //
     ops::BitCast,               //
     ops::Blocked,               //
     ops::Broadcast,             //
     ops::BroadcastTo,           //
     ops::Cast,                  //
+    ops::Chain,                 //
     ops::Concat,                //
     ops::Conv,                  //
     ops::ConvTranspose,         //
@@ -108,7 +111,6 @@ constexpr auto kOps = records<  //
     ops::GridSample,            //
     ops::If,                    //
     ops::Loop,                  //
-    ops::Lookup,                //
     ops::Magnitude,             //
     ops::MatMul,                //
     ops::NarrowConv,            //
@@ -140,6 +142,7 @@ constexpr auto kOps = records<  //
     ops::Slice,                 //
     ops::SliceBetween,          //
     ops::Softmax,               //
+    ops::Sparse,                //
     ops::Spliced,               //
     ops::ToFixed,               //
     ops::TopK,                  //

@@ -59,9 +59,13 @@ struct Target {
   std::string id;           ///< differs whenever a program for one target would be wrong on the other
   std::string fingerprint;  ///< of the sources that decide what its programs mean
 
-  std::vector<Precision> precisions;     ///< those that it has besides `as_file`
-  std::string precision_advice;          ///< for a user who asks for another
-  std::vector<Element> narrow_products;  ///< the data on which a NarrowConv is faster than a Conv in f32
+  std::vector<Precision> precisions;  ///< those that it has besides `as_file`
+  std::string precision_advice;       ///< for a user who asks for another
+  /// The data on which it runs a NarrowConv. It declines a layer that would be faster in f32.
+  std::vector<Element> narrow_products;
+  bool gains_by_calibration = false;  ///< a float model is faster once it is quantised to 8 bits
+  bool heeds_gates = false;           ///< its Sparse layers save work
+  bool fuses_chains = false;          ///< it has kernels for Chain and Attention
   /// Floats that its kernels widen as they load and round as they store, so that any f32 view may be one.
   std::vector<Element> narrow_storage;
   std::vector<std::string> row_kernels;  ///< those that can be part of a band

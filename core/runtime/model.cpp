@@ -87,7 +87,7 @@ std::optional<Model::Outline> Model::recall_outline(const Specialisation& inputs
   return known;
 }
 
-Graph Model::graph_for(const Specialisation& inputs) const {
+Graph Model::graph_for(const Specialisation& inputs, bool calibrated) const {
   const bool is_known = recall_outline(inputs).has_value();
   const auto remember = [&](const Outline& outline) {
     if (!is_known) file_->remember(outline_key(inputs), to_bytes(outline));
@@ -96,7 +96,7 @@ Graph Model::graph_for(const Specialisation& inputs) const {
   try {
     Graph graph = with_cause(Cause::bad_model,
                              [&] { return contents->source->import(inputs.inputs, inputs.real_ports); });
-    if (!calibration_.empty()) graph = apply_calibration(graph, calibration_);
+    if (calibrated && !calibration_.empty()) graph = apply_calibration(graph, calibration_);
     remember(Outline::of(graph));
     return graph;
   } catch (const NeedsValues& needs) {
@@ -113,12 +113,12 @@ Graph Model::graph_for(const Specialisation& inputs) const {
 Model::Outline Model::outline(const Specialisation& inputs) const {
   return in_context(path(), [&] {
     const std::optional<Outline> known = recall_outline(inputs);
-    return known ? *known : Outline::of(graph_for(inputs));
+    return known ? *known : Outline::of(graph_for(inputs, false));
   });
 }
 
 Graph Model::import(const Specialisation& inputs) const {
-  return in_context(path(), [&] { return graph_for(inputs); });
+  return in_context(path(), [&] { return graph_for(inputs, true); });
 }
 
 Types Model::output_types(const Specialisation& inputs) const { return outline(inputs).outputs; }
@@ -147,8 +147,12 @@ CompiledModel Model::build(const Specialisation& inputs, const Target& target,
                            const CompileOptions& options) const {
   CompileOptions scaled = options;
   scaled.scaling = scaling_for(options.scaling);
+  // A calibrated file holds the float model too, which is what runs wherever integers would not be faster.
+  const bool calibrated = target.gains_by_calibration && options.precision != Precision::f32;
+  if (!calibrated && !calibration_.empty() && options.precision == Precision::int8)
+    scaled.precision = Precision::as_file;
   return with_cause(Cause::bad_model,
-                    [&] { return sluice::compile(graph_for(inputs), target, scaled, inputs); });
+                    [&] { return sluice::compile(graph_for(inputs, calibrated), target, scaled, inputs); });
 }
 
 std::shared_ptr<const Executable> Model::compile(const Specialisation& inputs,

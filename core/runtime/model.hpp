@@ -56,7 +56,7 @@ class Model {
   /// What importing gave before, if the cache has that. Throws again what it threw.
   [[nodiscard]] std::optional<Outline> recall_outline(const Specialisation& inputs) const;
   [[nodiscard]] Outline outline(const Specialisation& inputs) const;
-  [[nodiscard]] Graph graph_for(const Specialisation& inputs) const;
+  [[nodiscard]] Graph graph_for(const Specialisation& inputs, bool calibrated) const;
   [[nodiscard]] std::string key(const Specialisation& inputs, const Target& target,
                                 const CompileOptions& options) const;
   [[nodiscard]] CompiledModel build(const Specialisation& inputs, const Target& target,

@@ -1,9 +1,6 @@
 #include "devices/cpu/cpu_device.hpp"
 
-#include <hwy/targets.h>
-
 #include "core/base/cores.hpp"
-#include "core/base/environment.hpp"
 #include "core/base/error.hpp"
 #include "core/runtime/compile_cache.hpp"
 #include "devices/cpu/changes/program.hpp"
@@ -16,30 +13,21 @@
 namespace sluice::cpu {
 namespace {
 
-void limit_instruction_set() {
-  const std::string limit = environment("SLUICE_CPU_ISA");
-  if (limit.empty() || limit == "avx512") return;
-  // Highway gives better targets lower bits.
-  const int64_t best = limit == "avx2"       ? HWY_AVX2
-                       : limit == "sse4"     ? HWY_SSE4
-                       : limit == "baseline" ? HWY_STATIC_TARGET
-                                             : 0;
-  require(best != 0, "SLUICE_CPU_ISA is '{}': use avx512, avx2, sse4 or baseline", limit);
-  hwy::DisableTargets(best - 1);
-}
-
 Runner bind_sample(const Command& command) { return host::bind_sample(command, cpu::sample_frame); }
 
 host::DeviceSpec spec(const InstructionSet& set) {
-  const std::string isa =
-      fmt::format("{}{}{}", set.name, set.has_vnni ? "+vnni" : "", set.has_bf16 ? "+bf16" : "");
+  const std::string isa = set.full_name();
   std::vector<Element> narrow;
-  if (find_gemm(set, Element::u8, Element::i8)) narrow.push_back(Element::u8);
-  if (find_gemm(set, Element::bf16, Element::bf16)) narrow.push_back(Element::bf16);
+  const std::optional<GemmKernel> bytes = find_gemm(set, Element::u8, Element::i8);
+  if (bytes) narrow.push_back(Element::u8);
+  for (const Element half : {Element::bf16, Element::f16}) {
+    if (find_gemm(set, half, half)) narrow.push_back(half);
+  }
   const int cores = available_cores();
   return {.name = "cpu",
           .summary = fmt::format("{} core{}, {}", cores, cores == 1 ? "" : "s", isa),
-          .target_id = fmt::format("cpu-{}", isa),
+          .target_id =
+              fmt::format("cpu-{}{}{}", isa, set.has_bytes ? "+bytes" : "", set.has_fast_bf16 ? "+fast" : ""),
           .fingerprint = fingerprint_of("devices/cpu"),
           .kernels =
               {
@@ -53,11 +41,19 @@ host::DeviceSpec spec(const InstructionSet& set) {
                   kSeparableKernel,
                   kRowsKernel,
                   kElementwiseKernel,
-                  convert_kernel(set),
+                  attention_kernel(set),
+                  sparse_kernel(set),
+                  chain_kernel(set),
+                  kConvertKernel,
+                  kGatherKernel,
+                  kGridSampleKernel,
                   kPadKernel,
                   kCopyKernel,
               },
           .narrow_elements = narrow,
+          // Less than this is lost again in the conversions.
+          .gains_by_calibration = bytes && bytes->gain >= 2,
+          .fuses_chains = true,
           .passes = own_passes()};
 }
 
@@ -75,10 +71,12 @@ host::DeviceSpec change_aware_spec(host::DeviceSpec sparing) {
 
 Target make_target(const InstructionSet& isa) { return host::make_target(spec(isa)); }
 
-std::shared_ptr<Device> make_device() {
-  limit_instruction_set();
-  host::DeviceSpec dense = spec(simd::native_instruction_set());
+std::shared_ptr<Device> make_device() { return make_device(simd::native_instruction_set()); }
+
+std::shared_ptr<Device> make_device(const InstructionSet& isa) {
+  host::DeviceSpec dense = spec(isa);
   dense.change_aware = host::make_device(change_aware_spec(dense));
+  dense.heeds_gates = true;
   return host::make_device(std::move(dense));
 }
 

@@ -9,6 +9,8 @@ struct InstructionSet;
 
 /// Uses the best instruction set that the processor has and $SLUICE_CPU_ISA allows.
 std::shared_ptr<Device> make_device();
+/// With the native vectors, and only those extensions.
+std::shared_ptr<Device> make_device(const simd::InstructionSet& isa);
 
 /// That device's target on a processor with that instruction set, which need not be this machine's.
 Target make_target(const simd::InstructionSet& isa);

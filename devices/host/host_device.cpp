@@ -54,10 +54,17 @@ Target make_target(const DeviceSpec& spec) {
                 .precisions = {Precision::f32, Precision::int8},
                 .precision_advice = "it has f32 and int8, and bf16 needs AVX-512 BF16",
                 .narrow_products = spec.narrow_elements,
+                .gains_by_calibration = spec.gains_by_calibration,
+                .heeds_gates = spec.heeds_gates,
+                .fuses_chains = spec.fuses_chains,
                 .passes = spec.passes};
   if (target.multiplies(Element::bf16)) {
     target.precisions.push_back(Precision::bf16);
     target.precision_advice = "it has f32, bf16 and int8";
+  }
+  if (target.multiplies(Element::f16)) {
+    target.precisions.push_back(Precision::f16);
+    target.precision_advice = "it has f32, f16 and int8";
   }
   for (const Kernel& kernel : kernels) {
     if (spec.prefers_own_kernels && spec.load == nullptr && kernel.rows != Rows::all_at_once)

@@ -13,6 +13,9 @@ struct DeviceSpec {
   std::vector<Kernel> kernels;      ///< the first that accepts a site runs it; else the reference kernel does
   bool prefers_own_kernels = true;  ///< the reference kernel counts as a fallback
   std::vector<Element> narrow_elements;  ///< the data on which its kernels run a NarrowConv
+  bool gains_by_calibration = false;     ///< see Target
+  bool heeds_gates = false;
+  bool fuses_chains = false;
   Passes passes;
   std::shared_ptr<Device> change_aware;
   /// If set, it is offered each program first, and may give null. The device then takes no bands.

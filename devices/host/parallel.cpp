@@ -213,7 +213,7 @@ float* scratch(int64_t floats, ScratchUser user) {
     std::shared_ptr<std::byte> data;
     int64_t floats = -1;
   };
-  thread_local std::array<Memory, 2> all;
+  thread_local std::array<Memory, 3> all;
   Memory& memory = all[static_cast<size_t>(user)];
   if (floats > memory.floats)
     memory = {allocate_aligned(static_cast<size_t>(floats) * sizeof(float)), floats};

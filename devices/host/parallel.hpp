@@ -59,7 +59,7 @@ class FlushDenormals {
 };
 
 /// Who is using a thread's working memory. A band's kernels have theirs beside the band's own.
-enum class ScratchUser : uint8_t { kernel, band };
+enum class ScratchUser : uint8_t { kernel, band, microkernel };
 
 /// This thread's working memory, aligned for any vector. It lasts until the same user next asks for it.
 float* scratch(int64_t floats, ScratchUser user = ScratchUser::kernel);

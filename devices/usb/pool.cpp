@@ -19,7 +19,7 @@ const std::shared_ptr<Sticks>& system_sticks() {
 std::string describe(const Link& link) {
   const Welcome& welcome = link.welcome();
   return fmt::format("{} core{}, {}, {} for models", welcome.cores, welcome.cores == 1 ? "" : "s",
-                     welcome.instruction_set, in_mebibytes(welcome.memory_bytes));
+                     welcome.processor.full_name(), in_mebibytes(welcome.memory_bytes));
 }
 
 }  // namespace
@@ -65,7 +65,7 @@ std::string Pool::absence() const {
     if (!link->loss().empty()) continue;
     reasons.push_back(
         fmt::format("stick {} has another processor ({}) than the first that this process saw: restart it",
-                    link->serial(), link->welcome().instruction_set));
+                    link->serial(), link->welcome().processor.full_name()));
   }
   for (const auto& [serial, place, why] : sticks_->troubles(serial_))
     reasons.push_back(serial.empty() ? fmt::format("the stick at {}: {}", place, why)

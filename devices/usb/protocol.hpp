@@ -6,17 +6,18 @@
 
 #include "core/base/archive.hpp"
 #include "core/graph/tensor.hpp"
+#include "devices/cpu/simd/instruction_set.hpp"
 
 // What a host and a stick say to each other. docs/internals/usb-protocol.md gives the bytes and the rules.
 
 namespace sluice::usb {
 
-inline constexpr uint32_t kProtocolVersion = 1;
+inline constexpr uint32_t kProtocolVersion = 2;
 
 /// What a blob's bytes mean to a stick: their layout, the ops, and the CPU's choice of kernels and packings.
 /// A host uses only sticks with its own number, since a stick's checker proves a packed constant's size but
 /// not its order. Raise it with any change to those; tests/devices/usb/program_format_test.cpp notices most.
-inline constexpr std::string_view kProgramFormat = "2";
+inline constexpr std::string_view kProgramFormat = "3";
 
 // A stick is known by its interface, whatever its vendor and product ids.
 inline constexpr uint8_t kInterfaceClass = 0xFF;
@@ -79,12 +80,7 @@ class Parser {
 struct Welcome {
   std::string release;
   std::string program_format;
-  std::string instruction_set;
-  uint32_t lanes = 0;
-  uint32_t registers = 0;
-  bool has_bytes = false;
-  bool has_vnni = false;
-  bool has_bf16 = false;
+  cpu::simd::InstructionSet processor;
   uint32_t cores = 0;
   uint64_t memory_bytes = 0;
 };

@@ -2,23 +2,13 @@
 
 #include "core/base/cores.hpp"
 #include "devices/cpu/cpu_device.hpp"
-#include "devices/cpu/simd/simd.hpp"
 #include "devices/usb/release.h"
 
 namespace sluice::usb {
 
 Welcome describe_this_machine(uint64_t memory_bytes) {
-  const cpu::simd::InstructionSet set = cpu::simd::native_instruction_set();
-  return {SLUICE_RELEASE,
-          std::string(kProgramFormat),
-          set.name,
-          static_cast<uint32_t>(set.lanes),
-          static_cast<uint32_t>(set.registers),
-          set.has_bytes,
-          set.has_vnni,
-          set.has_bf16,
-          static_cast<uint32_t>(available_cores()),
-          memory_bytes};
+  return {SLUICE_RELEASE, std::string(kProgramFormat), cpu::simd::native_instruction_set(),
+          static_cast<uint32_t>(available_cores()), memory_bytes};
 }
 
 std::shared_ptr<const Target> stick_target(const Welcome& welcome) {
@@ -26,14 +16,15 @@ std::shared_ptr<const Target> stick_target(const Welcome& welcome) {
           "it runs Sluice {} (program format {:.8}), and this host runs {} (program format {}): "
           "build sluice-stick from the host's sources",
           printable(welcome.release), printable(welcome.program_format), SLUICE_RELEASE, kProgramFormat);
-  const std::string& name = welcome.instruction_set;
-  require(!name.empty() && name.size() <= 16 && name == printable(name) &&
-              std::has_single_bit(welcome.lanes) && welcome.lanes <= 16 &&
-              (welcome.registers == 16 || welcome.registers == 32),
+  const cpu::simd::InstructionSet& isa = welcome.processor;
+  // The extensions of each family have kernels for its own vectors only.
+  const bool is_arm = isa.has_dotprod || isa.has_i8mm || isa.has_f16;
+  require(!isa.name.empty() && isa.name.size() <= 16 && isa.name == printable(isa.name) &&
+              std::has_single_bit(static_cast<uint64_t>(isa.lanes)) && isa.lanes >= 1 && isa.lanes <= 16 &&
+              (isa.registers == 16 || isa.registers == 32) && (!is_arm || isa.lanes == 4),
           "its description of its processor makes no sense");
-  Target target = cpu::make_target({name, welcome.lanes, static_cast<int>(welcome.registers),
-                                    welcome.has_bytes, welcome.has_vnni, welcome.has_bf16});
-  target.name = fmt::format("the stick's processor ({})", name);
+  Target target = cpu::make_target(isa);
+  target.name = fmt::format("the stick's processor ({})", isa.full_name());
   return std::make_shared<const Target>(std::move(target));
 }
 

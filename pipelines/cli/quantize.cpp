@@ -2,6 +2,7 @@
 
 #include "core/base/error.hpp"
 #include "core/compiler/compile.hpp"
+#include "core/compiler/quantise/calibrator.hpp"
 #include "core/media/changes/agreement.hpp"
 #include "core/media/video/analyser.hpp"
 #include "core/program/blob.hpp"
@@ -69,6 +70,8 @@ void quantize(const ModelArguments& arguments, const QuantizeArguments& footage,
   require(setup.described.has_value(), "{}", setup.why_not_described);
   print_warnings(setup.described->warnings);
   const Specialisation& inputs = setup.described->inputs;
+  Specialisation ungated = inputs;
+  ungated.gate.clear();
   const int count = std::max(footage.frames / static_cast<int>(footage.files.size()), 1);
   const Analyser original({arguments.model,
                            {.description = arguments.description,
@@ -87,7 +90,7 @@ void quantize(const ModelArguments& arguments, const QuantizeArguments& footage,
   const Graph graph = setup.model.import(inputs);
   Calibrator calibrator = in_context(setup.model.path(), [&] { return Calibrator(graph); });
   const std::string blob =
-      write_blob(sluice::compile(calibrator.probe(), setup.device->target(), {}, inputs));
+      write_blob(sluice::compile(calibrator.probe(), setup.device->target(), {}, ungated));
   const auto probe = std::make_shared<const Executable>(blob, setup.device)->create_request();
   each_picture("calibrating on ", 0, [&](const Sampling& picture) {
     calibrator.observe(probe->run({}, {&picture, 1}));

@@ -2,7 +2,7 @@
 
 #include "core/compiler/passes/passes.hpp"
 #include "core/compiler/rewrite.hpp"
-#include "core/graph/ops/narrow.hpp"
+#include "core/graph/ops/spatial.hpp"
 
 namespace sluice::passes {
 namespace {
@@ -54,17 +54,14 @@ std::span<float> edit(Rewriter& g, ValueId& value) {
 
 Values fold_after(Rewriter& g, const ChannelOp& after) {
   const auto conv = g.match_single_use<ops::Conv>(after.x);
-  const auto narrow = g.match_single_use<ops::NarrowConv>(after.x);
-  const bool has_scales = narrow && narrow->conv.epilogue.empty() && !narrow->result_zero &&
-                          g.constant(narrow.inputs[2]) && g.constant(narrow.inputs[3]);
-  if (!has_scales && !(conv && has_own_weights(g, *conv.op, conv.inputs))) return {};
+  if (!conv || !has_own_weights(g, *conv.op, conv.inputs)) return {};
   Node node = *g.producer(after.x);
   const std::span<float> bias = edit(g, node.inputs[2]);
   for (size_t out = 0; out < bias.size(); ++out) {
     bias[out] = after.multiplies ? bias[out] * after.factors[out] : bias[out] + after.factors[out];
   }
   if (after.multiplies) {
-    const std::span<float> weights = edit(g, node.inputs[has_scales ? 3 : 1]);
+    const std::span<float> weights = edit(g, node.inputs[1]);
     const size_t filter = weights.size() / bias.size();
     for (size_t out = 0; out < bias.size(); ++out) {
       for (float& weight : weights.subspan(out * filter, filter)) weight *= after.factors[out];

@@ -74,8 +74,7 @@ Values fold(Rewriter& g, const Op& op, Values inputs) {
   inputs[0] = found->source;
   inputs[1] = g.add_constant(spread_weights(weights.cast(Element::f32), *found).cast(weights.element()));
   const auto* narrow = op.as<ops::NarrowConv>();
-  return {g.add(narrow != nullptr ? Op(ops::NarrowConv{wide, narrow->zero, narrow->result_zero}) : Op(wide),
-                inputs)};
+  return {g.add(narrow != nullptr ? Op(ops::NarrowConv{wide, narrow->chain}) : Op(wide), inputs)};
 }
 
 }  // namespace

@@ -1,7 +1,8 @@
 #include "core/compiler/passes/passes.hpp"
-#include "core/compiler/rewrite.hpp"
+#include "core/compiler/view_path.hpp"
 #include "core/graph/ops/linear.hpp"
-#include "core/graph/ops/narrow.hpp"
+#include "core/graph/ops/movement.hpp"
+#include "core/graph/ops/spatial.hpp"
 
 namespace sluice::passes {
 namespace {
@@ -15,19 +16,12 @@ struct Fusion {
 };
 
 template <class Producer>
-ops::Epilogue& epilogue_of(Producer& producer) {
-  return producer.epilogue;
-}
-
-ops::Epilogue& epilogue_of(ops::NarrowConv& producer) { return producer.conv.epilogue; }
-
-template <class Producer>
 Values fuse_into(Rewriter& g, const Fusion& fusion, const Target& target) {
   auto producer = g.match_single_use<Producer>(fusion.value);
   if (!producer) return {};
   Producer extended = *producer.op;
-  if (epilogue_of(extended).size() >= kMaxSteps) return {};
-  epilogue_of(extended).push_back(fusion.step);
+  if (extended.epilogue.size() >= kMaxSteps) return {};
+  extended.epilogue.push_back(fusion.step);
   producer.inputs.insert(producer.inputs.end(), fusion.extras.begin(), fusion.extras.end());
 
   // A step that the fast kernel lacks must not cost the producer that kernel.
@@ -39,9 +33,39 @@ Values fuse_into(Rewriter& g, const Fusion& fusion, const Target& target) {
   return {g.add(fused, producer.inputs)};
 }
 
+/// Only a convolution is reached through views: its result is in one layout, whatever follows it.
+Values fuse_through_views(Rewriter& g, Fusion fusion, const Target& target) {
+  const ViewPath path(g, fusion.value);
+  if (!g.match_single_use<ops::Conv>(path.source())) return {};
+  for (ValueId& extra : fusion.extras) {
+    const std::optional<ValueId> carried = path.carried_back(extra);
+    if (!carried) return {};
+    extra = *carried;
+  }
+  fusion.value = path.source();
+  const Values fused = fuse_into<ops::Conv>(g, fusion, target);
+  return fused.empty() ? fused : Values{path.applied_to(fused[0])};
+}
+
+/// An activation of a concat goes into its parts, if they are all convolutions that take it.
+Values fuse_into_parts(Rewriter& g, const Fusion& fusion, const Target& target) {
+  auto concat = g.match_single_use<ops::Concat>(fusion.value);
+  if (!concat || fusion.step.combines) return {};
+  const Op op = *concat.op;
+  const std::string label = g.producer(fusion.value)->label;
+  for (ValueId& part : concat.inputs) {
+    const Values fused = fuse_through_views(g, {part, fusion.step}, target);
+    if (fused.empty()) return {};
+    g.count_uses(part = fused[0], 1);
+  }
+  g.set_label(label);
+  return {g.add(op, concat.inputs)};
+}
+
 Values fuse(Rewriter& g, const Fusion& fusion, const Target& target) {
-  Values fused = fuse_into<ops::Conv>(g, fusion, target);
-  if (fused.empty()) fused = fuse_into<ops::NarrowConv>(g, fusion, target);
+  Values fused =
+      target.fuses_chains ? fuse_through_views(g, fusion, target) : fuse_into<ops::Conv>(g, fusion, target);
+  if (fused.empty() && target.fuses_chains) fused = fuse_into_parts(g, fusion, target);
   if (fused.empty()) fused = fuse_into<ops::MatMul>(g, fusion, target);
   if (fused.empty()) fused = fuse_into<ops::Normalize>(g, fusion, target);
   return fused;

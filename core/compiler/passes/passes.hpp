@@ -47,6 +47,16 @@ Graph merge_siblings(const Graph& graph, const Target& target);
 /// Appends activations, biases and residuals to their producer's epilogue.
 Graph fuse_epilogues(const Graph& graph, const Target& target);
 
+/// Makes Sparse the layers that only the cells which pass the gate need.
+Graph sparse_heads(const Graph& graph, const ScoreGate& gate, const Target& target);
+
+// These run only for targets with `fuses_chains`.
+
+/// Joins a product, a softmax and another product, with the elementwise work between them.
+Graph fuse_attention(const Graph& graph, const Target& target);
+/// Joins conversions and the elementwise work around them into chains, and those to the NarrowConv before.
+Graph fuse_chains(const Graph& graph, const Target& target);
+
 // These run only for targets that have `narrow_products`.
 
 /// Joins and max-pools the bytes of values that are dequantised alike, so that what follows can take bytes
@@ -54,9 +64,12 @@ Graph fuse_epilogues(const Graph& graph, const Target& target);
 Graph delay_dequantize(const Graph& graph, const Target& target);
 /// Multiplies the integers themselves where data and weights are both dequantised from 8 bits.
 Graph use_integers(const Graph& graph, const Target& target);
-/// Makes convolutions, lookup tables and data movement give u8 where a Quantize follows them.
+/// Makes lookup tables and data movement give u8 where a Quantize follows them.
 Graph fuse_quantize(const Graph& graph, const Target& target);
-/// Rounds to bf16 the operands of products with constant weights.
+/// Rounds to bf16 the operands of attention and of products with constant weights, and the feature maps
+/// between.
 Graph use_bf16(const Graph& graph, const Target& target);
+/// The same with f16, but for attention.
+Graph multiply_f16(const Graph& graph, const Target& target);
 
 }  // namespace sluice::passes

@@ -27,10 +27,30 @@ Values simplify_slice(Rewriter& g, ops::Slice slice, ValueId input) {
   return {g.add(slice, {input})};
 }
 
+/// The one slice that two make, if the second goes on where the first ends.
+std::optional<ValueId> rejoined(Rewriter& g, ValueId first, ValueId second, int64_t axis) {
+  const auto before = g.match<ops::Slice>(first);
+  const auto after = g.match<ops::Slice>(second);
+  if (!before || !after || before.inputs[0] != after.inputs[0] || !all_equal(before->steps, 1) ||
+      !all_equal(after->steps, 1))
+    return std::nullopt;
+  ops::Slice both = *before.op;
+  Ints next = both.starts;
+  next[axis] += both.sizes[axis];
+  both.sizes[axis] += after->sizes[axis];
+  if (after->starts != next || element_count(both.sizes) == 0) return std::nullopt;
+  return simplify_slice(g, both, before.inputs[0])[0];
+}
+
 Values simplify_concat(Rewriter& g, const ops::Concat& concat, Values inputs) {
   std::erase_if(inputs, [&](ValueId value) { return g.shape(value)[concat.axis] == 0; });
-  if (inputs.size() <= 1) return inputs;
-  return {g.add(concat, inputs)};
+  Values parts;
+  for (const ValueId input : inputs) {
+    const std::optional<ValueId> both =
+        parts.empty() ? std::nullopt : rejoined(g, parts.back(), input, concat.axis);
+    (both ? parts.back() : parts.emplace_back()) = both.value_or(input);
+  }
+  return parts.size() <= 1 ? parts : Values{g.add(concat, parts)};
 }
 
 /// x + 0, x - 0, x * 1 and x / 1.

@@ -3,194 +3,178 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
-#include <numeric>
 
-#include "core/base/error.hpp"
+#include "core/compiler/passes/fold_pads.hpp"
+#include "core/compiler/quantise/channel_scales.hpp"
 #include "core/compiler/rewrite.hpp"
 #include "core/graph/ops/quantize.hpp"
-#include "core/graph/ops/spatial.hpp"
 
-// Each channel of a layer's operand gets a scale of its own, which then moves into the weights; networks of
-// depthwise layers have channels of such different sizes that one scale for all would erase most of them.
+// The scale of each channel of a layer's operand moves into the weights. Networks of depthwise layers have
+// channels of such different sizes that one scale for all would erase most of them.
 
 namespace sluice {
 namespace {
 
 using ops::Expr;
 
-constexpr float kHeadroom = 1.15F;  // for values beyond those seen in calibration
-constexpr float kMinShare = 0.1F;   // of the widest channel's range, for those that hardly fired
-constexpr float kTopLevel = 255;
-constexpr float kTopWeight = 127;
-
-struct Layer {
-  const Node* node;
-  uint32_t occurrence;
-};
-
-std::vector<Layer> layers_of(const Graph& graph) {
-  std::vector<Layer> layers;
-  std::map<std::string_view, uint32_t> seen;
-  ValueMap<bool> is_deep(graph);
-  for (const Node& node : graph.nodes()) {
-    const auto* conv = node.op.as<ops::Conv>();
-    const bool deep = std::ranges::any_of(node.inputs, [&](ValueId input) { return is_deep[input]; });
-    for (const ValueId output : node.outputs) is_deep[output] = deep || conv != nullptr;
-    if (conv == nullptr) continue;
-    const uint32_t occurrence = seen[node.label]++;
-    const Type& data = graph.type(node.inputs[0]);
-    if (deep && conv->groups == 1 && data.element == Element::f32 && data.is_static() && data.count() > 0 &&
-        graph.constant(node.inputs[1]) && graph.constant(node.inputs[2]) && data.shape[1] >= 8) {
-      layers.push_back({&node, occurrence});
-    }
-  }
-  return layers;
+Expr vector_of(Expr beside, const std::vector<float>& values) {
+  return beside.with(Tensor::floats({std::ssize(values)}, values));
 }
 
-/// `value = (level - zero) * scale`, for each channel.
-struct QuantParams {
-  std::vector<float> scales;
-  std::vector<float> zeros;
-};
-
-/// A layer pads all its channels with the same byte, so in a padded layer they share one zero point.
-QuantParams choose_params(const LayerRanges& ranges, bool one_zero) {
-  const size_t channels = ranges.low.size();
-  std::vector<float> below(channels);
-  std::vector<float> above(channels);
-  float widest = 1e-20F;
-  for (size_t c = 0; c < channels; ++c) {
-    below[c] = kHeadroom * std::max(-ranges.low[c], 0.0F);
-    above[c] = kHeadroom * std::max(ranges.high[c], 0.0F);
-    widest = std::max(widest, below[c] + above[c]);
-  }
-  for (size_t c = 0; c < channels; ++c) above[c] = std::max(above[c], kMinShare * widest - below[c]);
-  const auto zero_for = [](float down, float up) {
-    return down == 0 ? 0 : std::clamp(std::round(kTopLevel * down / (down + up)), 1.0F, kTopLevel - 1);
-  };
-  const float common =
-      zero_for(std::reduce(below.begin(), below.end()), std::reduce(above.begin(), above.end()));
-  QuantParams params;
-  for (size_t c = 0; c < channels; ++c) {
-    const float zero = params.zeros.emplace_back(one_zero ? common : zero_for(below[c], above[c]));
-    params.scales.push_back(std::max(above[c] / (kTopLevel - zero), zero == 0 ? 0 : below[c] / zero));
-  }
-  return params;
-}
-
-Expr quantised_layer(const ops::Conv& conv, const ops::Exprs& operands, const LayerRanges& ranges) {
-  const bool padded = is_padded(conv.window);
-  const QuantParams params = choose_params(ranges, padded);
-  const float zero = padded ? params.zeros[0] : 0;
-
+/// `operands` are those of the float layer, but that the data is in bytes.
+Expr quantised_layer(const ops::Conv& conv, const ops::Exprs& operands, const std::vector<float>& scales,
+                     uint8_t zero, const std::vector<float>& means) {
+  constexpr float kTopWeight = 127;
   const Shape shape = operands[1].shape();
-  const int64_t filter = element_count(shape) / std::max<int64_t>(shape[0], 1);
+  const int64_t filter = element_count(shape) / shape[0];
   const int64_t taps = filter / shape[1];
   std::vector<float> weights = operands[1].constant().to_floats();
   std::vector<float> bias = operands[2].constant().to_floats();
   std::vector<float> steps;
   for (int64_t out = 0; out < shape[0]; ++out) {
     const std::span<float> own = std::span(weights).subspan(out * filter, filter);
+    const int64_t first = out / (shape[0] / conv.groups) * shape[1];
+    const auto scale_of = [&](int64_t channel) { return scales[scales.size() == 1 ? 0 : first + channel]; };
     float largest = 1e-30F;
-    for (int64_t i = 0; i < filter; ++i)
-      largest = std::max(largest, std::fabs(own[i] *= params.scales[i / taps]));
+    for (int64_t channel = 0; channel < shape[1]; ++channel) {
+      for (float& weight : own.subspan(channel * taps, taps))
+        largest = std::max(largest, std::fabs(weight *= scale_of(channel)));
+    }
     const float step = steps.emplace_back(largest / kTopWeight);
-    // The bias takes each channel's own zero point, and what rounding the weights costs on average.
+    // The bias takes what rounding the weights costs on average.
     double shift = 0;
-    for (int64_t i = 0; i < filter; ++i) {
-      const int64_t c = i / taps;
-      const float level = std::round(own[i] / step);
-      shift += (own[i] - level * step) * ranges.mean[c] / params.scales[c] -
-               level * step * (params.zeros[c] - zero);
-      own[i] = level;
+    for (int64_t channel = 0; channel < shape[1]; ++channel) {
+      float lost = 0;
+      for (float& weight : own.subspan(channel * taps, taps)) {
+        const float level = std::rint(weight / step);
+        lost += std::exchange(weight, level) - level * step;
+      }
+      shift += lost * means[first + channel] / scale_of(channel);
     }
     bias[out] += static_cast<float>(shift);
   }
 
-  const Expr x = operands[0];
-  const auto vector = [&](const std::vector<float>& values, Element element = Element::f32) {
-    return x.with(Tensor::floats({std::ssize(values)}, values).cast(element));
-  };
-  const Expr bytes = ops::quantize(x, vector(params.scales), vector(params.zeros, Element::u8));
-  const Expr integers = x.with(Tensor::floats(shape, weights).cast(Element::i8));
-  return ops::emit(conv, {ops::dequantize(bytes, x.scalar(1), bytes.scalar(zero)),
-                          ops::dequantize(integers, vector(steps), {}, 0), vector(bias)});
+  const Expr bytes = operands[0];
+  const Expr integers = bytes.with(Tensor::floats(shape, weights).cast(Element::i8));
+  return ops::emit(conv, {ops::dequantize(bytes, operands[2].scalar(1), bytes.scalar(zero)),
+                          ops::dequantize(integers, vector_of(bytes, steps), {}, 0), vector_of(bytes, bias)});
 }
 
-bool fits(const LayerRanges& ranges, int64_t channels) {
-  return std::ranges::all_of(
-      std::array{&ranges.low, &ranges.high, &ranges.mean}, [&](const std::vector<float>* list) {
-        return std::ssize(*list) == channels &&
-               std::ranges::all_of(*list, [](float value) { return std::isfinite(value); });
-      });
+/// A layer and its data, with any Pad before it taken in.
+std::pair<ops::Conv, ValueId> unpadded(const Graph& graph, const Node& layer) {
+  const ops::Conv& conv = *layer.op.as<ops::Conv>();
+  const ValueId data = layer.inputs[0];
+  const std::optional<ops::Conv> padded = passes::with_padding_of(graph, data, conv);
+  if (!padded || graph.type(graph.producer(data)->inputs[0]).count() == 0) return {conv, data};
+  return {*padded, graph.producer(data)->inputs[0]};
 }
+
+class Quantiser {
+ public:
+  Quantiser(const Graph& imported, const ValueMap<const LayerRanges*>& observed)
+      : imported_(imported), scales_(imported, observed), copier_(imported, result_), bytes_(imported) {}
+
+  /// `layers` has the ranges of each layer that is to be quantised, by its result.
+  Graph run(const ValueMap<const LayerRanges*>& layers) {
+    ValueMap<bool> is_output(imported_);
+    for (const Terminal& output : imported_.outputs()) is_output[output.value] = true;
+    copier_.copy_inputs();
+    for (const Node& node : imported_.nodes()) {
+      const ValueId value = node.outputs[0];
+      layers[value] != nullptr ? add_layer(node, *layers[value]) : copier_.copy_node(node);
+      if (!scales_.has(value)) continue;
+      const Expr bytes = bytes_of(value);
+      // All its users read the bytes, so that nothing else of it need be stored.
+      if (scales_.is_covered(value) && !is_output[value]) {
+        const Expr real = ops::dequantize(bytes, vector_of(bytes, scales_.scales(value)),
+                                          bytes.scalar(scales_.zero(value)));
+        copier_.set(value, real.id());
+      }
+    }
+    copier_.copy_outputs();
+    return canonical(result_);
+  }
+
+ private:
+  /// Those of a node's operands are there before its own are asked for.
+  Expr bytes_of(ValueId value) {
+    if (bytes_[value]) return bytes_[value];
+    if (scales_.is_source(value)) {
+      const Expr real(result_, copier_.lookup(value));
+      return bytes_[value] = ops::quantize(real, vector_of(real, scales_.scales(value)),
+                                           real.with(Tensor::scalar(Element::u8, scales_.zero(value))));
+    }
+    const Node& node = *imported_.producer(value);
+    ops::Exprs parts;
+    for (const ValueId input : node.inputs) parts.push_back(bytes_of(input));
+    return bytes_[value] = ops::emit(node.op, parts);
+  }
+
+  void add_layer(const Node& node, const LayerRanges& ranges) {
+    result_.set_label(node.label);
+    const auto [conv, data] = unpadded(imported_, node);
+    ops::Exprs operands = ops::exprs(result_, copier_.lookup(node.inputs));
+    operands[0] = bytes_of(data);
+    const Expr layer = quantised_layer(conv, operands, scales_.scales(data), scales_.zero(data), ranges.mean);
+    copier_.set(node.outputs[0], layer.id());
+  }
+
+  const Graph& imported_;
+  ChannelScales scales_;
+  Graph result_;
+  Copier copier_;
+  ValueMap<Expr> bytes_;
+};
 
 }  // namespace
 
-Calibrator::Calibrator(const Graph& imported) {
-  using enum ops::ReduceKind;
-  Copier copier(imported, probe_);
-  copier.copy_inputs();
-  for (const Node& node : imported.nodes()) copier.copy_node(node);
-  for (const auto& [node, occurrence] : layers_of(imported)) {
-    const Expr data(probe_, copier.lookup(node->inputs[0]));
-    const auto channels = static_cast<size_t>(data.size(1));
-    layers_.push_back({node->label, occurrence, std::vector(channels, INFINITY),
-                       std::vector(channels, -INFINITY), std::vector(channels, 0.0F)});
-    // Only the first picture of a batch is given.
-    const Expr picture = ops::slice(data, 0, 0, 1);
-    const Ints axes = ops::counting(2, data.rank());
-    probe_.add_output({}, ops::reduce(max, ops::unary(ops::UnaryKind::neg, picture), axes).id());
-    probe_.add_output({}, ops::reduce(max, picture, axes).id());
-    probe_.add_output({}, ops::reduce(mean, picture, axes).id());
+ValueMap<bool> after_convolutions(const Graph& graph) {
+  ValueMap<bool> found(graph);
+  for (const Node& node : graph.nodes()) {
+    const bool follows = std::ranges::any_of(node.inputs, [&](ValueId input) { return found[input]; });
+    for (const ValueId output : node.outputs) found[output] = follows || node.op.as<ops::Conv>() != nullptr;
   }
-  require(!layers_.empty(), "the model has no float convolution to quantise");
+  return found;
 }
 
-void Calibrator::observe(Tensors outputs) {
-  ++runs_;
-  for (LayerRanges& layer : layers_) {
-    for (size_t c = 0; c < layer.low.size(); ++c) {
-      layer.low[c] = std::min(layer.low[c], -outputs[0].as<float>()[c]);
-      layer.high[c] = std::max(layer.high[c], outputs[1].as<float>()[c]);
-      layer.mean[c] += (outputs[2].as<float>()[c] - layer.mean[c]) / static_cast<float>(runs_);
+std::vector<CalibratedLayer> layers_to_calibrate(const Graph& graph) {
+  constexpr int64_t kLeastChannels = 8;
+  std::vector<CalibratedLayer> layers;
+  std::map<std::string_view, uint32_t> seen;
+  const ValueMap<bool> is_deep = after_convolutions(graph);
+  for (const Node& node : graph.nodes()) {
+    if (node.op.as<ops::Conv>() == nullptr) continue;
+    const uint32_t occurrence = seen[node.label]++;
+    const Type& data = graph.type(node.inputs[0]);
+    const bool is_first = !is_deep[node.inputs[0]];
+    if (data.element == Element::f32 && data.is_static() && data.count() > 0 && data.rank() <= 4 &&
+        graph.constant(node.inputs[1]) && graph.constant(node.inputs[2]) &&
+        graph.type(node.inputs[1]).count() > 0 && (is_first || data.shape[1] >= kLeastChannels)) {
+      layers.push_back({&node, occurrence, is_first});
     }
-    outputs = outputs.subspan(3);
   }
+  return layers;
 }
 
-Calibration Calibrator::finish() const {
-  for (const LayerRanges& layer : layers_)
-    require(fits(layer, std::ssize(layer.low)), "layer '{}' was given a value that is not finite",
-            layer.label);
-  return layers_;
+bool LayerRanges::fits(int64_t channels) const {
+  return std::ranges::all_of(std::array{&low, &high, &mean}, [&](const std::vector<float>* list) {
+    return std::ssize(*list) == channels &&
+           std::ranges::all_of(*list, [](float value) { return std::isfinite(value); });
+  });
 }
 
 Graph apply_calibration(const Graph& imported, const Calibration& calibration) {
   std::map<std::pair<std::string_view, uint32_t>, const LayerRanges*> by_name;
   for (const LayerRanges& ranges : calibration) by_name[{ranges.label, ranges.occurrence}] = &ranges;
-  ValueMap<const LayerRanges*> ranges_of(imported);
-  for (const auto& [node, occurrence] : layers_of(imported)) {
-    const auto found = by_name.find({node->label, occurrence});
-    if (found != by_name.end() && fits(*found->second, imported.shape(node->inputs[0])[1]))
-      ranges_of[node->outputs[0]] = found->second;
+  ValueMap<const LayerRanges*> layers(imported);
+  ValueMap<const LayerRanges*> observed(imported);
+  for (const CalibratedLayer& layer : layers_to_calibrate(imported)) {
+    const Node& node = *layer.node;
+    const auto found = by_name.find({node.label, layer.occurrence});
+    if (found != by_name.end() && found->second->fits(imported.shape(node.inputs[0])[1]))
+      layers[node.outputs[0]] = observed[unpadded(imported, node).second] = found->second;
   }
-
-  Graph result;
-  Copier copier(imported, result);
-  copier.copy_inputs();
-  for (const Node& node : imported.nodes()) {
-    const LayerRanges* ranges = ranges_of[node.outputs[0]];
-    if (ranges == nullptr) {
-      copier.copy_node(node);
-      continue;
-    }
-    result.set_label(node.label);
-    const ops::Exprs operands = ops::exprs(result, copier.lookup(node.inputs));
-    copier.set(node.outputs[0], quantised_layer(*node.op.as<ops::Conv>(), operands, *ranges).id());
-  }
-  copier.copy_outputs();
-  return result;
+  return Quantiser(imported, observed).run(layers);
 }
 
 }  // namespace sluice

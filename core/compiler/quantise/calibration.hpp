@@ -14,25 +14,22 @@ struct LayerRanges {
   std::vector<float> low;
   std::vector<float> high;
   std::vector<float> mean;
+
+  /// Whether it has a finite range for each.
+  [[nodiscard]] bool fits(int64_t channels) const;
 };
 using Calibration = std::vector<LayerRanges>;
 
-/// Gathers ranges. The layers are the dense convolutions but the first, which sees the picture itself.
-class Calibrator {
- public:
-  explicit Calibrator(const Graph& imported);
-
-  /// The model with other outputs, which are what `observe` takes.
-  [[nodiscard]] const Graph& probe() const { return probe_; }
-  void observe(Tensors outputs);
-  /// Fails if there is no layer to quantise, or if a value was not finite.
-  [[nodiscard]] Calibration finish() const;
-
- private:
-  Graph probe_;
-  Calibration layers_;
-  int runs_ = 0;
+struct CalibratedLayer {
+  const Node* node;
+  uint32_t occurrence;
+  bool is_first;  ///< it sees the picture itself
 };
+
+/// The float convolutions with constant weights, but for those that read a few channels of another's.
+std::vector<CalibratedLayer> layers_to_calibrate(const Graph& graph);
+/// The values that depend on the result of a convolution.
+ValueMap<bool> after_convolutions(const Graph& graph);
 
 /// A layer that the calibration does not name, or does not fit, stays as it is.
 Graph apply_calibration(const Graph& imported, const Calibration& calibration);

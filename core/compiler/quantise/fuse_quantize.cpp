@@ -7,13 +7,14 @@
 #include "core/graph/ops/movement.hpp"
 #include "core/graph/ops/quantize.hpp"
 
-// Keeps values in u8 between layers: each Quantize goes into whatever produces its operand.
+// Keeps values in u8 between layers: each Quantize goes back to where its operand is computed, or becomes a
+// table if that is a function of one u8.
 
 namespace sluice::passes {
 namespace {
 
 constexpr int kMaxDepth = 6;  // of the ops that one Quantize looks back through
-constexpr int64_t kLevels = 256;
+constexpr int64_t kLevels = ops::kLevels;
 
 /// A value as a function of one u8 value.
 struct Table {
@@ -23,9 +24,9 @@ struct Table {
 
 std::optional<Table> tabulate(const Rewriter& g, ValueId value, int depth) {
   if (g.type(value).element == Element::u8) {
-    const auto lookup = g.match<ops::Lookup>(value);
-    if (lookup)
-      return Table{lookup.inputs[0], Tensor::copy_of({Element::u8, {kLevels}}, lookup->table.data())};
+    const auto chain = g.match<ops::Chain>(value);
+    if (chain && chain->steps.size() == 1 && chain->steps[0].kind == ops::StepKind::lookup)
+      return Table{chain.inputs[0], Tensor::copy_of({Element::u8, {kLevels}}, chain->steps[0].table.data())};
     Table levels{value, Tensor({Element::u8, {kLevels}})};
     std::iota(levels.results.as<uint8_t>().begin(), levels.results.as<uint8_t>().end(), 0);
     return levels;
@@ -52,13 +53,11 @@ std::optional<Table> tabulate(const Rewriter& g, ValueId value, int depth) {
 class Fuser {
  public:
   /// `inputs` are the operands of a Quantize.
-  Fuser(Rewriter& g, Values inputs, const Quantised& to, const Target& target)
-      : g_(g), inputs_(std::move(inputs)), to_(to), target_(target) {}
+  Fuser(Rewriter& g, Values inputs) : g_(g), inputs_(std::move(inputs)) {}
 
   ValueId quantized(ValueId value, int depth) {
     if (const auto done = done_.find(value); done != done_.end()) return done->second;
     std::optional<ValueId> fused = fuse_into_lookup(value);
-    if (!fused) fused = fuse_into_conv(value);
     if (!fused && depth > 0) fused = push_through(value, depth - 1);
     return done_[value] = fused ? *fused : g_.add(ops::Quantize{}, {value, inputs_[1], inputs_[2]});
   }
@@ -70,43 +69,11 @@ class Fuser {
     const Tensor levels =
         Op(ops::Quantize{})
             .run(std::array{table->results, g_.constant(inputs_[1]), g_.constant(inputs_[2])})[0];
-    ops::Lookup lookup;
-    std::ranges::copy(levels.as<uint8_t>(), lookup.table.begin());
+    ops::ChainStep lookup{ops::StepKind::lookup};
+    lookup.table.assign(levels.as<uint8_t>().begin(), levels.as<uint8_t>().end());
     int level = 0;
     const bool same = std::ranges::all_of(lookup.table, [&](uint8_t result) { return result == level++; });
-    return same ? table->source : g_.add(lookup, {table->source});
-  }
-
-  std::optional<ValueId> fuse_into_conv(ValueId value) {
-    ops::NarrowConv narrow;
-    ops::Exprs operands;
-    if (const auto integer = g_.match_single_use<ops::NarrowConv>(value)) {
-      narrow = *integer.op;
-      operands = ops::exprs(g_, integer.inputs);
-    } else if (const auto real = g_.match_single_use<ops::Conv>(value)) {
-      const std::optional<Quantised> data = dequantized(g_, real.inputs[0]);
-      if (!data || !g_.constant(real.inputs[1])) return std::nullopt;
-      narrow = {*real.op, data->zero};
-      operands = ops::exprs(g_, real.inputs);
-      operands[0] = {g_, data->value};
-      operands.insert(operands.begin() + 3,
-                      ops::broadcast(operands[2].scalar(data->scale), operands[2].shape()));
-    }
-    if (operands.size() != 4 || operands[0].element() != Element::u8) return std::nullopt;
-
-    // Clips and leaky ReLUs commute with a positive scale.
-    for (ops::EpilogueStep& step : narrow.conv.epilogue) {
-      if (step.unary.kind == ops::UnaryKind::leaky_relu) continue;
-      if (step.unary.kind != ops::UnaryKind::clip) return std::nullopt;
-      step.unary.alpha /= to_.scale;
-      step.unary.beta /= to_.scale;
-    }
-    narrow.result_zero = to_.zero;
-    operands[2] = operands[2] / to_.scale;
-    operands[3] = operands[3] / to_.scale;
-    if (!runs_well(g_, narrow, ops::ids(operands), target_)) return std::nullopt;
-    g_.set_label(g_.producer(value)->label);
-    return ops::emit(narrow, operands).id();
+    return same ? table->source : g_.add(ops::Chain{{lookup}}, {table->source});
   }
 
   /// Rounding commutes with ops that only pick elements, and with a maximum.
@@ -127,8 +94,6 @@ class Fuser {
 
   Rewriter& g_;
   Values inputs_;
-  Quantised to_;
-  const Target& target_;
   std::map<ValueId, ValueId> done_;
 };
 
@@ -138,8 +103,8 @@ Graph fuse_quantize(const Graph& graph, const Target& target) {
   const Graph fused = rewrite(graph, [&](Rewriter& g, const Op& op, const Values& inputs) -> Values {
     const bool fits = op.as<ops::Quantize>() != nullptr && g.type(inputs[0]).element == Element::f32 &&
                       g.type(inputs[0]).is_static() && g.type(inputs[1]).rank() == 0;
-    const std::optional<Quantised> to = fits ? quantisation(g, inputs) : std::nullopt;
-    return to ? Values{Fuser(g, inputs, *to, target).quantized(inputs[0], kMaxDepth)} : Values{};
+    return fits && quantisation(g, inputs) ? Values{Fuser(g, inputs).quantized(inputs[0], kMaxDepth)}
+                                           : Values{};
   });
   // The patterns of these two passes were hidden by the Quantize nodes that have now gone.
   return fold_space_to_depth(simplify(fused, target), target);

@@ -1,2 +1,3 @@
-core_sources += files('calibration.cpp', 'delay_dequantize.cpp', 'fold_dequantize.cpp', 'fuse_quantize.cpp',
-  'narrowing.cpp', 'signals.cpp', 'use_bf16.cpp', 'use_integers.cpp')
+core_sources += files('calibration.cpp', 'calibrator.cpp', 'channel_scales.cpp', 'delay_dequantize.cpp',
+  'fold_dequantize.cpp', 'fuse_quantize.cpp', 'narrowing.cpp', 'signals.cpp', 'use_halves.cpp',
+  'use_integers.cpp')

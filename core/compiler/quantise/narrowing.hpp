@@ -1,7 +1,7 @@
 #pragma once
 
 #include "core/compiler/choice.hpp"
-#include "core/compiler/rewrite.hpp"
+#include "core/compiler/view_path.hpp"
 #include "core/graph/ops/expr.hpp"
 #include "core/graph/ops/narrow.hpp"
 
@@ -20,6 +20,15 @@ struct Quantised {
 std::optional<Quantised> quantisation(const Rewriter& g, const Values& inputs);
 /// The same for the Dequantize that produces `value`, if one does.
 std::optional<Quantised> dequantized(const Rewriter& g, ValueId value);
+
+/// Whether each element of a node's result is one of its operands', so that rounding may come before it.
+bool only_picks(const Node& node);
+/// Also marks the values from which marked ones are picked, directly or not.
+void mark_picked_from(const Graph& graph, ValueMap<bool>& marked);
+
+/// Whether a Conv or a MatMul has no epilogue, static operands that are not empty, and as a MatMul one matrix
+/// on its right.
+bool is_plain_product(const Rewriter& g, const Op& op, const Values& inputs);
 
 // A product with a constant matrix is a pointwise convolution of an image that is one pixel wide.
 

@@ -109,6 +109,19 @@ void Blocked::evaluate(Tensors inputs, Tensors outputs) const {
   inner.op.evaluate(images, std::array{image(outputs[0])});
 }
 
+Types Sparse::infer(Operands operands) const {
+  require(operands.size() >= 2 && radius >= 0 && radius <= kMaxExtent, "Sparse needs a layer and scores");
+  const Type result = only_result(layer, operands.first(operands.size() - 1));
+  require(result.rank() == 4 && result.shape[0] == 1 &&
+              operands.back().type == Type{Element::f32, {1, result.shape[2] * result.shape[3], 1}},
+          "the scores {} do not fit {}", to_string(operands.back().type), to_string(result));
+  return {result};
+}
+
+void Sparse::evaluate(Tensors inputs, Tensors outputs) const {
+  layer.op.evaluate(inputs.first(inputs.size() - 1), outputs);
+}
+
 const Op& innermost(const Op& op) {
   const auto* blocked = op.as<Blocked>();
   const Op& within = blocked != nullptr ? blocked->inner.op : op;

@@ -56,6 +56,20 @@ struct Blocked {
   void evaluate(Tensors inputs, Tensors outputs) const;
 };
 
+/// A convolution of one image, of which only the pixels within `radius` of a cell that passes are needed. A
+/// cell passes unless its best score is below its picture's `Sampling::least_score`. Operands: the layer's,
+/// and last the best scores, f32 [1, pixels, 1].
+struct Sparse {
+  static constexpr std::string_view kName = "Sparse";
+  Inner layer;
+  int64_t radius = 0;
+  bool clears = true;  ///< other pixels will be read, so those that are not computed must be zeros
+
+  [[nodiscard]] Types infer(Operands operands) const;
+  /// Computes every pixel.
+  void evaluate(Tensors inputs, Tensors outputs) const;
+};
+
 /// The op within any Blocked and Spliced.
 const Op& innermost(const Op& op);
 

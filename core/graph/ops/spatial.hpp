@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+
 #include "core/graph/ops/elementwise.hpp"
 
 // Ops over [batch, channel, spatial axes...].
@@ -26,6 +28,8 @@ struct Conv {
   [[nodiscard]] Types infer(Operands operands) const;
   void evaluate(Tensors inputs, Tensors outputs) const;
   [[nodiscard]] Region input_region(Operands operands, size_t operand, const Region& output) const;
+  /// With three spatial axes: into convolutions with two.
+  std::optional<Values> decompose(Graph& graph, const Values& inputs) const;
 };
 
 /// Whether each pixel of the result is a matrix times the same pixel of the data.
@@ -50,6 +54,8 @@ struct Pool {
   [[nodiscard]] Types infer(Operands operands) const;
   void evaluate(Tensors inputs, Tensors outputs) const;
   [[nodiscard]] Region input_region(Operands operands, size_t operand, const Region& output) const;
+  /// With three spatial axes: into pools with two.
+  std::optional<Values> decompose(Graph& graph, const Values& inputs) const;
 };
 
 /// How one axis is resampled: output i is the sum over t < taps of

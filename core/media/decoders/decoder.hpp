@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "core/base/half.hpp"
+#include "core/compiler/score_gate.hpp"
 #include "core/graph/op.hpp"
 #include "core/import/source.hpp"
 #include "core/media/decoders/candidates.hpp"
@@ -61,6 +62,12 @@ struct Prototypes {
   bool channels_last = false;
 };
 
+/// What lets a model leave out the cells that cannot reach a threshold.
+struct Gate {
+  ScoreGate blocks;
+  float least_score = -INFINITY;  ///< as the outputs have it
+};
+
 /// Turns a model's outputs into candidate objects. Immutable.
 class Decoder {
  public:
@@ -74,6 +81,8 @@ class Decoder {
   virtual void find(Tensors outputs, int picture, Candidates& candidates) const = 0;
   /// Throws Contradiction if the values follow another convention. False if there were none to judge by.
   [[nodiscard]] virtual bool check(Tensors /*outputs*/, int /*picture*/) const { return true; }
+  /// What `find` and the rest then read of one picture. `check` may read anything.
+  [[nodiscard]] virtual Gate gate(float /*threshold*/) const { return {}; }
 
   // What a model says of an object beside its box and class is asked for only once the object is kept.
 

@@ -135,6 +135,7 @@ Analyser::Analyser(const AnalyserOptions& options, const std::shared_ptr<Device>
   recipe_ = find_recipe(probe.outline(), options.reading);
   for (const std::string& warning : model.signature().warnings)
     recipe_.warnings.push_back(fmt::format("{}: {}", model.path(), warning));
+  if (options.change_aware) recipe_.input.gate = {};
   executable_ = probe.compile(recipe_.input);
   // The heads read the outputs unchecked.
   require(are_as_described(executable_->output_types(), recipe_.output_types), Cause::bad_model,
@@ -185,6 +186,10 @@ Sampling Analyser::plan_object(const Frame& frame, const Box& box) const {
   const PictureInput& input = recipe_.input;
   if (!input.box_scale) return plan(frame, rounded(box));
   return fit_around(frame, box, *input.box_scale, input.resize, width(), height());
+}
+
+float Analyser::least_score() const {
+  return *recipe_.checks_left > 0 ? -INFINITY : recipe_.input.gate.least_score;
 }
 
 Findings Analyser::decode(Tensors outputs, int index, const Sampling& sampling) const {

@@ -59,6 +59,9 @@ class Analyser {
   [[nodiscard]] Sampling plan(const Frame& frame, Rect region) const;
   /// The same for an earlier stage's object, with as much around it as the description asks for.
   [[nodiscard]] Sampling plan_object(const Frame& frame, const Box& box) const;
+  /// For a picture whose outputs only `decode` will read. The first are computed whole, since they are
+  /// checked.
+  [[nodiscard]] float least_score() const;
   /// What the model says of picture `index` of a run. Does not read the frame's pixels.
   [[nodiscard]] Findings decode(Tensors outputs, int index, const Sampling& sampling) const;
 

@@ -177,6 +177,8 @@ void FramePlanner::show(FrameJob& job, FrameJob::Subject subject, const Frame& f
     for (const Rect& view : views) job.pictures_.push_back(analyser_->plan(frame, view));
   }
   subject.pictures = job.pictures_.size() - subject.first_picture;
+  for (Sampling& picture : std::span(job.pictures_).last(subject.pictures))
+    picture.least_score = analyser_->least_score();
   job.subjects_.push_back(std::move(subject));
 }
 

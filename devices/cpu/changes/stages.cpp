@@ -212,7 +212,7 @@ class DirectStage {
 
  private:
   void run(const StageArgs& args, std::span<const Span> spans) const {
-    std::array<std::byte*, 4> at{};
+    std::array<std::byte*, 2 + simd::kMaxExtras> at{};
     const size_t inputs = strides_.size() - 1;
     const Call call{std::span(at).first(inputs), std::span(at).subspan(inputs, 1)};
     for (Span span : spans) {

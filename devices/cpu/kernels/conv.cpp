@@ -16,25 +16,20 @@ constexpr int64_t kPatchBytes = 96 << 10;  // for as many rows as fit, and at le
 constexpr int64_t kMaxPatchBytes = int64_t{1} << 28;
 constexpr int64_t kFirstLayerChannels = 4;  // so few that any input layout reads well
 
-/// Nothing if the table has no row for those types.
-std::optional<Filter> filter_of(const InstructionSet& isa, const Op& op, const Type& data,
-                                const Type& weights) {
-  const std::optional<GemmKernel> gemm = find_gemm(isa, data.element, weights.element);
-  return gemm ? std::optional(Filter(*gemm, op, weights.shape)) : std::nullopt;
-}
-
 class Convolution {
  public:
   Convolution(const InstructionSet& isa, const Command& command)
-      : filter_(*filter_of(isa, command.op, command.inputs[0].type, command.inputs[1].type)),
+      : filter_(Filter::of(isa, command.op, command.inputs[0].type.element, command.inputs[1].type).value()),
         in_size_(Axes::sizes(command.inputs[0].shape())),
         in_strides_(Axes::strides(command.inputs[0].strides())),
-        result_(command, true),
-        blocking_(filter_.panels, filter_.depth(), !result_.is_finished()),
+        result_(command, true, sums_of(filter_.gemm.weights)),
+        blocking_(filter_.gemm, filter_.panels, filter_.depth(), !result_.is_finished()),
         read_strides_(in_strides_),
-        out_bytes_(static_cast<int64_t>(size_of(result_.formats.result))) {
+        fits_steps_(!filter_.steps.overruns() &&
+                    (!filter_.joins_taps || in_strides_.x == filter_.channels || in_size_.x == 1)),
+        copies_(filter_.padded() || !fits_steps_) {
     const Filter& f = filter_;
-    if (f.padded()) {
+    if (copies_) {
       const int64_t width = f.x.span(result_.size.x);
       patch_rows_ =
           std::clamp<int64_t>(kPatchBytes / (width * f.channels * f.bytes * f.y.stride), 1, result_.size.y);
@@ -48,7 +43,7 @@ class Convolution {
     offsets_ = f.offsets(read_strides_);
     image_offsets_ = f.offsets(in_strides_);
     window_strides_ = {f.y.span(1) * f.x.span(1) * f.channels, 1, f.x.span(1) * f.channels, f.channels};
-    if (f.padded()) window_offsets_ = f.offsets(window_strides_);
+    if (copies_) window_offsets_ = f.offsets(window_strides_);
   }
 
   void operator()(const Call& call) const {
@@ -58,9 +53,9 @@ class Convolution {
     if (!call.spans.empty()) return compute_spans(call);
     if (call.rows)
       return compute(call, 0, {0, panels.count}, {call.rows->begin * size.x, call.rows->end * size.x});
-    const int threads =
-        call.threads_for(size.n * pixels * filter_.groups * panels.vectors * (filter_.depth() / 2 + 4));
-    share_gemm(threads, panels, size.n, pixels,
+    const int64_t cycles = filter_.depth() / (filter_.gemm.step_words.end > 2 ? 8 : 2) + 4;  // for a vector
+    const int threads = call.threads_for(size.n * pixels * filter_.groups * panels.vectors * cycles);
+    share_gemm(threads, filter_.gemm, panels, size.n, pixels,
                [&](int64_t image, Interval some_panels, Interval some_pixels) {
                  compute(call, image, some_panels, some_pixels);
                });
@@ -68,17 +63,18 @@ class Convolution {
 
  private:
   /// Copies what some rows' windows cover, with the padding, so that the Gemm needs no edge cases.
-  [[nodiscard]] const std::byte* padded_patch(const std::byte* image, Interval rows) const {
+  [[nodiscard]] const std::byte* padded_patch(const std::byte* image, Interval rows, uint8_t zero) const {
     const Filter& f = filter_;
-    auto* patch = reinterpret_cast<std::byte*>(host::scratch(divide_up(patch_bytes_, sizeof(float))));
-    const int zero = static_cast<int>(result_.formats.zero);
+    auto* patch = reinterpret_cast<std::byte*>(host::scratch(divide_up(patch_bytes_, sizeof(float)) + 1));
     const int64_t width = f.x.span(result_.size.x);
     const int64_t first = std::min(f.x.pad_before, width);
     const int64_t last = std::min(first + in_size_.x, width);
     const int64_t run = read_strides_.x * f.bytes;  // what lies together of one pixel
     const int64_t pixel = in_strides_.x * f.bytes;
+    const int64_t height = f.y.span(rows.end - rows.begin);
+    if (f.steps.overruns()) std::memset(patch + height * width * run, 0, sizeof(float));
     for (int64_t plane = 0; plane < f.channels / read_strides_.x; ++plane) {
-      for (int64_t row = 0; row < f.y.span(rows.end - rows.begin); ++row) {
+      for (int64_t row = 0; row < height; ++row) {
         std::byte* to = patch + read_strides_.offset({0, plane, row}) * f.bytes;
         const int64_t y = f.y.origin(rows.begin) + row;
         if (y < 0 || y >= in_size_.y) {
@@ -88,11 +84,7 @@ class Convolution {
         std::memset(to, zero, first * run);
         std::memset(to + last * run, zero, (width - last) * run);
         const std::byte* from = image + in_strides_.offset({0, plane, y}) * f.bytes;
-        if (pixel == run) {
-          std::memcpy(to + first * run, from, (last - first) * run);
-        } else {
-          for (int64_t x = first; x < last; ++x, from += pixel) std::memcpy(to + x * run, from, run);
-        }
+        simd::copy_rows({to + first * run, run}, {from, pixel}, {last - first, run});
       }
     }
     return patch;
@@ -103,17 +95,20 @@ class Convolution {
     const int64_t width = result_.size.x;
     for (int64_t group = 0; group < f.groups; ++group) {
       const std::byte* data = call.inputs[0] + in_strides_.offset({image, group * f.channels}) * f.bytes;
-      if (!f.padded()) multiply(call, {image, group, data, 0}, panels, pixels);
-      for (int64_t pixel = pixels.begin; f.padded() && pixel < pixels.end;) {
+      if (!copies_) multiply(call, {image, group, data, 0}, panels, pixels);
+      for (int64_t pixel = pixels.begin; copies_ && pixel < pixels.end;) {
         const int64_t top = pixel / width;
         const int64_t left = divide_up(pixels.end, width) - top;
         const int64_t bottom = top + divide_up(left, divide_up(left, patch_rows_));
         const int64_t end = std::min(pixels.end, bottom * width);
-        multiply(call, {image, group, padded_patch(data, {top, bottom}), top}, panels, {pixel, end});
+        const std::byte* patch = padded_patch(data, {top, bottom}, padding_of(call, f.gemm.data));
+        multiply(call, {image, group, patch, top}, panels, {pixel, end});
         pixel = end;
       }
     }
   }
+
+  [[nodiscard]] bool adds() const { return !result_.chain && !result_.extras.empty(); }
 
   struct InputPatch {
     int64_t image;
@@ -124,17 +119,15 @@ class Convolution {
 
   /// Fills the Gemm's indirection buffer for `count` pixels from (y, x). `row` and `pixel` are strides in
   /// bytes.
-  template <class Pointer, class Byte>
-  void fill_pointers(Pointer* to, Byte* origin, int64_t row, int64_t pixel, int64_t y, int64_t x,
-                     int64_t count) const {
+  void fill_pointers(simd::RowList& list, const std::byte* origin, int64_t row, int64_t pixel, int64_t y,
+                     int64_t x, int64_t count) const {
     const int64_t width = result_.size.x;
+    if (width == 1) pixel = row;
     const bool joins = row == width * pixel;
-    for (; count > 0; ++y, x = 0) {
-      const int64_t run = joins ? count : std::min(count, width - x);
-      Byte* at = origin + (y * row + x * pixel);
-#pragma GCC unroll 4
-      for (int64_t i = 0; i < run; ++i, at += pixel) *to++ = reinterpret_cast<Pointer>(at);
-      count -= run;
+    for (int64_t done = 0; done < count; ++y, x = 0) {
+      const int64_t run = joins ? count : std::min(count - done, width - x);
+      simd::fill_rows(&list[done], origin + (y * row + x * pixel), pixel, run);
+      done += run;
     }
   }
 
@@ -146,8 +139,9 @@ class Convolution {
             call.input(1) + group * f.group_floats(),
             call.input(2) + channel,
             result_.clamp,
-            f.gemm.data != Element::f32 ? call.input(3) + channel : nullptr,
-            result_.formats};
+            result_.chain ? call.input(ops::NarrowConv::kScales) + channel : nullptr,
+            result_.chain ? &*result_.chain : nullptr,
+            f.steps.words};
   }
 
   void multiply(const Call& call, const InputPatch& source, Interval panels, Interval pixels) const {
@@ -160,19 +154,15 @@ class Convolution {
       count = blocking_.next_rows(pixels.end - pixel);
       const int64_t y = pixel / result_.size.x;
       const int64_t x = pixel - y * result_.size.x;
-      fill_pointers(pointers.in.data(), source.data, f.y.stride * read_strides_.y * f.bytes,
+      fill_pointers(pointers.in, source.data, f.y.stride * read_strides_.y * f.bytes,
                     f.x.stride * read_strides_.x * f.bytes, y - source.top, x, count);
-      fill_pointers(pointers.out.data(), call.outputs[0] + result_.strides.offset(at) * out_bytes_,
-                    result_.strides.y * out_bytes_, result_.strides.x * out_bytes_, y, x, count);
-      if (result_.addend) {
-        const Axes& of = result_.addend_strides;
-        fill_pointers(pointers.addends.data(),
-                      reinterpret_cast<const std::byte*>(call.input(*result_.addend) + of.offset(at)),
-                      4 * of.y, 4 * of.x, y, x, count);
-      }
+      fill_pointers(pointers.out, call.outputs[0] + result_.strides.offset(at) * result_.bytes,
+                    result_.strides.y * result_.bytes, result_.strides.x * result_.bytes, y, x, count);
+      for (simd::RowList* list = pointers.extras.data(); const auto& [operand, of] : result_.extras)
+        fill_pointers(*list++, call.inputs[operand] + of.offset(at), of.y, of.x, y, x, count);
       for (int64_t panel = panels.begin; panel < panels.end; panel += blocking_.panels) {
         const Interval some{panel, std::min(panel + blocking_.panels, panels.end)};
-        f.gemm.run(gemm, some, pointers.first(count, result_.addend.has_value()));
+        f.gemm.run(gemm, some, pointers.first(count, adds()));
         if (result_.is_finished()) continue;
         result_.finish(
             call, source.image,
@@ -189,18 +179,19 @@ class Convolution {
   };
 
   void multiply(const simd::Gemm& gemm, RowBatch& batch) const {
-    const simd::GemmRows rows = batch.first(std::exchange(batch.count, 0), result_.addend.has_value());
+    const simd::GemmRows rows = batch.first(std::exchange(batch.count, 0), adds());
     if (rows.count > 0) filter_.gemm.run(gemm, {0, gemm.panels.count}, rows);
   }
 
   /// Windows that lie inside the image are read in place; the others are copied, with their padding.
   void compute_spans(const Call& call) const {
     const Filter& f = filter_;
-    const int64_t window_bytes = window_strides_.n * f.bytes;
+    const int64_t window_bytes = window_strides_.n * f.bytes + (f.steps.overruns() ? 4 : 0);
+    const uint8_t zero = padding_of(call, f.gemm.data);
     const int64_t most_windows = std::clamp<int64_t>(kPatchBytes / window_bytes, 1, host::kMaxSpanPixels);
     auto* windows = reinterpret_cast<std::byte*>(host::scratch(divide_up(most_windows * window_bytes, 4)));
     const int64_t in_step = (call.chained ? f.channels : f.x.stride * in_strides_.x) * f.bytes;
-    const int64_t out_step = result_.size.c * out_bytes_;
+    const int64_t out_step = result_.size.c * result_.bytes;
     RowBatch inner;
     RowBatch edge;
     int64_t done = 0;
@@ -212,19 +203,18 @@ class Convolution {
       for (const host::Span& span : call.spans) {
         const Axes corner{0, 0, f.y.origin(span.y), f.x.origin(span.x)};
         const int64_t first = call.chained ? done * in_step : in_strides_.offset(corner) * f.bytes;
-        const int64_t last_left =
-            corner.y >= 0 && corner.y + f.y.span(1) <= in_size_.y ? in_size_.x - f.x.span(1) : -1;
+        const int64_t last_left = fits_steps_ && corner.y >= 0 && corner.y + f.y.span(1) <= in_size_.y
+                                      ? in_size_.x - f.x.span(1)
+                                      : -1;
         for (int64_t i = 0; i < span.count; ++i, ++done) {
           const int64_t left = corner.x + i * f.x.stride;
           RowBatch& rows = left >= 0 && left <= last_left ? inner : edge;
-          rows.in[rows.count] = &rows == &inner
-                                    ? data + (first + i * in_step)
-                                    : copy_window(data, corner.y, left, windows + edge.count * window_bytes);
-          rows.out[rows.count] = call.outputs[0] + channel * out_bytes_ + done * out_step;
-          if (result_.addend) {
-            rows.addends[rows.count] =
-                call.input(*result_.addend) + result_.addend_strides.offset({0, channel, span.y, span.x + i});
-          }
+          rows.in[rows.count] =
+              &rows == &inner ? data + (first + i * in_step)
+                              : copy_window(data, corner.y, left, zero, windows + edge.count * window_bytes);
+          rows.out[rows.count] = call.outputs[0] + channel * result_.bytes + done * out_step;
+          for (simd::RowList* list = rows.extras.data(); const auto& [operand, of] : result_.extras)
+            (*list++)[rows.count] = call.inputs[operand] + of.offset({0, channel, span.y, span.x + i});
           ++rows.count;
           if (edge.count == most_windows) multiply(padded, edge);
         }
@@ -235,13 +225,15 @@ class Convolution {
     if (!result_.is_finished()) result_.finish_spans(call, done);
   }
 
-  const std::byte* copy_window(const std::byte* image, int64_t top, int64_t left, std::byte* window) const {
+  const std::byte* copy_window(const std::byte* image, int64_t top, int64_t left, uint8_t zero,
+                               std::byte* window) const {
     const Filter& f = filter_;
+    if (f.steps.overruns()) std::memset(window, 0, window_strides_.n * f.bytes + 4);
     for (int64_t y = 0; y < f.y.span(1); y += f.y.dilation) {
       for (int64_t x = 0; x < f.x.span(1); x += f.x.dilation) {
         std::byte* to = window + window_strides_.offset({0, 0, y, x}) * f.bytes;
         if (top + y < 0 || top + y >= in_size_.y || left + x < 0 || left + x >= in_size_.x) {
-          std::memset(to, static_cast<int>(result_.formats.zero), f.channels * f.bytes);
+          std::memset(to, zero, f.channels * f.bytes);
           continue;
         }
         const std::byte* from = image + in_strides_.offset({0, 0, top + y, left + x}) * f.bytes;
@@ -260,8 +252,9 @@ class Convolution {
   Axes in_strides_;
   ImageResult result_;
   Blocking blocking_;
-  Axes read_strides_;  // of the input, or of the padded patch
-  int64_t out_bytes_;
+  Axes read_strides_;       // of the input, or of the padded patch
+  bool fits_steps_;         // steps can read the image itself
+  bool copies_;             // it is read from a patch
   int64_t patch_rows_ = 0;  // of the result
   int64_t patch_bytes_ = 0;
   std::vector<int32_t> offsets_;
@@ -274,23 +267,29 @@ class Convolution {
 std::optional<Ports> accept(const InstructionSet& isa, const Site& site) {
   if (tunable_conv(site) == nullptr) return std::nullopt;
   const Type& data = site.operands[0].type;
-  const std::optional<Filter> filter = filter_of(isa, site.op, data, site.operands[1].type);
-  if (!filter || !filter->fills_words()) return std::nullopt;
+  const std::optional<Filter> filter = Filter::of(isa, site.op, data.element, site.operands[1].type);
+  if (!filter) return std::nullopt;
   const Filter& f = *filter;
+  // A layer in f32 among narrow ones has its conversions to pay for.
+  constexpr double kConversions = 1.15;
+  if (data.element != Element::f32 &&
+      (f.gemm.gain < 1 || winograd_gain(isa, site) > kConversions * f.gemm.gain))
+    return std::nullopt;
   const Axes size = Axes::sizes(site.results[0].shape);
   const int64_t most_rows = std::min(size.y, std::max(kPatchBytes / f.y.stride, Blocking::kMaxRows));
   const int64_t patch_height = f.y.span(size.x > Blocking::kMaxRows ? 1 : most_rows);
-  if (f.padded() && patch_height > kMaxPatchBytes / f.x.span(size.x) / f.channels / f.bytes)
+  if ((f.padded() || f.joins_taps) && patch_height > kMaxPatchBytes / f.x.span(size.x) / f.channels / f.bytes)
     return std::nullopt;
 
-  const Port input = f.joins_taps() ? Port{{std::ssize(data.shape) - 1, 1}}
+  const Port input = f.joins_taps && f.channels < kFirstLayerChannels ? Port{{std::ssize(data.shape) - 1, 1}}
                      : f.bytes == 4 && data.shape[1] <= kFirstLayerChannels ? Port{}
                                                                             : kChannelsLast;
   return conv_ports(site, input, f.groups * f.group_floats());
 }
 
 Tensor pack(const InstructionSet& isa, const Site& site, size_t operand) {
-  return filter_of(isa, site.op, site.operands[0].type, site.operands[operand].type)->pack(site);
+  const Tensor& weights = site.operands[operand].constant;
+  return Filter::of(isa, site.op, site.operands[0].type.element, weights.type()).value().pack(weights);
 }
 
 }  // namespace

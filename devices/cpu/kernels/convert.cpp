@@ -1,9 +1,8 @@
-#include "core/graph/ops/narrow.hpp"
 #include "core/graph/ops/quantize.hpp"
 #include "devices/cpu/kernels/image.hpp"
 #include "devices/host/loop_nest.hpp"
 
-// Changes of type, element by element: to and from u8, from u8 to u8, and to bf16.
+// To and from u8, exactly as the ops say, and with scales that need not be constant.
 
 namespace sluice::cpu {
 namespace {
@@ -16,16 +15,12 @@ std::optional<int64_t> quantised_axis(const Op& op, size_t scale_rank) {
   return scale_rank == 0 ? -1 : quantize != nullptr ? quantize->axis : dequantize->axis;
 }
 
-std::optional<Ports> accept(const InstructionSet& isa, const Site& site) {
+std::optional<Ports> accept(const Site& site) {
   if (site.operands.empty() || site.results.size() != 1 || site.results[0].count() == 0) return std::nullopt;
   const Type& data = site.operands[0].type;
   const auto converts = [&](Element from, Element to) {
     return data.element == from && site.results[0].element == to;
   };
-  if (site.op.as<ops::Lookup>() != nullptr ||
-      (site.op.as<ops::Cast>() != nullptr && converts(Element::f32, Element::bf16) && isa.has_bf16)) {
-    return Ports{{Port{}}, {Port{}}, true};
-  }
   const auto axis =
       site.operands.size() == 3 ? quantised_axis(site.op, site.operands[1].type.rank()) : std::nullopt;
   if (!axis || site.operands[1].type.element != Element::f32 ||
@@ -41,7 +36,6 @@ class Conversion {
  public:
   explicit Conversion(const Command& command)
       : command_(&command),
-        lookup_(command.op.as<ops::Lookup>()),
         from_bytes_(static_cast<int64_t>(size_of(command.inputs[0].type.element))),
         to_bytes_(static_cast<int64_t>(size_of(command.outputs[0].type.element))),
         nest_(make_nest(command)) {}
@@ -81,9 +75,6 @@ class Conversion {
 
   void convert(const Call& call, simd::Strided<std::byte> to, simd::Strided<const std::byte> from,
                simd::Extent extent, int64_t channel) const {
-    if (lookup_ != nullptr)
-      return simd::look_up(lookup_->table.data(), typed<uint8_t>(to), typed<const uint8_t>(from), extent);
-    if (to_bytes_ == 2) return simd::to_bf16(typed<uint16_t>(to), typed<const float>(from), extent);
     const simd::Quantisation how{call.input(1) + channel,
                                  reinterpret_cast<const uint8_t*>(call.inputs[2]) + channel,
                                  nest_.column_stride(2) != 0};
@@ -92,7 +83,6 @@ class Conversion {
   }
 
   const Command* command_;
-  const ops::Lookup* lookup_;
   int64_t from_bytes_;
   int64_t to_bytes_;
   host::LoopNest nest_;
@@ -100,9 +90,8 @@ class Conversion {
 
 }  // namespace
 
-Kernel convert_kernel(const InstructionSet& isa) {
-  return {"convert", std::bind_front(accept, isa), [](const Command& command) { return Conversion(command); },
-          nullptr, host::Rows::one_by_one};
-}
+const Kernel kConvertKernel{"convert", accept,
+                            [](const Command& command) -> Runner { return Conversion(command); }, nullptr,
+                            host::Rows::one_by_one};
 
 }  // namespace sluice::cpu

@@ -47,11 +47,6 @@ std::optional<BoundEpilogue::Addend> BoundEpilogue::take_addend(size_t column_ax
 
 simd::Clamp BoundEpilogue::take_clamp() { return leading_clamp(steps_); }
 
-bool BoundEpilogue::is_clamp(std::span<const ops::EpilogueStep> steps) {
-  leading_clamp(steps);
-  return steps.empty();
-}
-
 void BoundEpilogue::apply(simd::Out block, const Extras& extras, simd::Extent extent) const {
   const simd::In current{block.data, block.row, block.column};
   size_t next_extra = 0;

@@ -17,8 +17,6 @@ class BoundEpilogue {
   };
 
   static bool supports(const ops::Epilogue& epilogue);
-  /// Whether `take_clamp` would leave nothing.
-  static bool is_clamp(std::span<const ops::EpilogueStep> steps);
 
   /// The command's operands from `first_extra` on are the epilogue's.
   BoundEpilogue(const ops::Epilogue& epilogue, const Command& command, size_t first_extra);

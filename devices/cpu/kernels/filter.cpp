@@ -1,64 +1,66 @@
 #include "devices/cpu/kernels/filter.hpp"
 
-#include <algorithm>
-
-#include "devices/host/loop_nest.hpp"
-
 namespace sluice::cpu {
+namespace {
 
-Filter::Filter(const GemmKernel& microkernel, const Op& op, const Shape& weights)
-    : gemm(microkernel),
-      y(Slide::along_y(ops::conv_of(op)->window)),
-      x(Slide::along_x(ops::conv_of(op)->window)),
-      groups(ops::conv_of(op)->groups),
-      channels(weights[1]),
-      bytes(static_cast<int64_t>(size_of(gemm.data))),
-      panels(weights[0] / groups, gemm.tile) {}
-
-bool Filter::joins_taps() const {
-  return channels < 4 && channels * bytes % 4 != 0 && groups == 1 && x.dilation == 1;
-}
-
-int64_t Filter::depth() const {
-  return y.size * (x.size * channels / run()) * host::divide_up(run() * bytes, 4);
-}
-
-template <class Visit>
-void Filter::each_step(Visit visit) const {
-  const int64_t word = 4 / bytes;
-  const int64_t length = run();
-  for (int64_t row = 0; row < y.size; ++row) {
-    for (int64_t start = 0; start < x.size * channels; start += length) {
-      for (int64_t i = 0; i < length; i += word) {
-        const int64_t first = std::min(i, length - word);
-        visit(row, start + first, i - first);
-      }
+/// Calls `visit(row, start, step)` for each step. Its run starts at that element of a row of taps, channels
+/// last.
+void each_step(const Filter& filter, const auto& visit) {
+  for (int64_t row = 0; row < filter.y.size; ++row) {
+    for (int64_t start = 0; start < filter.x.size * filter.channels; start += filter.steps.run) {
+      for (int64_t step = 0; step < filter.steps.count; ++step) visit(row, start, step);
     }
   }
 }
 
+}  // namespace
+
+std::optional<Filter> Filter::of(const InstructionSet& isa, const Op& op, Element data, const Type& weights) {
+  constexpr int64_t kFewChannels = 4;
+  const ops::Conv& conv = *ops::conv_of(op);
+  const Slide y = Slide::along_y(conv.window);
+  const Slide x = Slide::along_x(conv.window);
+  const int64_t channels = weights.shape[1];
+  const int64_t bytes = simd::bytes_of(data);
+  const int64_t joinable = conv.groups == 1 && x.dilation == 1 ? x.size : 1;
+  const std::optional<GemmKernel> gemm = find_gemm(isa, data, weights.element, joinable * channels * bytes);
+  if (!gemm) return std::nullopt;
+  const int64_t most_words = gemm->step_words.end;
+  const bool joins =
+      joinable > 1 && channels * bytes % (4 * most_words) != 0 && (most_words > 1 || channels < kFewChannels);
+  // Padded data is read from a copy, which has room after it.
+  const bool may_overrun = most_words > gemm->step_words.begin && (y.padded() || x.padded());
+  const Steps steps(*gemm, joins ? joinable * channels : channels, may_overrun);
+  if (steps.overruns() && !may_overrun) return std::nullopt;
+  return Filter{
+      *gemm, y, x, conv.groups, channels, bytes, joins, steps, {weights.shape[0] / conv.groups, gemm->tile}};
+}
+
 std::vector<int32_t> Filter::offsets(const Axes& strides) const {
   std::vector<int32_t> result;
-  each_step([&](int64_t row, int64_t element, int64_t /*repeated*/) {
+  each_step(*this, [&](int64_t row, int64_t start, int64_t step) {
+    const int64_t element = start + steps.first(step);
     result.push_back(static_cast<int32_t>(
         strides.offset({0, element % channels, row * y.dilation, element / channels * x.dilation})));
   });
   return result;
 }
 
-Tensor Filter::pack(const Site& site) const {
-  std::vector<int32_t> sources;  // for each element of each step: within one filter, or -1
-  each_step([&](int64_t row, int64_t first, int64_t repeated) {
-    for (int64_t element = first; element < first + 4 / bytes; ++element) {
+Tensor Filter::pack(const Tensor& weights) const {
+  std::vector<int32_t> sources;  // for each element of each step: within one filter, or none
+  each_step(*this, [&](int64_t row, int64_t start, int64_t step) {
+    for (int64_t place = 0; place < steps.length; ++place) {
+      const int64_t in_run = steps.source(step, place);
+      const int64_t element = start + in_run;
       const int64_t source = (element % channels * y.size + row) * x.size + element / channels;
-      sources.push_back(element < first + repeated ? -1 : static_cast<int32_t>(source));
+      sources.push_back(in_run < 0 ? kNoWeight : static_cast<int32_t>(source));
     }
   });
 
   Tensor packed({Element::f32, {groups, group_floats()}});
   float* to = packed.as<float>().data();
   for (int64_t group = 0; group < groups; ++group)
-    gemm.pack(panels, conv_columns(site, group * panels.columns, sources), to + group * group_floats());
+    gemm.pack(panels, conv_columns(weights, group * panels.columns, sources), to + group * group_floats());
   return packed;
 }
 

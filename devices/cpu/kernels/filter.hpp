@@ -1,25 +1,26 @@
 #pragma once
 
 #include "devices/cpu/kernels/image.hpp"
+#include "devices/cpu/kernels/steps.hpp"
 
 namespace sluice::cpu {
 
-/// A convolution's weights as a Gemm sees them. Each step of the depth is a word of four bytes: one f32, or
-/// neighbouring narrow elements. Where those do not come out even, the last word of a run is moved back to
-/// end with it, and has zero weights for what it repeats.
+/// A convolution's weights as a Gemm sees them. The depth is a run of steps for each tap, over its channels;
+/// or for each row of taps, where that wastes less.
 struct Filter {
-  Filter(const GemmKernel& microkernel, const Op& op, const Shape& weights);
+  /// Nothing if the table has no microkernel for those types and sizes.
+  static std::optional<Filter> of(const InstructionSet& isa, const Op& op, Element data, const Type& weights);
 
   [[nodiscard]] bool padded() const { return y.padded() || x.padded(); }
-  /// So few narrow channels that a run is a whole row of taps, which needs pixels without gaps.
-  [[nodiscard]] bool joins_taps() const;
-  [[nodiscard]] bool fills_words() const { return run() * bytes >= 4; }
-  [[nodiscard]] int64_t depth() const;
+  /// In words.
+  [[nodiscard]] int64_t depth() const {
+    return y.size * (joins_taps ? 1 : x.size) * steps.count * steps.words;
+  }
   [[nodiscard]] int64_t group_floats() const { return gemm.packed_floats(panels.columns, depth()); }
 
   /// Where each step reads, from a window's first element, in data with these strides.
   [[nodiscard]] std::vector<int32_t> offsets(const Axes& strides) const;
-  [[nodiscard]] Tensor pack(const Site& site) const;
+  [[nodiscard]] Tensor pack(const Tensor& weights) const;
 
   GemmKernel gemm;
   Slide y;
@@ -27,14 +28,9 @@ struct Filter {
   int64_t groups;
   int64_t channels;  ///< of one group
   int64_t bytes;     ///< of an element of the data
+  bool joins_taps;   ///< which needs pixels without gaps
+  Steps steps;
   simd::Panels panels;
-
- private:
-  [[nodiscard]] int64_t run() const { return joins_taps() ? x.size * channels : channels; }
-  /// Calls `visit(row, element, repeated)` for each step: its first element within a row of taps, channels
-  /// last, and how many of its elements the step before also has.
-  template <class Visit>
-  void each_step(Visit visit) const;
 };
 
 }  // namespace sluice::cpu

@@ -18,8 +18,17 @@ Kernel winograd_kernel(const InstructionSet& isa);   ///< dense 3x3 convolutions
 Kernel depthwise_kernel(const InstructionSet& isa);  ///< one filter a channel
 Kernel matmul_kernel(const InstructionSet& isa);     ///< with constant or computed right-hand sides
 Kernel recurrent_kernel(const InstructionSet& isa);  ///< LSTM, GRU and RNN layers
-Kernel convert_kernel(const InstructionSet& isa);    ///< to and from narrow types
+Kernel attention_kernel(const InstructionSet& isa);
+Kernel sparse_kernel(const InstructionSet& isa);  ///< the layers of heads
+Kernel chain_kernel(const InstructionSet& isa);   ///< chains and casts
 
+/// How many times as fast as directly Winograd's method would run the convolution at a site in f32; at
+/// least 1.
+double winograd_gain(const InstructionSet& isa, const Site& site);
+
+extern const Kernel kConvertKernel;      ///< Quantize and Dequantize
+extern const Kernel kGatherKernel;       ///< by computed indices
+extern const Kernel kGridSampleKernel;   ///< bilinear, of images
 extern const Kernel kPadKernel;          ///< with a constant
 extern const Kernel kCopyKernel;         ///< copies and reorders
 extern const Kernel kShuffleKernel;      ///< small pads, gathers and scatters

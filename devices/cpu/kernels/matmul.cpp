@@ -16,7 +16,7 @@ class MatrixProduct {
         clamp_(epilogue_.take_clamp()),
         gemm_(find_f32_gemm(isa)),
         panels_(command.outputs[0].shape().back(), gemm_.tile),
-        blocking_(panels_, command.inputs[0].shape().back(), !epilogue_.empty()),
+        blocking_(gemm_, panels_, command.inputs[0].shape().back(), !epilogue_.empty()),
         prepacked_(command.inputs[1].packed),
         outer_(command.outputs[0].shape()),
         out_strides_(command.outputs[0].strides()) {
@@ -46,7 +46,7 @@ class MatrixProduct {
     const int64_t depth = std::ssize(a_offsets_);
     const int threads = call.threads_for(matrices * (rows_ + 4) * panels_.vectors * (depth / 2 + 4));
     if (prepacked_) {
-      return share_gemm(threads, panels_, matrices, rows_,
+      return share_gemm(threads, gemm_, panels_, matrices, rows_,
                         [&](int64_t matrix, Interval panels, Interval rows) {
                           compute(call, call.input(1), matrix, panels, rows);
                         });
@@ -96,13 +96,12 @@ class MatrixProduct {
     for (int64_t count = 0; rows.begin < rows.end; rows.begin += count) {
       count = blocking_.next_rows(rows.end - rows.begin);
       const Position at{matrix, rows.begin};
-      const auto point = [&](auto& to, auto* data, const Ints& strides) {
-        data += offset(strides, at);
-        for (int64_t row = 0; row < count; ++row) to[row] = data + row * strides[row_axis_];
+      const auto point = [&](simd::RowList& to, const float* data, const Ints& strides) {
+        simd::fill_rows(to.data(), data + offset(strides, at), 4 * strides[row_axis_], count);
       };
       point(pointers.in, call.input(0), a_strides_);
       point(pointers.out, call.output(), out_strides_);
-      if (addend_) point(pointers.addends, call.input(addend_->operand), addend_->strides);
+      if (addend_) point(pointers.extras[0], call.input(addend_->operand), addend_->strides);
       for (int64_t panel = panels.begin; panel < panels.end; panel += blocking_.panels) {
         const Interval some{panel, std::min(panel + blocking_.panels, panels.end)};
         gemm_.run(gemm, some, pointers.first(count, addend_.has_value()));

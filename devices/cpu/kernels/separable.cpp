@@ -49,7 +49,8 @@ simd::Taps reduce_taps(ops::ReduceKind kind, int64_t size) {
 class Separable {
  public:
   explicit Separable(const Command& command)
-      : bytes_(command.inputs[0].type.element == Element::u8),
+      : element_(command.inputs[0].type.element),
+        bytes_(simd::bytes_of(element_)),
         in_size_(Axes::sizes(command.inputs[0].shape())),
         size_(Axes::sizes(command.outputs[0].shape())),
         in_strides_(Axes::strides(command.inputs[0].strides())),
@@ -108,36 +109,31 @@ class Separable {
   }
 
   void compute(const Call& call, const Run& run) const {
-    bytes_ ? compute_as<uint8_t>(call, run, simd::mix_bytes) : compute_as<float>(call, run, simd::mix_floats);
-  }
-
-  template <class T>
-  void compute_as(const Call& call, const Run& run, auto mix) const {
-    const simd::Strided<const T> row =
-        combine_rows(reinterpret_cast<const T*>(call.inputs[0]) + run.first.n * in_strides_.n, run.first.y,
-                     run.sources, mix);
-    mix({&across_, maximum_, row.row, run.first.x, 1},
-        {reinterpret_cast<T*>(call.outputs[0]) + run.offset, run.step}, {row.data, 0}, {run.count, size_.c});
+    const simd::Strided<const void> row =
+        combine_rows(call.inputs[0] + run.first.n * in_strides_.n * bytes_, run.first.y, run.sources);
+    simd::mix_rows({&across_, maximum_, row.row, run.first.x, 1}, element_,
+                   {call.outputs[0] + run.offset * bytes_, run.step}, {row.data, 0}, {run.count, size_.c});
   }
 
   /// One row of the input's width, with its pixel stride. Only `columns` are sure to be there.
-  template <class T>
-  [[nodiscard]] simd::Strided<const T> combine_rows(const T* image, int64_t y, Interval columns,
-                                                    auto mix) const {
+  [[nodiscard]] simd::Strided<const void> combine_rows(const std::byte* image, int64_t y,
+                                                       Interval columns) const {
     const int32_t first = down_.starts[y];
     if (down_.starts[y + 1] == first + 1 && down_.weights[first] == 1) {
-      return {image + down_.sources[first] * in_strides_.y, in_strides_.x};
+      return {image + down_.sources[first] * in_strides_.y * bytes_, in_strides_.x};
     }
-    T* row = reinterpret_cast<T*>(host::scratch(in_size_.x * size_.c));
+    auto* row = reinterpret_cast<std::byte*>(host::scratch(in_size_.x * size_.c));
     const int64_t count = columns.end - columns.begin;
     const simd::Extent extent =
         in_strides_.x == size_.c ? simd::Extent{1, count * size_.c} : simd::Extent{count, size_.c};
-    mix({&down_, maximum_, in_strides_.y, y, 0}, {row + columns.begin * size_.c, size_.c},
-        {image + columns.begin * in_strides_.x, in_strides_.x}, extent);
+    simd::mix_rows({&down_, maximum_, in_strides_.y, y, 0}, element_,
+                   {row + columns.begin * size_.c * bytes_, size_.c},
+                   {image + columns.begin * in_strides_.x * bytes_, in_strides_.x}, extent);
     return {row, size_.c};
   }
 
-  bool bytes_;
+  Element element_;
+  int64_t bytes_;
   Axes in_size_;
   Axes size_;
   Axes in_strides_;
@@ -160,9 +156,9 @@ bool is_separable(const Site& site) {
          reduce->kind != ops::ReduceKind::product;
 }
 
-/// Whether each result is one of the operand's bytes.
-bool picks_bytes(const Site& site) {
-  if (site.operands.size() != 1 || site.operands[0].type.element != Element::u8 ||
+/// Whether each result is one of the elements of a narrow operand.
+bool picks_narrow(const Site& site) {
+  if (site.operands.size() != 1 || simd::bytes_of(site.operands[0].type.element) == 4 ||
       site.operands[0].type.count() == 0 || site.results[0].count() == 0) {
     return false;
   }
@@ -172,7 +168,7 @@ bool picks_bytes(const Site& site) {
 }
 
 std::optional<Ports> accept(const Site& site) {
-  if (!(is_plain_f32(site) || picks_bytes(site)) || !is_image(site.results[0]) || !is_separable(site))
+  if (!(is_plain_f32(site) || picks_narrow(site)) || !is_image(site.results[0]) || !is_separable(site))
     return std::nullopt;
   return Ports{{kChannelsLast}, {kChannelsLast}};
 }

@@ -19,10 +19,13 @@ struct Microkernel {
   Element weights;
   simd::Tile tile;
   PackFunction* pack;
-  int64_t preamble;  ///< the steps that `pack` puts before each panel's weights
+  int64_t preamble;  ///< the words that `pack` puts before each panel's weights
   Function* run;
+  double gain = 1;            ///< about how many times as fast as f32 it multiplies
+  Interval step_words{1, 1};  ///< the least and the most that it takes in one step
+  int64_t row_multiple = 24;  ///< of the rows of all its tiles
 
-  /// The size of the packed weights, with `depth` steps for each column.
+  /// The size of the packed weights, with `depth` words for each column.
   [[nodiscard]] int64_t packed_floats(int64_t columns, int64_t depth) const {
     return simd::Panels(columns, tile).vectors * tile.lanes * (preamble + depth);
   }
@@ -31,8 +34,9 @@ struct Microkernel {
 using GemmKernel = Microkernel<simd::GemmFunction>;
 using DepthwiseKernel = Microkernel<simd::DepthwiseFunction>;
 
-// The best row for those types, if there is one.
-std::optional<GemmKernel> find_gemm(const InstructionSet& isa, Element data, Element weights);
+// The best row for those types, if there is one. `run_bytes` of the depth lie together in memory.
+std::optional<GemmKernel> find_gemm(const InstructionSet& isa, Element data, Element weights,
+                                    int64_t run_bytes = INT64_MAX);
 std::optional<DepthwiseKernel> find_depthwise(const InstructionSet& isa, Element data, Element weights);
 
 /// Every instruction set has this one.

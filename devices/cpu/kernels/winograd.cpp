@@ -13,27 +13,47 @@ using host::divide_up;
 
 constexpr int64_t kMaxTiles = 54;  // in one block
 
-/// The side of a tile, or 0 where a direct convolution is cheaper. Costs are cycles for one image. This is
-/// the only packing that depends on the image's size: on a small one, fetching the grown weights is what
-/// costs.
-int64_t tile_size(int64_t lanes, const Type& weights, const Axes& size) {
-  constexpr double kBytesACycle = 4;  // from beyond the core's own caches
-  constexpr double kLeastGain = 0.85;
-  const int64_t in = weights.shape[1];
-  const int64_t out = weights.shape[0];
-  if (std::min(in, out) < lanes) return 0;
-  const auto products = static_cast<double>(in * divide_up(out, lanes) * lanes) / 16;
-  double least = kLeastGain * static_cast<double>(9 * size.y * size.x) * products;
-  int64_t best = 0;
-  for (const int64_t side : {2, 4}) {
+/// Rough cycles for one image, with tiles of that side, or directly for 0.
+struct Cost {
+  Cost(int64_t lanes, const Shape& weights, const Axes& size, int64_t side) {
+    constexpr double kBytesACycle = 4;  // from beyond the core's own caches
+    const int64_t in = weights[1];
+    const int64_t out = weights[0];
+    const auto pairs = static_cast<double>(in * divide_up(out, lanes) * lanes) / 16;
+    products = static_cast<double>(9 * size.y * size.x) * pairs;
+    if (side == 0) return;
     const auto positions = static_cast<double>((side + 2) * (side + 2));
     const auto tiles = static_cast<double>(divide_up(size.y, side) * divide_up(size.x, side));
     const double fetching = positions * static_cast<double>(in * out) * sizeof(float) / kBytesACycle;
-    const double cost = std::max(positions * tiles * products, fetching) +
-                        positions * tiles * static_cast<double>(in + out) / 2;
-    if (cost < least) std::tie(least, best) = std::pair(cost, side);
+    products = std::max(positions * tiles * pairs, fetching);
+    transforms = positions * tiles * static_cast<double>(in + out) / 2;
+  }
+
+  double products = 0;
+  double transforms = 0;
+};
+
+/// The side of a tile, or 0 where a direct convolution is cheaper. This is the only packing that depends on
+/// the image's size: on a small one, fetching the grown weights is what costs.
+int64_t tile_size(int64_t lanes, const Type& weights, const Axes& size) {
+  constexpr double kLeastGain = 0.85;
+  if (std::min(weights.shape[1], weights.shape[0]) < lanes) return 0;
+  double least = kLeastGain * Cost(lanes, weights.shape, size, 0).products;
+  int64_t best = 0;
+  for (const int64_t side : {2, 4}) {
+    const Cost cost(lanes, weights.shape, size, side);
+    if (cost.products + cost.transforms < least)
+      std::tie(least, best) = std::pair(cost.products + cost.transforms, side);
   }
   return best;
+}
+
+bool has_winograd_window(const ops::Conv& conv) {
+  const auto fits = [](const Slide& slide) {
+    return slide.size == 3 && slide.stride == 1 && slide.dilation == 1 &&
+           std::max(slide.pad_before, slide.pad_after) <= 2;
+  };
+  return conv.groups == 1 && fits(Slide::along_y(conv.window)) && fits(Slide::along_x(conv.window));
 }
 
 class Winograd {
@@ -43,7 +63,7 @@ class Winograd {
         x_(Slide::along_x(command.op.as<ops::Conv>()->window)),
         in_size_(Axes::sizes(command.inputs[0].shape())),
         in_strides_(Axes::strides(command.inputs[0].strides())),
-        result_(command, false),
+        result_(command, false, Element::f32),
         gemm_(find_f32_gemm(isa)),
         panels_(result_.size.c, gemm_.tile),
         side_(tile_size(panels_.lanes, command.inputs[1].type, result_.size)),
@@ -62,14 +82,15 @@ class Winograd {
   void operator()(const Call& call) const {
     const int threads =
         call.threads_for(result_.size.n * tiles_ * positions_ * panels_.vectors * in_size_.c / 2);
-    share_gemm(threads, panels_, result_.size.n, tiles_, [&](int64_t image, Interval panels, Interval tiles) {
-      while (tiles.begin < tiles.end) {
-        const int64_t left = tiles.end - tiles.begin;
-        const int64_t count = std::min(left, divide_up(left, 6 * divide_up(left, block_)) * 6);
-        compute(call, image, panels, {tiles.begin, tiles.begin + count});
-        tiles.begin += count;
-      }
-    });
+    share_gemm(threads, gemm_, panels_, result_.size.n, tiles_,
+               [&](int64_t image, Interval panels, Interval tiles) {
+                 while (tiles.begin < tiles.end) {
+                   const int64_t left = tiles.end - tiles.begin;
+                   const int64_t count = std::min(left, divide_up(left, 6 * divide_up(left, block_)) * 6);
+                   compute(call, image, panels, {tiles.begin, tiles.begin + count});
+                   tiles.begin += count;
+                 }
+               });
   }
 
  private:
@@ -165,12 +186,7 @@ class Winograd {
 
 std::optional<Ports> accept(const InstructionSet& isa, const Site& site) {
   const ops::Conv* conv = site.op.as<ops::Conv>() != nullptr ? tunable_conv(site) : nullptr;
-  if (conv == nullptr || conv->groups != 1) return std::nullopt;
-  for (const Slide& slide : {Slide::along_y(conv->window), Slide::along_x(conv->window)}) {
-    if (slide.size != 3 || slide.stride != 1 || slide.dilation != 1 ||
-        std::max(slide.pad_before, slide.pad_after) > 2)
-      return std::nullopt;
-  }
+  if (conv == nullptr || !has_winograd_window(*conv)) return std::nullopt;
   const Type& weights = site.operands[1].type;
   const GemmKernel gemm = find_f32_gemm(isa);
   const int64_t side = tile_size(gemm.tile.lanes, weights, Axes::sizes(site.results[0].shape));
@@ -217,6 +233,18 @@ Tensor pack(const InstructionSet& isa, const Site& site, size_t operand) {
 }
 
 }  // namespace
+
+double winograd_gain(const InstructionSet& isa, const Site& site) {
+  // As measured, with their traffic to the second-level cache.
+  constexpr double kTransformWeight = 3;
+  if (!has_winograd_window(*ops::conv_of(site.op))) return 1;
+  const Type& weights = site.operands[1].type;
+  const Axes size = Axes::sizes(site.results[0].shape);
+  const Cost cost(isa.lanes, weights.shape, size, tile_size(isa.lanes, weights, size));
+  return std::max(
+      Cost(isa.lanes, weights.shape, size, 0).products / (cost.products + kTransformWeight * cost.transforms),
+      1.0);
+}
 
 Kernel winograd_kernel(const InstructionSet& isa) {
   return kernel_for<Winograd>(isa, "winograd", accept, pack);

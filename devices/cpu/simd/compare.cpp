@@ -5,7 +5,7 @@
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 
-#include "devices/cpu/simd/vector-inl.hpp"
+#include "devices/cpu/simd/elements-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace sluice::cpu::simd::HWY_NAMESPACE {
@@ -56,14 +56,14 @@ Moments take_changed_as(const Offer& offer) {
     for (int64_t c = 0; c < whole; c += kLanes) {
       const Vec now = load(fresh + c);
       add(now, limits != nullptr ? load(kept + c) : splat(0));
-      if constexpr (sizeof(T) > 1) store(now, kept + c);
+      if constexpr (sizeof(T) == 4) store(now, kept + c);
     }
     if (part != 0) {
       const Vec now = load_part(fresh + whole, part);
       add(now, limits != nullptr ? load_part(kept + whole, part) : splat(0));
-      if constexpr (sizeof(T) > 1) store_part(now, kept + whole, part);
+      if constexpr (sizeof(T) == 4) store_part(now, kept + whole, part);
     }
-    if constexpr (sizeof(T) == 1) std::memcpy(kept, fresh, whole + part);
+    if constexpr (sizeof(T) < 4) std::memcpy(kept, fresh, (whole + part) * sizeof(T));
     sum = sum + added;
     squares = squares + added_squares;
   });
@@ -73,6 +73,8 @@ Moments take_changed_as(const Offer& offer) {
 }  // namespace
 
 Moments take_changed(const Offer& offer) {
+  if (offer.element == Element::bf16) return take_changed_as<Bf16>(offer);
+  if (offer.element == Element::f16) return take_changed_as<F16>(offer);
   return offer.element == Element::u8 ? take_changed_as<uint8_t>(offer) : take_changed_as<float>(offer);
 }
 

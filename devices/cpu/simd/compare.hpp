@@ -13,7 +13,7 @@ struct Moments {
   double squares = 0;
 };
 
-/// New values for some pixels of an image of f32 or u8, channels last.
+/// New values for some pixels of an image of f32, bf16, f16 or u8, channels last.
 struct Offer {
   Element element = Element::f32;
   int64_t channels = 0;

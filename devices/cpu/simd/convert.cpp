@@ -5,7 +5,7 @@
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 
-#include "devices/cpu/simd/vector-inl.hpp"
+#include "devices/cpu/simd/block-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace sluice::cpu::simd::HWY_NAMESPACE {
@@ -81,7 +81,60 @@ void deal_rows(Strided<void> out, Strided<const void> in, Extent extent) {
   }
 }
 
+/// In the widest vectors that a row fills. The last is moved back to end with the row.
+template <int64_t kBytes>
+void copy_rows_by(Strided<std::byte> out, Strided<const std::byte> in, Extent extent) {
+  if constexpr (kBytes > 1) {
+    if (extent.columns < kBytes) return copy_rows_by<kBytes / 2>(out, in, extent);
+  }
+  const hn::CappedTag<uint8_t, kBytes> bytes;
+  const int64_t last = extent.columns - kBytes;
+  for (int64_t row = 0; row < extent.rows; ++row) {
+    const auto* from = reinterpret_cast<const uint8_t*>(in.data + row * in.row);
+    auto* to = reinterpret_cast<uint8_t*>(out.data + row * out.row);
+    for (int64_t i = 0; i < last; i += kBytes) hn::StoreU(hn::LoadU(bytes, from + i), bytes, to + i);
+    hn::StoreU(hn::LoadU(bytes, from + last), bytes, to + last);
+  }
+}
+
 }  // namespace
+
+void copy_rows(Strided<std::byte> out, Strided<const std::byte> in, Extent extent) {
+  if (out.row == extent.columns && in.row == extent.columns) extent = {1, extent.rows * extent.columns};
+  if (extent.columns > 0) copy_rows_by<hn::MaxLanes(hn::ScalableTag<uint8_t>())>(out, in, extent);
+}
+
+void transpose(Out out, In in, Extent extent) {
+  const hn::CappedTag<float, 4> four;
+  constexpr auto kSide = static_cast<int64_t>(hn::MaxLanes(decltype(four)()));
+  if (kSide < 4 || extent.rows < 4 || extent.columns < 4) {
+    for (int64_t r = 0; r < extent.rows; ++r) {
+      for (int64_t c = 0; c < extent.columns; ++c) out.data[r * out.row + c] = in.data[c * in.row + r];
+    }
+    return;
+  }
+#if HWY_TARGET != HWY_SCALAR
+  const hn::Repartition<uint64_t, decltype(four)> two;
+  for (int64_t top = 0; top < extent.rows; top += 4) {
+    const int64_t r = HWY_MIN(top, extent.rows - 4);
+    for (int64_t left = 0; left < extent.columns; left += 4) {
+      const int64_t c = HWY_MIN(left, extent.columns - 4);
+      const auto line = [&](int i)
+                            SLUICE_INLINE_LAMBDA { return hn::LoadU(four, in.data + (c + i) * in.row + r); };
+      const auto put = [&](int i, auto a, auto b) SLUICE_INLINE_LAMBDA {
+        float* to = out.data + (r + i) * out.row + c;
+        hn::StoreU(hn::BitCast(four, hn::InterleaveLower(two, hn::BitCast(two, a), hn::BitCast(two, b))),
+                   four, to);
+        hn::StoreU(hn::BitCast(four, hn::InterleaveUpper(two, hn::BitCast(two, a), hn::BitCast(two, b))),
+                   four, to + out.row);
+      };
+      const decltype(line(0)) lines[] = {line(0), line(1), line(2), line(3)};
+      put(0, hn::InterleaveLower(four, lines[0], lines[1]), hn::InterleaveLower(four, lines[2], lines[3]));
+      put(2, hn::InterleaveUpper(four, lines[0], lines[1]), hn::InterleaveUpper(four, lines[2], lines[3]));
+    }
+  }
+#endif
+}
 
 void quantize(const Quantisation& how, Strided<uint8_t> out, In in, Extent extent) {
   convert_rows(how, out, in, extent, [](Vec x, Vec scale, Vec zero) HWY_ATTR {
@@ -96,44 +149,16 @@ void dequantize(const Quantisation& how, Out out, Strided<const uint8_t> in, Ext
   convert_rows(how, out, in, extent, [](Vec x, Vec scale, Vec zero) HWY_ATTR { return (x - zero) * scale; });
 }
 
-/// Only for an instruction set with `has_bf16`.
-void to_bf16([[maybe_unused]] Strided<uint16_t> out, [[maybe_unused]] In in, [[maybe_unused]] Extent extent) {
-#if HWY_TARGET == HWY_AVX3
-  for (int64_t row = 0; row < extent.rows; ++row) {
-    const float* from = in.data + row * in.row;
-    uint16_t* to = out.data + row * out.row;
-    int64_t left = extent.columns;
-    for (; left >= 2 * kLanes; left -= 2 * kLanes, from += 2 * kLanes, to += 2 * kLanes) {
-      __m512i both;
-      asm("vcvtne2ps2bf16 %1, %2, %0" : "=v"(both) : "v"(load(from).raw), "v"(load(from + kLanes).raw));
-      _mm512_storeu_si512(to, both);
-    }
-    for (; left > 0; left -= kLanes, from += kLanes, to += kLanes) {
-      const auto lanes = hn::FirstN(Tag(), left);
-      __m256i halves;
-      asm("vcvtneps2bf16 %1, %0" : "=v"(halves) : "v"(hn::MaskedLoad(lanes, Tag(), from).raw));
-      _mm256_mask_storeu_epi16(to, lanes.raw, halves);
-    }
-  }
-#endif
-}
-
 void look_up(const uint8_t* table, Strided<uint8_t> out, Strided<const uint8_t> in, Extent extent) {
 #if HWY_TARGET == HWY_AVX3
   if (__builtin_cpu_supports("avx512vbmi")) {
     const hn::ScalableTag<uint8_t> bytes;
-    const __m512i quarters[] = {_mm512_loadu_si512(table), _mm512_loadu_si512(table + 64),
-                                _mm512_loadu_si512(table + 128), _mm512_loadu_si512(table + 192)};
     for (int64_t row = 0; row < extent.rows; ++row) {
       for (int64_t i = 0; i < extent.columns; i += 64) {
         const auto lanes = hn::FirstN(bytes, HWY_MIN(extent.columns - i, 64));
-        const __m512i index = hn::MaskedLoad(lanes, bytes, in.data + row * in.row + i).raw;
-        __m512i low = index;
-        __m512i high = index;
-        asm("vpermi2b %2, %1, %0" : "+v"(low) : "v"(quarters[0]), "v"(quarters[1]));
-        asm("vpermi2b %2, %1, %0" : "+v"(high) : "v"(quarters[2]), "v"(quarters[3]));
-        _mm512_mask_storeu_epi8(out.data + row * out.row + i, lanes.raw,
-                                _mm512_mask_blend_epi8(_mm512_movepi8_mask(index), low, high));
+        _mm512_mask_storeu_epi8(
+            out.data + row * out.row + i, lanes.raw,
+            looked_up(table, hn::MaskedLoad(lanes, bytes, in.data + row * in.row + i).raw));
       }
     }
     return;
@@ -159,7 +184,8 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 SLUICE_DISPATCH(quantize)
 SLUICE_DISPATCH(dequantize)
-SLUICE_DISPATCH(to_bf16)
+SLUICE_DISPATCH(copy_rows)
+SLUICE_DISPATCH(transpose)
 SLUICE_DISPATCH(look_up)
 SLUICE_DISPATCH(interleave)
 #endif

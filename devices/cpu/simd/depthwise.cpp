@@ -5,7 +5,7 @@
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 
-#include "devices/cpu/simd/vector-inl.hpp"
+#include "devices/cpu/simd/elements-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace sluice::cpu::simd::HWY_NAMESPACE {
@@ -16,44 +16,44 @@ template <class T, bool kPart>
 class Channels {
  public:
   HWY_INLINE explicit Channels(const Depthwise& op)
-      : Channels(saturating(op.clamp, op.formats), op.formats, op.panels.columns) {}
+      : low_(splat(op.clamp.low)),
+        high_(splat(op.clamp.high)),
+        padding_(splat(op.padding)),
+        slope_(op.clamp.slope),
+        steps_(op.clamp.slope != 1 ? 2
+               : op.clamp.clips()  ? 1
+                                   : 0),
+        part_(op.panels.columns) {
+    asm("" : "+r"(steps_));  // else the compiler compares the floats again for every result
+  }
 
-  [[nodiscard]] HWY_INLINE Vec bias(const float* from) const {
-    return kPart ? load_part(from, part_) : load(from);
+  /// What each sum starts from. For bytes, that makes up for the padding's value, which `get` takes off.
+  [[nodiscard]] HWY_INLINE Vec start(const Depthwise& op, int64_t vector) const {
+    if (sizeof(T) == 4) return kPart ? load_part(op.bias, part_) : load(op.bias + op.panels.column(vector));
+    const int64_t taps = op.taps_y * op.taps_x;
+    Vec sum = splat(0);
+    for (int64_t tap = 0; sizeof(T) == 1 && tap < taps; ++tap)
+      sum = hn::MulAdd(load(op.weights + (vector * taps + tap) * kLanes), padding_, sum);
+    return sum;
   }
 
   [[nodiscard]] HWY_INLINE Vec get(const T* from) const {
     const Vec value = kPart ? load_part(from, part_) : load(from);
-    return sizeof(T) == 1 ? value - zero_ : value;
+    return sizeof(T) == 1 ? value - padding_ : value;
   }
 
-  HWY_INLINE void put(Vec sum, T* to) const {
-    if (HWY_LIKELY(steps_ != 0)) {
+  HWY_INLINE void put(Vec sum, float* to) const {
+    if (sizeof(T) == 4 && HWY_LIKELY(steps_ != 0)) {
       if (HWY_UNLIKELY(steps_ == 2)) sum = leak(sum, splat(slope_));
       sum = clamp(sum, low_, high_);
     }
-    if (sizeof(T) == 1) sum = sum + rounder_;
     kPart ? store_part(sum, to, part_) : store(sum, to);
   }
 
  private:
-  HWY_INLINE Channels(Clamp activation, const Formats& formats, int64_t part)
-      : low_(splat(activation.low)),
-        high_(splat(activation.high)),
-        zero_(splat(formats.zero)),
-        rounder_(splat(kRounder + formats.result_zero)),
-        slope_(activation.slope),
-        steps_(activation.slope != 1 ? 2
-               : activation.clips()  ? 1
-                                     : 0),
-        part_(part) {
-    asm("" : "+r"(steps_));  // else the compiler compares the floats again for every result
-  }
-
   Vec low_;
   Vec high_;
-  Vec zero_;
-  Vec rounder_;
+  Vec padding_;
   float slope_;
   int steps_;  // none, the clip, or both
   int64_t part_;
@@ -70,7 +70,7 @@ HWY_NOINLINE void slide(const Depthwise& op, const void* const* in, void* const*
   const ptrdiff_t in_step = op.in_pixel * dilation;
   const ptrdiff_t out_step = op.out_pixel * dilation;
   T padding[kLanes];
-  for (T& lane : padding) lane = static_cast<T>(op.formats.zero);
+  std::memset(padding, op.padding, sizeof padding);
   ptrdiff_t steps[kLines];
   SLUICE_UNROLL for (int line = 0; line < kLines; ++line) steps[line] = in[line] != nullptr ? in_step : 0;
 
@@ -86,7 +86,7 @@ HWY_NOINLINE void slide(const Depthwise& op, const void* const* in, void* const*
 
     for (int64_t vector = 0; vector < op.panels.vectors; ++vector) {
       const int64_t channel = op.panels.column(vector);
-      const Vec bias = channels.bias(op.bias + channel);
+      const Vec bias = channels.start(op, vector);
       Vec weights[kTaps * kTaps];
       SLUICE_UNROLL for (int t = 0; t < kTaps * kTaps; ++t) {
         weights[t] = load(op.weights + (vector * kTaps * kTaps + t) * kLanes);
@@ -97,10 +97,10 @@ HWY_NOINLINE void slide(const Depthwise& op, const void* const* in, void* const*
                                           : static_cast<const T*>(in[line]) +
                                                 (left + begin * dilation) * op.in_pixel + channel;
       }
-      T* rows[kRows];
+      float* rows[kRows];
       Vec sums[kRows][kOpen];
       SLUICE_UNROLL for (int r = 0; r < kRows; ++r) {
-        rows[r] = static_cast<T*>(out[r]) + phase * op.out_pixel + channel;
+        rows[r] = static_cast<float*>(out[r]) + phase * op.out_pixel + channel;
         SLUICE_UNROLL for (int p = 0; p < kOpen; ++p) sums[r][p] = bias;
       }
 
@@ -142,9 +142,10 @@ HWY_NOINLINE void general(const Depthwise& op, const void* const* in, void* out)
   const ptrdiff_t apart = op.stride_x * op.in_pixel;
   for (int64_t vector = 0; vector < op.panels.vectors; ++vector) {
     const int64_t channel = op.panels.column(vector);
+    const Vec start = channels.start(op, vector);
     for (int64_t x = 0; x < op.out_width; x += kPixels) {
       Vec sums[kPixels];
-      SLUICE_UNROLL for (Vec& sum : sums) sum = channels.bias(op.bias + channel);
+      SLUICE_UNROLL for (Vec& sum : sums) sum = start;
       const float* weights = op.weights + vector * op.taps_y * op.taps_x * kLanes;
       for (int64_t y = 0; y < op.taps_y; ++y, weights += op.taps_x * kLanes) {
         for (int64_t t = 0; in[y] != nullptr && t < op.taps_x; ++t) {
@@ -161,7 +162,7 @@ HWY_NOINLINE void general(const Depthwise& op, const void* const* in, void* out)
       }
       SLUICE_UNROLL for (int p = 0; p < kPixels; ++p) {
         if (x + p < op.out_width)
-          channels.put(sums[p], static_cast<T*>(out) + (x + p) * op.out_pixel + channel);
+          channels.put(sums[p], static_cast<float*>(out) + (x + p) * op.out_pixel + channel);
       }
     }
   }
@@ -188,17 +189,20 @@ void rows_of(const Depthwise& op, const void* const* in, std::span<void* const> 
   }
 }
 
-template <class T>
-void rows_of(const Depthwise& op, const void* const* in, std::span<void* const> out) {
-  if constexpr (sizeof(T) == 1 && HWY_TARGET != HWY_AVX3 && HWY_TARGET != HWY_AVX2) {
-    HWY_ABORT("this instruction set has no such microkernel");
-  } else {
+template <class T, bool kIsOffered>
+void depthwise(const Depthwise& op, const void* const* in, std::span<void* const> out) {
+  if constexpr (kIsOffered) {
     op.panels.columns < kLanes ? rows_of<T, true>(op, in, out) : rows_of<T, false>(op, in, out);
+  } else {
+    HWY_ABORT("this instruction set has no such microkernel");
   }
 }
 
-constexpr DepthwiseFunction& f32_depthwise = rows_of<float>;
-constexpr DepthwiseFunction& u8_f32_depthwise = rows_of<uint8_t>;
+constexpr bool kMultipliesBytes = HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_NEON;
+constexpr DepthwiseFunction& f32_depthwise = depthwise<float, true>;
+constexpr DepthwiseFunction& bf16_f32_depthwise = depthwise<Bf16, HWY_TARGET == HWY_AVX3>;
+constexpr DepthwiseFunction& f16_f32_depthwise = depthwise<F16, HWY_TARGET == HWY_NEON>;
+constexpr DepthwiseFunction& u8_f32_depthwise = depthwise<uint8_t, kMultipliesBytes>;
 
 }  // namespace
 }  // namespace sluice::cpu::simd::HWY_NAMESPACE
@@ -206,5 +210,7 @@ HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
 SLUICE_DISPATCH(f32_depthwise)
+SLUICE_DISPATCH(bf16_f32_depthwise)
+SLUICE_DISPATCH(f16_f32_depthwise)
 SLUICE_DISPATCH(u8_f32_depthwise)
 #endif

@@ -11,7 +11,6 @@
 
 HWY_BEFORE_NAMESPACE();
 namespace sluice::cpu::simd::HWY_NAMESPACE {
-using UnaryRows = void (*)(const ops::Unary&, Out, In, Extent);
 using BinaryRows = void (*)(Out, In, In, Extent);
 
 namespace {
@@ -181,6 +180,8 @@ struct Piece {
 
   /// Runs along whichever side is longer.
   static void copy(Out to, In from, Extent size) {
+    if (to.column == 1 && from.row == 1 && from.column > 1)
+      return transpose(to, {from.data, from.column}, size);
     if (size.columns < size.rows) {
       std::swap(to.row, to.column);
       std::swap(from.row, from.column);

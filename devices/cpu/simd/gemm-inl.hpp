@@ -11,6 +11,7 @@
 // An arithmetic is a struct with:
 //   using Data;                       the element of the rows
 //   static constexpr int kOperands;   the registers that one vector of weights, or one word, takes
+//   static constexpr int kPreamble;   1 if the weights begin with what each sum starts from
 //   using Operand;
 //   static Operand weights(const float*), word(const Data*);
 //   static Vec multiply_add(Operand word, Operand weights, Vec sum);    integer sums are held as bits
@@ -18,12 +19,9 @@
 HWY_BEFORE_NAMESPACE();
 namespace sluice::cpu::simd::HWY_NAMESPACE {
 
-inline constexpr int kMostVectors = gemm_tile(kLanes, kRegisters).most_vectors;
-
-/// One panel of a Gemm, over all of its depth or a part.
+/// One panel of a Gemm, over all of its depth or a part. On narrow data the tiles store bare sums.
 struct Panel {
   HWY_ALIGN float bias[kMostVectors * kLanes];  // one vector after another
-  HWY_ALIGN float scales[kMostVectors * kLanes];
   const int32_t* offsets;
   const int32_t* offsets_end;
   const float* weights;
@@ -32,8 +30,7 @@ struct Panel {
   int64_t part;         // the lanes to store, if not all
   Clamp clamp;
   bool resumes;  // the result holds the sums of the depth before
-  bool to_bytes;
-  float rounder;
+  int64_t all_rows;
   // The weights that follow are fetched meanwhile, this many bytes further at each step.
   uintptr_t ahead;
   uintptr_t ahead_step;
@@ -50,13 +47,11 @@ HWY_INLINE void each_sum(Vec (&sums)[kRows][kVectors], const Panel& panel, Visit
   }
 }
 
-#define SLUICE_INLINE_LAMBDA __attribute__((always_inline)) HWY_ATTR
-
-template <class T, int kRows, int kVectors>
+template <int kRows, int kVectors>
 HWY_INLINE void store_tile(Vec (&sums)[kRows][kVectors], const Panel& panel, void* const* out) {
   const int64_t part = kVectors == 1 ? panel.part : 0;
-  T* rows[kRows];
-  SLUICE_UNROLL for (int r = 0; r < kRows; ++r) rows[r] = static_cast<T*>(out[r]);
+  float* rows[kRows];
+  SLUICE_UNROLL for (int r = 0; r < kRows; ++r) rows[r] = static_cast<float*>(out[r]);
   if (part != 0) {
     SLUICE_UNROLL for (int r = 0; r < kRows; ++r) store_part(sums[r][0], rows[r], part);
   } else {
@@ -68,7 +63,7 @@ HWY_INLINE void store_tile(Vec (&sums)[kRows][kVectors], const Panel& panel, voi
 template <class Arithmetic, int kRows, int kVectors>
 HWY_INLINE void tile(Panel& panel, const GemmRows& all, int64_t first) {
   using Data = typename Arithmetic::Data;
-  constexpr bool kIntegers = sizeof(Data) == 1;
+  constexpr bool kFloats = sizeof(Data) == 4;
   const int64_t part = kVectors == 1 ? panel.part : 0;
   const auto load_row = [&](const void* row, int64_t column) SLUICE_INLINE_LAMBDA {
     return part != 0 ? load_part(static_cast<const float*>(row), part)
@@ -80,12 +75,11 @@ HWY_INLINE void tile(Panel& panel, const GemmRows& all, int64_t first) {
   const float* next = panel.weights;
   SLUICE_UNROLL for (int r = 0; r < kRows; ++r) {
     rows[r] = static_cast<const Data*>(all.in[first + r]);
-    // Integer weights begin with what the data's zero point takes off each sum.
     SLUICE_UNROLL for (int v = 0; v < kVectors; ++v) sums[r][v] =
-        sizeof(Data) == 2 ? splat(0) : load((kIntegers ? next : panel.bias) + v * kLanes);
+        kFloats || Arithmetic::kPreamble != 0 ? load((kFloats ? panel.bias : next) + v * kLanes) : splat(0);
   }
-  if (kIntegers) next += kVectors * kLanes;
-  if (sizeof(Data) == 4 && panel.resumes) {
+  next += Arithmetic::kPreamble * kVectors * kLanes;
+  if (kFloats && panel.resumes) {
     each_sum(sums, panel, [&](Vec& sum, int64_t r, int64_t c) SLUICE_INLINE_LAMBDA {
       sum = load_row(all.out[first + r], c);
     });
@@ -112,16 +106,7 @@ HWY_INLINE void tile(Panel& panel, const GemmRows& all, int64_t first) {
   } while (++offset != end);
   panel.ahead = ahead;
 
-  if constexpr (sizeof(Data) < 4) {
-    SLUICE_UNROLL for (int v = 0; v < kVectors; ++v) {
-      const Vec scale = load(panel.scales + v * kLanes);
-      const Vec bias = load(panel.bias + v * kLanes);
-      SLUICE_UNROLL for (int r = 0; r < kRows; ++r) {
-        sums[r][v] = hn::MulAdd(
-            kIntegers ? hn::ConvertTo(Tag(), hn::BitCast(WordTag(), sums[r][v])) : sums[r][v], scale, bias);
-      }
-    }
-  }
+  if constexpr (!kFloats) return store_tile(sums, panel, all.out + first);
   const auto apply = [&](auto function) SLUICE_INLINE_LAMBDA {
     each_sum(sums, panel,
              [&](Vec& sum, int64_t r, int64_t c) SLUICE_INLINE_LAMBDA { sum = function(sum, r, c); });
@@ -142,12 +127,7 @@ HWY_INLINE void tile(Panel& panel, const GemmRows& all, int64_t first) {
     apply([&](Vec sum, int64_t, int64_t)
               SLUICE_INLINE_LAMBDA { return at_most(sum, splat(panel.clamp.high)); });
   }
-  if (kIntegers && panel.to_bytes) {
-    apply([&](Vec sum, int64_t, int64_t) SLUICE_INLINE_LAMBDA { return sum + splat(panel.rounder); });
-    store_tile<uint8_t>(sums, panel, all.out + first);
-  } else {
-    store_tile<float>(sums, panel, all.out + first);
-  }
+  store_tile(sums, panel, all.out + first);
 }
 
 template <class Arithmetic, int kRows, int kVectors>
@@ -172,7 +152,7 @@ void tiles(Panel& panel, GemmRows rows) {
   }
   const void* in[kRows];
   void* out[kRows];
-  const float* addend[kRows];
+  const void* addend[kRows];
   for (int r = 0; r < kRows; ++r) {
     const int64_t row = HWY_MIN(r, left - 1);
     in[r] = rows.in[row];
@@ -191,58 +171,12 @@ void run_panel(int64_t vectors, Panel& panel, const GemmRows& rows) {
   constexpr int kRows = HWY_MIN(kMostPointers, (kRegisters - kSpare) / kVectors);
   if (vectors == kVectors) {
     constexpr uint32_t kStepBytes = kVectors * sizeof(Vec);
-    panel.ahead_step = HWY_MIN(kStepBytes * kRows / static_cast<uint32_t>(rows.count) + 1, kAlignment);
+    panel.ahead_step = HWY_MIN(kStepBytes * kRows / static_cast<uint32_t>(panel.all_rows) + 1, kAlignment);
     tiles<Arithmetic, kRows, kVectors>(panel, rows);
   } else if constexpr (kVectors > 1) {
     run_panel<Arithmetic, kVectors - 1>(vectors, panel, rows);
   }
 }
-
-template <class Arithmetic>
-void run_panels(const Gemm& gemm, Interval range, const GemmRows& rows) {
-  // A deeper panel would not stay in the second-level cache beside the next.
-  constexpr int64_t kMostDepth = sizeof(typename Arithmetic::Data) == 4 ? 640 : INT32_MAX;
-  constexpr int64_t kPreamble = sizeof(typename Arithmetic::Data) == 1 ? 1 : 0;
-  const Panels& panels = gemm.panels;
-  const int64_t depth = std::ssize(gemm.offsets);
-  const int64_t block = depth <= kMostDepth ? depth : (depth - 1) / ((depth - 1) / kMostDepth + 1) + 1;
-  const Clamp clamp = saturating(gemm.clamp, gemm.formats);
-  Panel panel;
-  panel.part = panels.columns < kLanes ? panels.columns : 0;
-  panel.to_bytes = gemm.formats.result == Element::u8;
-  panel.rounder = kRounder + gemm.formats.result_zero;
-  int64_t first = range.begin == 0 ? 0 : panels.first_vector(range.begin);
-  for (int64_t index = range.begin; index < range.end && rows.count > 0; ++index) {
-    const int64_t end = index + 1 == panels.count ? panels.vectors : panels.first_vector(index + 1);
-    const int64_t step = (end - first) * kLanes;
-    for (int64_t v = first; v < end; ++v) {
-      const auto column_of = [&](const float* of) HWY_ATTR {
-        return of == nullptr     ? splat(0)
-               : panel.part != 0 ? load_part(of, panel.part)
-                                 : load(of + panels.column(v));
-      };
-      store(column_of(gemm.bias), panel.bias + (v - first) * kLanes);
-      store(column_of(gemm.scales), panel.scales + (v - first) * kLanes);
-    }
-    panel.column = first * kLanes;
-    panel.last_column = panels.column(end - 1);
-    for (int64_t k = 0; k < depth; k += block) {
-      const int64_t steps = HWY_MIN(block, depth - k);
-      const bool ends = k + steps == depth;
-      panel.offsets = gemm.offsets.data() + k;
-      panel.offsets_end = panel.offsets + steps;
-      panel.weights = gemm.weights + first * kLanes * (depth + kPreamble) + k * step;
-      panel.ahead = reinterpret_cast<uintptr_t>(panel.weights + (steps + kPreamble) * step);
-      panel.resumes = k != 0;
-      panel.clamp = ends ? clamp : Clamp{};
-      run_panel<Arithmetic, kMostVectors>(end - first, panel,
-                                          {rows.in, rows.out, rows.count, ends ? rows.addend : nullptr});
-    }
-    first = end;
-  }
-}
-
-#undef SLUICE_INLINE_LAMBDA
 
 }  // namespace sluice::cpu::simd::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

@@ -5,7 +5,7 @@
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 
-#include "devices/cpu/simd/vector-inl.hpp"
+#include "devices/cpu/simd/block-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace sluice::cpu::simd::HWY_NAMESPACE {
@@ -78,6 +78,65 @@ void short_softmax(Out out, In in, Extent extent) {
   }
 }
 
+/// A row's maximum, passing over any NaN, which the exponentials then spread by themselves.
+HWY_INLINE float quick_max(const float* row, int64_t count) {
+  Vec best[4] = {splat(-INFINITY), splat(-INFINITY), splat(-INFINITY), splat(-INFINITY)};
+  int64_t i = 0;
+  for (; i + 4 * kLanes <= count; i += 4 * kLanes) {
+    SLUICE_UNROLL for (int v = 0; v < 4; ++v) best[v] = hn::Max(best[v], load(row + i + v * kLanes));
+  }
+  for (; i < count; i += kLanes)
+    best[0] =
+        hn::Max(best[0], count - i >= kLanes ? load(row + i) : load_rest(row + i, count - i, -INFINITY));
+  return hn::GetLane(hn::MaxOfLanes(Tag(), hn::Max(hn::Max(best[0], best[1]), hn::Max(best[2], best[3]))));
+}
+
+/// exp(factor * x) for x <= 0, to as many digits as T holds.
+template <class T>
+HWY_INLINE Vec power_of(Vec x, float factor) {
+#if HWY_TARGET == HWY_AVX3
+  const Vec exponent = x * splat(factor * kLog2E);
+  return sizeof(T) == 4 ? fine_exp2(exponent) : coarse_exp2(exponent);
+#else
+  return bounded_exp(x * splat(factor));
+#endif
+}
+
+template <class T>
+void exponentials_as(float factor, Strided<void> out, In in, Extent extent, float* reciprocals) {
+  using Four = Block<4>;
+  constexpr int64_t kTogether = Four::kSlots * kLanes;
+  const int64_t count = extent.columns;
+  for (int64_t row = 0; row < extent.rows; ++row) {
+    const float* from = in.data + row * in.row;
+    T* to = static_cast<T*>(out.data) + row * out.row;
+    const Vec top = splat(quick_max(from, count));
+    Vec sums[2] = {splat(0), splat(0)};
+    int64_t i = 0;
+    for (; i + kTogether <= count; i += kTogether) {
+      Four powers;
+      powers.each([&](Vec& power, int r, int v) SLUICE_INLINE_LAMBDA {
+        power = power_of<T>(load(from + i + (4 * r + v) * kLanes) - top, factor);
+        sums[v % 2] = sums[v % 2] + power;
+      });
+      constexpr PanelColumns kAll{0, 3 * kLanes, 0};
+      void* const halves[] = {to + i, to + i + kTogether / 2};
+      sizeof(T) == 4 ? powers.store_floats(kAll, halves) : powers.store_narrowed(Element::bf16, kAll, halves);
+    }
+    for (; i < count; i += kLanes) {
+      const int64_t lanes = HWY_MIN(kLanes, count - i);
+      const Vec power = power_of<T>(load_rest(from + i, lanes, -INFINITY) - top, factor);
+      sums[0] = sums[0] + power;
+      if constexpr (sizeof(T) == 4) {
+        store_part(power, to + i, lanes);
+      } else {
+        store_halves(to_bf16(power), to + i, lanes);
+      }
+    }
+    reciprocals[row] = 1 / sum_of(sums[0] + sums[1]);
+  }
+}
+
 /// The taps of one position.
 struct Blend {
   const int32_t* sources;
@@ -87,12 +146,12 @@ struct Blend {
 };
 
 /// kVectors vectors of one row of a Mix; the last has `part` lanes if that is not 0.
-template <bool kMaximum, int kVectors>
-HWY_INLINE void mix_vectors(const Blend& blend, const float* in, float* out, int64_t part) {
+template <bool kMaximum, int kVectors, class T>
+HWY_INLINE void mix_vectors(const Blend& blend, const T* in, T* out, int64_t part) {
   Vec values[kVectors];
   SLUICE_UNROLL for (int v = 0; v < kVectors; ++v) values[v] = splat(kMaximum ? -INFINITY : 0);
   for (int64_t tap = 0; tap < blend.count; ++tap) {
-    const float* from = in + blend.sources[tap] * blend.stride;
+    const T* from = in + blend.sources[tap] * blend.stride;
     const Vec weight = splat(blend.weights[tap]);
     SLUICE_UNROLL for (int v = 0; v < kVectors; ++v) {
       const Vec x = part != 0 ? load_part(from, part) : load(from + v * kLanes);
@@ -104,9 +163,9 @@ HWY_INLINE void mix_vectors(const Blend& blend, const float* in, float* out, int
 }
 
 /// A row of at least one vector, from so few taps that they stay in registers.
-template <bool kMaximum, int kTaps>
-HWY_INLINE void mix_few(const Blend& blend, const float* in, float* out, int64_t columns) {
-  const float* from[kTaps];
+template <bool kMaximum, int kTaps, class T>
+HWY_INLINE void mix_few(const Blend& blend, const T* in, T* out, int64_t columns) {
+  const T* from[kTaps];
   Vec weights[kTaps];
   SLUICE_UNROLL for (int tap = 0; tap < kTaps; ++tap) {
     from[tap] = in + blend.sources[tap] * blend.stride;
@@ -123,8 +182,8 @@ HWY_INLINE void mix_few(const Blend& blend, const float* in, float* out, int64_t
   }
 }
 
-template <bool kMaximum>
-HWY_INLINE void mix_row(const Blend& blend, const float* from, float* to, int64_t columns) {
+template <bool kMaximum, class T>
+HWY_INLINE void mix_row(const Blend& blend, const T* from, T* to, int64_t columns) {
   if (columns < kLanes) return mix_vectors<kMaximum, 1>(blend, from, to, columns);
   if (blend.count == 2) return mix_few<kMaximum, 2>(blend, from, to, columns);
   if (blend.count == 1) return mix_few<kMaximum, 1>(blend, from, to, columns);
@@ -158,7 +217,7 @@ HWY_INLINE void mix_row(const Blend& blend, const uint8_t* from, uint8_t* to, in
 }
 
 template <bool kMaximum, class T>
-void mix_all(Mix mix, Strided<T> out, Strided<const T> in, Extent extent) {
+void mix_all(Mix mix, Strided<void> out, Strided<const void> in, Extent extent) {
   // Copies, since the compiler must assume that a vector store changes anything behind a pointer.
   const int32_t* starts = mix.taps->starts.data() + mix.first;
   const int32_t* sources = mix.taps->sources.data();
@@ -167,8 +226,8 @@ void mix_all(Mix mix, Strided<T> out, Strided<const T> in, Extent extent) {
   const ptrdiff_t stride = mix.tap_stride;
   const ptrdiff_t in_row = in.row;
   const ptrdiff_t out_row = out.row;
-  const T* from = in.data;
-  T* to = out.data;
+  const T* from = static_cast<const T*>(in.data);
+  T* to = static_cast<T*>(out.data);
   for (int64_t row = 0; row < extent.rows; ++row, starts += advance, from += in_row, to += out_row)
     mix_row<kMaximum>({sources + starts[0], weights + starts[0], starts[1] - starts[0], stride}, from, to,
                       extent.columns);
@@ -200,6 +259,12 @@ void softmax(bool logarithm, Out out, In in, Extent extent) {
   }
 }
 
+void exponentials(float factor, Element element, Strided<void> out, In in, Extent extent,
+                  float* reciprocals) {
+  (element == Element::f32 ? exponentials_as<float> : exponentials_as<Bf16>)(factor, out, in, extent,
+                                                                             reciprocals);
+}
+
 void normalize(float epsilon, Out out, In in, Extent extent) {
   const auto count = static_cast<float>(extent.columns);
   for (int64_t row = 0; row < extent.rows; ++row) {
@@ -221,12 +286,11 @@ void reduce(ops::ReduceKind kind, Out out, In in, Extent extent) {
   }
 }
 
-void mix_floats(const Mix& mix, Out out, In in, Extent extent) {
-  mix.maximum ? mix_all<true>(mix, out, in, extent) : mix_all<false>(mix, out, in, extent);
-}
-
-void mix_bytes(const Mix& mix, Strided<uint8_t> out, Strided<const uint8_t> in, Extent extent) {
-  mix_all<true>(mix, out, in, extent);
+void mix_rows(const Mix& mix, Element element, Strided<void> out, Strided<const void> in, Extent extent) {
+  if (element == Element::u8) return mix_all<true, uint8_t>(mix, out, in, extent);
+  if (element == Element::bf16) return mix_all<true, Bf16>(mix, out, in, extent);
+  if (element == Element::f16) return mix_all<true, F16>(mix, out, in, extent);
+  mix.maximum ? mix_all<true, float>(mix, out, in, extent) : mix_all<false, float>(mix, out, in, extent);
 }
 
 }  // namespace sluice::cpu::simd::HWY_NAMESPACE
@@ -236,6 +300,6 @@ HWY_AFTER_NAMESPACE();
 SLUICE_DISPATCH(softmax)
 SLUICE_DISPATCH(normalize)
 SLUICE_DISPATCH(reduce)
-SLUICE_DISPATCH(mix_floats)
-SLUICE_DISPATCH(mix_bytes)
+SLUICE_DISPATCH(exponentials)
+SLUICE_DISPATCH(mix_rows)
 #endif

@@ -1,11 +1,12 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <cstddef>
-#include <string>
 
 #include "core/graph/ops/linear.hpp"
+#include "devices/cpu/simd/instruction_set.hpp"
 
 // Arithmetic on the instruction set chosen at run time. Strides are in elements. Nothing here reads or writes
 // outside the elements that it is given.
@@ -16,18 +17,10 @@ namespace sluice::cpu::simd {
 template <class Signature>
 using Dispatched = Signature* const;
 
-/// All that the choice of kernels and the packing of weights know of a processor.
-struct InstructionSet {
-  std::string name;
-  int64_t lanes = 1;
-  int registers = 16;
-  bool has_bytes = false;  ///< it is worth multiplying bytes
-  bool has_vnni = false;   ///< and one instruction sums four such products
-  bool has_bf16 = false;
-};
-
-/// The one on which the functions here run. Kernels are given theirs, which may be another machine's.
-extern Dispatched<InstructionSet()> native_instruction_set;
+/// As `size_of`, for the elements that these functions take, but inline and signed.
+constexpr int64_t bytes_of(Element element) {
+  return element == Element::u8 ? 1 : element == Element::bf16 || element == Element::f16 ? 2 : 4;
+}
 
 /// The width of a register tile. Its height is as many rows as the registers then hold.
 struct Tile {
@@ -56,9 +49,12 @@ struct Panels {
       : columns(column_count),
         lanes(tile.lanes),
         vectors((columns + lanes - 1) / lanes),
-        count(std::max(vectors / tile.vectors, (vectors + tile.most_vectors - 1) / tile.most_vectors)) {}
+        count(std::max(vectors / tile.vectors, (vectors + tile.most_vectors - 1) / tile.most_vectors)),
+        least_vectors(vectors / std::max<int64_t>(count, 1)) {}
 
-  [[nodiscard]] int64_t first_vector(int64_t panel) const { return panel * vectors / count; }
+  [[nodiscard]] int64_t first_vector(int64_t panel) const {
+    return vectors == count * least_vectors ? panel * least_vectors : panel * vectors / count;
+  }
   [[nodiscard]] int64_t column(int64_t vector) const {
     return vector + 1 < vectors || vector == 0 ? vector * lanes : columns - lanes;
   }
@@ -70,42 +66,51 @@ struct Panels {
   int64_t lanes;
   int64_t vectors;
   int64_t count;
+  int64_t least_vectors;  ///< in a panel
 };
 
-/// The element types of a convolution's data and result.
-struct Formats {
-  Element data = Element::f32;
-  Element result = Element::f32;
-  float zero = 0;         ///< of u8 data
-  float result_zero = 0;  ///< of a u8 result
-};
+struct ChainProgram;
 
 /// `out[row][column] = bias[column] + the sum over k of in[row][offsets[k]] * weight(k, column)`. Rows come
-/// by pointer and depth by offset, so one routine serves every window, stride and input layout. On narrow
-/// data each k is a word of four bytes, and the sum is scaled before the bias is added.
+/// by pointer and depth by offset, so one routine serves every window, stride and input layout.
+///
+/// On narrow data each k is a step of `step_words` times four bytes. The sum is scaled before the bias is
+/// added, and then goes through `chain`.
 struct Gemm {
   Panels panels;
   std::span<const int32_t> offsets;
   const float* weights = nullptr;  ///< in the microkernel's packing
-  const float* bias = nullptr;     ///< may be null
-  Clamp clamp;
+  const float* bias = nullptr;     ///< may be null; on narrow data, if `scales` is
+  Clamp clamp;                     ///< on f32
   const float* scales = nullptr;
-  Formats formats;
+  const ChainProgram* chain = nullptr;
+  int64_t step_words = 1;
 };
+
+inline constexpr int64_t kMaxRows = 288;  ///< of one call
+inline constexpr size_t kMaxExtras = 5;   ///< of a chain
+inline constexpr int64_t kRowListSlack = 8;
+using RowList = std::array<const void*, kMaxRows + kRowListSlack>;
+
+/// Entry i becomes `first + i * bytes`. As many as kRowListSlack entries after those may be overwritten.
+extern Dispatched<void(const void** entries, const void* first, ptrdiff_t bytes, int64_t count)> fill_rows;
 
 struct GemmRows {
   const void* const* in = nullptr;
   void* const* out = nullptr;
   int64_t count = 0;
-  const float* const* addend = nullptr;  ///< if set, added before the clamp
+  const void* const* addend = nullptr;  ///< on f32: if set, added before the clamp
+  const RowList* extras = nullptr;      ///< the chain's
 };
 
 // Microkernels are named for the types of their data and weights. Kernels reach them through
 // kernels/table.hpp, which knows the instruction sets that have each.
 using GemmFunction = void(const Gemm& gemm, Interval panels, const GemmRows& rows);
-extern Dispatched<GemmFunction> f32_gemm, bf16_gemm, u8_i8_gemm_vnni, u8_i8_gemm_widened;
+extern Dispatched<GemmFunction> f32_gemm, f16_gemm, bf16_gemm, bf16_gemm_amx, u8_i8_gemm_amx, u8_i8_gemm_dot,
+    u8_i8_gemm_i8mm, u8_i8_gemm_widened;
 
-/// A depthwise convolution, channels last. The data and the result have one type.
+/// A depthwise convolution, channels last. The result is f32, or i32 with i8 weights. On narrow data it is
+/// the bare sums.
 struct Depthwise {
   Panels panels;
   int64_t taps_y = 0;
@@ -118,14 +123,20 @@ struct Depthwise {
   ptrdiff_t in_pixel = 0;
   ptrdiff_t out_pixel = 0;
   Clamp clamp;
-  Formats formats;
-  const float* weights = nullptr;  ///< [vector][tap][lane]
+  uint8_t padding = 0;  ///< of u8 data
+  /// In f32, [vector][tap][lane]. In i8, [vector][row][tap x][line group][lane], in words of four lines.
+  const float* weights = nullptr;
   const float* bias = nullptr;
 };
+
+/// The lines that two rows of the result read, in fours.
+constexpr int64_t line_groups(int64_t taps_y) { return taps_y / 4 + 1; }
+
 /// Computes one row, or two whose taps are one row of taps apart. `in` has a pointer for each row of taps,
 /// and with two rows one more; null where that is padding.
 using DepthwiseFunction = void(const Depthwise& op, const void* const* in, std::span<void* const> out);
-extern Dispatched<DepthwiseFunction> f32_depthwise, u8_f32_depthwise;
+extern Dispatched<DepthwiseFunction> f32_depthwise, bf16_f32_depthwise, f16_f32_depthwise, u8_f32_depthwise,
+    u8_i8_depthwise;
 
 /// Winograd's F(size x size, 3 x 3) on one tile, whose `size + 2` squared positions lie `step` floats apart
 /// in the transformed data.
@@ -167,6 +178,11 @@ void binary(ops::BinaryKind kind, Out out, In a, In b, Extent extent);
 
 // Along each row, whose columns are dense.
 extern Dispatched<void(bool logarithm, Out out, In in, Extent extent)> softmax;
+/// A softmax of `factor * in`, which is positive, without its division: `reciprocals` gets what each row must
+/// yet be multiplied by. The result is f32 or bf16.
+extern Dispatched<void(float factor, Element element, Strided<void> out, In in, Extent extent,
+                       float* reciprocals)>
+    exponentials;
 extern Dispatched<void(float epsilon, Out out, In in, Extent extent)> normalize;
 extern Dispatched<void(ops::ReduceKind kind, Out out, In in, Extent extent)> reduce;
 
@@ -181,9 +197,14 @@ struct Quantisation {
 extern Dispatched<void(const Quantisation& how, Strided<uint8_t> out, In in, Extent extent)> quantize;
 extern Dispatched<void(const Quantisation& how, Out out, Strided<const uint8_t> in, Extent extent)>
     dequantize;
-extern Dispatched<void(Strided<uint16_t> out, In in, Extent extent)> to_bf16;
 extern Dispatched<void(const uint8_t* table, Strided<uint8_t> out, Strided<const uint8_t> in, Extent extent)>
     look_up;
+
+/// Strides and columns are in bytes.
+extern Dispatched<void(Strided<std::byte> out, Strided<const std::byte> in, Extent extent)> copy_rows;
+
+/// `out[row][column] = in[column][row]`. The columns of both are dense.
+extern Dispatched<void(Out out, In in, Extent extent)> transpose;
 
 /// In each row, deals 2 or 3 runs of `extent.columns` elements, `in.column` apart, into one. Strides are in
 /// elements of `bytes`, which is 1, 2 or 4.
@@ -206,9 +227,9 @@ struct Mix {
   int64_t first = 0;
   int64_t advance = 0;
 };
-extern Dispatched<void(const Mix& mix, Out out, In in, Extent extent)> mix_floats;
-/// The maximum only.
-extern Dispatched<void(const Mix& mix, Strided<uint8_t> out, Strided<const uint8_t> in, Extent extent)>
-    mix_bytes;
+/// Of f32; or of u8, bf16 or f16, if the Mix takes maxima or single taps of weight 1.
+extern Dispatched<void(const Mix& mix, Element element, Strided<void> out, Strided<const void> in,
+                       Extent extent)>
+    mix_rows;
 
 }  // namespace sluice::cpu::simd

@@ -10,10 +10,11 @@
 
 #include <cstring>
 
-#include "devices/cpu/simd/simd.hpp"
+#include "devices/cpu/simd/chain.hpp"
 
 // Register tiles are arrays, which stay in registers only if every loop over them is unrolled.
 #define SLUICE_UNROLL _Pragma("GCC unroll 32")
+#define SLUICE_INLINE_LAMBDA __attribute__((always_inline)) HWY_ATTR
 
 // Defines a `Dispatched` function, which calls its namesake for the instruction set chosen at run time.
 #define SLUICE_DISPATCH(name)                             \
@@ -32,10 +33,23 @@ using Tag = hn::ScalableTag<float>;
 using Vec = hn::Vec<Tag>;
 inline constexpr int64_t kLanes = hn::MaxLanes(Tag());
 inline constexpr int kRegisters = HWY_ARCH_ARM_A64 || kLanes == 16 ? 32 : 16;
+inline constexpr int kMostVectors = gemm_tile(kLanes, kRegisters).most_vectors;
+
+// This instruction set's own forms of functions that other files call without a dispatch.
+ChainFunction run_chain;
+using UnaryRows = void (*)(const ops::Unary&, Out, In, Extent);
+UnaryRows find_unary(ops::UnaryKind kind);
 
 HWY_INLINE Vec splat(float value) { return hn::Set(Tag(), value); }
 HWY_INLINE Vec load(const float* from) { return hn::LoadU(Tag(), from); }
 HWY_INLINE void store(Vec value, float* to) { hn::StoreU(value, Tag(), to); }
+
+/// Four bytes of narrow data, in every lane.
+HWY_INLINE Vec splat_word(const void* from) {
+  float bits = 0;
+  std::memcpy(&bits, from, sizeof bits);
+  return splat(bits);
+}
 
 /// The first `count` lanes; the others read as zero.
 HWY_INLINE Vec load_part(const float* from, int64_t count) {
@@ -101,23 +115,16 @@ HWY_INLINE void store_part(Vec rounded, uint8_t* to, int64_t count) {
 #endif
 }
 
-/// The clamp that also keeps a u8 result in range.
-HWY_INLINE Clamp saturating(Clamp of, const Formats& formats) {
-  if (formats.result != Element::u8) return of;
-  const auto held = [&](float bound) {
-    return HWY_MIN(HWY_MAX(bound, -formats.result_zero), 255 - formats.result_zero);
-  };
-  return {held(of.low), held(of.high), of.slope};
-}
-
 /// A NaN stays one, so that it reaches the outputs and is reported. x86 gives the second operand if either
 /// is NaN; Highway's portable forms drop it.
 #if HWY_ARCH_X86 && HWY_TARGET <= HWY_SSSE3
 HWY_INLINE Vec at_least(Vec value, Vec low) { return hn::Max(low, value); }
 HWY_INLINE Vec at_most(Vec value, Vec high) { return hn::Min(high, value); }
+HWY_INLINE Vec at_least_or_low(Vec value, Vec low) { return hn::Max(value, low); }
 #else
 HWY_INLINE Vec at_least(Vec value, Vec low) { return hn::IfThenElse(value < low, low, value); }
 HWY_INLINE Vec at_most(Vec value, Vec high) { return hn::IfThenElse(value > high, high, value); }
+HWY_INLINE Vec at_least_or_low(Vec value, Vec low) { return hn::IfThenElse(value > low, value, low); }
 #endif
 HWY_INLINE Vec clamp(Vec value, Vec low, Vec high) { return at_most(at_least(value, low), high); }
 
@@ -132,6 +139,35 @@ HWY_INLINE Vec max_or_nan(Vec a, Vec b) {
 }
 HWY_INLINE Vec min_or_nan(Vec a, Vec b) { return hn::IfThenElse(hn::Or(a < b, hn::IsNaN(a)), a, b); }
 
+inline constexpr float kLog2E = 1.44269504F;
+
+#if HWY_TARGET == HWY_AVX3
+/// x - floor(x); 0 for an infinity.
+HWY_INLINE Vec fraction_of(Vec x) {
+  constexpr int kRoundDown = 9;  // to a whole number, without raising an exception
+  return Vec{_mm512_maskz_reduce_ps(0xFFFF, x.raw, kRoundDown)};
+}
+
+/// 2^x to 2e-7, for any x.
+HWY_INLINE Vec fine_exp2(Vec x) {
+  const Vec f = fraction_of(x);
+  // The minimax polynomial of degree 5 for 0 <= f < 1 that gives 1 for 0.
+  Vec p = hn::MulAdd(splat(0.00186714171F), f, splat(0.00901700567F));
+  p = hn::MulAdd(p, f, splat(0.0557999307F));
+  p = hn::MulAdd(p, f, splat(0.240164445F));
+  p = hn::MulAdd(p, f, splat(0.693151312F));
+  return Vec{_mm512_maskz_scalef_ps(0xFFFF, hn::MulAdd(p, f, splat(1)).raw, x.raw)};
+}
+
+/// The same to 1e-4.
+HWY_INLINE Vec coarse_exp2(Vec x) {
+  const Vec f = fraction_of(x);
+  // The minimax polynomial of degree 3 for 0 <= f < 1 that gives 1 for 0.
+  const Vec p = hn::MulAdd(hn::MulAdd(splat(0.0770670F), f, splat(0.2276450F)), f, splat(0.6951168F));
+  return Vec{_mm512_maskz_scalef_ps(0xFFFF, hn::MulAdd(p, f, splat(1)).raw, x.raw)};
+}
+#endif
+
 /// exp(x) as `fraction * power`, to about 2e-7, for x within -87..88.
 struct ExpParts {
   Vec fraction;
@@ -141,7 +177,7 @@ struct ExpParts {
 HWY_INLINE ExpParts exp_parts(Vec x) {
   // Adding 1.5 * 2^23 rounds to a whole number and leaves it in the low bits, with the exponent's bias.
   const Vec rounder = splat(0x1.8p23F + 127);
-  const Vec biased = hn::MulAdd(x, splat(1.44269504F), rounder);
+  const Vec biased = hn::MulAdd(x, splat(kLog2E), rounder);
   const Vec whole = biased - rounder;
   const Vec r = hn::NegMulAdd(whole, splat(-2.12194440e-4F), hn::NegMulAdd(whole, splat(0.693359375F), x));
   // The minimax polynomial of degree 5 for |r| <= ln(2) / 2.
@@ -160,7 +196,7 @@ HWY_INLINE Vec one_plus_exp(Vec x, float factor, [[maybe_unused]] bool keeps_nan
   constexpr int kSmallerMagnitude = 2;  // with the first operand's sign
   const Vec held = keeps_nan ? clamp(x, splat(-100), splat(100))
                              : Vec{_mm512_maskz_range_ps(0xFFFF, x.raw, splat(100).raw, kSmallerMagnitude)};
-  const Vec rate = splat(factor * 1.44269504F);
+  const Vec rate = splat(factor * kLog2E);
   const Vec whole = hn::MulAdd(held, rate, splat(kRounder)) - splat(kRounder);
   const Vec f = hn::MulSub(held, rate, whole);
   // The minimax polynomial of degree 5 for 2^f, |f| <= 1 / 2.

@@ -65,13 +65,13 @@ void narrow_case(Net& net) {
 
   const ValueId spread = net.add(ops::Broadcast{shape}, {net.input(with_unit_axes(net, shape))});
   const ValueId bytes = net.add(ops::Quantize{axis}, {spread, levels[0], levels[1]});
-  ops::Lookup lookup;
+  ops::ChainStep lookup{.kind = ops::StepKind::lookup, .table = std::vector<uint8_t>(ops::kLevels)};
   std::ranges::generate(lookup.table, [&] { return net.pick(0, 255); });
   net.add(ops::Cast{Element::bf16},
-          {net.add(ops::Dequantize{axis}, {net.add(lookup, {bytes}), levels[0], levels[1]})});
+          {net.add(ops::Dequantize{axis}, {net.add(ops::Chain{{lookup}}, {bytes}), levels[0], levels[1]})});
   const ValueId weights = input(Element::i8, ops::joined({3 * groups, 2}, window.size));
-  net.add(ops::NarrowConv{{window, groups}, 7},
-          {bytes, weights, net.input(Shape{3 * groups}), net.input(Shape{3 * groups})});
+  net.add(ops::NarrowConv{{window, groups}}, {bytes, weights, net.input(Shape{3 * groups}),
+                                              net.input(Shape{3 * groups}), input(Element::u8, {})});
 }
 
 TEST(InputRegion, HoldsAllThatAPartOfTheResultDependsOn) {
@@ -86,7 +86,7 @@ TEST(InputRegion, HoldsAllThatAPartOfTheResultDependsOn) {
       }
     }
   }
-  EXPECT_EQ(shown, (std::set<std::string_view>{"Binary", "Broadcast", "Cast", "Conv", "Dequantize", "Lookup",
+  EXPECT_EQ(shown, (std::set<std::string_view>{"Binary", "Broadcast", "Cast", "Chain", "Conv", "Dequantize",
                                                "NarrowConv", "Pool", "Quantize", "Resize", "Unary"}));
 }
 

@@ -12,12 +12,20 @@ namespace {
 
 const cpu::InstructionSet kNeon{"neon", 4, 32};
 const cpu::InstructionSet kAvx2{"avx2", 8, 16, true};
-const cpu::InstructionSet kAvx512{"avx512", 16, 32, true, true, true};
+const cpu::InstructionSet kAvx512{"avx512", 16, 32, true, true, true, true};
 
 TEST(KernelTable, GivesTheBestRowThatAnInstructionSetHas) {
   using enum Element;
-  EXPECT_EQ(cpu::find_gemm(kAvx512, u8, i8).value().run, cpu::simd::u8_i8_gemm_vnni);
+  EXPECT_EQ(cpu::find_gemm(kAvx512, u8, i8).value().run, cpu::simd::u8_i8_gemm_dot);
   EXPECT_EQ(cpu::find_gemm(kAvx2, u8, i8).value().run, cpu::simd::u8_i8_gemm_widened);
+  cpu::InstructionSet xeon = kAvx512;
+  xeon.has_amx = true;
+  EXPECT_EQ(cpu::find_gemm(xeon, u8, i8).value().run, cpu::simd::u8_i8_gemm_amx);
+  EXPECT_EQ(cpu::find_gemm(xeon, u8, i8, 8).value().run, cpu::simd::u8_i8_gemm_dot);
+  cpu::InstructionSet arm = kNeon;
+  arm.has_dotprod = arm.has_i8mm = true;
+  EXPECT_EQ(cpu::find_gemm(arm, u8, i8).value().run, cpu::simd::u8_i8_gemm_i8mm);
+  EXPECT_EQ(cpu::find_gemm(arm, u8, i8, 6).value().run, cpu::simd::u8_i8_gemm_dot);
   EXPECT_FALSE(cpu::find_gemm(kNeon, u8, i8));
   EXPECT_FALSE(cpu::find_gemm(kAvx2, bf16, bf16));
   EXPECT_FALSE(cpu::find_gemm(kAvx512, u8, f32));

@@ -100,13 +100,14 @@ class KernelRecord {
   void add_conv(Element data, int64_t in, int64_t out, int64_t window, int64_t groups, int64_t side) {
     const ops::Conv conv{{{window, window}, {1, 1}, {1, 1}, {0, 0}, {0, 0}}, groups};
     const bool integers = data == Element::u8;
-    const Element weights = !integers ? data : groups == in ? Element::f32 : Element::i8;
+    const Element weights = integers ? Element::i8 : groups == in ? Element::f32 : data;
     std::vector<Operand> operands{{{data, {1, in, side, side}}},
                                   counting(weights, {out, in / groups, window, window}),
                                   counting(Element::f32, {out})};
     if (data == Element::f32) return add(conv, operands);
     operands.push_back(operands.back());
-    add(integers ? ops::NarrowConv{conv, 7, 9} : ops::NarrowConv{conv}, operands);
+    operands.push_back({{Element::u8, {}}});
+    add(ops::NarrowConv{conv}, operands);
   }
 
   Writer writer;
@@ -116,10 +117,10 @@ class KernelRecord {
   const Target& target_;
 };
 
-std::string kernels_digest(const Welcome& processor) {
-  const auto target = stick_target(processor);
+std::string kernels_digest(const cpu::simd::InstructionSet& processor) {
+  const auto target = stick_target({{}, std::string(kProgramFormat), processor});
   KernelRecord record(*target);
-  for (const Element data : {Element::f32, Element::u8, Element::bf16}) {
+  for (const Element data : {Element::f32, Element::u8, Element::bf16, Element::f16}) {
     if (data != Element::f32 && !target->multiplies(data)) continue;
     record.add_conv(data, 3, 20, 3, 1, 16);
     record.add_conv(data, 22, 101, 1, 1, 16);
@@ -147,11 +148,14 @@ TEST(ProgramFormat, ItsNumberChangesWithTheLayoutOfBlobs) {
 }
 
 TEST(ProgramFormat, ItsNumberChangesWithTheChoiceOfKernelsAndTheirPacking) {
-  const std::string format(kProgramFormat);
-  const std::string all = kernels_digest({{}, format, "neon", 4, 32}) +
-                          kernels_digest({{}, format, "sse4", 4, 16}) +
-                          kernels_digest({{}, format, "avx2", 8, 16, true}) +
-                          kernels_digest({{}, format, "avx512", 16, 32, true, true, true});
+  const std::string all =
+      kernels_digest({"neon", 4, 32}) +
+      kernels_digest({.name = "neon", .lanes = 4, .registers = 32, .has_dotprod = true, .has_f16 = true}) +
+      kernels_digest({.name = "neon", .lanes = 4, .registers = 32, .has_dotprod = true, .has_i8mm = true}) +
+      kernels_digest({"sse4", 4, 16}) + kernels_digest({"avx2", 8, 16, true}) +
+      kernels_digest({"avx2", 8, 16, true, true}) +
+      kernels_digest({"avx512", 16, 32, true, true, true, true}) +
+      kernels_digest({"avx512", 16, 32, true, true, true, false, true});
   EXPECT_EQ(digest(all), kPins.back().kernels) << kAdvice;
 }
 

@@ -298,9 +298,10 @@ TEST_F(Stick, AnotherProgramFormatOrProtocolIsNamed) {
               }),
               AllOf(StartsWith("stick A: it runs Sluice 9.9? (program format 01234567), and this host runs"),
                     HasSubstr("build sluice-stick from the host's sources")));
-  EXPECT_THAT(absence_with([](Welcome& welcome) { welcome.lanes = 0; }), HasSubstr("makes no sense"));
-  board_.to_host.set([](const std::string& /*piece*/) { return Pieces{encode({.version = 2}, "new")}; });
-  EXPECT_THAT(pool()->absence(), HasSubstr("it speaks version 2 of the protocol, and this host version 1"));
+  EXPECT_THAT(absence_with([](Welcome& welcome) { welcome.processor.lanes = 0; }),
+              HasSubstr("makes no sense"));
+  board_.to_host.set([](const std::string& /*piece*/) { return Pieces{encode({.version = 3}, "new")}; });
+  EXPECT_THAT(pool()->absence(), HasSubstr("it speaks version 3 of the protocol, and this host version 2"));
   EXPECT_EQ(pool()->absence(), "");
 }
 
@@ -313,8 +314,8 @@ TEST_F(Stick, AnotherReleaseOfTheSameProgramFormatIsUsed) {
 
 TEST_F(Stick, TheHostCompilesForTheSticksProcessor) {
   Welcome welcome = describe_this_machine(1);
-  const auto packed_for = [&](const std::string& name, uint32_t lanes, uint32_t registers) {
-    welcome = {{}, welcome.program_format, name, lanes, registers};
+  const auto packed_for = [&](const std::string& name, int64_t lanes, int registers) {
+    welcome = {{}, welcome.program_format, {name, lanes, registers}};
     CompiledModel model = compile(net_, *stick_target(welcome));
     EXPECT_EQ(std::exchange(model.target, {}), "cpu-" + name);
     return digest(write_blob(model));

@@ -25,6 +25,33 @@ class DenseDecoder final : public Decoder {
     return checks_.first_frames(head_, Rows(head_.fields, outputs, picture));
   }
 
+  [[nodiscard]] Gate gate(float threshold) const override {
+    const Scoring& scoring = head_.scoring;
+    if (!scoring.has_objectness && scoring.activation == Scoring::Activation::softmax) return {};
+    const Field deciding = scoring.has_objectness ? Field::objectness : Field::scores;
+    Gate gate{{}, scoring.least_value(threshold)};
+    for (const Field field : {Field::centre, Field::size, Field::objectness, Field::scores, Field::keypoints,
+                              Field::mask, Field::angle}) {
+      // A peak is told by its neighbours' scores.
+      if (field == Field::scores && field != deciding && scoring.peak_reach > 0) continue;
+      const int skipped = field == Field::scores && field == deciding ? scoring.first_class() : 0;
+      const int values = field == Field::scores && field == deciding ? classes() : head_.fields.width(field);
+      int64_t first_cell = 0;
+      for (const Level* level = head_.fields.levels().data();
+           const Block& block : head_.fields.blocks(field)) {
+        if (block.open_axis) return {};
+        gate.blocks.push_back({field == deciding,
+                               static_cast<uint32_t>(block.output),
+                               first_cell,
+                               block.start + skipped * block.steps.value,
+                               {level->grid.cells(), level->anchors, values},
+                               {block.steps.cell, block.steps.anchor, block.steps.value}});
+        first_cell += level++->grid.cells();
+      }
+    }
+    return gate;
+  }
+
   [[nodiscard]] std::optional<std::vector<Keypoint>> keypoints(Tensors outputs, int picture,
                                                                const Candidate& found) const override {
     if (head_.points.count == 0) return std::vector<Keypoint>();

@@ -32,8 +32,7 @@ class Scan {
 
   void run() {
     if (scoring_.has_objectness) return by_objectness();
-    const float threshold = candidates_.threshold();
-    least_ = scoring_.activation == Activation::none ? threshold : least_logit(threshold);
+    least_ = scoring_.least_value(candidates_.threshold());
     if (scoring_.activation == Activation::softmax && scoring_.backgrounds() == 0) least_ = -INFINITY;
     return scores_.steps.value == 1 && classes_ > 1 ? along_rows() : along_planes();
   }
@@ -42,9 +41,7 @@ class Scan {
   /// Class scores are at most 1, so the objectness bounds the confidence.
   void by_objectness() {
     const FieldValues objectness = rows_.of(Field::objectness, level_);
-    float least = candidates_.threshold();
-    if (scoring_.objectness_power != 1) least = std::pow(least, 1 / scoring_.objectness_power) * 0.999F;
-    if (scoring_.objectness_is_logit) least = least_logit(least);
+    const float least = scoring_.least_value(candidates_.threshold());
     for (int64_t cell = 0; cell < cells_; ++cell) {
       const float value = objectness.at(anchor_, cell);
       if (candidates_.check(value) && value >= least)
@@ -160,6 +157,12 @@ Scoring Scoring::read(Description& description, const FieldList& fields, const A
     scoring.peak_reach = side / 2;
   }
   return scoring;
+}
+
+float Scoring::least_value(float threshold) const {
+  if (!has_objectness) return activation == Activation::none ? threshold : least_logit(threshold);
+  if (objectness_power != 1) threshold = std::pow(threshold, 1 / objectness_power) * 0.999F;
+  return objectness_is_logit ? least_logit(threshold) : threshold;
 }
 
 std::vector<Hit> Scoring::find(const Rows& rows, Candidates& candidates) const {

@@ -33,6 +33,9 @@ struct Scoring {
   [[nodiscard]] int backgrounds() const { return background == Background::none ? 0 : 1; }
   /// The position of class 0 among the scores.
   [[nodiscard]] int first_class() const { return background == Background::first ? 1 : 0; }
+  /// The raw value that a row's objectness, or else one of its classes, must reach. Under a softmax that is
+  /// the lead over the background.
+  [[nodiscard]] float least_value(float threshold) const;
   /// `candidates` gives the threshold, and is told of values that are not finite.
   [[nodiscard]] std::vector<Hit> find(const Rows& rows, Candidates& candidates) const;
 };

@@ -128,6 +128,12 @@ class DetectHead final : public Head {
 
   [[nodiscard]] float least_confidence() const override { return threshold_; }
 
+  [[nodiscard]] Gate gate() const override {
+    // Below this so many cells pass that dense layers are faster.
+    constexpr float kLeastThreshold = 0.02F;
+    return threshold_ >= kLeastThreshold ? decoder_->gate(threshold_) : Gate{};
+  }
+
   [[nodiscard]] SharedList<ClassName> classes() const override {
     if (!labels_.empty()) return class_names(labels_, wanted_);
     return wanted_.empty() ? nullptr : class_names(numbers_as_labels(wanted_.size()), wanted_);

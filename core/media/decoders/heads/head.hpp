@@ -23,6 +23,8 @@ class Head {
   [[nodiscard]] virtual bool takes_any_width() const { return false; }
   /// The least confidence of the objects that it adds.
   [[nodiscard]] virtual float least_confidence() const { return 0; }
+  /// What `read` can do without.
+  [[nodiscard]] virtual Gate gate() const { return {}; }
   /// The classes of the objects and masks that it can add; null if they are not known.
   [[nodiscard]] virtual SharedList<ClassName> classes() const { return share<ClassName>({}); }
 };

@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "core/compiler/specialisation.hpp"
+#include "core/media/decoders/decoder.hpp"
 #include "core/media/descriptions/description.hpp"
 #include "core/media/results/geometry.hpp"
 
@@ -22,6 +23,7 @@ struct PictureInput {
   /// One for each input of the model: its value for one picture. The picture's own is empty.
   std::vector<Tensor> constants;
   bool has_channel_axis = true;  ///< a grey input may lack it
+  Gate gate;                     ///< for a batch of 1
 
   [[nodiscard]] int width() const { return static_cast<int>(frames.sample.width); }
   [[nodiscard]] int height() const { return static_cast<int>(frames.sample.height); }

@@ -234,7 +234,9 @@ Findings Recipe::decode(Tensors outputs, int picture, const Sampling& sampling) 
 
 Recipe find_recipe(const ModelOutline& model, const Reading& reading) {
   // What is not the model's fault lies in the description, the labels or the options.
-  return with_cause(Cause::bad_setting, [&] { return RecipeFinder(model, reading).find(); });
+  Recipe recipe = with_cause(Cause::bad_setting, [&] { return RecipeFinder(model, reading).find(); });
+  if (recipe.heads.size() == 1) recipe.input.gate = recipe.heads[0]->gate();
+  return recipe;
 }
 
 }  // namespace sluice

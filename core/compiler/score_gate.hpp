@@ -1,0 +1,23 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+namespace sluice {
+
+/// Values that lie evenly in an output, for each cell of a run of cells and each of its anchors.
+struct CellBlock {
+  bool is_score = false;
+  uint32_t output = 0;
+  int64_t first_cell = 0;  ///< where those of all levels are counted together
+  int64_t start = 0;
+  /// Along the cells, the anchors and the values.
+  std::vector<int64_t> sizes;
+  std::vector<int64_t> steps;
+};
+
+/// What a decoder promises: it reads the blocks that are not scores only at cells where some score reaches
+/// `Sampling::least_score`, or is NaN. Empty if it promises nothing.
+using ScoreGate = std::vector<CellBlock>;
+
+}  // namespace sluice

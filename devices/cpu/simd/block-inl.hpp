@@ -1,0 +1,225 @@
+// The registers that a chain works on, and how they are loaded and stored. Included once for each instruction
+// set.
+#if defined(SLUICE_BLOCK_INL) == defined(HWY_TARGET_TOGGLE)
+#ifdef SLUICE_BLOCK_INL
+#undef SLUICE_BLOCK_INL
+#else
+#define SLUICE_BLOCK_INL
+#endif
+
+#include "devices/cpu/simd/elements-inl.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace sluice::cpu::simd::HWY_NAMESPACE {
+
+/// Where the vectors of a panel lie in a row.
+struct PanelColumns {
+  int64_t first;
+  int64_t last;  // where the last vector starts
+  int64_t part;  // the lanes of a row that is shorter than a vector; else 0
+};
+
+#if HWY_TARGET == HWY_AVX3
+/// Four vectors as bytes: in each 128 bits, four of every vector.
+HWY_INLINE __m512i packed_levels(const Vec* four, float zero) {
+  const auto whole = [&](int i)
+                         SLUICE_INLINE_LAMBDA { return _mm512_maskz_cvtps_epi32(0xFFFF, four[i].raw); };
+  const __m512i raise = _mm512_set1_epi16(static_cast<int16_t>(zero));
+  return _mm512_packus_epi16(_mm512_adds_epi16(_mm512_packs_epi32(whole(0), whole(1)), raise),
+                             _mm512_adds_epi16(_mm512_packs_epi32(whole(2), whole(3)), raise));
+}
+
+HWY_INLINE __m512i looked_up(const uint8_t* table, __m512i levels) {
+  const auto quarter = [&](int i) SLUICE_INLINE_LAMBDA { return _mm512_loadu_si512(table + 64 * i); };
+  if (HWY_LIKELY(__builtin_cpu_supports("avx512vbmi"))) {
+    __m512i low = quarter(0);
+    __m512i high = quarter(2);
+    asm("vpermt2b %2, %1, %0" : "+v"(low) : "v"(levels), "v"(quarter(1)));
+    asm("vpermt2b %2, %1, %0" : "+v"(high) : "v"(levels), "v"(quarter(3)));
+    return _mm512_mask_blend_epi8(_mm512_movepi8_mask(levels), low, high);
+  }
+  HWY_ALIGN uint8_t bytes[64];
+  _mm512_store_si512(bytes, levels);
+  for (uint8_t& byte : bytes) byte = table[byte];
+  return _mm512_load_si512(bytes);
+}
+#endif
+
+/// Some rows of a panel of kVectors.
+template <int kVectors>
+struct Block {
+  static constexpr int kSlots = 8;
+  static constexpr int kPitch = kVectors == 3 ? 4 : kVectors;
+  static constexpr int kRows = kSlots / kPitch;
+
+  /// Calls `visit(register, row, vector)`.
+  template <class Visit>
+  HWY_INLINE void each(const Visit& visit) {
+    SLUICE_UNROLL for (int r = 0; r < kRows; ++r) {
+      SLUICE_UNROLL for (int v = 0; v < kVectors; ++v) visit(slots[r * kPitch + v], r, v);
+    }
+  }
+
+  template <class Function>
+  HWY_INLINE void map(const Function& function) {
+    each([&](Vec& x, int /*row*/, int /*vector*/) SLUICE_INLINE_LAMBDA { x = function(x); });
+  }
+
+  /// `x = function(x, the same register of other)`
+  template <class Function>
+  HWY_INLINE void zip(const Block& other, const Function& function) {
+    each([&](Vec& x, int r, int v) SLUICE_INLINE_LAMBDA { x = function(x, other.slots[r * kPitch + v]); });
+  }
+
+  static HWY_INLINE int64_t column(const PanelColumns& at, int vector) {
+    return vector + 1 < kVectors ? at.first + vector * kLanes : at.last;
+  }
+
+  /// `row(r)` points to column 0 of a row.
+  template <class Row>
+  HWY_INLINE void fetch(Element element, const PanelColumns& at, const Row& row) {
+    with_element(element, [&]<class T>(T /*tag*/) SLUICE_INLINE_LAMBDA {
+      if (kVectors == 1 && at.part != 0) {
+        each([&](Vec& x, int r, int /*vector*/)
+                 SLUICE_INLINE_LAMBDA { x = load_part(static_cast<const T*>(row(r, T{})), at.part); });
+      } else {
+        each([&](Vec& x, int r, int v)
+                 SLUICE_INLINE_LAMBDA { x = load(static_cast<const T*>(row(r, T{})) + column(at, v)); });
+      }
+    });
+  }
+
+  HWY_INLINE void store_floats(const PanelColumns& at, void* const* rows) {
+    if (kVectors == 1 && at.part != 0) {
+      return each([&](Vec& x, int r, int /*vector*/)
+                      SLUICE_INLINE_LAMBDA { store_part(x, static_cast<float*>(rows[r]), at.part); });
+    }
+    each([&](Vec& x, int r, int v)
+             SLUICE_INLINE_LAMBDA { store(x, static_cast<float*>(rows[r]) + column(at, v)); });
+  }
+
+  HWY_INLINE void store_narrowed(Element element, const PanelColumns& at, void* const* rows) {
+    const auto put = [&](Halves halves, int r, int v) SLUICE_INLINE_LAMBDA {
+      uint16_t* to = static_cast<uint16_t*>(rows[r]) + column(at, v);
+      kVectors == 1 && at.part != 0 ? store_halves(halves, to, at.part) : store_halves(halves, to);
+    };
+    if (element == Element::f16)
+      return each([&](Vec& x, int r, int v) SLUICE_INLINE_LAMBDA { put(to_f16(x), r, v); });
+#if HWY_TARGET == HWY_AVX3
+    if (HWY_LIKELY(__builtin_cpu_supports("avx512bf16"))) {
+      SLUICE_UNROLL for (int slot = 0; slot < kSlots; slot += 2) {
+        const int r = slot / kPitch;
+        const int v = slot % kPitch;
+        const bool is_pair = kVectors != 3 || v == 0;
+        __m512i both;
+        asm("vcvtne2ps2bf16 %1, %2, %0"
+            : "=v"(both)
+            : "v"(slots[slot].raw), "v"(slots[is_pair ? slot + 1 : slot].raw));
+        if (kVectors > 1 && is_pair && column(at, v + 1) == column(at, v) + kLanes) {
+          _mm512_storeu_si512(static_cast<uint16_t*>(rows[r]) + column(at, v), both);
+          continue;
+        }
+        put(Halves{_mm512_maskz_extracti64x4_epi64(0xFF, both, 0)}, r, v);
+        if (is_pair)
+          put(Halves{_mm512_maskz_extracti64x4_epi64(0xFF, both, 1)}, (slot + 1) / kPitch,
+              (slot + 1) % kPitch);
+      }
+      return;
+    }
+#endif
+    each([&](Vec& x, int r, int v) SLUICE_INLINE_LAMBDA { put(to_bf16(x), r, v); });
+  }
+
+  // In the next two the values are at most 255 - zero, or NaN. They are rounded, raised by `zero`, held to 0
+  // or more, and then go through the table. NaN becomes 0.
+
+#if HWY_TARGET == HWY_AVX3
+  HWY_INLINE void look_up(float zero, const uint8_t* table) {
+    SLUICE_UNROLL for (int first = 0; first < kSlots; first += 4) {
+      if (kVectors == 3) slots[first + 3] = slots[first];
+      const __m512i levels = looked_up(table, packed_levels(slots + first, zero));
+      SLUICE_UNROLL for (int i = 0; i < 4; ++i) {
+        const int pick = static_cast<int>(0x80808000U) + 4 * i;  // a byte with its top bit set picks zero
+        const __m512i picks = _mm512_set4_epi32(pick + 3, pick + 2, pick + 1, pick);
+        slots[first + i] = Vec{_mm512_maskz_cvtepi32_ps(0xFFFF, _mm512_shuffle_epi8(levels, picks))};
+      }
+    }
+  }
+
+  HWY_INLINE void store_levels(float zero, const uint8_t* table, const PanelColumns& at, void* const* rows) {
+    const __m512i in_order = _mm512_setr_epi32(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15);
+    const bool is_one_run = at.last == at.first + (kVectors - 1) * kLanes;
+    SLUICE_UNROLL for (int first = 0; first < kSlots; first += 4) {
+      if (kVectors == 3) slots[first + 3] = slots[first];
+      __m512i levels = _mm512_maskz_permutexvar_epi32(0xFFFF, in_order, packed_levels(slots + first, zero));
+      if (table != nullptr) levels = looked_up(table, levels);
+      const auto place = [&](int i) SLUICE_INLINE_LAMBDA {
+        return static_cast<uint8_t*>(rows[(first + i) / kPitch]) + column(at, i % kPitch);
+      };
+      if (kVectors == 4 && is_one_run) {
+        _mm512_storeu_si512(place(0), levels);
+      } else if (kVectors == 2 && is_one_run) {
+        _mm256_storeu_epi8(place(0), _mm512_maskz_extracti64x4_epi64(0xFF, levels, 0));
+        _mm256_storeu_epi8(place(2), _mm512_maskz_extracti64x4_epi64(0xFF, levels, 1));
+      } else {
+        const __m128i quarters[] = {
+            _mm512_maskz_extracti32x4_epi32(0xF, levels, 0), _mm512_maskz_extracti32x4_epi32(0xF, levels, 1),
+            _mm512_maskz_extracti32x4_epi32(0xF, levels, 2), _mm512_maskz_extracti32x4_epi32(0xF, levels, 3)};
+        SLUICE_UNROLL for (int i = 0; i < (kVectors == 3 ? 3 : 4); ++i) {
+          kVectors == 1 && at.part != 0 ? _mm_mask_storeu_epi8(place(i), (1U << at.part) - 1, quarters[i])
+                                        : _mm_storeu_epi8(place(i), quarters[i]);
+        }
+      }
+    }
+  }
+#else
+  HWY_INLINE void round_to_levels(float zero) {
+    map([&](Vec x) SLUICE_INLINE_LAMBDA {
+      return hn::IfThenElse(x > splat(-zero), x, splat(-zero)) + splat(kRounder) + splat(zero);
+    });
+  }
+
+  HWY_INLINE void levels_through(const uint8_t* table, uint8_t (&levels)[kRows][kVectors * kLanes]) {
+    each([&](Vec& x, int r, int v) SLUICE_INLINE_LAMBDA { store(x, levels[r] + v * kLanes); });
+    for (auto& row : levels) {
+      _Pragma("GCC unroll 8") for (uint8_t& level : row) level = table[level];
+    }
+  }
+
+  HWY_INLINE void look_up(float zero, const uint8_t* table) {
+    uint8_t levels[kRows][kVectors * kLanes];
+    round_to_levels(zero);
+    levels_through(table, levels);
+    each([&](Vec& x, int r, int v) SLUICE_INLINE_LAMBDA { x = load(levels[r] + v * kLanes); });
+  }
+
+  HWY_INLINE void store_levels(float zero, const uint8_t* table, const PanelColumns& at, void* const* rows) {
+    const bool is_part = kVectors == 1 && at.part != 0;
+    round_to_levels(zero);
+    if (table == nullptr && !is_part) {
+      return each([&](Vec& x, int r, int v)
+                      SLUICE_INLINE_LAMBDA { store(x, static_cast<uint8_t*>(rows[r]) + column(at, v)); });
+    }
+    uint8_t levels[kRows][kVectors][kLanes];
+    each([&](Vec& x, int r, int v) SLUICE_INLINE_LAMBDA { store(x, levels[r][v]); });
+    for (int r = 0; r < kRows; ++r) {
+      for (int v = 0; v < kVectors; ++v) {
+        uint8_t* to = static_cast<uint8_t*>(rows[r]) + column(at, v);
+        const uint8_t* from = levels[r][v];
+        if (is_part) {
+          for (int64_t i = 0; i < at.part; ++i) to[i] = table != nullptr ? table[from[i]] : from[i];
+        } else {
+          SLUICE_UNROLL for (int64_t i = 0; i < kLanes; ++i) to[i] = table[from[i]];
+        }
+      }
+    }
+  }
+#endif
+
+  Vec slots[kSlots];
+};
+
+}  // namespace sluice::cpu::simd::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif
