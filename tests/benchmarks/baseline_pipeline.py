@@ -1,4 +1,4 @@
-"""A YOLOX pipeline as one would write it without Sluice, which prints a JSON line a frame.
+"""A pipeline for YOLOX or YOLO11 as one would write it without Sluice, which prints a JSON line a frame.
 
 GStreamer decodes into appsinks, OpenCV or OpenVINO prepares the frames, OpenVINO runs them in its
 asynchronous throughput mode in f32, and NumPy and OpenCV decode the boxes.
@@ -32,6 +32,8 @@ class Detector:
         _, _, rows, columns = model.input().shape
         self.ratio = min(columns / width, rows / height)
         self.size = (int(width * self.ratio), int(height * self.ratio))
+        # YOLO11 has a column for each cell, and takes RGB from 0 to 1.
+        self.by_columns = model.output().shape[1] < model.output().shape[2]
         self.with_opencv = library == "opencv"
         steps = preprocess.PrePostProcessor(model)
         steps.input().model().set_layout(ov.Layout("NCHW"))
@@ -41,11 +43,17 @@ class Detector:
         else:
             tensor.set_color_format(preprocess.ColorFormat.I420_SINGLE_PLANE)
             tensor.set_spatial_static_shape(height, width)
-            stages = steps.input().preprocess().convert_color(preprocess.ColorFormat.BGR)
+            stages = (
+                steps.input()
+                .preprocess()
+                .convert_color(preprocess.ColorFormat.RGB if self.by_columns else preprocess.ColorFormat.BGR)
+            )
             stages.resize(preprocess.ResizeAlgorithm.RESIZE_LINEAR, self.size[1], self.size[0])
             stages.convert_element_type(ov.Type.f32)
             after = [0, rows - self.size[1], columns - self.size[0], 0]
             stages.pad([0, 0, 0, 0], after, PAD_LEVEL, preprocess.PaddingMode.CONSTANT)
+        if self.by_columns:
+            steps.input().preprocess().convert_element_type(ov.Type.f32).scale(255)
         settings = {"PERFORMANCE_HINT": "THROUGHPUT", "INFERENCE_PRECISION_HINT": "f32"}
         self.queue = ov.AsyncInferQueue(core.compile_model(steps.build(), "CPU", settings))
         self.queue.set_callback(self.publish)
@@ -60,17 +68,24 @@ class Detector:
             return planes[None, :, :, None]
         canvas = np.full(self.canvas, PAD_LEVEL, np.uint8)
         canvas[: self.size[1], : self.size[0]] = cv2.resize(
-            cv2.cvtColor(planes, cv2.COLOR_YUV2BGR_I420), self.size
+            cv2.cvtColor(planes, cv2.COLOR_YUV2RGB_I420 if self.by_columns else cv2.COLOR_YUV2BGR_I420),
+            self.size,
         )
         return canvas[None]
 
-    def publish(self, request: Any, stream: int) -> None:
-        output = request.get_output_tensor().data[0]
+    def candidates(self, output: Any) -> tuple[Any, Any, Any]:
+        """Labels, scores, and boxes as centres and sizes."""
+        if self.by_columns:
+            rows = output[:, output[4:].max(0) >= THRESHOLD].T
+            return rows[:, 4:].argmax(1), rows[:, 4:].max(1), rows[:, :4]
         likely = np.flatnonzero(output[:, 4] >= THRESHOLD)
         rows, cells = output[likely], self.cells[likely]
-        labels, scores = rows[:, 5:].argmax(1), rows[:, 4] * rows[:, 5:].max(1)
-        sizes = np.exp(rows[:, 2:4]) * cells[:, 2:]
-        boxes = np.hstack([(rows[:, :2] + cells[:, :2]) * cells[:, 2:] - sizes / 2, sizes]) / self.ratio
+        boxes = np.hstack([rows[:, :2] + cells[:, :2], np.exp(rows[:, 2:4])]) * cells[:, 2:]
+        return rows[:, 5:].argmax(1), rows[:, 4] * rows[:, 5:].max(1), boxes
+
+    def publish(self, request: Any, stream: int) -> None:
+        labels, scores, centred = self.candidates(request.get_output_tensor().data[0])
+        boxes = np.hstack([centred[:, :2] - centred[:, 2:] / 2, centred[:, 2:]]) / self.ratio
         kept = cv2.dnn.NMSBoxesBatched(
             boxes.tolist(), scores.tolist(), labels.tolist(), THRESHOLD, IOU_THRESHOLD
         )

@@ -6,6 +6,7 @@ from pathlib import Path
 from changes import measure_changes
 from compare_models import compare_models
 from measure_pipeline import measure_pipeline
+from quantize import measure_quantize
 from streams import measure_chain, measure_streams
 from voices import measure_voices
 
@@ -19,7 +20,9 @@ def positive(text: str) -> int:
 def main() -> None:
     parser = argparse.ArgumentParser(prog="scripts/benchmark", description=__doc__)
     parser.add_argument("--build", type=Path, required=True, help=argparse.SUPPRESS)
-    modes = parser.add_subparsers(required=True, metavar="{models,pipeline,streams,chain,changes,voices}")
+    modes = parser.add_subparsers(
+        required=True, metavar="{models,quantize,pipeline,streams,chain,changes,voices}"
+    )
 
     models = modes.add_parser(
         "models", help="time of one inference, beside ONNX Runtime and OpenVINO, or LiteRT"
@@ -38,13 +41,21 @@ def main() -> None:
     models.add_argument("--plot", type=Path, metavar="FILE.svg")
     models.set_defaults(measure=compare_models)
 
+    quantize = modes.add_parser("quantize", help="speed and agreement of what `sluice quantize` makes")
+    quantize.add_argument("models", type=Path, nargs="+", metavar="MODEL")
+    quantize.add_argument("--calibrate", type=Path, required=True, metavar="VIDEO")
+    quantize.add_argument("--video", type=Path, action="append", default=[], help="to compare detectors on")
+    quantize.add_argument("--rounds", type=positive, default=3)
+    quantize.add_argument("--seconds", type=float, default=0.5, help="for each file in each round")
+    quantize.set_defaults(measure=measure_quantize, streams=1)
+
     pipeline = modes.add_parser("pipeline", help="frame rate, peak memory and time to the first record")
     pipeline.add_argument("model", type=Path, metavar="MODEL")
     pipeline.add_argument("videos", type=Path, nargs="+", metavar="VIDEO")
     pipeline.add_argument("--rounds", type=positive, default=3)
     pipeline.add_argument("--streams", type=positive, action="append", help="may be repeated (default: 1)")
     pipeline.add_argument("--frames", type=positive, help="of each stream (default: all)")
-    pipeline.add_argument("--baseline", action="store_true", help="beside OpenVINO; for YOLOX models")
+    pipeline.add_argument("--baseline", action="store_true", help="beside OpenVINO; for YOLOX and YOLO11")
     pipeline.set_defaults(measure=measure_pipeline)
 
     streams = modes.add_parser("streams", help="steady frame rate and memory of one stream and of many")

@@ -21,6 +21,26 @@ Expr vector_of(Expr beside, const std::vector<float>& values) {
   return beside.with(Tensor::floats({std::ssize(values)}, values));
 }
 
+/// Rounds the weights of one channel's taps, and gives the sum of what they lose. Neighbouring pixels are
+/// much alike, so that sum matters most: the weights that are nearest to a tie go the other way until it is
+/// under half a level.
+float round_taps(std::span<float> levels, std::vector<float>& losses) {
+  losses.clear();
+  float lost = 0;
+  for (float& level : levels) {
+    const float whole = std::rint(level);
+    lost += losses.emplace_back(std::exchange(level, whole) - whole);
+  }
+  while (std::fabs(lost) > 0.5F) {
+    const float way = std::copysign(1.0F, lost);
+    const auto tap = std::ranges::max_element(losses, {}, [&](float loss) { return way * loss; });
+    levels[tap - losses.begin()] += way;
+    *tap -= way;
+    lost -= way;
+  }
+  return lost;
+}
+
 /// `operands` are those of the float layer, but that the data is in bytes.
 Expr quantised_layer(const ops::Conv& conv, const ops::Exprs& operands, const std::vector<float>& scales,
                      uint8_t zero, const std::vector<float>& means) {
@@ -31,6 +51,7 @@ Expr quantised_layer(const ops::Conv& conv, const ops::Exprs& operands, const st
   std::vector<float> weights = operands[1].constant().to_floats();
   std::vector<float> bias = operands[2].constant().to_floats();
   std::vector<float> steps;
+  std::vector<float> losses;
   for (int64_t out = 0; out < shape[0]; ++out) {
     const std::span<float> own = std::span(weights).subspan(out * filter, filter);
     const int64_t first = out / (shape[0] / conv.groups) * shape[1];
@@ -44,12 +65,10 @@ Expr quantised_layer(const ops::Conv& conv, const ops::Exprs& operands, const st
     // The bias takes what rounding the weights costs on average.
     double shift = 0;
     for (int64_t channel = 0; channel < shape[1]; ++channel) {
-      float lost = 0;
-      for (float& weight : own.subspan(channel * taps, taps)) {
-        const float level = std::rint(weight / step);
-        lost += std::exchange(weight, level) - level * step;
-      }
-      shift += lost * means[first + channel] / scale_of(channel);
+      for (float& weight : own.subspan(channel * taps, taps))
+        weight = std::clamp(weight / step, -kTopWeight, kTopWeight);
+      shift += round_taps(own.subspan(channel * taps, taps), losses) * step * means[first + channel] /
+               scale_of(channel);
     }
     bias[out] += static_cast<float>(shift);
   }

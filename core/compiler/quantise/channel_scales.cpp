@@ -8,11 +8,8 @@
 namespace sluice {
 namespace {
 
-const float kHeadroom =
-    getenv("Q_HEAD") ? atof(getenv("Q_HEAD")) : 1.15F;  // for values beyond those seen in calibration
-const float kMinShare = getenv("Q_SHARE")
-                            ? atof(getenv("Q_SHARE"))
-                            : 0.1F;  // of the widest channel's range, for those that hardly fired
+constexpr float kHeadroom = 1.15F;  // for values beyond those seen in calibration
+constexpr float kMinShare = 0.03F;  // of the widest channel's range, for those that hardly fired
 constexpr float kTopLevel = 255;
 constexpr int64_t kMaxChannels = 1 << 16;
 

@@ -62,12 +62,19 @@ Graph round_at_sources(const Graph& graph, Element half) {
     return node.op.as<ops::Cast>() != nullptr && graph.type(node.outputs[0]).element == half &&
            graph.type(node.inputs[0]).element == Element::f32;
   };
+  const ValueMap<bool> is_feature = feature_maps(graph);
+  const auto is_narrow_layer = [&](ValueId value) {
+    return is_feature[value] && graph.producer(value)->op.as<ops::NarrowConv>() != nullptr;
+  };
   ValueMap<bool> wanted(graph);
   for (const Node& node : graph.nodes()) {
     if (rounds(node)) wanted[node.inputs[0]] = true;
+    // Of two layers that are summed, the later adds the earlier's result, which is then stored.
+    if (node.op.as<ops::Binary>() != nullptr && is_narrow_layer(node.inputs[0]) &&
+        is_narrow_layer(node.inputs[1]))
+      wanted[std::min(node.inputs[0], node.inputs[1])] = true;
   }
   mark_picked_from(graph, wanted);
-  const ValueMap<bool> is_feature = feature_maps(graph);
 
   Graph result;
   Copier copier(graph, result);

@@ -23,17 +23,15 @@ struct Blocking {
     constexpr int64_t kBlockFloats = 4096;
     const int64_t unit = gemm.row_multiple;
     const bool is_narrow = gemm.data != Element::f32;
-    static const int kRowsKnob = getenv("K_ROWS") ? atoi(getenv("K_ROWS")) : 3;
-    static const int kTallKnob = getenv("K_TALL") ? atoi(getenv("K_TALL")) : 7;
-    if (all.vectors * all.lanes * depth > kCachedFloats) {
+    if (gemm.uses_tiles()) {
+      rows = 7 * unit;
+      panels = all.count;
+    } else if (all.vectors * all.lanes * depth > kCachedFloats) {
       // Every block reads the weights from memory again, so blocks are as tall as the cache allows.
-      rows = std::clamp<int64_t>(2 * kCachedFloats / depth / unit, 192 / unit, kMaxRows / unit) * unit;
-      if (unit == 32) rows = kTallKnob * 32;
+      rows = std::clamp<int64_t>(2 * kCachedFloats / depth / unit, 8, kMaxRows / unit) * unit;
       panels = is_narrow ? all.count : 1;
     } else {
-      rows = std::clamp<int64_t>((is_narrow ? 4 : 1) * kBlockFloats / all.columns / unit,
-                                 unit == 32 ? kRowsKnob : 2, 8) *
-             unit;
+      rows = std::clamp<int64_t>((is_narrow ? 4 : 1) * kBlockFloats / all.columns / unit, 2, 8) * unit;
       panels = revisits && all.columns * rows > 2 * kBlockFloats ? 1 : all.count;
     }
   }
@@ -65,7 +63,7 @@ struct RowPointers {
 template <class Compute>
 void share_gemm(int threads, const GemmKernel& gemm, const simd::Panels& panels, int64_t matrices,
                 int64_t rows, const Compute& compute) {
-  const int64_t tile_rows = gemm.row_multiple % 6 == 0 ? 6 : gemm.row_multiple / 2;
+  const int64_t tile_rows = gemm.uses_tiles() ? 16 : 6;
   const int64_t tiles = host::divide_up(rows, tile_rows);
   const int64_t even = panels.count >= 4 * threads ? 1 : threads / std::gcd<int64_t>(threads, panels.count);
   if (threads > 1 && panels.columns > matrices * rows && (even < threads || tiles < 2 * threads)) {
@@ -73,7 +71,7 @@ void share_gemm(int threads, const GemmKernel& gemm, const simd::Panels& panels,
     const auto row_at = [&](int64_t part) { return std::min(tiles * part / parts * tile_rows, rows); };
     const int64_t tasks = parts * panels.count;
     // Tiles of AMX copy their rows once for all the panels of a call.
-    const int64_t grain = host::divide_up(tasks, (tile_rows == 6 ? 6 : 1) * threads);
+    const int64_t grain = host::divide_up(tasks, (gemm.uses_tiles() ? 1 : 6) * threads);
     return host::share_out(threads, tasks, grain, [&](host::Claims& claims) {
       for (Interval some = claims.next(); some.begin != some.end; some = claims.next()) {
         for (int64_t part = some.begin / panels.count; part * panels.count < some.end; ++part) {

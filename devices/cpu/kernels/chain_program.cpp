@@ -46,10 +46,7 @@ class ChainCompiler {
       hold_to_levels(program_.low, program_.high, levels_->zero);
     }
     const bool is_coarse = program_.result == Element::u8 || program_.result == Element::bf16;
-    for (Instruction& step : body()) {
-      if (is_coarse && step.code == Opcode::unary && step.unary->kind == ops::UnaryKind::silu)
-        step.code = Opcode::coarse_silu;
-    }
+    for (Instruction& step : body()) step.code = quickest(step, is_coarse);
     return std::move(program_);
   }
 
@@ -62,6 +59,29 @@ class ChainCompiler {
   };
 
   std::vector<Instruction>& body() { return program_.body; }
+
+  [[nodiscard]] Opcode quickest(const Instruction& step, bool is_coarse) const {
+    if (step.code == Opcode::unary && is_coarse) {
+      if (step.unary->kind == ops::UnaryKind::silu) return Opcode::coarse_silu;
+      if (step.unary->kind == ops::UnaryKind::gelu) return Opcode::coarse_gelu;
+    }
+    if (step.code < Opcode::add) return step.code;
+    const simd::ChainProgram::Extra* extra = &program_.extras[step.extra];
+    const auto is = [&](Element element) {
+      return extra->element == element && !extra->repeats && (element == Element::u8 || step.b == 0);
+    };
+    if (step.code == Opcode::add) {
+      return is(Element::f32)    ? Opcode::add_f32
+             : is(Element::bf16) ? Opcode::add_bf16
+             : is(Element::u8)   ? Opcode::add_u8
+                                 : step.code;
+    }
+    if (step.code == Opcode::add_product)
+      return is(Element::u8) && extra[1].is_same_row && !extra[1].repeats ? Opcode::add_u8_by_column
+                                                                          : step.code;
+    return step.combine == ops::BinaryKind::mul && is(Element::f32) && step.a == 1 ? Opcode::multiply_f32
+                                                                                   : step.code;
+  }
 
   static void hold_to_levels(float& low, float& high, float zero) {
     for (float* bound : {&low, &high}) *bound = std::clamp(*bound, -zero, UINT8_MAX - zero);

@@ -13,6 +13,7 @@ namespace {
 using host::divide_up;
 
 constexpr int64_t kPatchBytes = 96 << 10;  // for as many rows as fit, and at least one
+constexpr int64_t kTileRows = 16;          // of AMX
 constexpr int64_t kMaxPatchBytes = int64_t{1} << 28;
 constexpr int64_t kFirstLayerChannels = 4;  // so few that any input layout reads well
 
@@ -40,6 +41,14 @@ class Convolution {
       const bool planar = f.bytes == sizeof(float) && (in_strides_.c != 1 || f.channels == 1);
       read_strides_ = planar ? Axes{0, height * width, width, 1} : Axes{0, 1, width * f.channels, f.channels};
     }
+    // Tiles read rows in place only if those are evenly spaced, which is worth a few results that are thrown
+    // away.
+    const int64_t spare = f.x.span(1) - 1;
+    if (copies_ && f.gemm.uses_tiles() && f.x.stride == 1 && f.y.stride == 1 && 3 * spare <= result_.size.x &&
+        result_.size.x % kTileRows != 0 && result_.size.x < 8 * kTileRows) {
+      spare_columns_ = spare;
+      patch_bytes_ += kTileRows * f.channels * f.bytes;
+    }
     offsets_ = f.offsets(read_strides_);
     image_offsets_ = f.offsets(in_strides_);
     window_strides_ = {f.y.span(1) * f.x.span(1) * f.channels, 1, f.x.span(1) * f.channels, f.channels};
@@ -53,7 +62,7 @@ class Convolution {
     if (!call.spans.empty()) return compute_spans(call);
     if (call.rows)
       return compute(call, 0, {0, panels.count}, {call.rows->begin * size.x, call.rows->end * size.x});
-    const int64_t cycles = filter_.depth() / (filter_.gemm.step_words.end > 2 ? 8 : 2) + 4;  // for a vector
+    const int64_t cycles = filter_.depth() / (filter_.gemm.uses_tiles() ? 8 : 2) + 4;  // for a vector
     const int threads = call.threads_for(size.n * pixels * filter_.groups * panels.vectors * cycles);
     share_gemm(threads, filter_.gemm, panels, size.n, pixels,
                [&](int64_t image, Interval some_panels, Interval some_pixels) {
@@ -62,10 +71,13 @@ class Convolution {
   }
 
  private:
+  /// With room for a step that overruns. One pixel that is thrown away follows.
+  [[nodiscard]] int64_t patch_floats() const { return divide_up(patch_bytes_, sizeof(float)) + 1; }
+
   /// Copies what some rows' windows cover, with the padding, so that the Gemm needs no edge cases.
   [[nodiscard]] const std::byte* padded_patch(const std::byte* image, Interval rows, uint8_t zero) const {
     const Filter& f = filter_;
-    auto* patch = reinterpret_cast<std::byte*>(host::scratch(divide_up(patch_bytes_, sizeof(float)) + 1));
+    auto* patch = reinterpret_cast<std::byte*>(host::scratch(patch_floats() + f.panels.columns));
     const int64_t width = f.x.span(result_.size.x);
     const int64_t first = std::min(f.x.pad_before, width);
     const int64_t last = std::min(first + in_size_.x, width);
@@ -102,7 +114,9 @@ class Convolution {
         const int64_t bottom = top + divide_up(left, divide_up(left, patch_rows_));
         const int64_t end = std::min(pixels.end, bottom * width);
         const std::byte* patch = padded_patch(data, {top, bottom}, padding_of(call, f.gemm.data));
-        multiply(call, {image, group, patch, top}, panels, {pixel, end});
+        const InputPatch source{image, group, patch, top};
+        spare_columns_ > 0 ? multiply_flat(call, source, panels, {pixel, end})
+                           : multiply(call, source, panels, {pixel, end});
         pixel = end;
       }
     }
@@ -169,6 +183,43 @@ class Convolution {
             {channel + f.panels.first_column(some.begin), channel + f.panels.first_column(some.end)},
             {pixel, pixel + count});
       }
+    }
+  }
+
+  /// Takes every position of the patch from the first pixel to the last, and on to a whole tile.
+  void multiply_flat(const Call& call, const InputPatch& source, Interval panels, Interval pixels) const {
+    const Filter& f = filter_;
+    const simd::Gemm gemm = gemm_for(call, source.group, offsets_);
+    const int64_t width = result_.size.x;
+    const int64_t pitch = width + spare_columns_;
+    const auto position_of = [&](int64_t pixel) {
+      return (pixel / width - source.top) * pitch + pixel % width;
+    };
+    const int64_t first = position_of(pixels.begin);
+    const int64_t last = position_of(pixels.end - 1);
+    const int64_t end = first + divide_up(last + 1 - first, kTileRows) * kTileRows;
+    const std::byte* nowhere = source.data + patch_floats() * sizeof(float);
+    const Axes out_strides = result_.strides.times(result_.bytes);
+    RowPointers pointers;
+    for (int64_t position = first, count = 0; position < end; position += count) {
+      count = blocking_.next_rows(end - position);
+      const int64_t pixel_bytes = f.channels * f.bytes;
+      simd::fill_rows(pointers.in.data(), source.data + position * pixel_bytes, pixel_bytes, count);
+      for (int64_t done = 0, run = 0; done < count; done += run) {
+        const int64_t next = position + done;
+        const bool is_kept = next <= last && next % pitch < width;
+        run = std::min(count - done,
+                       is_kept ? std::min(width - next % pitch, last + 1 - next) : pitch - next % pitch);
+        Axes at{source.image, source.group * f.panels.columns};
+        if (is_kept) std::tie(at.y, at.x) = std::pair(source.top + next / pitch, next % pitch);
+        simd::fill_rows(&pointers.out[done], is_kept ? call.outputs[0] + out_strides.offset(at) : nowhere,
+                        is_kept ? out_strides.x : 0, run);
+        for (simd::RowList* list = pointers.extras.data(); const auto& [operand, of] : result_.extras) {
+          const Axes read = is_kept ? at : Axes{at.n, at.c, pixels.begin / width, pixels.begin % width};
+          simd::fill_rows(&(*list++)[done], call.inputs[operand] + of.offset(read), is_kept ? of.x : 0, run);
+        }
+      }
+      f.gemm.run(gemm, panels, pointers.first(count));
     }
   }
 
@@ -257,6 +308,7 @@ class Convolution {
   bool copies_;             // it is read from a patch
   int64_t patch_rows_ = 0;  // of the result
   int64_t patch_bytes_ = 0;
+  int64_t spare_columns_ = 0;  // of the patch, if their results are computed too
   std::vector<int32_t> offsets_;
   // For spans: in the image itself, and in a copy of one window.
   std::vector<int32_t> image_offsets_;

@@ -29,7 +29,7 @@ std::optional<Filter> Filter::of(const InstructionSet& isa, const Op& op, Elemen
   const bool joins =
       joinable > 1 && channels * bytes % (4 * most_words) != 0 && (most_words > 1 || channels < kFewChannels);
   // Padded data is read from a copy, which has room after it.
-  const bool may_overrun = most_words > gemm->step_words.begin && (y.padded() || x.padded());
+  const bool may_overrun = gemm->uses_tiles() && (y.padded() || x.padded());
   const Steps steps(*gemm, joins ? joinable * channels : channels, may_overrun);
   if (steps.overruns() && !may_overrun) return std::nullopt;
   return Filter{

@@ -19,7 +19,8 @@ ImageResult::ImageResult(const Command& command, bool adds, Element sums)
       const Axes of =
           Axes::strides(broadcast_strides(view.shape(), view.strides(), command.outputs[0].shape()));
       extras.push_back({operand, of.times(simd::bytes_of(view.type.element))});
-      kinds.push_back({view.type.element, of.c == 0 && size.c > 1});
+      kinds.push_back({view.type.element, of.c == 0 && size.c > 1,
+                       view.type.count() == size.c && of.y == 0 && of.x == 0});
     }
     chain = compile_chain(narrow->chain, sums, std::move(kinds));
   }

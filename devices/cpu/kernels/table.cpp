@@ -20,8 +20,7 @@ std::optional<GemmKernel> find_gemm(const InstructionSet& isa, Element data, Ele
                                     int64_t run_bytes) {
   const simd::Tile tile = simd::gemm_tile(isa.lanes, isa.registers);
   // A tile takes as long for one word as for sixteen.
-  static const int kLeastAmx = getenv("K_LEAST") ? atoi(getenv("K_LEAST")) : 16;
-  const bool amx_bytes = isa.has_amx && run_bytes >= (isa.has_vnni ? kLeastAmx : 4);
+  const bool amx_bytes = isa.has_amx && run_bytes >= (isa.has_vnni ? 16 : 4);
   const bool i8mm = isa.has_i8mm && run_bytes >= 8;
   const bool halves = isa.has_f16 && run_bytes >= 8;
   const double bf16_gain = isa.has_fast_bf16 ? 2 : 0.9;

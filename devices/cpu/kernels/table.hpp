@@ -25,6 +25,9 @@ struct Microkernel {
   Interval step_words{1, 1};  ///< the least and the most that it takes in one step
   int64_t row_multiple = 24;  ///< of the rows of all its tiles
 
+  /// Those of AMX: they read 16 evenly spaced rows at once, and copy any others first.
+  [[nodiscard]] bool uses_tiles() const { return step_words.begin != step_words.end; }
+
   /// The size of the packed weights, with `depth` words for each column.
   [[nodiscard]] int64_t packed_floats(int64_t columns, int64_t depth) const {
     return simd::Panels(columns, tile).vectors * tile.lanes * (preamble + depth);

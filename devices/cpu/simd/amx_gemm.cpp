@@ -1,4 +1,3 @@
-#include <utility>
 #include "devices/cpu/simd/chain.hpp"
 #include "devices/host/parallel.hpp"
 
@@ -20,9 +19,6 @@ namespace {
 constexpr int64_t kTileRows = 16;
 constexpr int64_t kRowBytes = 64;
 constexpr int64_t kTileBytes = kTileRows * kRowBytes;
-inline int knob(const char* name, int usual) { return getenv(name) ? atoi(getenv(name)) : usual; }
-const int kGatherFrom = knob("K_GATHER", 1000), kHint = knob("K_HINT", 0), kLag = knob("K_LAG", 1),
-          kRelease = knob("K_RELEASE", 1), kAhead = knob("K_AHEAD", 1);
 
 template <int kTile>
 HWY_INLINE void load_tile(const void* from, ptrdiff_t stride) {
@@ -107,7 +103,7 @@ struct TileWeights {
   ptrdiff_t step;    // in floats
   uintptr_t ahead;
   int64_t ahead_lines;  // at each step
-  int hint;
+  bool streams;  // they would push the data out of the first-level cache, and not stay there themselves
 };
 
 template <class Data, bool kTwoDown, bool kTwoAcross>
@@ -124,17 +120,15 @@ HWY_INLINE void sum_tiles(std::span<const int32_t> offsets, const RowTile* rows,
   if (kTwoDown && kTwoAcross) zero_tile<3>();
   for (ptrdiff_t in_copy = 0; const int32_t offset : offsets) {
     const ptrdiff_t in_place = offset * static_cast<ptrdiff_t>(sizeof(Data));
-    of.hint == 2 ? stream_tile<4>(upper.first + (upper.is_copy ? in_copy : in_place), upper.stride)
-                 : load_tile<4>(upper.first + (upper.is_copy ? in_copy : in_place), upper.stride);
-    of.hint == 1 ? stream_tile<6>(weights, of.stride) : load_tile<6>(weights, of.stride);
+    load_tile<4>(upper.first + (upper.is_copy ? in_copy : in_place), upper.stride);
+    of.streams ? stream_tile<6>(weights, of.stride) : load_tile<6>(weights, of.stride);
     multiply_tiles<Data, 0, 4, 6>();
     if (kTwoAcross) {
-      of.hint == 1 ? stream_tile<7>(weights + kLanes, of.stride) : load_tile<7>(weights + kLanes, of.stride);
+      of.streams ? stream_tile<7>(weights + kLanes, of.stride) : load_tile<7>(weights + kLanes, of.stride);
       multiply_tiles<Data, 1, 4, 7>();
     }
     if (kTwoDown) {
-      of.hint == 2 ? stream_tile<5>(lower.first + (lower.is_copy ? in_copy : in_place), lower.stride)
-                   : load_tile<5>(lower.first + (lower.is_copy ? in_copy : in_place), lower.stride);
+      load_tile<5>(lower.first + (lower.is_copy ? in_copy : in_place), lower.stride);
       multiply_tiles<Data, 2, 5, 6>();
       if (kTwoAcross) multiply_tiles<Data, 3, 5, 7>();
     }
@@ -157,7 +151,7 @@ struct Waiting {
 template <class Data>
 class TileGemm {
  public:
-  TileGemm(const Gemm& gemm, const GemmRows& rows, int64_t panels)
+  TileGemm(const Gemm& gemm, const GemmRows& rows)
       : gemm_(gemm), rows_(rows), tile_count_((rows.count + kTileRows - 1) / kTileRows) {
     const int64_t copy_bytes = std::ssize(gemm.offsets) * kTileBytes;
     auto* copies = reinterpret_cast<std::byte*>(
@@ -165,7 +159,7 @@ class TileGemm {
     for (int64_t tile = 0; tile < tile_count_; ++tile) {
       const void* const* in = rows.in + tile * kTileRows;
       const int64_t count = rows.count - tile * kTileRows;
-      if (count >= kTileRows && evenly_spaced(in) && panels < kGatherFrom) {
+      if (count >= kTileRows && evenly_spaced(in)) {
         const auto* first = static_cast<const std::byte*>(in[0]);
         tiles_[tile] = {first, static_cast<const std::byte*>(in[1]) - first, false};
       } else {
@@ -178,6 +172,7 @@ class TileGemm {
 
   void run_panel(int64_t panel) {
     constexpr int64_t kCachedFloats = 32 << 10;
+    constexpr int64_t kMostKeptWords = 128;
     const Panels& panels = gemm_.panels;
     const int64_t first = panels.first_vector(panel);
     const int64_t vectors = panels.first_vector(panel + 1) - first;
@@ -185,13 +180,13 @@ class TileGemm {
     const int64_t pitch = vectors * kLanes;
     const int64_t passes = (tile_count_ + 1) / 2 * ((vectors + 1) / 2);
     const float* own = gemm_.weights + first * kLanes * depth;
-    const bool are_cached = panels.vectors * kLanes * depth <= kCachedFloats || kAhead == 0;
+    const bool are_cached = panels.vectors * kLanes * depth <= kCachedFloats;
     TileWeights weights{own,
                         4 * pitch,
                         gemm_.step_words * pitch,
                         reinterpret_cast<uintptr_t>(own + depth * pitch),
                         are_cached ? 0 : (vectors * gemm_.step_words + passes - 1) / passes,
-                        depth > 128 ? kHint : 0};
+                        depth > kMostKeptWords};
     // Narrow panels take more rows at a time, so that each call of the chain has as much to do.
     const int64_t together = 2 * (kMostVectors / vectors);
     for (int64_t top = 0; top < tile_count_; top += together) {
@@ -212,7 +207,6 @@ class TileGemm {
         }
       }
       waiting_ = {sums, panel, pitch, {top * kTileRows, HWY_MIN(bottom * kTileRows, rows_.count)}};
-      if (kLag == 0) finish(1);
     }
   }
 
@@ -220,9 +214,7 @@ class TileGemm {
   HWY_INLINE void finish(int64_t parts) {
     Interval& rows = waiting_.rows;
     const int64_t left = rows.end - rows.begin;
-    const int64_t count = parts == 1              ? left
-                          : left >= 2 * kTileRows ? (left > 3 * kTileRows && parts == 2 ? 2 : 1) * kTileRows
-                                                  : 0;
+    const int64_t count = parts == 1 ? left : left / (parts * kTileRows) * kTileRows;
     if (count == 0) return;
     run_chain(gemm_, {waiting_.panel, waiting_.panel + 1},
               {waiting_.sums, waiting_.pitch, rows_.out, rows_.extras, rows.begin, count});
@@ -244,14 +236,12 @@ class TileGemm {
   template <bool kTwoDown, bool kTwoAcross>
   HWY_INLINE void run_pass(const Pass& pass, TileWeights& weights) {
     sum_tiles<Data, kTwoDown, kTwoAcross>(gemm_.offsets, tiles_ + pass.tile, pass.vector, weights);
-    if (kLag == 1) finish(pass.passes_left);
+    finish(pass.passes_left);
     const ptrdiff_t stride = 4 * pass.pitch;
     store_tile<0>(pass.left, stride);
     if (kTwoAcross) store_tile<1>(pass.right, stride);
     if (kTwoDown) store_tile<2>(pass.left + kTileRows * pass.pitch, stride);
     if (kTwoDown && kTwoAcross) store_tile<3>(pass.right + kTileRows * pass.pitch, stride);
-    if (kLag == 2) finish(pass.passes_left);
-    if (kLag == 3 && pass.passes_left == 1) finish(1);
   }
 
   HWY_ALIGN float sums_[2][2 * kTileRows * kMostVectors * kLanes];
@@ -266,14 +256,12 @@ class TileGemm {
 template <class Data>
 void amx_gemm(const Gemm& gemm, Interval panels, const GemmRows& rows) {
   if (rows.count == 0) return;
-  TileGemm<Data> tiles(gemm, rows, panels.end - panels.begin);
-  static thread_local int64_t configured = 0;
-  if (kRelease != 2 || std::exchange(configured, gemm.step_words) != gemm.step_words)
-    configure_tiles(gemm.step_words);
+  TileGemm<Data> tiles(gemm, rows);
+  configure_tiles(gemm.step_words);
   for (int64_t panel = panels.begin; panel < panels.end; ++panel) tiles.run_panel(panel);
   tiles.finish(1);
   // Or every switch of threads would save 8 KB of tiles, and the core could not sleep deeply.
-  if (kRelease == 1) asm volatile("tilerelease");
+  asm volatile("tilerelease");
 }
 
 constexpr GemmFunction& u8_i8_gemm_amx = amx_gemm<uint8_t>;

@@ -15,7 +15,7 @@ namespace sluice::cpu::simd::HWY_NAMESPACE {
 /// Where the vectors of a panel lie in a row.
 struct PanelColumns {
   int64_t first;
-  int64_t last;  // where the last vector starts
+  int64_t last;  // where the last vector starts, from the first
   int64_t part;  // the lanes of a row that is shorter than a vector; else 0
 };
 
@@ -46,9 +46,9 @@ HWY_INLINE __m512i looked_up(const uint8_t* table, __m512i levels) {
 #endif
 
 /// Some rows of a panel of kVectors.
-template <int kVectors>
+template <int kVectors, int kCount = kRegisters / 2>
 struct Block {
-  static constexpr int kSlots = 8;
+  static constexpr int kSlots = kCount;
   static constexpr int kPitch = kVectors == 3 ? 4 : kVectors;
   static constexpr int kRows = kSlots / kPitch;
 
@@ -65,28 +65,25 @@ struct Block {
     each([&](Vec& x, int /*row*/, int /*vector*/) SLUICE_INLINE_LAMBDA { x = function(x); });
   }
 
-  /// `x = function(x, the same register of other)`
-  template <class Function>
-  HWY_INLINE void zip(const Block& other, const Function& function) {
-    each([&](Vec& x, int r, int v) SLUICE_INLINE_LAMBDA { x = function(x, other.slots[r * kPitch + v]); });
-  }
-
   static HWY_INLINE int64_t column(const PanelColumns& at, int vector) {
-    return vector + 1 < kVectors ? at.first + vector * kLanes : at.last;
+    return vector + 1 < kVectors ? vector * kLanes : at.last;
   }
 
-  /// `row(r)` points to column 0 of a row.
-  template <class Row>
-  HWY_INLINE void fetch(Element element, const PanelColumns& at, const Row& row) {
-    with_element(element, [&]<class T>(T /*tag*/) SLUICE_INLINE_LAMBDA {
-      if (kVectors == 1 && at.part != 0) {
-        each([&](Vec& x, int r, int /*vector*/)
-                 SLUICE_INLINE_LAMBDA { x = load_part(static_cast<const T*>(row(r, T{})), at.part); });
-      } else {
-        each([&](Vec& x, int r, int v)
-                 SLUICE_INLINE_LAMBDA { x = load(static_cast<const T*>(row(r, T{})) + column(at, v)); });
-      }
-    });
+  template <class T>
+  static HWY_INLINE T* place(void* const* rows, const PanelColumns& at, int row, int vector) {
+    return static_cast<T*>(rows[row]) + at.first + column(at, vector);
+  }
+
+  /// `x = function(x, what lies at its place, its row, its vector)`. `row(r)` points to the panel in a row.
+  template <class Row, class Function>
+  HWY_INLINE void zip(const PanelColumns& at, const Row& row, const Function& function) {
+    if (kVectors == 1 && at.part != 0) {
+      each([&](Vec& x, int r, int v)
+               SLUICE_INLINE_LAMBDA { x = function(x, load_part(row(r), at.part), r, v); });
+    } else {
+      each([&](Vec& x, int r, int v)
+               SLUICE_INLINE_LAMBDA { x = function(x, load(row(r) + column(at, v)), r, v); });
+    }
   }
 
   HWY_INLINE void store_floats(const PanelColumns& at, void* const* rows) {
@@ -94,13 +91,12 @@ struct Block {
       return each([&](Vec& x, int r, int /*vector*/)
                       SLUICE_INLINE_LAMBDA { store_part(x, static_cast<float*>(rows[r]), at.part); });
     }
-    each([&](Vec& x, int r, int v)
-             SLUICE_INLINE_LAMBDA { store(x, static_cast<float*>(rows[r]) + column(at, v)); });
+    each([&](Vec& x, int r, int v) SLUICE_INLINE_LAMBDA { store(x, place<float>(rows, at, r, v)); });
   }
 
   HWY_INLINE void store_narrowed(Element element, const PanelColumns& at, void* const* rows) {
     const auto put = [&](Halves halves, int r, int v) SLUICE_INLINE_LAMBDA {
-      uint16_t* to = static_cast<uint16_t*>(rows[r]) + column(at, v);
+      uint16_t* to = place<uint16_t>(rows, at, r, v);
       kVectors == 1 && at.part != 0 ? store_halves(halves, to, at.part) : store_halves(halves, to);
     };
     if (element == Element::f16)
@@ -116,7 +112,7 @@ struct Block {
             : "=v"(both)
             : "v"(slots[slot].raw), "v"(slots[is_pair ? slot + 1 : slot].raw));
         if (kVectors > 1 && is_pair && column(at, v + 1) == column(at, v) + kLanes) {
-          _mm512_storeu_si512(static_cast<uint16_t*>(rows[r]) + column(at, v), both);
+          _mm512_storeu_si512(place<uint16_t>(rows, at, r, v), both);
           continue;
         }
         put(Halves{_mm512_maskz_extracti64x4_epi64(0xFF, both, 0)}, r, v);
@@ -148,26 +144,26 @@ struct Block {
 
   HWY_INLINE void store_levels(float zero, const uint8_t* table, const PanelColumns& at, void* const* rows) {
     const __m512i in_order = _mm512_setr_epi32(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15);
-    const bool is_one_run = at.last == at.first + (kVectors - 1) * kLanes;
+    const bool is_one_run = at.last == (kVectors - 1) * kLanes;
     SLUICE_UNROLL for (int first = 0; first < kSlots; first += 4) {
       if (kVectors == 3) slots[first + 3] = slots[first];
       __m512i levels = _mm512_maskz_permutexvar_epi32(0xFFFF, in_order, packed_levels(slots + first, zero));
       if (table != nullptr) levels = looked_up(table, levels);
-      const auto place = [&](int i) SLUICE_INLINE_LAMBDA {
-        return static_cast<uint8_t*>(rows[(first + i) / kPitch]) + column(at, i % kPitch);
+      const auto to = [&](int i) SLUICE_INLINE_LAMBDA {
+        return place<uint8_t>(rows, at, (first + i) / kPitch, i % kPitch);
       };
       if (kVectors == 4 && is_one_run) {
-        _mm512_storeu_si512(place(0), levels);
+        _mm512_storeu_si512(to(0), levels);
       } else if (kVectors == 2 && is_one_run) {
-        _mm256_storeu_epi8(place(0), _mm512_maskz_extracti64x4_epi64(0xFF, levels, 0));
-        _mm256_storeu_epi8(place(2), _mm512_maskz_extracti64x4_epi64(0xFF, levels, 1));
+        _mm256_storeu_epi8(to(0), _mm512_maskz_extracti64x4_epi64(0xFF, levels, 0));
+        _mm256_storeu_epi8(to(2), _mm512_maskz_extracti64x4_epi64(0xFF, levels, 1));
       } else {
         const __m128i quarters[] = {
             _mm512_maskz_extracti32x4_epi32(0xF, levels, 0), _mm512_maskz_extracti32x4_epi32(0xF, levels, 1),
             _mm512_maskz_extracti32x4_epi32(0xF, levels, 2), _mm512_maskz_extracti32x4_epi32(0xF, levels, 3)};
         SLUICE_UNROLL for (int i = 0; i < (kVectors == 3 ? 3 : 4); ++i) {
-          kVectors == 1 && at.part != 0 ? _mm_mask_storeu_epi8(place(i), (1U << at.part) - 1, quarters[i])
-                                        : _mm_storeu_epi8(place(i), quarters[i]);
+          kVectors == 1 && at.part != 0 ? _mm_mask_storeu_epi8(to(i), (1U << at.part) - 1, quarters[i])
+                                        : _mm_storeu_epi8(to(i), quarters[i]);
         }
       }
     }
@@ -198,13 +194,13 @@ struct Block {
     round_to_levels(zero);
     if (table == nullptr && !is_part) {
       return each([&](Vec& x, int r, int v)
-                      SLUICE_INLINE_LAMBDA { store(x, static_cast<uint8_t*>(rows[r]) + column(at, v)); });
+                      SLUICE_INLINE_LAMBDA { store(x, place<uint8_t>(rows, at, r, v)); });
     }
     uint8_t levels[kRows][kVectors][kLanes];
     each([&](Vec& x, int r, int v) SLUICE_INLINE_LAMBDA { store(x, levels[r][v]); });
     for (int r = 0; r < kRows; ++r) {
       for (int v = 0; v < kVectors; ++v) {
-        uint8_t* to = static_cast<uint8_t*>(rows[r]) + column(at, v);
+        uint8_t* to = place<uint8_t>(rows, at, r, v);
         const uint8_t* from = levels[r][v];
         if (is_part) {
           for (int64_t i = 0; i < at.part; ++i) to[i] = table != nullptr ? table[from[i]] : from[i];

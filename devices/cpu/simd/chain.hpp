@@ -17,11 +17,19 @@ enum class Opcode : uint8_t {
   leaky_relu,   ///< with slope a
   hard_swish,   ///< x * clamp(x * a + b, 0, 1)
   coarse_silu,  ///< to about 1e-4, for a result that has fewer digits than that
-  unary,        ///< any other
+  coarse_gelu,
+  unary,   ///< any other
+  lookup,  ///< table[x rounded + a, saturated] - b
+  // The rest take an extra operand.
   add,          ///< x + (e - b) * a
   add_product,  ///< x + (e - b) * a * f, where f is the extra operand after e
   combine,      ///< combine(x, (e - b) * a)
-  lookup,       ///< table[x rounded + a, saturated] - b
+  // Quicker forms of those, for an operand that does not repeat. Of floats, b is 0.
+  add_f32,
+  add_bf16,
+  add_u8,
+  add_u8_by_column,  ///< add_product, where f is the same in every row
+  multiply_f32,      ///< with an `a` of 1
 };
 
 struct Instruction {
@@ -37,7 +45,8 @@ struct Instruction {
 struct ChainProgram {
   struct Extra {
     Element element = Element::f32;
-    bool repeats = false;  ///< one value serves a whole row
+    bool repeats = false;      ///< one value serves a whole row
+    bool is_same_row = false;  ///< one row serves them all
   };
 
   // First `(data - data_zero) * scale + shift`,

@@ -55,26 +55,28 @@ HWY_INLINE void shift_and_scale(const float* from, float* to, int64_t count, flo
     store_part((load_part(from + i, count - i) - splat(shift)) * splat(scale), to + i, count - i);
 }
 
-/// Rows shorter than a vector lie one to a lane instead.
+constexpr int64_t kShortRow = kLanes > 1 ? HWY_MAX(kLanes + kLanes / 2, 8) : 0;
+
+/// Short rows lie one to a lane instead.
 void short_softmax(Out out, In in, Extent extent) {
-  HWY_ALIGN float columns[kLanes][kLanes] = {};
-  for (int64_t first = 0; first < extent.rows; first += kLanes) {
-    const int64_t rows = HWY_MIN(kLanes, extent.rows - first);
-    for (int64_t r = 0; r < rows; ++r) {
-      for (int64_t c = 0; c < extent.columns; ++c) columns[c][r] = in.data[(first + r) * in.row + c];
+  constexpr int64_t kWidth = 2 * kLanes;
+  HWY_ALIGN float columns[kShortRow + 1][kWidth] = {};
+  for (int64_t first = 0; first < extent.rows; first += kWidth) {
+    const int64_t rows = HWY_MIN(kWidth, extent.rows - first);
+    transpose({columns[0], kWidth}, {in.data + first * in.row, in.row}, {extent.columns, rows});
+    for (int64_t at = 0; at < rows; at += kLanes) {
+      Vec top = load(columns[0] + at);
+      for (int64_t c = 1; c < extent.columns; ++c) top = hn::Max(top, load(columns[c] + at));
+      Vec sum = splat(0);
+      for (int64_t c = 0; c < extent.columns; ++c) {
+        const Vec power = bounded_exp(load(columns[c] + at) - top);
+        store(power, columns[c] + at);
+        sum = sum + power;
+      }
+      const Vec share = splat(1) / sum;
+      for (int64_t c = 0; c < extent.columns; ++c) store(load(columns[c] + at) * share, columns[c] + at);
     }
-    Vec top = load(columns[0]);
-    for (int64_t c = 1; c < extent.columns; ++c) top = hn::Max(top, load(columns[c]));
-    Vec sum = splat(0);
-    for (int64_t c = 0; c < extent.columns; ++c) {
-      const Vec power = bounded_exp(load(columns[c]) - top);
-      store(power, columns[c]);
-      sum = sum + power;
-    }
-    for (int64_t c = 0; c < extent.columns; ++c) store(load(columns[c]) / sum, columns[c]);
-    for (int64_t r = 0; r < rows; ++r) {
-      for (int64_t c = 0; c < extent.columns; ++c) out.data[(first + r) * out.row + c] = columns[c][r];
-    }
+    transpose({out.data + first * out.row, out.row}, {columns[0], kWidth}, {rows, extent.columns});
   }
 }
 
@@ -104,13 +106,16 @@ HWY_INLINE Vec power_of(Vec x, float factor) {
 
 template <class T>
 void exponentials_as(float factor, Strided<void> out, In in, Extent extent, float* reciprocals) {
-  using Four = Block<4>;
+  using Four = Block<4, 4>;
   constexpr int64_t kTogether = Four::kSlots * kLanes;
   const int64_t count = extent.columns;
+  reciprocals[0] = quick_max(in.data, count);
   for (int64_t row = 0; row < extent.rows; ++row) {
     const float* from = in.data + row * in.row;
+    // A row ahead, so that nothing waits for it.
+    if (row + 1 < extent.rows) reciprocals[row + 1] = quick_max(from + in.row, count);
     T* to = static_cast<T*>(out.data) + row * out.row;
-    const Vec top = splat(quick_max(from, count));
+    const Vec top = splat(reciprocals[row]);
     Vec sums[2] = {splat(0), splat(0)};
     int64_t i = 0;
     for (; i + kTogether <= count; i += kTogether) {
@@ -120,8 +125,9 @@ void exponentials_as(float factor, Strided<void> out, In in, Extent extent, floa
         sums[v % 2] = sums[v % 2] + power;
       });
       constexpr PanelColumns kAll{0, 3 * kLanes, 0};
-      void* const halves[] = {to + i, to + i + kTogether / 2};
-      sizeof(T) == 4 ? powers.store_floats(kAll, halves) : powers.store_narrowed(Element::bf16, kAll, halves);
+      void* parts[Four::kRows];
+      SLUICE_UNROLL for (int r = 0; r < Four::kRows; ++r) parts[r] = to + i + 4 * r * kLanes;
+      sizeof(T) == 4 ? powers.store_floats(kAll, parts) : powers.store_narrowed(Element::bf16, kAll, parts);
     }
     for (; i < count; i += kLanes) {
       const int64_t lanes = HWY_MIN(kLanes, count - i);
@@ -237,7 +243,7 @@ void mix_all(Mix mix, Strided<void> out, Strided<const void> in, Extent extent) 
 
 void softmax(bool logarithm, Out out, In in, Extent extent) {
   const int64_t count = extent.columns;
-  if (count < kLanes && !logarithm) return short_softmax(out, in, extent);
+  if (count <= kShortRow && !logarithm) return short_softmax(out, in, extent);
   for (int64_t row = 0; row < extent.rows; ++row) {
     const float* from = in.data + row * in.row;
     float* to = out.data + row * out.row;

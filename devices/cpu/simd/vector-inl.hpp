@@ -37,6 +37,7 @@ inline constexpr int kMostVectors = gemm_tile(kLanes, kRegisters).most_vectors;
 
 // This instruction set's own forms of functions that other files call without a dispatch.
 ChainFunction run_chain;
+void transpose(Out out, In in, Extent extent);
 using UnaryRows = void (*)(const ops::Unary&, Out, In, Extent);
 UnaryRows find_unary(ops::UnaryKind kind);
 

@@ -40,6 +40,11 @@ void FileFeed::wake() {
   changed_.notify_all();
 }
 
+bool FileFeed::is_within_rate(GstSample* sample) {
+  const std::scoped_lock lock(mutex_);
+  return rate_limit_.keeps(gst_sample_get_buffer(sample)->pts);
+}
+
 GstFlowReturn FileFeed::next(GstBuffer*& buffer) {
   constexpr double kYear = 365 * 24 * 3600;  // a slow disk must not cut a file short
   const auto timeout = std::chrono::round<Clock::duration>(
@@ -50,8 +55,7 @@ GstFlowReturn FileFeed::next(GstBuffer*& buffer) {
     // First, or a last sample could slip in between.
     const bool over = gst_app_sink_is_eos(sink_) != FALSE || failed_;
     if (const SamplePtr sample{gst_app_sink_try_pull_sample(sink_, 0)}) {
-      if (audio_ || rate_limit_.keeps(gst_sample_get_buffer(sample.get())->pts))
-        return deliver(sample.get(), buffer);
+      if (audio_ || is_within_rate(sample.get())) return deliver(sample.get(), buffer);
       deadline = Clock::now() + timeout;
       continue;
     }
@@ -101,7 +105,7 @@ void FileFeed::open() {
   gst_element_set_state(pipeline_.get(), GST_STATE_PLAYING);
 }
 
-/// Sets a video decoder's threads, and announces each packet on its way to it.
+/// Sets a video decoder's threads, announces each packet on its way to it, and drops those that it can spare.
 void FileFeed::watch_decoder(GstElement* decoder) {
   set_threads(decoder);
   const PadPtr sink(gst_element_get_static_pad(decoder, "sink"));
@@ -109,8 +113,10 @@ void FileFeed::watch_decoder(GstElement* decoder) {
   add_pad_probe(sink.get(), GST_PAD_PROBE_TYPE_BUFFER, [this](GstPad* pad, GstPadProbeInfo* info) {
     GstBuffer* packet = writable_buffer(info);
     set_arrival(packet, gst_util_get_timestamp());
-    announce_packet(packet, CapsPtr(gst_pad_get_current_caps(pad)).get(), 0, playback_->transformed());
-    return GST_PAD_PROBE_OK;
+    const CapsPtr caps(gst_pad_get_current_caps(pad));
+    announce_packet(packet, caps.get(), 0, playback_->transformed());
+    const std::scoped_lock lock(mutex_);
+    return skipper_.skips(packet, caps.get(), rate_limit_) ? GST_PAD_PROBE_DROP : GST_PAD_PROBE_OK;
   });
 }
 

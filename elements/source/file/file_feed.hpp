@@ -5,7 +5,7 @@
 #include "elements/source/feed.hpp"
 #include "elements/source/file/final_error.hpp"
 #include "elements/source/file/playback.hpp"
-#include "elements/source/rate_limit.hpp"
+#include "elements/source/packet_skipper.hpp"
 
 namespace sluice::gst {
 
@@ -30,14 +30,16 @@ class FileFeed : public Feed {
   GstFlowReturn deliver(GstSample* sample, GstBuffer*& buffer);
   /// Called on any thread when there may be a sample, an end or an error.
   void wake();
+  bool is_within_rate(GstSample* sample);
 
   bool audio_ = false;
   bool fresh_ = true;  ///< it has given nothing yet
-  RateLimit rate_limit_;
   std::optional<FinalError> final_error_;
 
   std::mutex mutex_;
   std::condition_variable changed_;
+  RateLimit rate_limit_;
+  PacketSkipper skipper_;
   bool woken_ = false;
   bool flushing_ = false;
   std::optional<Error> error_;  ///< the pipeline's first, without secrets

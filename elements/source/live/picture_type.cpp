@@ -4,6 +4,7 @@
 #include <span>
 #include <vector>
 
+#include "elements/source/nal_units.hpp"
 #include "elements/source/plumbing.hpp"
 
 namespace sluice::gst {
@@ -69,19 +70,6 @@ std::optional<unsigned> recovery_code(Bytes payload) {
   return std::nullopt;
 }
 
-std::vector<Bytes> units_of(Bytes data, size_t length_size) {
-  std::vector<Bytes> units;
-  while (data.size() > length_size) {
-    size_t length = 0;
-    for (const uint8_t byte : data.first(length_size)) length = length << 8 | byte;
-    data = data.subspan(length_size);
-    length = std::min(length, data.size());
-    if (length > 2) units.push_back(data.first(length));
-    data = data.subspan(length);
-  }
-  return units;
-}
-
 /// ITU-T H.264, tables 7-1 and 7-6.
 PictureType h264_type(const std::vector<Bytes>& units) {
   enum : uint8_t { kSlice = 1, kIdr = 5, kSei = 6, kSps = 7 };
@@ -130,15 +118,6 @@ PictureType h265_type(const std::vector<Bytes>& units, bool intra) {
   return type;
 }
 
-/// From the decoder configuration record of ISO/IEC 14496-15.
-size_t length_size_of(const GstCaps* caps, size_t offset) {
-  const GValue* record = gst_structure_get_value(gst_caps_get_structure(caps, 0), "codec_data");
-  uint8_t byte = 3;
-  if (record != nullptr && GST_VALUE_HOLDS_BUFFER(record))
-    gst_buffer_extract(gst_value_get_buffer(record), offset, &byte, 1);
-  return (byte & 3U) + 1;
-}
-
 }  // namespace
 
 PictureType picture_type(GstBuffer* packet, const GstCaps* caps) {
@@ -147,7 +126,7 @@ PictureType picture_type(GstBuffer* packet, const GstCaps* caps) {
   if (!h264 && media_type(caps) != "video/x-h265") return {.key = flagged, .resets = flagged};
   GstMapInfo map;
   if (gst_buffer_map(packet, &map, GST_MAP_READ) == FALSE) return {};
-  const std::vector<Bytes> units = units_of({map.data, map.size}, length_size_of(caps, h264 ? 4 : 21));
+  const std::vector<Bytes> units = nal_units({map.data, map.size}, caps);
   const PictureType type = h264 ? h264_type(units) : h265_type(units, flagged);
   gst_buffer_unmap(packet, &map);
   return type;

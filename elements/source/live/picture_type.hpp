@@ -22,7 +22,7 @@ struct PictureType {
   bool hides_gap = false;
 };
 
-/// H.264 and H.265 must be one access unit with lengths before its NAL units. The flags that GStreamer's
+/// H.264 and H.265 must be one access unit. The flags that GStreamer's
 /// parsers give them will not do: the start of a sweep is called a key frame.
 PictureType picture_type(GstBuffer* packet, const GstCaps* caps);
 

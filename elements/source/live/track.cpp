@@ -166,6 +166,9 @@ KeyFrameGate::Decision Track::admit(const Input& input, bool unwanted) {
     limit_frames_ = !stands_alone(packet);
     if (decision.verdict == Verdict::show && !limit_frames_ && !packet.polled && !rate_limit_.keeps(time))
       decision.verdict = Verdict::drop;
+    if (skipper_.skips(packet.data.get(), packet.caps.get(), rate_limit_) &&
+        decision.verdict == Verdict::show)
+      decision.verdict = Verdict::drop;
   }
   decoding_ = input.connection;
   decoding_time_ = time;

@@ -7,7 +7,7 @@
 
 #include "elements/source/live/decoder.hpp"
 #include "elements/source/live/key_frame_gate.hpp"
-#include "elements/source/rate_limit.hpp"
+#include "elements/source/packet_skipper.hpp"
 #include "elements/source/settings.hpp"
 
 namespace sluice::gst {
@@ -120,6 +120,7 @@ class Track {
   bool limit_frames_ = true;  ///< max-rate has not been applied to the packets
 
   RateLimit rate_limit_;
+  PacketSkipper skipper_;
   bool shedding_ = false;
   bool hole_ = false;
   bool transforms_ = false;  ///< as the last decoder said

@@ -311,6 +311,32 @@ def test_max_rate_thins_cameras_and_files(view, serve, clip, gst_launch, tmp_pat
     assert frames_in((tmp_path / "out.raw").read_bytes()) == clip.frames[::5]
 
 
+@pytest.mark.parametrize(
+    ("codec", "params"),
+    [
+        ("h264", "b-pyramid=none"),
+        ("h264", "b-pyramid=normal"),
+        ("hevc", "b-pyramid=1"),
+        ("hevc", "temporal-layers=1"),
+    ],
+)
+def test_max_rate_leaves_undecoded_what_nothing_refers_to(view, serve, gst_launch, tmp_path, codec, params):
+    clip = encode(tmp_path / "clip.mp4", 100, codec, f"keyint=50:bframes=3:b-adapt=0:{params}")
+    ffmpeg("-i", clip.path, "-c", "copy", tmp_path / "clip.ts")
+    for path in [clip.path, tmp_path / "clip.ts"]:
+        line = [
+            "sluicesrc max-rate=5 decoder-threads=1",
+            f"uri={path}",
+            "! filesink",
+            f"location={tmp_path}/out.raw",
+        ]
+        log = gst_launch(*line, env={"GST_DEBUG": "videodecoder:6"}).stderr
+        assert frames_in((tmp_path / "out.raw").read_bytes()) == clip.frames[::5]
+        assert 40 < log.count("Created new frame") < 75
+    camera = serve(RtspCamera(clip, due=at_once))
+    assert view(camera.uri, "max-rate=5").shows(clip, 90) == [*range(0, 91, 5)]
+
+
 def test_a_devices_mode_can_be_chosen(view):
     """GStreamer's test source stands in for a V4L2 device, and is asked in the same way."""
     viewer = view("testbin://video,is-live=true", "width=96", "height=72", "framerate=15").count(5)
