@@ -27,7 +27,7 @@ host::DeviceSpec spec(const InstructionSet& set) {
   return {.name = "cpu",
           .summary = fmt::format("{} core{}, {}", cores, cores == 1 ? "" : "s", isa),
           .target_id =
-              fmt::format("cpu-{}{}{}", isa, set.has_bytes ? "+bytes" : "", set.has_fast_bf16 ? "+fast" : ""),
+              fmt::format("cpu-{}{}", isa, set.has_bf16 && !set.has_fast_bf16 && !set.has_amx ? "-slow" : ""),
           .fingerprint = fingerprint_of("devices/cpu"),
           .kernels =
               {
@@ -38,6 +38,7 @@ host::DeviceSpec spec(const InstructionSet& set) {
                   matmul_kernel(set),
                   recurrent_kernel(set),
                   kShuffleKernel,
+                  kExtremesKernel,
                   kSeparableKernel,
                   kRowsKernel,
                   kElementwiseKernel,

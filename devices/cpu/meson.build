@@ -24,6 +24,7 @@ device_sources += files(
   'kernels/depthwise.cpp',
   'kernels/elementwise.cpp',
   'kernels/epilogue.cpp',
+  'kernels/extremes.cpp',
   'kernels/filter.cpp',
   'kernels/gather.cpp',
   'kernels/grid_sample.cpp',

@@ -1,7 +1,8 @@
 cases_lib = static_library('cases', 'cases.cpp', dependencies: net_dep, kwargs: test_program)
 kernels_test = executable('kernels-test',
-  'cpu/amx_emulator.cpp', 'cpu/bands_test.cpp', 'cpu/chain_test.cpp', 'cpu/changes_test.cpp',
-  'cpu/kernels_test.cpp', 'cpu/narrow_cases.cpp', 'cpu/narrow_test.cpp',
+  'cpu/amx_emulator.cpp', 'cpu/bands_test.cpp', 'cpu/calibration_test.cpp',
+  'cpu/chain_test.cpp', 'cpu/changes_test.cpp',
+  'cpu/kernels_test.cpp', 'cpu/narrow_cases.cpp', 'cpu/narrow_test.cpp', 'cpu/sparse_test.cpp',
   'cpu/table_test.cpp', 'lowpower/lowpower_test.cpp', '../core/graph/input_region_test.cpp',
   link_with: cases_lib,
   dependencies: [net_dep, hwy_dep], kwargs: test_program)

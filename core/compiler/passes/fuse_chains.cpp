@@ -76,6 +76,12 @@ Values append_to_producer(Rewriter& g, Link link, const Target& target) {
   return {path.applied_to(g.add(fused, whole.extras))};
 }
 
+Values as_chain(Rewriter& g, const Link& link, const Target& target) {
+  Values operands = link.extras;
+  operands.insert(operands.begin(), link.source);
+  return runs_well(g, link.chain, operands, target) ? Values{g.add(link.chain, operands)} : Values{};
+}
+
 bool widens(const Rewriter& g, const Op& op, const Values& inputs) {
   return is_one_of<ops::Dequantize, ops::Cast>(op) && op.infer(g.operands(inputs))[0].element == Element::f32;
 }
@@ -94,12 +100,11 @@ Values fuse(Rewriter& g, const Op& op, const Values& inputs, const Target& targe
   }
   // A chain of its own is worth having only if it reads something narrow.
   for (const Link& link : links) {
-    Values operands = link.extras;
-    operands.insert(operands.begin(), link.source);
     const auto is_narrow = [&](ValueId value) { return g.type(value).element != Element::f32; };
-    const bool rounds = link.chain.steps[0].to == Element::i32;
-    if ((rounds || std::ranges::any_of(operands, is_narrow)) && runs_well(g, link.chain, operands, target))
-      return {g.add(link.chain, operands)};
+    const bool converts = link.chain.steps[0].to == Element::i32 || is_narrow(link.source) ||
+                          std::ranges::any_of(link.extras, is_narrow);
+    Values chain = converts ? as_chain(g, link, target) : Values{};
+    if (!chain.empty()) return chain;
   }
   return {};
 }
@@ -107,11 +112,13 @@ Values fuse(Rewriter& g, const Op& op, const Values& inputs, const Target& targe
 }  // namespace
 
 Graph fuse_chains(const Graph& graph, const Target& target) {
-  const Graph fused = rewrite(
+  const Graph but_widenings = rewrite(
       graph, [&](Rewriter& g, const Op& op, const Values& inputs) { return fuse(g, op, inputs, target); });
-  return rewrite(fused, [&](Rewriter& g, const Op& op, const Values& inputs) {
+  return rewrite(but_widenings, [&](Rewriter& g, const Op& op, const Values& inputs) {
     const std::vector<Link> links = widens(g, op, inputs) ? links_of(g, op, inputs) : std::vector<Link>();
-    return links.empty() ? Values{} : append_to_producer(g, links[0], target);
+    if (links.empty()) return Values{};
+    const Values fused = append_to_producer(g, links[0], target);
+    return fused.empty() ? as_chain(g, links[0], target) : fused;
   });
 }
 

@@ -147,11 +147,12 @@ class Quantiser {
 
 }  // namespace
 
-ValueMap<bool> after_convolutions(const Graph& graph) {
+ValueMap<bool> after_layers(const Graph& graph) {
   ValueMap<bool> found(graph);
   for (const Node& node : graph.nodes()) {
     const bool follows = std::ranges::any_of(node.inputs, [&](ValueId input) { return found[input]; });
-    for (const ValueId output : node.outputs) found[output] = follows || node.op.as<ops::Conv>() != nullptr;
+    for (const ValueId output : node.outputs)
+      found[output] = follows || is_one_of<ops::Conv, ops::MatMul>(node.op);
   }
   return found;
 }
@@ -160,7 +161,7 @@ std::vector<CalibratedLayer> layers_to_calibrate(const Graph& graph) {
   constexpr int64_t kLeastChannels = 8;
   std::vector<CalibratedLayer> layers;
   std::map<std::string_view, uint32_t> seen;
-  const ValueMap<bool> is_deep = after_convolutions(graph);
+  const ValueMap<bool> is_deep = after_layers(graph);
   for (const Node& node : graph.nodes()) {
     if (node.op.as<ops::Conv>() == nullptr) continue;
     const uint32_t occurrence = seen[node.label]++;

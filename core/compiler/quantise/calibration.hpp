@@ -28,8 +28,8 @@ struct CalibratedLayer {
 
 /// The float convolutions with constant weights, but for those that read a few channels of another's.
 std::vector<CalibratedLayer> layers_to_calibrate(const Graph& graph);
-/// The values that depend on the result of a convolution.
-ValueMap<bool> after_convolutions(const Graph& graph);
+/// The values that depend on the result of a convolution or a matrix product.
+ValueMap<bool> after_layers(const Graph& graph);
 
 /// A layer that the calibration does not name, or does not fit, stays as it is.
 Graph apply_calibration(const Graph& imported, const Calibration& calibration);

@@ -56,7 +56,11 @@ void Calibrator::observe(Tensors outputs) {
 
 void Calibrator::observe_extreme(Tensors outputs) {
   for (size_t index = 0; index < layers_.size(); ++index) {
-    if (is_first_[index]) widen(layers_[index], outputs.subspan(kOutputsALayer * index));
+    const Tensors own = outputs.subspan(kOutputsALayer * index, kOutputsALayer);
+    // A model that divides a picture by its own contrast makes nothing of a plain one.
+    if (is_first_[index] &&
+        std::ranges::all_of(own.back().as<float>(), [](float mean) { return std::isfinite(mean); }))
+      widen(layers_[index], own);
   }
 }
 

@@ -67,7 +67,7 @@ ChannelScales::ChannelScales(const Graph& graph, const ValueMap<const LayerRange
   for (const ValueId value : values_of(graph)) is_observed_[value] = observed[value] != nullptr;
   ValueMap<bool> wanted = is_observed_;
   passes::mark_picked_from(graph, wanted);
-  const ValueMap<bool> is_deep = after_convolutions(graph);
+  const ValueMap<bool> is_deep = after_layers(graph);
   ValueMap<bool> is_whole(graph, true);
   for (const ValueId value : values_of(graph)) {
     if (!wanted[value]) continue;

@@ -29,6 +29,7 @@ double winograd_gain(const InstructionSet& isa, const Site& site);
 extern const Kernel kConvertKernel;      ///< Quantize and Dequantize
 extern const Kernel kGatherKernel;       ///< by computed indices
 extern const Kernel kGridSampleKernel;   ///< bilinear, of images
+extern const Kernel kExtremesKernel;     ///< of a whole tensor
 extern const Kernel kPadKernel;          ///< with a constant
 extern const Kernel kCopyKernel;         ///< copies and reorders
 extern const Kernel kShuffleKernel;      ///< small pads, gathers and scatters

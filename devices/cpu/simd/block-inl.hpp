@@ -43,6 +43,54 @@ HWY_INLINE __m512i looked_up(const uint8_t* table, __m512i levels) {
   for (uint8_t& byte : bytes) byte = table[byte];
   return _mm512_load_si512(bytes);
 }
+#elif HWY_TARGET == HWY_AVX2
+/// Stores the levels of four vectors, one after another.
+HWY_INLINE void store_four(const Vec* four, float zero, const uint8_t* table, uint8_t* to) {
+  const auto whole = [&](int i) SLUICE_INLINE_LAMBDA { return _mm256_cvtps_epi32(four[i].raw); };
+  const __m256i raise = _mm256_set1_epi16(static_cast<int16_t>(zero));
+  __m256i levels = _mm256_permutevar8x32_epi32(
+      _mm256_packus_epi16(_mm256_adds_epi16(_mm256_packs_epi32(whole(0), whole(1)), raise),
+                          _mm256_adds_epi16(_mm256_packs_epi32(whole(2), whole(3)), raise)),
+      _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7));
+  if (table != nullptr) {
+    // Sixteen entries at a time. Any other level gets its top bit set, and picks zero.
+    __m256i found = _mm256_setzero_si256();
+    SLUICE_UNROLL for (int first = 0; first < 256; first += 16) {
+      const __m256i entries =
+          _mm256_broadcastsi128_si256(_mm_loadu_si128(reinterpret_cast<const __m128i*>(table + first)));
+      found = _mm256_or_si256(found,
+                              _mm256_shuffle_epi8(entries, _mm256_adds_epu8(levels, _mm256_set1_epi8(0x70))));
+      levels = _mm256_sub_epi8(levels, _mm256_set1_epi8(16));
+    }
+    levels = found;
+  }
+  _mm256_storeu_si256(reinterpret_cast<__m256i*>(to), levels);
+}
+#elif HWY_TARGET == HWY_NEON && HWY_ARCH_ARM_A64
+HWY_INLINE void store_four(const Vec* four, float zero, const uint8_t* table, uint8_t* to) {
+  const auto raised = [&](int i) SLUICE_INLINE_LAMBDA {
+    // Unlike x86, Arm converts a NaN to 0.
+    const auto whole = [&](Vec x) SLUICE_INLINE_LAMBDA {
+      return vcvtnq_s32_f32(vmaxnmq_f32(x.raw, vdupq_n_f32(-zero)));
+    };
+    return vqaddq_s16(vqmovn_high_s32(vqmovn_s32(whole(four[i])), whole(four[i + 1])),
+                      vdupq_n_s16(static_cast<int16_t>(zero)));
+  };
+  uint8x16_t levels = vqmovun_high_s16(vqmovun_s16(raised(0)), raised(2));
+  if (table != nullptr) {
+    uint8x16_t found = vqtbl4q_u8(vld1q_u8_x4(table), levels);
+    SLUICE_UNROLL for (int first = 64; first < 256; first += 64) found =
+        vqtbx4q_u8(found, vld1q_u8_x4(table + first), vsubq_u8(levels, vdupq_n_u8(first)));
+    levels = found;
+  }
+  vst1q_u8(to, levels);
+}
+#else
+HWY_INLINE void store_four(const Vec* four, float zero, const uint8_t* table, uint8_t* to) {
+  SLUICE_UNROLL for (int i = 0; i < 4; ++i)
+      store(at_least_or_low(four[i], splat(-zero)) + splat(kRounder) + splat(zero), to + i * kLanes);
+  for (int64_t i = 0; table != nullptr && i < 4 * kLanes; ++i) to[i] = table[to[i]];
+}
 #endif
 
 /// Some rows of a panel of kVectors.
@@ -169,45 +217,32 @@ struct Block {
     }
   }
 #else
-  HWY_INLINE void round_to_levels(float zero) {
-    map([&](Vec x) SLUICE_INLINE_LAMBDA {
-      return hn::IfThenElse(x > splat(-zero), x, splat(-zero)) + splat(kRounder) + splat(zero);
-    });
-  }
-
-  HWY_INLINE void levels_through(const uint8_t* table, uint8_t (&levels)[kRows][kVectors * kLanes]) {
-    each([&](Vec& x, int r, int v) SLUICE_INLINE_LAMBDA { store(x, levels[r] + v * kLanes); });
-    for (auto& row : levels) {
-      _Pragma("GCC unroll 8") for (uint8_t& level : row) level = table[level];
+  HWY_INLINE void spill_levels(float zero, const uint8_t* table, uint8_t* levels) {
+    SLUICE_UNROLL for (int first = 0; first < kSlots; first += 4) {
+      if (kVectors == 3) slots[first + 3] = slots[first];
+      store_four(slots + first, zero, table, levels + first * kLanes);
     }
   }
 
   HWY_INLINE void look_up(float zero, const uint8_t* table) {
-    uint8_t levels[kRows][kVectors * kLanes];
-    round_to_levels(zero);
-    levels_through(table, levels);
-    each([&](Vec& x, int r, int v) SLUICE_INLINE_LAMBDA { x = load(levels[r] + v * kLanes); });
+    HWY_ALIGN uint8_t levels[kSlots * kLanes];
+    spill_levels(zero, table, levels);
+    each([&](Vec& x, int r, int v) SLUICE_INLINE_LAMBDA { x = load(levels + (r * kPitch + v) * kLanes); });
   }
 
   HWY_INLINE void store_levels(float zero, const uint8_t* table, const PanelColumns& at, void* const* rows) {
-    const bool is_part = kVectors == 1 && at.part != 0;
-    round_to_levels(zero);
-    if (table == nullptr && !is_part) {
-      return each([&](Vec& x, int r, int v)
-                      SLUICE_INLINE_LAMBDA { store(x, place<uint8_t>(rows, at, r, v)); });
-    }
-    uint8_t levels[kRows][kVectors][kLanes];
-    each([&](Vec& x, int r, int v) SLUICE_INLINE_LAMBDA { store(x, levels[r][v]); });
-    for (int r = 0; r < kRows; ++r) {
-      for (int v = 0; v < kVectors; ++v) {
-        uint8_t* to = place<uint8_t>(rows, at, r, v);
-        const uint8_t* from = levels[r][v];
-        if (is_part) {
-          for (int64_t i = 0; i < at.part; ++i) to[i] = table != nullptr ? table[from[i]] : from[i];
-        } else {
-          SLUICE_UNROLL for (int64_t i = 0; i < kLanes; ++i) to[i] = table[from[i]];
-        }
+    HWY_ALIGN uint8_t levels[kSlots * kLanes];
+    spill_levels(zero, table, levels);
+    SLUICE_UNROLL for (int r = 0; r < kRows; ++r) {
+      if (kVectors == 1 && at.part != 0) {
+        for (int64_t i = 0; i < at.part; ++i) place<uint8_t>(rows, at, r, 0)[i] = levels[r * kLanes + i];
+        continue;
       }
+      // A row of several vectors goes in two parts, since its last may be moved back.
+      if (kVectors > 1)
+        std::memcpy(place<uint8_t>(rows, at, r, 0), levels + r * kPitch * kLanes, (kVectors - 1) * kLanes);
+      std::memcpy(place<uint8_t>(rows, at, r, kVectors - 1), levels + (r * kPitch + kVectors - 1) * kLanes,
+                  kLanes);
     }
   }
 #endif

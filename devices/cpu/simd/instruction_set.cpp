@@ -67,7 +67,7 @@ void add_extensions(InstructionSet& isa, std::string_view limit) {
     isa.has_fast_bf16 = isa.has_bf16 && __builtin_cpu_is("amd");
     isa.has_amx = limit != "avx512" && may_use_amx();
   } else if (isa.name == "avx2") {
-    isa.has_bytes = !__builtin_cpu_is("amdfam17h");  // Zen and Zen 2 have one integer multiplier
+    isa.has_bytes = true;
     isa.has_vnni = limit != "avx2" && kHasAvxVnni;
   }
 }

@@ -10,7 +10,7 @@ struct InstructionSet {
   std::string name;
   int64_t lanes = 1;
   int registers = 16;
-  bool has_bytes = false;      ///< widened bytes multiply faster than floats
+  bool has_bytes = false;      ///< it is worth keeping a quantised file in bytes
   bool has_vnni = false;       ///< one instruction sums four products of bytes: AVX-512 VNNI or AVX-VNNI
   bool has_bf16 = false;       ///< AVX-512 BF16
   bool has_fast_bf16 = false;  ///< and it multiplies faster than f32, as on AMD's processors

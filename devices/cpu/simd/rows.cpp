@@ -39,7 +39,15 @@ HWY_INLINE float row_sum(const float* row, int64_t count, float centre) {
 HWY_INLINE float row_max(const float* row, int64_t count, float sign) {
   Vec best = splat(-INFINITY);
   auto unordered = hn::FirstN(Tag(), 0);
-  for (int64_t i = 0; i < count; i += kLanes) {
+  int64_t i = 0;
+  for (; i + 4 * kLanes <= count; i += 4 * kLanes) {
+    const auto at = [&](int v) SLUICE_INLINE_LAMBDA { return splat(sign) * load(row + i + v * kLanes); };
+    const Vec first = max_or_nan(at(0), at(1));
+    const Vec second = max_or_nan(at(2), at(3));
+    best = hn::Max(best, hn::Max(first, second));
+    unordered = hn::Or(unordered, hn::Or(hn::IsNaN(first), hn::IsNaN(second)));
+  }
+  for (; i < count; i += kLanes) {
     const Vec x = splat(sign) * (count - i >= kLanes ? load(row + i) : load_rest(row + i, count - i, row[0]));
     best = hn::Max(best, x);
     unordered = hn::Or(unordered, hn::IsNaN(x));

@@ -35,7 +35,7 @@ void serve(const std::string& folder, uint64_t memory_bytes) {
       once ? file_transport(STDIN_FILENO, STDIN_FILENO) : open_functionfs(folder);
   Server server(*transport, memory_bytes, log);
   log(fmt::format("ready, with {} for models, on {}", in_mebibytes(memory_bytes),
-                  server.welcome().instruction_set));
+                  server.welcome().processor.full_name()));
   if (once) return server.serve();
   // The endpoints fail whenever the cable is pulled. The pause is for a failure that lasts.
   for (;; std::this_thread::sleep_for(std::chrono::milliseconds(50))) server.serve();

@@ -1,13 +1,14 @@
 #include "core/runtime/changes.hpp"
 
 #include "core/compiler/compile.hpp"
+#include "core/compiler/quantise/calibrator.hpp"
 #include "core/graph/ops/quantize.hpp"
 #include "core/program/blob.hpp"
 #include "core/runtime/executable.hpp"
 #include "core/runtime/stream_state.hpp"
 #include "core/runtime/verify.hpp"
 #include "devices/registry.hpp"
-#include "tests/devices/cpu/kernel_cases.hpp"
+#include "tests/devices/cpu/narrow_cases.hpp"
 
 // Change-aware programs against the same networks run whole.
 
@@ -47,7 +48,7 @@ class Picture {
   std::vector<uint8_t> pixels_;
 };
 
-std::unique_ptr<Request> request_for(const Net& net, const std::shared_ptr<Device>& device,
+std::unique_ptr<Request> request_for(const Graph& net, const std::shared_ptr<Device>& device,
                                      Precision precision = {}) {
   const Specialisation frames{
       .frames = FrameInput{0, {1, kHeight, kWidth, {}, {80, 70, 90}, {0.02F, 0.03F, 0.01F}}}};
@@ -140,6 +141,33 @@ Net smooth_net() {
     x = net.unary(UnaryKind::silu, net.conv(net.conv(x, 10, 3, 1, 10), 10));
   net.output(net.conv(x, 4, 3));
   return net;
+}
+
+TEST_P(NarrowKernels, ChangesGiveEveryBitOfAWholeRun) {
+  const std::shared_ptr<Device> device = device_->traits().change_aware;
+  Net net;
+  ValueId x = net.unary(UnaryKind::silu, net.conv(net.input({1, 3, kHeight, kWidth}), 19, 7, 4));
+  x = net.binary(BinaryKind::add, x, net.conv(net.conv(x, 19, 3, 1, 19), 19));
+  net.output(net.conv(net.concat({x, net.conv(net.slice(x, 1, 2, 12), 20, 3)}, 1), 4));
+  Picture picture(net);
+  const Sampling shown = picture.sampling();
+  Calibrator calibrator(net);
+  calibrator.observe(request_for(calibrator.probe(), device_)->run({}, {&shown, 1}));
+  const Precision halves = multiplies(Element::bf16)  ? Precision::bf16
+                           : multiplies(Element::f16) ? Precision::f16
+                                                      : Precision::f32;
+  for (const auto& request :
+       {request_for(apply_calibration(net, calibrator.finish()), device), request_for(net, device, halves)}) {
+    Stream stream;
+    for (int frame = 0; frame < 3; ++frame) {
+      picture.scribble(net);
+      stream.run(*request, shown, 0);
+    }
+    EXPECT_LT(stream.changes().work, 0.7);
+    const std::string kept = bytes_of(stream.run(*request, shown, 0));
+    Stream fresh;
+    EXPECT_TRUE(kept == bytes_of(fresh.run(*request, shown, 0)));
+  }
 }
 
 TEST(Changes, ToleranceZeroGivesEveryBitOfAWholeRun) {

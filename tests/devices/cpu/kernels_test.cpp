@@ -1,6 +1,7 @@
 #include <thread>
 
 #include "core/compiler/compile.hpp"
+#include "core/graph/ops/warp.hpp"
 #include "core/program/blob.hpp"
 #include "core/runtime/executable.hpp"
 #include "core/runtime/verify.hpp"
@@ -31,6 +32,57 @@ void interleave_case(Net& net) {
                            {0, 2, 1}));
 }
 
+void transpose_case(Net& net) {
+  const ValueId x = net.input({net.pick(1, 2), net.pick(4, 70), net.pick(4, 70)});
+  net.output(net.transpose(net.one_in(2) ? x : net.unary(UnaryKind::tanh, x), {0, 2, 1}));
+  net.output(net.transpose(x, {0, 2, 1}));
+}
+
+void extremes_case(Net& net) {
+  const ValueId x =
+      strided_input(net, {net.pick(1, 3), net.pick(2, 40), net.pick(1, net.one_in(4) ? 900 : 20)});
+  net.output(net.add(ops::Reduce{net.one_of({ops::ReduceKind::min, ops::ReduceKind::max}), {0, 1, 2}}, {x}));
+}
+
+void bilinear_case(Net& net) {
+  const ops::GridSample op{ops::GridFilter::linear,
+                           net.one_of({ops::GridPadding::border, ops::GridPadding::zeros}), net.one_in(2),
+                           net.one_in(4)};
+  const Shape shape{net.pick(1, 3), net.pick(1, 70), net.pick(1, 9), net.pick(1, 9)};
+  const ValueId data = strided_input(net, shape);
+  guarded_output(net, net.add(op, {data, strided_input(net, {shape[0], net.pick(1, 5), net.pick(1, 9), 2})}),
+                 1);
+}
+
+/// A convolution or a pool with three spatial axes.
+void volume_case(Net& net) {
+  const int64_t groups = net.pick(1, 2);
+  Shape shape{net.pick(1, 2), groups * net.pick(1, 9)};
+  ops::Window window;
+  const int64_t flat = net.pick(0, 2);  // 1 leaves the depth alone, and 2 the other axes
+  for (int axis = 0; axis < 3; ++axis) {
+    const bool is_flat = flat == (axis == 0 ? 1 : 2);
+    const int64_t size = window.size.emplace_back(is_flat ? 1 : net.pick(2, 3));
+    window.strides.push_back(is_flat ? 1 : net.pick(1, 2));
+    window.dilations.push_back(net.pick(1, 2));
+    window.pad_before.push_back(net.pick(0, size - 1));
+    window.pad_after.push_back(net.pick(0, size - 1));
+    shape.push_back(net.pick(5, 8));
+  }
+  const ValueId x = net.conv(strided_input(net, shape), groups * net.pick(1, 20), window, groups);
+  const ValueId y = random_epilogue(net, x);
+  const ops::Pool pool{
+      net.one_of({ops::PoolKind::max, ops::PoolKind::average, ops::PoolKind::average_padded}),
+      {{2, net.pick(1, 2), 2}, {net.pick(1, 2), 1, 2}, {1, 1, 1}, {1, 0, 1}, {net.pick(0, 1), 0, 0}},
+      {0, 0, 0}};
+  net.output(net.shape(y)[3] > 1 ? net.add(pool, {y}) : y);
+}
+
+TEST_P(CpuKernels, Transposing) { check_random_cases("copy", transpose_case, 20); }
+TEST_P(CpuKernels, Extremes) { check_random_cases("extremes", extremes_case, 30); }
+TEST_P(CpuKernels, Gathers) { check_random_cases("gather", gather_case); }
+TEST_P(CpuKernels, GridSamples) { check_random_cases("grid-sample", bilinear_case); }
+TEST_P(CpuKernels, Volumes) { check_random_cases("conv", volume_case, 30); }
 TEST_P(CpuKernels, Convolution) { check_random_cases("conv", conv_case); }
 TEST_P(CpuKernels, Winograd) { check_random_cases("winograd", winograd_case, 5); }
 TEST_P(CpuKernels, DeepProducts) { check_random_cases("matmul", deep_case, 8); }

@@ -10,7 +10,6 @@ std::vector<Processor> processors() {
     Isa isa = cpu::simd::native_instruction_set();
     if (!all.empty() && all.back().isa.name == isa.name) continue;
     // A kernel is tested wherever it can run, also where it would be the slower.
-    isa.has_bytes |= isa.name == "avx2";
     isa.has_fast_bf16 = isa.has_bf16;
     if (isa.name == "avx512" && !isa.has_amx) {
       all.push_back({target, isa, true});

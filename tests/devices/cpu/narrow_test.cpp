@@ -30,7 +30,10 @@ TEST_P(NarrowKernels, IntegerConvolutionsGiveWhatTheirFloatFormDoes) {
     const Program program = program_of(net, *device_);
     const bool narrow = multiplies(Element::u8);
     ASSERT_EQ(count_ops(program, "NarrowConv"), narrow ? 1 : 0) << "seed " << seed;
-    ASSERT_EQ(count(program, "convert"), narrow ? 0 : to_bytes ? 2 : 1) << "seed " << seed;
+    ASSERT_EQ(count(program, "convert") + count(program, "chain"), narrow     ? 0
+                                                                   : to_bytes ? 2
+                                                                              : 1)
+        << "seed " << seed;
     ASSERT_TRUE(to_bytes ? same_levels(net, device_) : matches_reference(net, device_)) << "seed " << seed;
   }
 }
@@ -119,7 +122,7 @@ TEST_P(NarrowKernels, QuantisationIsExact) {
     const Expr scale = ops::cast(x.with(levels(net, each, Element::u8)), Element::f32) / 64 + 1;
     const Expr zero = x.with(levels(net, each, Element::u8));
     net.output(ops::dequantize(ops::quantize(x, scale, zero), scale, zero).id());
-    ASSERT_EQ(count(program_of(net, *device_), "convert"), 2);
+    ASSERT_EQ(count(program_of(net, *device_), "reference"), 0);
     ASSERT_TRUE(matches_reference(net, device_, {}, 0)) << "seed " << seed;
   }
 }
