@@ -48,6 +48,7 @@ host::DeviceSpec spec(const InstructionSet& set) {
                   kConvertKernel,
                   kGatherKernel,
                   kGridSampleKernel,
+                  kTopKKernel,
                   kPadKernel,
                   kCopyKernel,
               },

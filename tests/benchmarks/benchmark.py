@@ -38,6 +38,7 @@ def main() -> None:
         "--precision", choices=["f32", "bf16", "int8"], default="f32", help="for int8, give quantised files"
     )
     models.add_argument("--avx2", action="store_true", help="hold every engine to AVX2")
+    models.add_argument("--all-peers", action="store_true", help="also ncnn and MNN, in f32")
     models.add_argument("--plot", type=Path, metavar="FILE.svg")
     models.set_defaults(measure=compare_models)
 

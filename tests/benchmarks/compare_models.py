@@ -1,4 +1,4 @@
-"""The time of one inference, beside ONNX Runtime and OpenVINO, or for TFLite files beside LiteRT."""
+"""The time of one inference, beside ONNX Runtime and OpenVINO, and perhaps ncnn and MNN; for TFLite files beside LiteRT."""
 
 import argparse
 import html
@@ -8,29 +8,31 @@ import os
 import statistics
 import subprocess
 import sys
+import tempfile
 from importlib.metadata import version
 from pathlib import Path
 
 from tables import print_heading, print_row
 
-PEER = [sys.executable, str(Path(__file__).with_name("peer.py"))]
+PEER = [sys.executable, str(Path(__file__).resolve().with_name("peer.py"))]
 
 
-def report_of(command: list[str], environment: dict[str, str]) -> dict[str, float]:
-    """A peer that cannot run a model takes for ever."""
+def report_of(command: list[str], environment: dict[str, str], folder: str) -> dict[str, float]:
+    """A peer that cannot run a model takes for ever. Some keep their converted files in `folder`."""
     result = subprocess.run(
-        command, capture_output=True, text=True, check=False, env=os.environ | environment
+        command, capture_output=True, text=True, check=False, env=os.environ | environment, cwd=folder
     )
     if result.returncode != 0:
         print(f"{' '.join(command)} failed:\n{result.stderr}", file=sys.stderr)
         return {"median_ms": math.inf} if command[: len(PEER)] == PEER else sys.exit(1)
-    report: dict[str, float] = json.loads(result.stdout)
+    [line] = [line for line in result.stdout.splitlines() if line.startswith("{")]  # MNN prints more
+    report: dict[str, float] = json.loads(line)
     return report
 
 
 def engines_for(arguments: argparse.Namespace) -> dict[str, list[str]]:
     """Sluice first. ONNX Runtime has no bf16 on CPUs, and cannot be held to an instruction set."""
-    sluice = [str(arguments.build / "pipelines/cli/sluice"), "bench", "--json"]
+    sluice = [str(arguments.build.resolve() / "pipelines/cli/sluice"), "bench", "--json"]
     is_tflite = [model.suffix == ".tflite" for model in arguments.models]
     if any(is_tflite):
         if not all(is_tflite) or arguments.avx2 or arguments.precision == "bf16":
@@ -45,6 +47,10 @@ def engines_for(arguments: argparse.Namespace) -> dict[str, list[str]]:
     engines[openvino] = [*PEER, "openvino"]
     if arguments.precision == "int8":
         engines["The same, the rest in bf16"] = [*PEER, "openvino", "--hint", "bf16"]
+    if arguments.all_peers:
+        if arguments.precision != "f32" or arguments.avx2:
+            sys.exit("ncnn and MNN are timed in f32 only, and cannot be held to AVX2")
+        engines |= {f"{name} {version(name)}": [*PEER, name.lower()] for name in ["ncnn", "MNN"]}
     return engines
 
 
@@ -68,26 +74,37 @@ def write_plot(path: Path, ratios: dict[str, float]) -> None:
     path.write_text("\n".join([opening, *shapes, "</svg>\n"]))
 
 
+def rounds_of(
+    arguments: argparse.Namespace, engines: dict[str, list[str]], model: Path, threads: int
+) -> dict[str, list[dict[str, float]]]:
+    environment = {"SLUICE_CPU_ISA": "avx2", "ONEDNN_MAX_CPU_ISA": "AVX2"} if arguments.avx2 else {}
+    job = [str(model.resolve()), "--threads", str(threads), "--seconds", str(arguments.seconds)]
+    job += [word for shape in arguments.shape for word in ("--shape", shape)]
+    names = list(engines)
+    reports: dict[str, list[dict[str, float]]] = {name: [] for name in names}
+    with tempfile.TemporaryDirectory() as folder:
+        for turn in range(arguments.rounds):
+            # Each engine takes its turn to go first.
+            for name in names[turn % len(names) :] + names[: turn % len(names)]:
+                failed = any(report["median_ms"] == math.inf for report in reports[name])
+                reports[name].append(
+                    reports[name][-1] if failed else report_of(engines[name] + job, environment, folder)
+                )
+    return reports
+
+
 def compare_models(arguments: argparse.Namespace) -> None:
     engines = engines_for(arguments)
-    environment = {"SLUICE_CPU_ISA": "avx2", "ONEDNN_MAX_CPU_ISA": "AVX2"} if arguments.avx2 else {}
     print_heading(
         f"{arguments.precision}{' on AVX2' if arguments.avx2 else ''}, in ms: "
         f"the median of {arguments.rounds} interleaved rounds of {arguments.seconds:g} s. "
         "The ratio is the faster peer's time over Sluice's: above 1, Sluice is faster.",
         ["Model", "Threads", *engines, "Ratio", "Ratio by round", "Sluice, GFLOP/s a thread"],
     )
-    names = list(engines)
     ratios = {}
     for model in arguments.models:
         for threads in arguments.threads or [1, 2]:
-            job = [str(model), "--threads", str(threads), "--seconds", str(arguments.seconds)]
-            job += [word for shape in arguments.shape for word in ("--shape", shape)]
-            reports: dict[str, list[dict[str, float]]] = {name: [] for name in names}
-            for turn in range(arguments.rounds):
-                # Each engine takes its turn to go first.
-                for name in names[turn % len(names) :] + names[: turn % len(names)]:
-                    reports[name].append(report_of(engines[name] + job, environment))
+            reports = rounds_of(arguments, engines, model, threads)
             times = [[report["median_ms"] for report in rounds] for rounds in reports.values()]
             ours, *peers = medians = [statistics.median(rounds) for rounds in times]
             spread = [min(others) / own for own, *others in zip(*times, strict=True)]

@@ -118,7 +118,8 @@ Graph fuse_chains(const Graph& graph, const Target& target) {
     const std::vector<Link> links = widens(g, op, inputs) ? links_of(g, op, inputs) : std::vector<Link>();
     if (links.empty()) return Values{};
     const Values fused = append_to_producer(g, links[0], target);
-    return fused.empty() ? as_chain(g, links[0], target) : fused;
+    const bool is_lone_cast = op.as<ops::Cast>() != nullptr && links[0].chain.steps.size() == 1;
+    return fused.empty() && !is_lone_cast ? as_chain(g, links[0], target) : fused;
   });
 }
 

@@ -41,7 +41,8 @@ Calibrator::Calibrator(const Graph& imported) {
     probe_.add_output({}, ops::reduce(max, picture, axes).id());
     probe_.add_output({}, ops::reduce(mean, picture, axes).id());
   }
-  require(!layers_.empty(), "the model has no float convolution to quantise");
+  require(std::ranges::count(is_first_, false) > 0,
+          "the model has no float convolution to quantise, past its first");
 }
 
 void Calibrator::observe(Tensors outputs) {

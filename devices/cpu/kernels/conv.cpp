@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "devices/cpu/kernels/blocking.hpp"
-#include "devices/cpu/kernels/filter.hpp"
+#include "devices/cpu/kernels/patch.hpp"
 
 // A convolution is a Gemm whose rows are output pixels and whose depth is the window's taps and channels.
 
@@ -12,10 +12,8 @@ namespace {
 
 using host::divide_up;
 
-constexpr int64_t kPatchBytes = 96 << 10;  // for as many rows as fit, and at least one
-constexpr int64_t kTileRows = 16;          // of AMX
-constexpr int64_t kMaxPatchBytes = int64_t{1} << 28;
-constexpr int64_t kFirstLayerChannels = 4;  // so few that any input layout reads well
+constexpr int64_t kWindowsBytes = 96 << 10;  // for as many copies of windows as fit, and at least one
+constexpr int64_t kFirstLayerChannels = 4;   // so few that any input layout reads well
 
 class Convolution {
  public:
@@ -25,34 +23,15 @@ class Convolution {
         in_strides_(Axes::strides(command.inputs[0].strides())),
         result_(command, true, sums_of(filter_.gemm.weights)),
         blocking_(filter_.gemm, filter_.panels, filter_.depth(), !result_.is_finished()),
-        read_strides_(in_strides_),
         fits_steps_(!filter_.steps.overruns() &&
                     (!filter_.joins_taps || in_strides_.x == filter_.channels || in_size_.x == 1)),
-        copies_(filter_.padded() || !fits_steps_) {
+        image_offsets_(filter_.offsets(in_strides_)) {
     const Filter& f = filter_;
-    if (copies_) {
-      const int64_t width = f.x.span(result_.size.x);
-      patch_rows_ =
-          std::clamp<int64_t>(kPatchBytes / (width * f.channels * f.bytes * f.y.stride), 1, result_.size.y);
-      // Small images take few tiles, each of which reads all the weights.
-      if (result_.size.y * result_.size.x <= blocking_.rows) patch_rows_ = result_.size.y;
-      const int64_t height = f.y.span(patch_rows_);
-      patch_bytes_ = height * width * f.channels * f.bytes;
-      const bool planar = f.bytes == sizeof(float) && (in_strides_.c != 1 || f.channels == 1);
-      read_strides_ = planar ? Axes{0, height * width, width, 1} : Axes{0, 1, width * f.channels, f.channels};
-    }
-    // Tiles read rows in place only if those are evenly spaced, which is worth a few results that are thrown
-    // away.
-    const int64_t spare = f.x.span(1) - 1;
-    if (copies_ && f.gemm.uses_tiles() && f.x.stride == 1 && f.y.stride == 1 && 3 * spare <= result_.size.x &&
-        result_.size.x % kTileRows != 0 && result_.size.x < 8 * kTileRows) {
-      spare_columns_ = spare;
-      patch_bytes_ += kTileRows * f.channels * f.bytes;
-    }
-    offsets_ = f.offsets(read_strides_);
-    image_offsets_ = f.offsets(in_strides_);
     window_strides_ = {f.y.span(1) * f.x.span(1) * f.channels, 1, f.x.span(1) * f.channels, f.channels};
-    if (copies_) window_offsets_ = f.offsets(window_strides_);
+    if (!f.padded() && fits_steps_) return;
+    // Small images take few tiles, each of which reads all the weights.
+    patch_.emplace(f, in_size_, in_strides_, result_.size, blocking_.rows);
+    window_offsets_ = f.offsets(window_strides_);
   }
 
   void operator()(const Call& call) const {
@@ -71,52 +50,24 @@ class Convolution {
   }
 
  private:
-  /// With room for a step that overruns. One pixel that is thrown away follows.
-  [[nodiscard]] int64_t patch_floats() const { return divide_up(patch_bytes_, sizeof(float)) + 1; }
-
-  /// Copies what some rows' windows cover, with the padding, so that the Gemm needs no edge cases.
-  [[nodiscard]] const std::byte* padded_patch(const std::byte* image, Interval rows, uint8_t zero) const {
-    const Filter& f = filter_;
-    auto* patch = reinterpret_cast<std::byte*>(host::scratch(patch_floats() + f.panels.columns));
-    const int64_t width = f.x.span(result_.size.x);
-    const int64_t first = std::min(f.x.pad_before, width);
-    const int64_t last = std::min(first + in_size_.x, width);
-    const int64_t run = read_strides_.x * f.bytes;  // what lies together of one pixel
-    const int64_t pixel = in_strides_.x * f.bytes;
-    const int64_t height = f.y.span(rows.end - rows.begin);
-    if (f.steps.overruns()) std::memset(patch + height * width * run, 0, sizeof(float));
-    for (int64_t plane = 0; plane < f.channels / read_strides_.x; ++plane) {
-      for (int64_t row = 0; row < height; ++row) {
-        std::byte* to = patch + read_strides_.offset({0, plane, row}) * f.bytes;
-        const int64_t y = f.y.origin(rows.begin) + row;
-        if (y < 0 || y >= in_size_.y) {
-          std::memset(to, zero, width * run);
-          continue;
-        }
-        std::memset(to, zero, first * run);
-        std::memset(to + last * run, zero, (width - last) * run);
-        const std::byte* from = image + in_strides_.offset({0, plane, y}) * f.bytes;
-        simd::copy_rows({to + first * run, run}, {from, pixel}, {last - first, run});
-      }
-    }
-    return patch;
-  }
-
   void compute(const Call& call, int64_t image, Interval panels, Interval pixels) const {
     const Filter& f = filter_;
     const int64_t width = result_.size.x;
+    // After the patch there is room for one pixel of results that are thrown away.
+    float* memory = patch_ ? host::scratch(patch_->floats() + f.panels.columns) : nullptr;
+    auto* patch = reinterpret_cast<std::byte*>(memory);
     for (int64_t group = 0; group < f.groups; ++group) {
       const std::byte* data = call.inputs[0] + in_strides_.offset({image, group * f.channels}) * f.bytes;
-      if (!copies_) multiply(call, {image, group, data, 0}, panels, pixels);
-      for (int64_t pixel = pixels.begin; copies_ && pixel < pixels.end;) {
+      if (!patch_) multiply(call, {image, group, data, 0}, panels, pixels);
+      for (int64_t pixel = pixels.begin; patch_ && pixel < pixels.end;) {
         const int64_t top = pixel / width;
         const int64_t left = divide_up(pixels.end, width) - top;
-        const int64_t bottom = top + divide_up(left, divide_up(left, patch_rows_));
+        const int64_t bottom = top + divide_up(left, divide_up(left, patch_->rows()));
         const int64_t end = std::min(pixels.end, bottom * width);
-        const std::byte* patch = padded_patch(data, {top, bottom}, padding_of(call, f.gemm.data));
+        patch_->fill(patch, data, {top, bottom}, padding_of(call, f.gemm.data));
         const InputPatch source{image, group, patch, top};
-        spare_columns_ > 0 ? multiply_flat(call, source, panels, {pixel, end})
-                           : multiply(call, source, panels, {pixel, end});
+        patch_->flat_width() > 0 ? multiply_flat(call, source, *patch_, panels, {pixel, end})
+                                 : multiply(call, source, panels, {pixel, end});
         pixel = end;
       }
     }
@@ -161,15 +112,16 @@ class Convolution {
   void multiply(const Call& call, const InputPatch& source, Interval panels, Interval pixels) const {
     const Filter& f = filter_;
     const int64_t channel = source.group * f.panels.columns;
-    const simd::Gemm gemm = gemm_for(call, source.group, offsets_);
+    const simd::Gemm gemm = gemm_for(call, source.group, patch_ ? patch_->offsets() : image_offsets_);
+    const int64_t next_row = patch_ ? patch_->next_row() : f.y.stride * in_strides_.y * f.bytes;
+    const int64_t next_pixel = patch_ ? patch_->next_pixel() : f.x.stride * in_strides_.x * f.bytes;
     RowPointers pointers;
     const Axes at{source.image, channel};
     for (int64_t pixel = pixels.begin, count = 0; pixel < pixels.end; pixel += count) {
       count = blocking_.next_rows(pixels.end - pixel);
       const int64_t y = pixel / result_.size.x;
       const int64_t x = pixel - y * result_.size.x;
-      fill_pointers(pointers.in, source.data, f.y.stride * read_strides_.y * f.bytes,
-                    f.x.stride * read_strides_.x * f.bytes, y - source.top, x, count);
+      fill_pointers(pointers.in, source.data, next_row, next_pixel, y - source.top, x, count);
       fill_pointers(pointers.out, call.outputs[0] + result_.strides.offset(at) * result_.bytes,
                     result_.strides.y * result_.bytes, result_.strides.x * result_.bytes, y, x, count);
       for (simd::RowList* list = pointers.extras.data(); const auto& [operand, of] : result_.extras)
@@ -187,24 +139,25 @@ class Convolution {
   }
 
   /// Takes every position of the patch from the first pixel to the last, and on to a whole tile.
-  void multiply_flat(const Call& call, const InputPatch& source, Interval panels, Interval pixels) const {
+  void multiply_flat(const Call& call, const InputPatch& source, const Patch& patch, Interval panels,
+                     Interval pixels) const {
     const Filter& f = filter_;
-    const simd::Gemm gemm = gemm_for(call, source.group, offsets_);
+    const simd::Gemm gemm = gemm_for(call, source.group, patch.offsets());
     const int64_t width = result_.size.x;
-    const int64_t pitch = width + spare_columns_;
+    const int64_t pitch = patch.flat_width();
     const auto position_of = [&](int64_t pixel) {
       return (pixel / width - source.top) * pitch + pixel % width;
     };
     const int64_t first = position_of(pixels.begin);
     const int64_t last = position_of(pixels.end - 1);
-    const int64_t end = first + divide_up(last + 1 - first, kTileRows) * kTileRows;
-    const std::byte* nowhere = source.data + patch_floats() * sizeof(float);
+    const int64_t end = first + divide_up(last + 1 - first, Patch::kTileRows) * Patch::kTileRows;
+    const std::byte* nowhere = source.data + patch.floats() * sizeof(float);
     const Axes out_strides = result_.strides.times(result_.bytes);
     RowPointers pointers;
     for (int64_t position = first, count = 0; position < end; position += count) {
       count = blocking_.next_rows(end - position);
-      const int64_t pixel_bytes = f.channels * f.bytes;
-      simd::fill_rows(pointers.in.data(), source.data + position * pixel_bytes, pixel_bytes, count);
+      simd::fill_rows(pointers.in.data(), source.data + position * patch.next_pixel(), patch.next_pixel(),
+                      count);
       for (int64_t done = 0, run = 0; done < count; done += run) {
         const int64_t next = position + done;
         const bool is_kept = next <= last && next % pitch < width;
@@ -239,7 +192,7 @@ class Convolution {
     const Filter& f = filter_;
     const int64_t window_bytes = window_strides_.n * f.bytes + (f.steps.overruns() ? 4 : 0);
     const uint8_t zero = padding_of(call, f.gemm.data);
-    const int64_t most_windows = std::clamp<int64_t>(kPatchBytes / window_bytes, 1, host::kMaxSpanPixels);
+    const int64_t most_windows = std::clamp<int64_t>(kWindowsBytes / window_bytes, 1, host::kMaxSpanPixels);
     auto* windows = reinterpret_cast<std::byte*>(host::scratch(divide_up(most_windows * window_bytes, 4)));
     const int64_t in_step = (call.chained ? f.channels : f.x.stride * in_strides_.x) * f.bytes;
     const int64_t out_step = result_.size.c * result_.bytes;
@@ -303,15 +256,10 @@ class Convolution {
   Axes in_strides_;
   ImageResult result_;
   Blocking blocking_;
-  Axes read_strides_;       // of the input, or of the padded patch
-  bool fits_steps_;         // steps can read the image itself
-  bool copies_;             // it is read from a patch
-  int64_t patch_rows_ = 0;  // of the result
-  int64_t patch_bytes_ = 0;
-  int64_t spare_columns_ = 0;  // of the patch, if their results are computed too
-  std::vector<int32_t> offsets_;
-  // For spans: in the image itself, and in a copy of one window.
+  bool fits_steps_;  // steps can read the image itself
   std::vector<int32_t> image_offsets_;
+  std::optional<Patch> patch_;
+  // For spans, of a copy of one window.
   Axes window_strides_;
   std::vector<int32_t> window_offsets_;
 };
@@ -327,10 +275,7 @@ std::optional<Ports> accept(const InstructionSet& isa, const Site& site) {
   if (data.element != Element::f32 &&
       (f.gemm.gain < 1 || winograd_gain(isa, site) > kConversions * f.gemm.gain))
     return std::nullopt;
-  const Axes size = Axes::sizes(site.results[0].shape);
-  const int64_t most_rows = std::min(size.y, std::max(kPatchBytes / f.y.stride, Blocking::kMaxRows));
-  const int64_t patch_height = f.y.span(size.x > Blocking::kMaxRows ? 1 : most_rows);
-  if ((f.padded() || f.joins_taps) && patch_height > kMaxPatchBytes / f.x.span(size.x) / f.channels / f.bytes)
+  if ((f.padded() || f.joins_taps) && !Patch::fits(f, Axes::sizes(site.results[0].shape)))
     return std::nullopt;
 
   const Port input = f.joins_taps && f.channels < kFirstLayerChannels ? Port{{std::ssize(data.shape) - 1, 1}}

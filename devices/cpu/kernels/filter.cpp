@@ -36,12 +36,12 @@ std::optional<Filter> Filter::of(const InstructionSet& isa, const Op& op, Elemen
       *gemm, y, x, conv.groups, channels, bytes, joins, steps, {weights.shape[0] / conv.groups, gemm->tile}};
 }
 
-std::vector<int32_t> Filter::offsets(const Axes& strides) const {
+std::vector<int32_t> Filter::offsets(const std::function<int64_t(const Axes&)>& offset_of) const {
   std::vector<int32_t> result;
   each_step(*this, [&](int64_t row, int64_t start, int64_t step) {
     const int64_t element = start + steps.first(step);
     result.push_back(static_cast<int32_t>(
-        strides.offset({0, element % channels, row * y.dilation, element / channels * x.dilation})));
+        offset_of({0, element % channels, row * y.dilation, element / channels * x.dilation})));
   });
   return result;
 }

@@ -18,8 +18,11 @@ struct Filter {
   }
   [[nodiscard]] int64_t group_floats() const { return gemm.packed_floats(panels.columns, depth()); }
 
-  /// Where each step reads, from a window's first element, in data with these strides.
-  [[nodiscard]] std::vector<int32_t> offsets(const Axes& strides) const;
+  /// Where each step reads, from a window's first element, given where each element of a window lies.
+  [[nodiscard]] std::vector<int32_t> offsets(const std::function<int64_t(const Axes&)>& offset_of) const;
+  [[nodiscard]] std::vector<int32_t> offsets(const Axes& strides) const {
+    return offsets([&](const Axes& at) { return strides.offset(at); });
+  }
   [[nodiscard]] Tensor pack(const Tensor& weights) const;
 
   GemmKernel gemm;

@@ -30,6 +30,7 @@ extern const Kernel kConvertKernel;      ///< Quantize and Dequantize
 extern const Kernel kGatherKernel;       ///< by computed indices
 extern const Kernel kGridSampleKernel;   ///< bilinear, of images
 extern const Kernel kExtremesKernel;     ///< of a whole tensor
+extern const Kernel kTopKKernel;         ///< of floats
 extern const Kernel kPadKernel;          ///< with a constant
 extern const Kernel kCopyKernel;         ///< copies and reorders
 extern const Kernel kShuffleKernel;      ///< small pads, gathers and scatters

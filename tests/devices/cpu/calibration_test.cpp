@@ -73,7 +73,9 @@ TEST(Calibration, AUserOfWhatNoLayerSawKeepsItsFloats) {
 
 TEST(Calibration, TheFirstLayerHoldsPicturesBrighterThanThoseItSaw) {
   Net net;
-  net.output(net.conv(net.input(net.noise({1, 3, 6, 6}, 0.1F)), 8, 3));
+  const ValueId picture = net.input(net.noise({1, 3, 6, 6}, 0.1F));
+  net.output(net.conv(picture, 8, 3));
+  net.output(net.conv(net.conv(picture, 8), 8));
   Calibrator calibrator(net);
   calibrator.observe(interpret(calibrator.probe(), net.data));
   for (const float level : {-1.0F, 1.0F, NAN}) {

@@ -1,6 +1,7 @@
 #include <thread>
 
 #include "core/compiler/compile.hpp"
+#include "core/graph/ops/ordering.hpp"
 #include "core/graph/ops/warp.hpp"
 #include "core/program/blob.hpp"
 #include "core/runtime/executable.hpp"
@@ -78,6 +79,16 @@ void volume_case(Net& net) {
   net.output(net.shape(y)[3] > 1 ? net.add(pool, {y}) : y);
 }
 
+void top_k_case(Net& net) {
+  const Shape shape{net.pick(1, 3), net.pick(1, 150), net.pick(1, 5)};
+  // Whole numbers, so that many are equal.
+  const ValueId x =
+      net.unary(UnaryKind::round, net.binary(BinaryKind::mul, strided_input(net, shape), net.number(20)));
+  for (const ValueId result : net.add_node(ops::TopK{1, net.pick(1, shape[1]), net.one_in(2)}, {x}))
+    net.output(result);
+}
+
+TEST_P(CpuKernels, TopK) { check_random_cases("top-k", top_k_case, 30); }
 TEST_P(CpuKernels, Transposing) { check_random_cases("copy", transpose_case, 20); }
 TEST_P(CpuKernels, Extremes) { check_random_cases("extremes", extremes_case, 30); }
 TEST_P(CpuKernels, Gathers) { check_random_cases("gather", gather_case); }

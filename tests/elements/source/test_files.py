@@ -58,7 +58,8 @@ def play(gst_launch, tmp_path):
 
     def run(uri, *properties, output="! videoconvert ! video/x-raw,format=RGBx"):
         raw = tmp_path / "frames.raw"
-        sink = [f"! sluicepublish {output} ! filesink", f"location={raw}"]
+        # A filesink drops what it has buffered if the error stops it while it handles the end of the stream.
+        sink = [f"! sluicepublish {output} ! filesink buffer-mode=unbuffered", f"location={raw}"]
         result = gst_launch("sluicesrc", f"uri={uri}", *properties, *sink, status=None)
         errors = [line for line in result.stderr.splitlines() if line.startswith("ERROR: from")]
         assert (result.returncode != 0) == bool(errors) and "CRITICAL" not in result.stderr, result.stderr
