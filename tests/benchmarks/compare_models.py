@@ -1,4 +1,4 @@
-"""The time of one inference, beside ONNX Runtime and OpenVINO, and perhaps ncnn and MNN; for TFLite files beside LiteRT."""
+"""The time of one inference, beside ONNX Runtime, OpenVINO, ncnn and MNN, or for TFLite files LiteRT."""
 
 import argparse
 import html

@@ -4,6 +4,8 @@
 #include "core/graph/ops/attention.hpp"
 #include "core/graph/ops/movement.hpp"
 
+#include <utility>
+
 namespace sluice::passes {
 namespace {
 

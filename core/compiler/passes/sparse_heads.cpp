@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <map>
+#include <utility>
 
 #include "core/compiler/choice.hpp"
 #include "core/compiler/passes/cell_labels.hpp"

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <utility>
 
 #include "core/compiler/passes/fold_pads.hpp"
 #include "core/compiler/quantise/channel_scales.hpp"

@@ -1,4 +1,5 @@
 #include <cstring>
+#include <utility>
 
 #include "devices/cpu/kernels/blocking.hpp"
 #include "devices/cpu/kernels/chain_program.hpp"

@@ -1,6 +1,7 @@
 #include "devices/cpu/kernels/chain_program.hpp"
 
 #include <algorithm>
+#include <optional>
 #include <utility>
 
 // A value that the chain holds as u8 stays a float here, and scales are merged wherever steps commute.

@@ -127,7 +127,7 @@ void exponentials_as(float factor, Strided<void> out, In in, Extent extent, floa
     Vec sums[2] = {splat(0), splat(0)};
     int64_t i = 0;
     for (; i + kTogether <= count; i += kTogether) {
-      Four powers;
+      Four powers{};
       powers.each([&](Vec& power, int r, int v) SLUICE_INLINE_LAMBDA {
         power = power_of<T>(load(from + i + (4 * r + v) * kLanes) - top, factor);
         sums[v % 2] = sums[v % 2] + power;

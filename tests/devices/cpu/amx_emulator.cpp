@@ -55,7 +55,7 @@ struct Instruction {
     must(mode == 1 || (mode == 0 && (sib & 7) != 5));
     const greg_t displacement = mode == 1 ? static_cast<int8_t>(code[length++]) : 0;
     const greg_t start = value_of(sib & 7, 5) + displacement;
-    std::memcpy(&address, &start, sizeof start);
+    std::memcpy(static_cast<void*>(&address), &start, sizeof start);
   }
 
   int opcode;

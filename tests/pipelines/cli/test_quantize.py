@@ -33,8 +33,14 @@ def test_a_quantised_detector_agrees_and_says_so(sluice, gst_launch, data, tmp_p
     report = sluice("quantize", data / "models/yolox_nano_416.onnx", *footage, "-o", saved).stdout
     assert "Compared on 40 frames" in report
     assert float(re.search(r"Agreement with f32: ([\d.]+) of \d+ confident", report)[1]) >= 0.95
-    commands = json.loads(sluice("inspect", saved, "--json", "--precision", "int8").stdout)["commands"]
-    assert sum(command["result"].startswith("u8") for command in commands) > 50
+    commands = json.loads(sluice("inspect", saved, "--json").stdout)["commands"]
+    in_bytes = sum(command["result"].startswith("u8") for command in commands)
+    if re.search(r"^cpu .*\+(vnni|dotprod)", sluice("devices").stdout, re.MULTILINE):
+        assert re.search(r"Speed: [\d.]+ times that of f32", report)
+        assert in_bytes > 50
+    else:
+        assert "there the file runs in f32" in report
+        assert in_bytes == 0
     assert detect(gst_launch, data, tmp_path / "out.jsonl", f"model={saved}") >= 0.95
 
 
