@@ -70,8 +70,8 @@ void volume_case(Net& net) {
     window.pad_after.push_back(net.pick(0, size - 1));
     shape.push_back(net.pick(5, 8));
   }
-  const ValueId x = net.conv(strided_input(net, shape), groups * net.pick(1, 20), window, groups);
-  const ValueId y = random_epilogue(net, x);
+  const int64_t filters = groups * net.pick(2, 20);  // with one in a group, it might be depthwise
+  const ValueId y = random_epilogue(net, net.conv(strided_input(net, shape), filters, window, groups));
   const ops::Pool pool{
       net.one_of({ops::PoolKind::max, ops::PoolKind::average, ops::PoolKind::average_padded}),
       {{2, net.pick(1, 2), 2}, {net.pick(1, 2), 1, 2}, {1, 1, 1}, {1, 0, 1}, {net.pick(0, 1), 0, 0}},
