@@ -9,13 +9,13 @@ THRESHOLD = 0.3
 
 def confident_objects(gst_launch, data, path, model, threshold):
     gst_launch(
-        *("filesrc", f"location={data}/media/people.mp4", "! decodebin ! identity eos-after=100"),
+        *("filesrc", f"location={data}/media/people.mp4", "! decodebin ! identity eos-after=310"),
         *("! sluicedetect", f"model={data}/models/{model}.onnx", f"threshold={threshold}"),
         *("! sluicepublish", f"uri={path}", "! fakesink"),
     )
     return [
         [one for one in record["objects"] if one["confidence"] > THRESHOLD + 0.001]
-        for record in read_records(path)[:90]
+        for record in read_records(path)[:300]
     ]
 
 
