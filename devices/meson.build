@@ -1,6 +1,6 @@
 device_sources = files('registry.cpp')
 device_private_deps = []
-foreach device : ['host', 'reference', 'cpu', 'opencl', 'lowpower', 'usb']
+foreach device : ['cuda', 'host', 'reference', 'cpu', 'opencl', 'lowpower', 'usb']
   subdir(device)
 endforeach
 

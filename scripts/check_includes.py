@@ -15,7 +15,7 @@ ROWS = [
     ["core/compiler"],
     ["core/runtime"],
     ["core/media"],
-    ["devices/host"],
+    ["devices/cuda", "devices/host"],
     ["devices/*"],
     ["devices"],  # its loose files: the list of devices
     ["devices/usb/daemon"],

@@ -32,6 +32,10 @@ bool rounds_to_f16(const Target& target, Precision precision) {
 }
 bool fuses_chains(const Target& target, Precision /*precision*/) { return target.fuses_chains; }
 
+bool fuses_attention(const Target& target, Precision precision) {
+  return target.fuses_chains || (target.attends_in_f16 && precision == Precision::f16);
+}
+
 bool has_conversions(const Graph& graph) {
   return std::ranges::any_of(graph.nodes(), [](const Node& node) {
     return is_one_of<ops::Cast, ops::Dequantize, ops::NarrowConv, ops::Chain>(node.op);
@@ -69,13 +73,14 @@ constexpr std::array kGraphPasses{
     GraphPass{"hoist-upsampling", passes::hoist_upsampling},
     GraphPass{"merge-siblings", passes::merge_siblings},
     GraphPass{"fuse-quantize", passes::fuse_quantize, keeps_integers, contains<ops::Quantize>},
-    GraphPass{"fuse-attention", passes::fuse_attention, fuses_chains, contains<ops::Softmax>},
+    GraphPass{"fuse-attention", passes::fuse_attention, fuses_attention, contains<ops::Softmax>},
     GraphPass{"use-bf16", passes::use_bf16, rounds_to_bf16},
     GraphPass{"multiply-f16", passes::multiply_f16, rounds_to_f16},
     GraphPass{"fuse-epilogues", passes::fuse_epilogues},
     GraphPass{"fuse-chains", passes::fuse_chains, fuses_chains, has_conversions},
 };
 constexpr std::string_view kSparseHeads = "sparse-heads";
+constexpr std::string_view kGatherCells = "gather-cells";
 constexpr std::string_view kAlias = "alias";
 
 bool is_enabled(std::string_view pass, const CompileOptions& options) {
@@ -106,6 +111,19 @@ Program lower(const Graph& graph, const Target& target, const CompileOptions& op
   return program;
 }
 
+/// Only where one program makes every output, and nothing else reads them.
+void attach_gate(CompiledModel& model, ScoreGate gate) {
+  if (model.partitions.size() != 1 || !model.state.empty()) return;
+  Partition& only = model.partitions.front();
+  if (!only.program || only.on_fallback) return;
+  for (CellBlock& block : gate) {
+    const uint32_t slot = model.output_slots.at(block.output);
+    if (std::ranges::count(model.output_slots, slot) != 1) return;
+    block.output = slot - static_cast<uint32_t>(model.inputs.size());
+  }
+  only.program->gate = std::move(gate);
+}
+
 }  // namespace
 
 std::vector<std::string> pass_names(std::span<const Passes> targets) {
@@ -119,6 +137,7 @@ std::vector<std::string> pass_names(std::span<const Passes> targets) {
   for (const Passes& own : targets) add(own.model);
   names.emplace_back(kAlias);
   for (const Passes& own : targets) add(own.program);
+  names.emplace_back(kGatherCells);
   return names;
 }
 
@@ -162,7 +181,7 @@ CompiledModel compile(Graph graph, const Target& target, const CompileOptions& o
   }
 
   graph = optimise(std::move(graph), target, options);
-  if (!inputs.gate.empty() && target.heeds_gates && inputs.widening == 1 &&
+  if (!inputs.gate.empty() && target.heeds_gates && model.frame_capacity <= 1 &&
       is_enabled(kSparseHeads, options)) {
     graph = passes::sparse_heads(graph, inputs.gate, target);
     dump(graph, kSparseHeads, options);
@@ -194,6 +213,7 @@ CompiledModel compile(Graph graph, const Target& target, const CompileOptions& o
       partition.program = lower(part.graph, partition.on_fallback ? *target.fallback : target, options);
     }
   }
+  if (target.gathers_cells && is_enabled(kGatherCells, options)) attach_gate(model, inputs.gate);
   return model;
 }
 

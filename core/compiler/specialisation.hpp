@@ -3,9 +3,9 @@
 #include <optional>
 #include <vector>
 
-#include "core/compiler/score_gate.hpp"
 #include "core/graph/ops/sample.hpp"
 #include "core/import/source.hpp"
+#include "core/program/score_gate.hpp"
 
 namespace sluice {
 

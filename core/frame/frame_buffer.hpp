@@ -15,6 +15,10 @@ class FrameBuffer : public Buffer {
     return mapped_frame_;
   }
 
+  /// The frame with its components as addresses in memory of this buffer's `kind`, for a device that knows
+  /// the kind. All that writes them has ended. Null if the frame can only be mapped. Thread-safe.
+  virtual const Frame* in_place() { return nullptr; }
+
  protected:
   using Buffer::Buffer;
 

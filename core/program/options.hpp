@@ -37,6 +37,9 @@ struct CompileOptions {
   std::vector<std::string> disabled_passes;  ///< may name passes that only other targets have
   std::string dump_directory;                ///< if set, the graph is written there after each pass
   Scaling scaling;
+  /// On a list of devices, a later one runs the model while one that is slow to load it does so. Only for a
+  /// model without state, which a move would lose.
+  bool start_on_standby = false;
 };
 
 }  // namespace sluice

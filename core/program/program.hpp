@@ -4,6 +4,7 @@
 
 #include "core/graph/graph.hpp"
 #include "core/program/layout.hpp"
+#include "core/program/score_gate.hpp"
 
 namespace sluice {
 
@@ -72,6 +73,7 @@ struct Program {
   uint64_t arena_bytes = 0;
   uint64_t arena_lower_bound = 0;  ///< the most bytes alive at once
   std::vector<Band> bands;         ///< in order, and apart
+  ScoreGate gate;                  ///< on the outputs, for a target that `gathers_cells`
 };
 
 /// A part of a model: a program for the device, or a graph for the host, which sizes its tensors as it

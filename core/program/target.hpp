@@ -65,7 +65,9 @@ struct Target {
   std::vector<Element> narrow_products;
   bool gains_by_calibration = false;  ///< a float model is faster once it is quantised to 8 bits
   bool heeds_gates = false;           ///< its Sparse layers save work
+  bool gathers_cells = false;         ///< it sends the host only those cells that pass a program's gate
   bool fuses_chains = false;          ///< it has kernels for Chain and Attention
+  bool attends_in_f16 = false;        ///< it has one for Attention at precision f16 alone
   /// Floats that its kernels widen as they load and round as they store, so that any f32 view may be one.
   std::vector<Element> narrow_storage;
   std::vector<std::string> row_kernels;  ///< those that can be part of a band

@@ -14,6 +14,8 @@ class Counters {
   static constexpr std::string_view kSaturations = "saturations";
   /// The same for cells of LSTMs, which grow without bound but of which only the tanh is seen.
   static constexpr std::string_view kCellSaturations = "cell-saturations";
+  /// Pictures that a device read from a frame in its own memory, with no way through the host.
+  static constexpr std::string_view kImported = "imported";
 
   void add(std::string_view name, uint64_t count) {
     if (count != 0) counts_[std::string(name)] += count;

@@ -18,8 +18,15 @@ struct Target;
 class Device {
  public:
   struct Traits {
-    bool automatic = false;  ///< `auto` prefers it to the CPU
-    bool hot_plug = false;   ///< it may come and go while the process runs
+    bool automatic = false;     ///< `auto` prefers it to the CPU
+    bool hot_plug = false;      ///< it may come and go while the process runs
+    bool slow_to_load = false;  ///< a model's first load takes seconds, in which another device could run it
+    /// Its programs take frames that are not mapped, and read them where they are if they can.
+    bool imports_frames = false;
+    /// The batches that are worth running when pictures wait, in rising order; and the most working memory
+    /// that one may take.
+    std::vector<int> batch_sizes;
+    uint64_t batch_bytes = 0;
     /// The same hardware as a target of its own, which computes only what changed in a stream's picture.
     std::shared_ptr<Device> change_aware;
     /// Of a list, in order of preference.

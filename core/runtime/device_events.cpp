@@ -6,7 +6,8 @@ namespace sluice {
 
 void DeviceEvents::report(const DeviceEvent& event) const {
   const std::lock_guard lock(mutex_);
-  if (event.up ? troubles_.erase(event.device) == 0 : std::exchange(troubles_[event.device].down, true))
+  if (!event.of_loading &&
+      (event.up ? troubles_.erase(event.device) == 0 : std::exchange(troubles_[event.device].down, true)))
     return;
   for (const Listener* listener : listeners_) (*listener)(event);
 }

@@ -12,7 +12,8 @@ namespace sluice {
 struct DeviceEvent {
   std::string device;
   bool up = false;
-  std::string text;  ///< a sentence for users: why it is down and what took over, or that it is back
+  std::string text;         ///< a sentence for users: why it is down and what took over, or that it is back
+  bool of_loading = false;  ///< it only tells how a model's first load goes, and is no change of state
 };
 
 /// The news of a device that has members. Many streams meet the same outage, and listeners hear of it once.

@@ -4,11 +4,23 @@
 
 #include "core/base/error.hpp"
 #include "core/frame/frame_buffer.hpp"
+#include "core/graph/ops/sample.hpp"
 #include "core/program/blob.hpp"
 #include "core/runtime/stream_state.hpp"
 #include "core/runtime/weights.hpp"
 
 namespace sluice {
+namespace {
+
+bool samples_on_device(const CompiledModel& model) {
+  const auto samples = [](const Command& command) { return command.op.as<ops::Sample>() != nullptr; };
+  return std::ranges::any_of(model.partitions, [&](const Partition& partition) {
+    return partition.program && !partition.on_fallback &&
+           std::ranges::any_of(partition.program->commands, samples);
+  });
+}
+
+}  // namespace
 
 Executable::Executable(std::string_view blob, const std::shared_ptr<Device>& device)
     : Executable(read_blob(blob, device->target(), Weights::share), device) {}
@@ -16,7 +28,8 @@ Executable::Executable(std::string_view blob, const std::shared_ptr<Device>& dev
 Executable::Executable(CompiledModel model, std::shared_ptr<Device> device)
     : device_(std::move(device)),
       model_(std::make_shared<const CompiledModel>(std::move(model))),
-      program_(device_->load_model(*model_)) {}
+      program_(device_->load_model(*model_)),
+      imports_frames_(device_->traits().imports_frames && samples_on_device(*model_)) {}
 
 Executable::Executable(const Executable& preferred, std::shared_ptr<Device> list,
                        std::unique_ptr<LoadedProgram> dispatcher)
@@ -39,11 +52,9 @@ Request::Request(std::shared_ptr<const Executable> executable)
     : executable_(std::move(executable)), instance_(executable_->program_->instantiate()) {}
 
 Tensors Request::run(Tensors inputs, std::span<const Sampling> frames, const RunOptions& options) {
-  frames_.clear();
-  std::ranges::transform(frames, std::back_inserter(frames_), mapped);
   // A list leaves the rest to the member that runs the request, whose inputs may have other types.
   if (executable_->preferred_device_ != executable_->device_.get())
-    return instance_->run(inputs, frames_, options);
+    return instance_->run(inputs, frames, options);
 
   const CompiledModel& model = executable_->model();
   require(std::ssize(frames) <= model.frame_capacity, "the model takes {} frames a run but got {}",
@@ -58,6 +69,8 @@ Tensors Request::run(Tensors inputs, std::span<const Sampling> frames, const Run
     }
     inputs_[i] = inputs[i];
   }
+  frames_.assign(frames.begin(), frames.end());
+  if (!executable_->imports_frames_) std::ranges::transform(frames, frames_.begin(), mapped);
   RunOptions own = options;
   if (options.state != nullptr) own.program_state = &options.state->enter(executable_);
   return instance_->run(inputs_, frames_, own);

@@ -45,6 +45,7 @@ class Executable final : public LoadedProgram, public std::enable_shared_from_th
   const Device* preferred_device_ = device_.get();
   std::shared_ptr<const CompiledModel> model_;
   std::unique_ptr<LoadedProgram> program_;  // of the whole model
+  bool imports_frames_ = false;
 };
 
 /// The scratch memory of one inference. One thread at a time.

@@ -161,10 +161,12 @@ std::shared_ptr<const Executable> Model::compile(const Specialisation& inputs,
   if (!device->traits().members.empty()) {
     // This may be called long after, for a member that is plugged in then, so it owns all that it needs.
     return with_failover(
-        device, [model = *this, inputs = owning(inputs), options,
-                 first = device->traits().members.front()](const std::shared_ptr<Device>& member) {
+        device,
+        [model = *this, inputs = owning(inputs), options,
+         first = device->traits().members.front()](const std::shared_ptr<Device>& member) {
           return model.compile(inputs, member, member == first ? options : for_standby(*member, options));
-        });
+        },
+        options.start_on_standby ? key(inputs, device->target(), options) : "");
   }
   return in_context(path(), [&] {
     const Target& target = device->target();

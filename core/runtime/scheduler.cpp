@@ -13,6 +13,7 @@
 
 #include "core/base/cancel.hpp"
 #include "core/base/shared_instances.hpp"
+#include "core/runtime/batch_ladder.hpp"
 
 namespace sluice {
 namespace {
@@ -20,11 +21,17 @@ namespace {
 using Clock = std::chrono::steady_clock;
 using Lock = std::unique_lock<std::mutex>;
 
+/// Of a ladder: one's frames on their way, one being computed, and one's results on theirs.
+constexpr size_t kMostBatchesAtOnce = 3;
+
 /// The requests of one program, shared by its streams.
 struct Pool {
   Engine engine;
   std::vector<std::unique_ptr<ProgramInstance>> idle;
   size_t waiting = 0;  ///< runs that could join one of its batches
+  // Of a ladder's single engine, for all of its sizes.
+  size_t running = 0;
+  size_t streams = 0;
 
   [[nodiscard]] size_t capacity() const { return static_cast<size_t>(engine.capacity); }
 };
@@ -68,7 +75,8 @@ void note(JobResult& result, const std::optional<Error>& failure) {
 struct Scheduler::Lane {
   Workload workload;
   std::map<const LoadedProgram*, std::shared_ptr<Pool>> pools;  ///< of all that it has run
-  Pool* batched = nullptr;
+  Pool* batched =
+      nullptr;  ///< counts the runs that wait for a batch: with a ladder, that of the single engine
   std::deque<std::shared_ptr<Ticket>> tickets;   ///< not yet taken, oldest first
   std::deque<std::shared_ptr<Ticket>> in_order;  ///< those that wait for their turn
   std::deque<std::shared_ptr<Ticket>> ready;     ///< those with runs that no runner has
@@ -175,19 +183,34 @@ class Scheduler::State {
     }
   }
 
+  /// Where the lane's next run goes, or null if that waits for a batch.
+  Pool* pool_to_start(Lane& lane, Clock::time_point now) {
+    const Engine& own = lane.next_run().engine;
+    if (!lane.may_batch(lane.next_run())) return &pool_for(lane, own);
+    const Pool& shared = *lane.batched;
+    if (BatchLadder* ladder = lane.workload.ladder.get()) {
+      const Engine engine = ladder->engine_for(shared.waiting);
+      const size_t full = ladder->largest_ready();
+      // Without a larger size, runs are as many at once as there are runners.
+      const bool starts = shared.running == 0 || full == shared.capacity() ||
+                          (shared.waiting >= full && shared.running < kMostBatchesAtOnce);
+      return starts ? &pool_for(lane, engine) : nullptr;
+    }
+    if (shared.waiting >= shared.capacity()) return lane.batched;
+    return lane.ready.front()->deadline <= now ? &pool_for(lane, own) : nullptr;
+  }
+
   /// If nothing is ready, gives false and lowers `wake` to when something will be.
   bool serve_one(Clock::time_point& wake, Lock& lock) {
     const Clock::time_point now = Clock::now();
     for (auto turn = lanes.begin(); turn != lanes.end(); ++turn) {
       Lane& lane = **turn;
       if (!lane.ready.empty()) {
-        const bool may_batch = lane.may_batch(lane.next_run());
-        const bool fills = may_batch && lane.batched->waiting >= lane.batched->capacity();
-        if (fills || !may_batch || lane.ready.front()->deadline <= now) {
-          process(turn, fills ? *lane.batched : pool_for(lane, lane.next_run().engine), lock);
+        if (Pool* pool = pool_to_start(lane, now)) {
+          process(turn, *pool, lock);
           return true;
         }
-        wake = std::min(wake, lane.ready.front()->deadline);
+        if (!lane.workload.ladder) wake = std::min(wake, lane.ready.front()->deadline);
       }
       if (lane.can_begin_turn()) {
         begin_turn(lane, lock);
@@ -221,11 +244,12 @@ class Scheduler::State {
 
   /// Takes one run a turn from the lanes whose next is for `pool`; each lane served goes to the back.
   std::vector<Row> gather(Turn turn, const Pool& pool) {
+    const Pool* batched = (*turn)->may_batch((*turn)->next_run()) ? (*turn)->batched : nullptr;
     const auto can_join = [&](const Lane* lane) {
       if (lane->ready.empty()) return false;
       const ModelRun& run = lane->next_run();
       return (run.engine.program == pool.engine.program && run.picture && run.state == nullptr) ||
-             (lane->batched == &pool && lane->may_batch(run));
+             (lane->batched == batched && lane->may_batch(run));
     };
     const size_t most = can_join(*turn) ? pool.capacity() : 1;
     std::vector<Row> rows;
@@ -243,6 +267,9 @@ class Scheduler::State {
 
   void process(Turn turn, Pool& pool, Lock& lock) {
     std::vector<Row> rows = gather(turn, pool);
+    const Lane& lead = *rows.front().lane;
+    Pool* const ladder = lead.workload.ladder && lead.may_batch(*rows.front().run) ? lead.batched : nullptr;
+    if (ladder != nullptr) ++ladder->running;
     std::unique_ptr<ProgramInstance> request;
     if (!pool.idle.empty()) {
       request = std::move(pool.idle.back());
@@ -250,7 +277,13 @@ class Scheduler::State {
     }
     hand_over(lock);
     Counters counters;
-    run(rows, *pool.engine.program, request, counters);
+    run(rows, *pool.engine.program, request, counters, [&] {
+      if (ladder == nullptr) return;
+      // The next batch need not wait for this one to be decoded.
+      const Lock counting(mutex);
+      --ladder->running;
+      if (ladder->waiting > 0) work.notify_one();
+    });
     StreamState* state = rows.front().run->state;
     std::optional<std::string> loss = state != nullptr ? state->take_loss() : std::nullopt;
     lock.lock();
@@ -263,7 +296,8 @@ class Scheduler::State {
 
   /// Makes the request if there is none, and drops one that failed, whose state is unknown.
   static void run(std::vector<Row>& rows, const LoadedProgram& program,
-                  std::unique_ptr<ProgramInstance>& request, Counters& counters) {
+                  std::unique_ptr<ProgramInstance>& request, Counters& counters,
+                  const std::function<void()>& on_computed) {
     Tensors outputs;
     const std::optional<Error> failure = failure_of([&] {
       std::vector<Sampling> pictures;
@@ -275,6 +309,7 @@ class Scheduler::State {
       const ModelRun& first = *rows.front().run;
       outputs = request->run(first.inputs, pictures, {.state = first.state, .counters = &counters});
     });
+    on_computed();
     if (failure) request.reset();
     for (size_t index = 0; index < rows.size(); ++index) {
       Row& row = rows[index];
@@ -318,6 +353,10 @@ class Scheduler::State {
   bool stopping_ = false;
 };
 
+size_t Workload::largest_batch() const {
+  return ladder ? ladder->largest() : static_cast<size_t>(batched.value_or(single).capacity);
+}
+
 std::shared_ptr<Scheduler> Scheduler::of(const Device& device) {
   static SharedInstances<std::string, Scheduler> schedulers;
   std::shared_ptr<Scheduler> scheduler =
@@ -342,7 +381,8 @@ Scheduler::Stream::Stream(std::shared_ptr<Scheduler> scheduler, const Workload& 
   lane_->on_done = std::move(on_done);
   State& state = *scheduler_->state_;
   const Lock lock(state.mutex);
-  state.pool_for(*lane_, workload.single);
+  Pool& single = state.pool_for(*lane_, workload.single);
+  if (workload.ladder) ++(lane_->batched = &single)->streams;
   if (workload.batched) lane_->batched = &state.pool_for(*lane_, *workload.batched);
   state.lanes.push_back(lane_.get());
 }
@@ -353,6 +393,7 @@ Scheduler::Stream::~Stream() {
   Lock lock(state.mutex);
   lane_->progress.wait(lock, [&] { return lane_->running == 0; });
   state.lanes.remove(lane_.get());
+  if (lane_->workload.ladder) --lane_->batched->streams;
 }
 
 void Scheduler::Stream::submit(std::unique_ptr<Job> job) {
@@ -403,6 +444,12 @@ void Scheduler::Stream::flush() {
   lane_->in_order.clear();
   dropped.swap(lane_->tickets);
   lane_->progress.notify_all();
+}
+
+size_t Scheduler::Stream::share_of_batches() const {
+  constexpr size_t kBatches = kMostBatchesAtOnce + 1;  // and one that fills
+  const Lock lock(scheduler_->state_->mutex);
+  return lane_->workload.ladder ? kBatches * lane_->workload.largest_batch() / lane_->batched->streams : 0;
 }
 
 Scheduler::Stream::Load Scheduler::Stream::load() const {

@@ -12,12 +12,20 @@
 
 namespace sluice {
 
+class BatchLadder;
+
 /// What a stream usually runs. Pictures for `single` go to `batched` when they fill it, and to `single` once
 /// they have waited `batch_timeout` for that.
 struct Workload {
   Engine single;
   std::optional<Engine> batched;
   std::chrono::nanoseconds batch_timeout{};
+  /// In place of those two. Whatever is waiting starts at once if the model is idle; while it runs, only a
+  /// full batch does.
+  std::shared_ptr<BatchLadder> ladder;
+
+  /// The most pictures that one run may take.
+  [[nodiscard]] size_t largest_batch() const;
 };
 
 struct JobResult {
@@ -74,6 +82,8 @@ class Scheduler::Stream {
   /// Drops every job without waiting. Those that are running end unseen, and stop early inside a loop.
   void flush();
   [[nodiscard]] Load load() const;
+  /// This stream's share of the jobs that it takes to keep a ladder's batches full; 0 without one.
+  [[nodiscard]] size_t share_of_batches() const;
 
  private:
   std::shared_ptr<Scheduler> scheduler_;

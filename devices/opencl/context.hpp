@@ -2,12 +2,12 @@
 
 #include <CL/opencl.hpp>
 #include <atomic>
-#include <map>
 #include <mutex>
 
 #include "core/base/error.hpp"
+#include "devices/cuda/driver.hpp"
 #include "devices/opencl/constants.hpp"
-#include "devices/opencl/kernels/source.hpp"
+#include "devices/opencl/program_cache.hpp"
 
 namespace sluice::opencl {
 
@@ -33,6 +33,7 @@ struct Adapter {
   /// A kernel that faults makes every later command of its context fail, so the download after it tells. That
   /// is so on NVIDIA's driver, where an event for each kernel would cost 40% of a small model's speed.
   bool sticky_faults = false;
+  std::optional<cuda::Uuid> uuid;  ///< if it can import the memory of CUDA's device of that name
 };
 
 /// An OpenCL context with the programs built in it. Thread-safe.
@@ -40,9 +41,6 @@ class Context {
  public:
   explicit Context(const Adapter& of);
 
-  /// One for each launch: from memory, else from a binary in the cache, else from source.
-  /// With `lenient`, a launch that cannot be built gets a null program instead of failing.
-  std::vector<cl::Program> build(const std::vector<const Launch*>& launches, bool lenient = false);
   /// Fails if the device has no buffers of that size.
   void require_room(uint64_t bytes, std::string_view purpose) const;
   [[nodiscard]] cl::Buffer allocate(uint64_t bytes, std::string_view purpose,
@@ -53,17 +51,12 @@ class Context {
   /// Set after an error or a hang, which may have ruined the context.
   std::atomic<bool> lost = false;
   ConstantCache constants;
+  ProgramCache programs{adapter, handle};
   /// Held while a request's kernels are queued. Drivers take launches one at a time anyway, and more slowly
   /// from threads that compete.
   std::mutex launching;
-  std::atomic<int> launchers = 0;  ///< the threads that hold that mutex or wait for it
-
- private:
-  [[nodiscard]] cl::Program build_one(const Launch& launch, const std::string& key);
-
-  std::mutex mutex_;
-  std::map<std::string, cl::Program> programs_;
-  bool stored_ = false;  // the cache has grown since it was last trimmed
+  std::atomic<int> running = 0;  ///< the requests that are in a run
+  std::atomic<uint64_t> runs_begun = 0;
 };
 
 /// Hands out a device's context, and a new one after that is lost. Thread-safe.
@@ -78,8 +71,5 @@ class ContextProvider {
   std::mutex mutex_;
   std::shared_ptr<Context> context_;
 };
-
-/// Where the cache on disk keeps binaries and the results of tuning.
-inline constexpr std::string_view kCacheFolder = "opencl";
 
 }  // namespace sluice::opencl

@@ -4,8 +4,9 @@
 
 #include "core/base/environment.hpp"
 #include "core/base/text.hpp"
+#include "devices/opencl/cuda_interop.hpp"
 #include "devices/opencl/device_buffer.hpp"
-#include "devices/opencl/execution.hpp"
+#include "devices/opencl/instance.hpp"
 #include "devices/opencl/target.hpp"
 
 namespace sluice::opencl {
@@ -18,10 +19,21 @@ bool is_gpu(const cl::Device& device) {
   return (device.getInfo<CL_DEVICE_TYPE>() & CL_DEVICE_TYPE_GPU) != 0 && !is_cpu(device);
 }
 
+Device::Traits abilities_of(const Adapter& adapter) {
+  // Several requests of several models must fit beside the decoders' frames.
+  constexpr uint64_t kShareOfMemory = 32;
+  const bool gpu = adapter.hardware.traits.gpu;
+  return {.automatic = is_gpu(adapter.device),
+          .slow_to_load = gpu,
+          .imports_frames = true,
+          .batch_sizes = gpu ? std::vector{4, 16} : std::vector<int>(),
+          .batch_bytes = adapter.device.getInfo<CL_DEVICE_GLOBAL_MEM_SIZE>() / kShareOfMemory};
+}
+
 class OpenClDevice final : public Device {
  public:
   OpenClDevice(size_t index, Adapter adapter, std::string summary, std::shared_ptr<Device> fallback)
-      : Device({.automatic = is_gpu(adapter.device)}),
+      : Device(abilities_of(adapter)),
         name_(index == 0 ? "opencl" : fmt::format("opencl:{}", index)),
         summary_(std::move(summary)),
         provider_(std::make_shared<ContextProvider>(std::move(adapter))),
@@ -96,9 +108,12 @@ bool has_nvidia_driver(const cl::Device& device) {
 const Traits& row_of(const cl::Device& device) {
   if (const std::string forced = environment("SLUICE_OPENCL_TRAITS"); !forced.empty())
     return traits_named(forced);
-  constexpr cl_uint kAmpere = 8;  // its major compute capability
+  // Their major compute capabilities.
+  constexpr cl_uint kAmpere = 8;
+  constexpr cl_uint kHopper = 9;
   cl_uint generation = 0;
   if (has_nvidia_driver(device)) device.getInfo(CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV, &generation);
+  if (generation == kHopper) return traits_named("hopper");
   return traits_named(is_cpu(device) ? "cpu" : generation >= kAmpere ? "nvidia" : "gpu");
 }
 
@@ -122,7 +137,8 @@ Adapter adapter_of(const cl::Device& device) {
                       device.getInfo<CL_DRIVER_VERSION>()),
           device.getInfo<CL_DEVICE_MAX_MEM_ALLOC_SIZE>(),
           (device.getInfo<CL_DEVICE_SINGLE_FP_CONFIG>() & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT) != 0,
-          has_nvidia_driver(device)};
+          has_nvidia_driver(device),
+          uuid_for_interop(device)};
 }
 
 }  // namespace

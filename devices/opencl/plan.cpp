@@ -60,6 +60,9 @@ Plan::Plan(const Program& program, const Hardware& hardware)
     outputs.push_back(constant ? Placed{Tensor::copy_of(view.type, constant.data() + offset_in_storage(view))}
                                : Placed{Tensor(view.type, nullptr), in_arena(view)});
   }
+  std::vector<uint64_t> offsets;
+  for (const Placed& output : outputs) offsets.push_back(output.offset);
+  if (sample) gather = GatherPlan::of(program, offsets, sample->batch);
 }
 
 BoundKernel::BoundKernel(const Context& context, const cl::Program& program, const Launch& launch)
@@ -102,7 +105,7 @@ void fit_work_groups(Plan& plan, const Program& program, Context& context) {
   while (!unsettled.empty()) {
     std::vector<const Launch*> launches;
     for (const size_t index : unsettled) launches.push_back(&plan.steps[index].launch);
-    const std::vector<cl::Program> built = context.build(launches);
+    const std::vector<cl::Program> built = context.programs.build(launches);
     std::vector<size_t> changed;
     for (size_t i = 0; i < built.size(); ++i) {
       Step& step = plan.steps[unsettled[i]];

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/graph/ops/sample.hpp"
+#include "devices/opencl/cell_gather.hpp"
 #include "devices/opencl/context.hpp"
 
 namespace sluice::opencl {
@@ -36,6 +37,7 @@ struct Plan {
   std::vector<Placed> inputs;
   std::vector<Placed> outputs;
   std::optional<ops::Sample> sample;
+  std::optional<GatherPlan> gather;
   uint64_t constant_bytes = 0;  ///< the most that one step has
   uint64_t inputs_offset = 0;
   uint64_t error_flags_offset = 0;
@@ -66,10 +68,5 @@ int64_t max_group_size(const Context& context, const cl::Program& program);
 
 /// Builds the steps. One whose work-group is over its kernel's limit gets the best variant within that limit.
 void fit_work_groups(Plan& plan, const Program& program, Context& context);
-
-/// Gives each step the variant that timing has found best on this device, if the cache knows one. With
-/// SLUICE_OPENCL_TUNE=N, first times the N likeliest variants of the steps that it does not know.
-/// SLUICE_OPENCL_VARIANT=N takes each step's Nth instead, for tests.
-void apply_tuning(Plan& plan, const Program& program, ContextProvider& provider);
 
 }  // namespace sluice::opencl

@@ -17,7 +17,7 @@ namespace {
 constexpr std::array kKernels{&kElementwiseKernel, &kDepthwiseKernel, &kConvKernel, &kSeparableKernel,
                               &kMatMulKernel,      &kPoolKernel,      &kRowsKernel, &kResizeKernel,
                               &kPadKernel,         &kGatherKernel,    &kGridKernel, &kRankKernel,
-                              &kSampleKernel};
+                              &kAttentionKernel,   &kSampleKernel};
 
 /// Why no kernel can take these types, whatever the op; a copy takes any.
 std::string type_refusal(const Site& site) {
@@ -105,6 +105,8 @@ Target make_target(const Traits& traits, const Target& fallback) {
           .fingerprint = fingerprint_of("devices/opencl"),
           .precisions = {Precision::f32, Precision::f16},
           .precision_advice = "it has f32 and f16",
+          .gathers_cells = true,
+          .attends_in_f16 = traits.ptx,
           .narrow_storage = {Element::f16},
           .command_cost = 100'000'000,
           .choose = [traits](const Site& site) { return choose(site, traits); },

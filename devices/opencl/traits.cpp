@@ -10,6 +10,13 @@ namespace sluice::opencl {
 namespace {
 
 constexpr std::array kTraits{
+    Traits{.name = "hopper",
+           .gpu = true,
+           .ptx = true,
+           .hopper = true,
+           .requests = 4,
+           .channel_block = 32,
+           .separable_work = 40'000'000},
     Traits{.name = "nvidia",
            .gpu = true,
            .ptx = true,
@@ -26,7 +33,7 @@ const Traits& traits_named(std::string_view name) {
   for (const Traits& traits : kTraits) {
     if (traits.name == name) return traits;
   }
-  fail("SLUICE_OPENCL_TRAITS is '{}': use nvidia, gpu or cpu", name);
+  fail("SLUICE_OPENCL_TRAITS is '{}': use hopper, nvidia, gpu or cpu", name);
 }
 
 std::optional<size_t> number_from(const char* variable) {

@@ -14,6 +14,8 @@ struct Traits {
   bool gpu = false;
   /// Inline PTX of compute capability 8.0: tensor cores, and copies straight into local memory.
   bool ptx = false;
+  /// That of 9.0 alone: products by groups of four warps, straight from local memory.
+  bool hopper = false;
   int requests = 1;  ///< worth running at once
   /// How many channels lie together around depthwise convolutions and pools; 0 for all, as channels last.
   int64_t channel_block = 0;

@@ -5,6 +5,7 @@
 #include "core/media/tracking/tracker.hpp"
 #include "elements/analytics/analytics_element.hpp"
 #include "elements/analytics/merged_regions.hpp"
+#include "elements/base/cuda_memory.hpp"
 #include "elements/meta/regions.hpp"
 
 namespace sluice::gst {
@@ -80,20 +81,23 @@ class Track final : public AnalyticsElement {
       camera_.reset();
       return {};
     }
-    std::optional<MappedFrame> mapped;
     try {
-      mapped.emplace(buffer, video(), GST_MAP_READ);
+      VideoBuffer planes(buffer, video());
+      const Frame* placed = planes.in_place();
+      if (placed == nullptr) return camera_.measure(planes.mapped_frame(), boxes, now.seconds);
+      const auto [component, period, offsets] = CameraMotion::rows_read(*placed);
+      return camera_.measure(rows_.fetch(buffer, *placed, component, period, offsets), boxes, now.seconds);
     } catch (const Error& error) {
       // Boxes can be tracked on buffers that have no pixels to read.
       follow_camera_ = false;
       post_warning(fmt::format("Camera motion is not allowed for from here on: {}.", error.what()));
       return {};
     }
-    return camera_.measure(mapped->frame(), boxes, now.seconds);
   }
 
   Tracker tracker_{{}};
   CameraMotion camera_;
+  RowDownload rows_;
   bool follow_camera_ = true;
   bool warned_of_count_ = false;
   bool warned_of_links_ = false;

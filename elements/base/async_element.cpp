@@ -89,7 +89,8 @@ void AsyncElement::adopt(const Loaded& loaded) {
   const Workload& workload = loaded.workload;
   const auto batch = static_cast<size_t>(workload.batched.value_or(workload.single).capacity);
   // A batch for each runner, one ready for whichever ends first, and one on its way downstream.
-  const size_t busy = batch * (static_cast<size_t>(loaded.scheduler->runners()) + 2);
+  // A ladder's streams have their share of its batches besides.
+  const size_t busy = batch * ((workload.ladder ? 2 : static_cast<size_t>(loaded.scheduler->runners())) + 2);
   auto stream =
       std::make_shared<Scheduler::Stream>(loaded.scheduler, workload, [this] { changed_.notify_all(); });
   {
@@ -184,6 +185,10 @@ bool AsyncElement::upstream_is_live() {
   return live_;
 }
 
+bool AsyncElement::has_room_after(size_t jobs) const {
+  return jobs < window_ || jobs < stream_->share_of_batches();
+}
+
 /// For a live stream; null if there is none. One with nothing in flight never skips, so each keeps its turn
 /// on the device.
 const char* AsyncElement::reason_to_skip(GstBuffer* buffer, Lock& lock) {
@@ -193,7 +198,7 @@ const char* AsyncElement::reason_to_skip(GstBuffer* buffer, Lock& lock) {
   if (segment_.format == GST_FORMAT_TIME &&
       gst_segment_to_running_time(&segment_, GST_FORMAT_TIME, buffer->pts) < late_before_)
     return "it is already late downstream";
-  const auto has_room = [&] { return flushing_ || stream_->load().unfinished < window_; };
+  const auto has_room = [&] { return flushing_ || has_room_after(stream_->load().unfinished); };
   return changed_.wait_for(lock, kOverloadWait, has_room) ? nullptr : "too many frames are in flight";
 }
 
@@ -211,7 +216,7 @@ GstFlowReturn AsyncElement::chain(BufferPtr buffer) {
   const auto refusing = [&] { return flushing_ || flow_ == GST_FLOW_ERROR; };
   changed_.wait(lock, [&] {
     return refusing() ||
-           (items_.size() < std::max(kMaxItems, window_) && (live || !infer || jobs_ < window_));
+           (items_.size() < std::max(kMaxItems, window_) && (live || !infer || has_room_after(jobs_)));
   });
   const bool may_be_skipped = !refusing() && infer && live && may_skip();
   if (const char* reason = may_be_skipped ? reason_to_skip(buffer.get(), lock) : nullptr) {

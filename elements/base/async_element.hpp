@@ -147,6 +147,7 @@ class AsyncElement : public Element {
   void adopt_replacement();
 
   [[nodiscard]] bool upstream_is_live();
+  [[nodiscard]] bool has_room_after(size_t jobs) const;
   [[nodiscard]] const char* reason_to_skip(GstBuffer* buffer, Lock& lock);
   bool enqueue(EventPtr event);
   bool drain();

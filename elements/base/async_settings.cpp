@@ -47,8 +47,8 @@ Properties AsyncElement::properties_of(OptionUser user) {
           static_cast<GParamFlags>(G_PARAM_READWRITE | G_PARAM_STATIC_STRINGS | GST_PARAM_MUTABLE_PLAYING)),
       g_param_spec_boxed("stats", "stats",
                          "Counts since the start: frames, inferred, skipped (under live overload), "
-                         "non-finite (the model gave NaN or infinity), and on device lowpower saturations "
-                         "and cell-saturations",
+                         "non-finite (the model gave NaN or infinity), imported (pictures read in a GPU's "
+                         "own memory), and on device lowpower saturations and cell-saturations",
                          GST_TYPE_STRUCTURE,
                          static_cast<GParamFlags>(G_PARAM_READABLE | G_PARAM_STATIC_STRINGS)),
   };
@@ -96,11 +96,11 @@ void AsyncElement::get_property(const GParamSpec* spec, GValue* value) const {
     Element::get_property(spec, value);
     return;
   }
-  GstStructure* stats =
-      gst_structure_new("application/x-sluice-stats", "frames", G_TYPE_UINT64, frames_.load(), "inferred",
-                        G_TYPE_UINT64, inferred_.load(), "skipped", G_TYPE_UINT64, skipped_.load(),
-                        "non-finite", G_TYPE_UINT64, non_finite_.load(), "saturations", G_TYPE_UINT64,
-                        guint64{0}, "cell-saturations", G_TYPE_UINT64, guint64{0}, nullptr);
+  GstStructure* stats = gst_structure_new(
+      "application/x-sluice-stats", "frames", G_TYPE_UINT64, frames_.load(), "inferred", G_TYPE_UINT64,
+      inferred_.load(), "skipped", G_TYPE_UINT64, skipped_.load(), "non-finite", G_TYPE_UINT64,
+      non_finite_.load(), "imported", G_TYPE_UINT64, guint64{0}, "saturations", G_TYPE_UINT64, guint64{0},
+      "cell-saturations", G_TYPE_UINT64, guint64{0}, nullptr);
   const std::scoped_lock lock(counters_mutex_);
   for (const auto& [name, count] : counters_)
     gst_structure_set(stats, name.c_str(), G_TYPE_UINT64, count, nullptr);

@@ -4,6 +4,7 @@
 
 #include "elements/base/audio_endings.hpp"
 #include "elements/base/filler.hpp"
+#include "elements/base/memory_kinds.hpp"
 #include "elements/base/stock_video.hpp"
 
 namespace sluice::gst {
@@ -117,6 +118,17 @@ bool Element::answer(GstPad* pad, GstQuery* query) const {
   } else {
     const CapsPtr far(gst_pad_peer_query_caps(other, CapsPtr(gst_pad_get_pad_template_caps(other)).get()));
     caps = intersect(allowed, transform_caps(GST_PAD_DIRECTION(other), far.get()).get());
+  }
+  // A decoder takes a device's memory if that is offered at all. So where a neighbour might misread it, it is
+  // offered only to one who has nothing else.
+  GstCaps* filter = nullptr;
+  gst_query_parse_caps(query, &filter);
+  if (pad == sink_pad_ && filter != nullptr &&
+      gst_caps_is_empty(part_in_device_memory(caps.get()).get()) == FALSE) {
+    CapsPtr on_host = part_in_system_memory(caps.get());
+    if (gst_caps_is_empty(on_host.get()) == FALSE &&
+        (may_misread_device_memory(source_pad_) || may_misread_device_memory(sink_pad_)))
+      caps = std::move(on_host);
   }
   gst_query_set_caps_result(query, caps.get());
   return true;

@@ -5,8 +5,8 @@ login_dep = declare_dependency(link_with: static_library('sluice-login', 'login.
 
 element_base_lib = static_library('sluice-element-base',
   'async_element.cpp', 'async_negotiation.cpp', 'async_output.cpp',
-  'element.cpp', 'element_properties.cpp', 'element_type.cpp', 'filler.cpp',
-  'messages.cpp', 'model_download.cpp', 'video.cpp', 'video_inference.cpp',
+  'cuda_memory.cpp', 'element.cpp', 'element_properties.cpp', 'element_type.cpp', 'filler.cpp',
+  'memory_kinds.cpp', 'messages.cpp', 'model_download.cpp', 'video.cpp', 'video_inference.cpp',
   'async_settings.cpp', 'geometry_watch.cpp', 'audio_inference.cpp', 'audio_endings.cpp', 'stock_video.cpp',
   dependencies: [core_dep, devices_dep, meta_dep, dependency('gstreamer-audio-1.0', include_type: 'system')],
   pic: true)

@@ -6,6 +6,8 @@
 #include <optional>
 
 #include "core/base/error.hpp"
+#include "devices/cuda/memory.hpp"
+#include "elements/base/cuda_memory.hpp"
 #include "elements/base/stock_video.hpp"
 #include "elements/base/transparency.hpp"
 
@@ -155,12 +157,6 @@ Orientation orientation_of(GstVideoOrientationMethod method) {
   }
 }
 
-CapsPtr raw_video_caps() {
-  CapsPtr caps(gst_caps_from_string(GST_VIDEO_CAPS_MAKE("{ I420, NV12 }")));
-  gst_caps_append(caps.get(), gst_video_make_raw_caps(nullptr, 0));
-  return caps;
-}
-
 void VideoStream::observe(GstEvent* event) {
   if (GST_EVENT_TYPE(event) == GST_EVENT_STREAM_START) {
     orientation_ = Orientation::upright;
@@ -214,6 +210,30 @@ Planes map_video(GstBuffer* buffer, const GstVideoInfo& info, GstMapFlags access
   return Planes(planes.release());
 }
 
+bool is_in_system_memory(GstBuffer* buffer) {
+  return gst_buffer_n_memory(buffer) == 0 ||
+         gst_memory_is_type(gst_buffer_peek_memory(buffer, 0), GST_ALLOCATOR_SYSMEM) != FALSE;
+}
+
+BufferPtr download(GstBuffer* buffer, const GstVideoInfo& info) {
+  const Planes from = map_video(buffer, info, GST_MAP_READ);
+  GstVideoInfo whole =
+      unpacked_info(from->info, info.finfo->format);  // which a crop may make larger than `info`
+  BufferPtr copy(gst_buffer_new_wrapped(g_malloc0(whole.size), whole.size));
+  gst_video_frame_copy(map_video(copy.get(), whole, GST_MAP_WRITE).get(), from.get());
+  gst_buffer_copy_into(copy.get(), buffer, static_cast<GstBufferCopyFlags>(GST_BUFFER_COPY_METADATA), 0, -1);
+  const auto drop_if_of_memory = [](GstBuffer* /*buffer*/, GstMeta** meta, gpointer /*data*/) -> gboolean {
+    const GType api = (*meta)->info->api;
+    if (api == GST_VIDEO_META_API_TYPE || api == GST_PARENT_BUFFER_META_API_TYPE) *meta = nullptr;
+    return TRUE;
+  };
+  gst_buffer_foreach_meta(copy.get(), drop_if_of_memory, nullptr);
+  gst_buffer_add_video_meta_full(copy.get(), from->flags, info.finfo->format, static_cast<guint>(whole.width),
+                                 static_cast<guint>(whole.height), info.finfo->n_planes, whole.offset,
+                                 whole.stride);
+  return copy;
+}
+
 MappedFrame::MappedFrame(GstBuffer* buffer, const VideoStream& stream, GstMapFlags access)
     : planes_(map_video(buffer, stream.info(), access)), frame_(describe(stream)) {
   std::optional<Packing> packing = packing_of(*planes_->info.finfo);
@@ -253,15 +273,26 @@ void MappedFrame::commit() {
 }
 
 VideoBuffer::VideoBuffer(GstBuffer* buffer, const VideoStream& stream)
-    : FrameBuffer("gstreamer"), buffer_(gst_buffer_ref(buffer)), stream_(stream), frame_(describe(stream)) {
+    : FrameBuffer(is_in_cuda_memory(buffer) ? cuda::kKind : "gstreamer"),
+      buffer_(gst_buffer_ref(buffer)),
+      stream_(stream),
+      frame_(describe(stream)) {
   const Rect part = stream.visible_part(buffer);
   frame_.width = part.width;
   frame_.height = part.height;
   frame_.buffer = this;
   // Mapping system memory costs nothing, and a buffer that is too small is then refused as it is pushed.
-  if (gst_buffer_n_memory(buffer) == 0 ||
-      gst_memory_is_type(gst_buffer_peek_memory(buffer, 0), GST_ALLOCATOR_SYSMEM) != FALSE)
-    frame_ = mapped_frame();
+  if (is_in_system_memory(buffer)) frame_ = mapped_frame();
+}
+
+const Frame* VideoBuffer::in_place() {
+  std::call_once(placed_, [this] {
+    // Anything else would be unpacked, which the host cannot do at the device's addresses.
+    if (kind() != cuda::kKind || !packing_of(*stream_.info().finfo) || stream_.is_transparent()) return;
+    await_cuda_writes(buffer_.get());
+    on_device_.emplace(buffer_.get(), stream_, static_cast<GstMapFlags>(GST_MAP_READ | kMapCuda));
+  });
+  return on_device_ ? &on_device_->frame() : nullptr;
 }
 
 }  // namespace sluice::gst

@@ -3,15 +3,14 @@
 #include <gst/video/video.h>
 
 #include <memory>
+#include <mutex>
 #include <optional>
 
 #include "core/frame/frame_buffer.hpp"
 #include "elements/base/handles.hpp"
+#include "elements/base/memory_kinds.hpp"
 
 namespace sluice::gst {
-
-/// Every raw format in system memory, with those that decoders and encoders like best first.
-CapsPtr raw_video_caps();
 
 /// Upright for `auto` and `custom`, which name no turn.
 Orientation orientation_of(GstVideoOrientationMethod method);
@@ -44,6 +43,10 @@ using Planes = std::unique_ptr<GstVideoFrame, UnmapPlanes>;
 /// Fails if the buffer does not hold such a frame.
 Planes map_video(GstBuffer* buffer, const GstVideoInfo& info, GstMapFlags access);
 
+bool is_in_system_memory(GstBuffer* buffer);
+/// A copy in system memory, with all metas but those that tell of the memory.
+BufferPtr download(GstBuffer* buffer, const GstVideoInfo& info);
+
 /// The visible picture of a buffer, in the buffer's own memory. Only formats that `Component` cannot
 /// address (tiles, palettes, samples that straddle words) go through an unpacked copy, as does a
 /// transparent picture that is only read.
@@ -73,6 +76,7 @@ class VideoBuffer final : public FrameBuffer {
   VideoBuffer(GstBuffer* buffer, const VideoStream& stream);
 
   [[nodiscard]] const Frame& frame() const { return frame_; }
+  const Frame* in_place() override;
 
  private:
   Frame map_planes() override { return mapping_.emplace(buffer_.get(), stream_, GST_MAP_READ).frame(); }
@@ -81,6 +85,8 @@ class VideoBuffer final : public FrameBuffer {
   const VideoStream& stream_;
   Frame frame_;
   std::optional<MappedFrame> mapping_;
+  std::once_flag placed_;
+  std::optional<MappedFrame> on_device_;
 };
 
 }  // namespace sluice::gst

@@ -2,6 +2,7 @@
 
 #include "core/base/error.hpp"
 #include "core/media/results/stages.hpp"
+#include "devices/cuda/memory.hpp"
 #include "elements/base/geometry_watch.hpp"
 #include "elements/meta/regions.hpp"
 #include "elements/meta/results_meta.hpp"
@@ -103,6 +104,9 @@ std::unique_ptr<Job> VideoInference::make_job(GstBuffer* buffer, bool run) {
   }
   require_given(earlier, std::exchange(unchecked_classes_, {}), "object-class");
   planner_->plan(*job, std::move(earlier), run ? &job->planes.emplace(buffer, job->video).frame() : nullptr);
+  // A decoder waits for the GPU whenever a model has it, and would take a core for each stream meanwhile.
+  if (const Frame* placed = job->afresh ? job->planes->in_place() : nullptr)
+    cuda::wait_without_spinning(placed->components[0].data);
   return job;
 }
 

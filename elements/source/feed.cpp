@@ -2,6 +2,7 @@
 
 #include "core/base/error.hpp"
 #include "elements/base/element.hpp"
+#include "elements/base/memory_kinds.hpp"
 #include "elements/base/stream_name.hpp"
 #include "elements/source/plumbing.hpp"
 
@@ -11,7 +12,8 @@ Feed::Feed(GstBaseSrc* source, const SourceSettings& settings, SourceCounts& cou
     : source_(source),
       settings_(settings),
       counts_(&counts),
-      access_(with_cause(Cause::bad_setting, [&] { return Access(settings); })) {
+      access_(with_cause(Cause::bad_setting, [&] { return Access(settings); })),
+      hardware_(source, settings.stream.empty() ? access_.address.shown : settings.stream) {
   const Address& address = access_.address;
   const bool device = settings.live && address.scheme != "file" && !address.is_rtsp() && !address.is_http();
   require(device || !settings.has_mode(), Cause::bad_setting,
@@ -28,7 +30,7 @@ CapsPtr Feed::accepted_caps() const {
 bool Feed::wants_audio() const {
   const CapsPtr accepted = accepted_caps();
   return !gst_caps_is_empty(accepted.get()) &&
-         !gst_caps_can_intersect(accepted.get(), CapsPtr(gst_caps_new_empty_simple("video/x-raw")).get());
+         !gst_caps_can_intersect(accepted.get(), raw_video_caps().get());
 }
 
 bool Feed::set_caps(GstCaps* caps) {

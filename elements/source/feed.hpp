@@ -6,6 +6,7 @@
 
 #include "elements/base/messages.hpp"
 #include "elements/source/access.hpp"
+#include "elements/source/hardware_decoding.hpp"
 #include "elements/source/plumbing.hpp"
 #include "elements/source/settings.hpp"
 
@@ -49,6 +50,7 @@ class Feed {
   const SourceSettings settings_;
   SourceCounts* const counts_;
   const Access access_;
+  HardwareDecoding hardware_;
 
  private:
   CapsPtr caps_;

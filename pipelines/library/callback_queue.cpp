@@ -77,8 +77,7 @@ CallbackQueue::~CallbackQueue() {
 
 void CallbackQueue::send(std::shared_ptr<ModelRunner> runner, std::unique_ptr<Job> job, Delivery deliver) {
   const Workload& workload = runner->workload;
-  const size_t enough = 2 * static_cast<size_t>(runner->scheduler->runners()) *
-                        static_cast<size_t>(workload.batched.value_or(workload.single).capacity);
+  const size_t enough = 2 * static_cast<size_t>(runner->scheduler->runners()) * workload.largest_batch();
   std::unique_lock lock(queue_->mutex);
   if (!thread_.joinable()) thread_ = std::thread([queue = queue_] { queue->serve(); });
   if (thread_.get_id() != std::this_thread::get_id()) {

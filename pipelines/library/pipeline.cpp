@@ -7,6 +7,7 @@
 #include <thread>
 
 #include "elements/base/audio_endings.hpp"
+#include "elements/base/memory_kinds.hpp"
 #include "elements/base/pads.hpp"
 #include "elements/base/probe.hpp"
 #include "elements/plugin/plugin.hpp"
@@ -185,6 +186,7 @@ class Session : public std::enable_shared_from_this<Session> {
   /// Buffers are dropped before the sink, which would keep the last one, and so the app's pixels.
   void add_output(GstElement* sink) {
     g_object_set(sink, "async", FALSE, "sync", FALSE, nullptr);
+    gst::declare_reads_no_pixels(sink);
     has_outputs_ = true;
     gst::receive_audio_endings(GST_BASE_SINK_PAD(sink));
     gst::add_pad_probe(GST_BASE_SINK_PAD(sink), GST_PAD_PROBE_TYPE_DATA_DOWNSTREAM,

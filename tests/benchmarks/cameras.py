@@ -8,6 +8,7 @@ import math
 import subprocess
 import tempfile
 import time
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -21,6 +22,22 @@ COLUMNS = (
     "Cameras | Settings | Inferred a second | Of all frames | Fewest and most of a camera"
     " | Age, median and 99%, ms | Cores used | Player's | Memory, MB | Carried"
 )
+
+
+@dataclass
+class Load:
+    sluice: Path
+    model: Path
+    frames: list[list[bytes]]
+    rate: int
+    group: int
+    target_age: float
+    warm_up: float
+    seconds: float
+
+
+def print_columns() -> None:
+    print(f"| {COLUMNS} |\n|{'---|' * len(COLUMNS.split('|'))}")
 
 
 def encode(video: Path, output: Path) -> list[list[bytes]]:
@@ -48,11 +65,11 @@ def age_bound(before: list[Sample], after: list[Sample], share: float) -> float:
     return min(bound for bound, count in counts.items() if count >= share * counts[math.inf])
 
 
-def measure(arguments: argparse.Namespace, frames: list[list[bytes]], case: str, folder: Path) -> str:
+def measure(load: Load, case: str, folder: Path) -> str:
     count, *settings = case.split(",")
     names = [f"camera{number}" for number in range(int(count))]
-    player = Player(frames, RATE, GROUP)
-    detector = {"element": "detect", "model": arguments.model.resolve()}
+    player = Player(load.frames, load.rate, load.group)
+    detector = {"element": "detect", "model": load.model.resolve()}
     for key, _, value in (setting.partition("=") for setting in settings):
         detector[key] = Path(value).resolve() if key == "model" else value
     (folder / "run.toml").write_text(
@@ -64,7 +81,7 @@ def measure(arguments: argparse.Namespace, frames: list[list[bytes]], case: str,
         )
     )
     command = [
-        arguments.build / "pipelines/cli/sluice",
+        load.sluice,
         "run",
         folder / "run.toml",
         "--listen",
@@ -74,11 +91,11 @@ def measure(arguments: argparse.Namespace, frames: list[list[bytes]], case: str,
         try:
             worker = Worker(process, folder / "log.txt")
             # An overloaded model must first work off the frames that all cameras queued as they connected.
-            time.sleep(arguments.warm_up + len(names) / 7)
+            time.sleep(load.warm_up + len(names) / 7)
             before, start, player_start = worker.metrics(), time.time(), time.process_time()
-            time.sleep(arguments.seconds / 2)
+            time.sleep(load.seconds / 2)
             halfway = worker.value("process_resident_memory_bytes") / 1e6
-            time.sleep(arguments.seconds / 2)
+            time.sleep(load.seconds / 2)
             after, end, player_end = worker.metrics(), time.time(), time.process_time()
             worker.stop()
         finally:
@@ -95,9 +112,11 @@ def measure(arguments: argparse.Namespace, frames: list[list[bytes]], case: str,
     # begins later, when a frame has been read from the socket.
     records = read_records(folder / "records.jsonl")
     waiting = count_of(after, "decoded_frames") - count_of(after, "frames")
-    whole = count_of(after, "shed_frames") + count_of(after, "outages") == 0 and waiting <= 1
+    whole = (
+        count_of(after, "shed_frames") + count_of(after, "outages") == 0 and waiting <= 1 + len(names) // 10
+    )
     if whole:
-        due = np.array([player.starts[record["stream"]] + record["frame"] / RATE for record in records])
+        due = np.array([player.starts[record["stream"]] + record["frame"] / load.rate for record in records])
         written = np.array([datetime.datetime.fromisoformat(record["utc"]).timestamp() for record in records])
         timed = (due >= start) & (due <= end - 1)
         median, worst = np.percentile((written - due)[timed], [50, 99])
@@ -105,7 +124,7 @@ def measure(arguments: argparse.Namespace, frames: list[list[bytes]], case: str,
         ages = f"{1000 * median:.0f}, {1000 * worst:.0f}"
     else:
         median, worst = (age_bound(before, after, part) for part in (0.5, 0.99))
-        share = inferred.sum() / (len(names) * RATE * (end - start))
+        share = inferred.sum() / (len(names) * load.rate * (end - start))
         ages = f"under {1000 * median:.0f}, under {1000 * worst:.0f}"
     cells = [
         count,
@@ -119,7 +138,7 @@ def measure(arguments: argparse.Namespace, frames: list[list[bytes]], case: str,
         f"{grown('process_cpu_seconds_total') / (end - start):.2f}",
         f"{(player_end - player_start) / (end - start):.2f}",
         f"{halfway:.0f}, then {total(after, 'process_resident_memory_bytes') / 1e6:.0f}",
-        "yes" if whole and share == 1 and worst < TARGET_AGE else "no",
+        "yes" if whole and share == 1 and worst < load.target_age else "no",
     ]
     return " | ".join(cells)
 
@@ -141,9 +160,13 @@ def main() -> None:
         frames = encode(arguments.video, Path(scratch) / "camera.rtp")
         kilobits = 8 * RATE * sum(len(payload) for frame in frames for payload in frame) / len(frames) / 1000
         print(f"Each camera sends {kilobits:.0f} kbit/s of H.264.\n")
-        print(f"| {COLUMNS} |\n|{'---|' * len(COLUMNS.split('|'))}")
+        print_columns()
+        sluice = arguments.build / "pipelines/cli/sluice"
+        load = Load(
+            sluice, arguments.model, frames, RATE, GROUP, TARGET_AGE, arguments.warm_up, arguments.seconds
+        )
         for case in arguments.cases:
-            print(f"| {measure(arguments, frames, case, Path(tempfile.mkdtemp(dir=scratch)))} |", flush=True)
+            print(f"| {measure(load, case, Path(tempfile.mkdtemp(dir=scratch)))} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -40,6 +40,7 @@ class Player:
         self.frames, self.rate, self.group = frames, rate, group
         self.starts: dict[str, float] = {}
         """When each camera's frame 0 was due, by the wall clock. Frame N is due N / rate later."""
+        self.writers: set[asyncio.StreamWriter] = set()
         self.loop = asyncio.new_event_loop()
         self.server = self.loop.run_until_complete(
             asyncio.start_server(self.talk, "127.0.0.1", 0, backlog=1024)
@@ -47,8 +48,14 @@ class Player:
         self.port = self.server.sockets[0].getsockname()[1]
         threading.Thread(target=self.loop.run_forever, daemon=True).start()
 
+    def hang_up(self) -> None:
+        """Ends every connection."""
+        for writer in list(self.writers):
+            self.loop.call_soon_threadsafe(writer.close)
+
     async def talk(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         sender = None
+        self.writers.add(writer)
         with contextlib.suppress(asyncio.IncompleteReadError, ConnectionError):
             while True:
                 first = await reader.readexactly(1)
@@ -69,6 +76,7 @@ class Player:
                     sender = asyncio.create_task(self.play(address.split("/")[3], writer))
         if sender:
             sender.cancel()
+        self.writers.discard(writer)
         writer.close()
 
     async def play(self, name: str, writer: asyncio.StreamWriter) -> None:

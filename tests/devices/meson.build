@@ -23,6 +23,7 @@ devices_test = executable('devices-test', 'devices_test.cpp', '../core/runtime/f
 test('devices', devices_test, args: '--gtest_filter=-*opencl*:OpenCl*:Failover*', suite: 'quick', timeout: 120)
 test('failover', devices_test, args: '--gtest_filter=Failover*', suite: ['quick', 'threaded'])
 
+subdir('cuda')
 subdir('usb')
 
 if opencl_dep.found()
@@ -33,6 +34,8 @@ if opencl_dep.found()
     args: '--gtest_filter=*opencl*:OpenClForGpus*:OpenCl.Halves*',
     env: {'OCL_ICD_VENDORS': 'rusticl.icd', 'RUSTICL_ENABLE': 'llvmpipe',
       'MESA_SHADER_CACHE_DIR': meson.project_build_root() / 'mesa-cache'})
+  executable('write-kernels', 'opencl/write_kernels.cpp', dependencies: [devices_dep, opencl_dep],
+    override_options: ['optimization=0'])
   shared_module('faulty-opencl', 'opencl/faulty_opencl.cpp', dependencies: [opencl_dep, dependency('dl')],
     override_options: ['optimization=0'])
 endif

@@ -35,5 +35,6 @@ test('audio', element_tests, args: '--gtest_filter=Audio.*:RecordOrder.*', suite
 test('caption threads', element_tests, args: '--gtest_filter=CaptionThreads.*', suite: ['quick', 'threaded'],
   kwargs: with_model)
 test('elements-slow', element_tests, args: '--gtest_filter=Slow.*', kwargs: with_model)
+subdir('memory')
 subdir('source')
 subdir('publish')

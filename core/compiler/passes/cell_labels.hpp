@@ -1,7 +1,7 @@
 #pragma once
 
-#include "core/compiler/score_gate.hpp"
 #include "core/graph/graph.hpp"
+#include "core/program/score_gate.hpp"
 
 // Which cell of a detector each element of a value serves, traced back from the outputs.
 

@@ -68,6 +68,22 @@ Expr on_levels(Rewriter& g, ops::Attention attention, Values operands, const Tar
                    {{g, g.add(attention, operands)}});
 }
 
+/// Moves a factor on the queries or the keys to the scores, where it costs no pass over memory.
+void absorb_factor(Rewriter& g, ValueId& operand, ops::Attention& attention) {
+  const ViewPath path(g, operand);
+  if (!g.has_single_use(path.source()) || g.producer(path.source()) == nullptr) return;
+  const Node node = *g.producer(path.source());
+  for (const Link& link : links_of(g, node.op, node.inputs)) {
+    const std::vector<ops::ChainStep>& steps = link.chain.steps;
+    if (steps.size() != 1 || steps[0].kind != StepKind::affine || steps[0].shift != 0 ||
+        g.type(link.source) != g.type(path.source()))
+      continue;
+    operand = path.applied_to(link.source);
+    attention.scores.steps.insert(attention.scores.steps.begin(), steps[0]);
+    return;
+  }
+}
+
 /// `side` is the operand of a MatMul that may be the weights. On the right, they are transposed.
 Values fuse(Rewriter& g, const Values& inputs, size_t side, const Target& target) {
   bool is_swapped = false;
@@ -92,10 +108,13 @@ Values fuse(Rewriter& g, const Values& inputs, size_t side, const Target& target
   if (!std::ranges::all_of(operands, fits)) return {};
   operands.insert(operands.end(), scores->extras.begin(), scores->extras.end());
 
-  const ops::Attention attention{scores->chain, weights->chain};
+  ops::Attention attention{scores->chain, weights->chain};
   Expr result = on_levels(g, attention, operands, target);
   if (!result && !runs_well(g, attention, operands, target)) return {};
-  if (!result) result = {g, g.add(attention, operands)};
+  if (!result) {
+    for (const size_t index : {0, 1}) absorb_factor(g, operands[index], attention);
+    result = {g, g.add(attention, operands)};
+  }
   return {(is_swapped ? ops::swap_axes(result, -1, -2) : result).id()};
 }
 

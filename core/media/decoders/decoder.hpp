@@ -9,11 +9,11 @@
 #include <vector>
 
 #include "core/base/half.hpp"
-#include "core/compiler/score_gate.hpp"
 #include "core/graph/op.hpp"
 #include "core/import/source.hpp"
 #include "core/media/decoders/candidates.hpp"
 #include "core/media/descriptions/description.hpp"
+#include "core/program/score_gate.hpp"
 
 // A decoder defines a DecoderKind, which decoder_list.cpp lists. Most heads need no new one: see dense/.
 

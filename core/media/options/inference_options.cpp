@@ -29,9 +29,12 @@ constexpr InferenceOption kTable[] = {
      "The arithmetic to use, if the device has it: f32, bf16, f16 or int8. If unset, what the model file "
      "says"},
     {"batch-size", kMedia, &Options::batch_size,
-     "Pictures to run at once, gathered from all streams that share the model", 1, 256},
+     "Pictures to run at once, gathered from all streams that share the model. With 0, a GPU takes whatever "
+     "is waiting, and the CPU takes one",
+     0, 256},
     {"batch-timeout", kMedia, &Options::batch_timeout,
-     "Milliseconds a picture waits for its batch to fill before it is run alone", 0, 60000},
+     "With a batch-size, milliseconds a picture waits for its batch to fill before it is run alone", 0,
+     60000},
 
     {"input-size", kVideo | kAnalyserApi, &Options::input_size,
      "The size at which the model runs, if its graph allows: WIDTHxHEIGHT such as 640x384, or one number for "

@@ -50,12 +50,12 @@ void add_row(std::vector<uint16_t>& sums, const uint8_t* row) {
 }
 
 /// Each cell is the mean of a few rows of `side` by `side` pixels of luma, or of green.
-Thumbnail thumbnail_of(const Frame& frame, int side) {
-  constexpr int kMostRows = 4;
-  const Component& luma = frame.components[frame.model == ColourModel::rgb ? 1 : 0];
+Thumbnail thumbnail_of(const Frame& frame, const CameraMotion::Rows& read) {
+  const int side = read.period;
+  const Component& luma = frame.components.at(read.component);
   const bool bytes = luma.word_bytes == 1 && luma.depth == 8;
   Thumbnail picture = blank(frame.width / side, frame.height / side);
-  const int rows = std::min(side, kMostRows);
+  const auto rows = static_cast<int>(read.offsets.size());
   // Samples that are slow to read are read more sparsely.
   const int across = bytes && luma.pixel_stride == 1 ? side : rows;
   std::vector<ptrdiff_t> places;
@@ -64,8 +64,8 @@ Thumbnail thumbnail_of(const Frame& frame, int side) {
   std::vector<uint16_t> sums(static_cast<size_t>(picture.columns) * static_cast<size_t>(across));
   for (int y = 0; y < picture.rows; ++y) {
     std::ranges::fill(sums, 0);
-    for (int row = 0; row < rows; ++row) {
-      const uint8_t* line = luma.data + (y * side + row * side / rows) * luma.row_stride;
+    for (const int offset : read.offsets) {
+      const uint8_t* line = luma.data + (y * side + offset) * luma.row_stride;
       if (bytes && luma.pixel_stride == 1) {
         add_row(sums, line);
         continue;
@@ -284,10 +284,21 @@ Votes votes_on(const Thumbnail& before, const Thumbnail& after, Offset by) {
 
 }  // namespace
 
+CameraMotion::Rows CameraMotion::rows_read(const Frame& frame) {
+  constexpr int kMostRows = 4;
+  Rows read{frame.model == ColourModel::rgb ? 1U : 0U,
+            std::max((std::max(frame.width, frame.height) + kLongSide - 1) / kLongSide, 1)};
+  if (std::min(frame.width, frame.height) / read.period < 3 * kBlock) return read;
+  const int rows = std::min(read.period, kMostRows);
+  for (int row = 0; row < rows; ++row) read.offsets.push_back(row * read.period / rows);
+  return read;
+}
+
 Shift CameraMotion::measure(const Frame& frame, std::span<const Box> objects, double seconds) {
-  const int side = (std::max(frame.width, frame.height) + kLongSide - 1) / kLongSide;
-  if (side == 0 || std::min(frame.width, frame.height) / side < 3 * kBlock) return {};
-  Thumbnail picture = thumbnail_of(frame, side);
+  const Rows read = rows_read(frame);
+  if (read.offsets.empty()) return {};
+  const int side = read.period;
+  Thumbnail picture = thumbnail_of(frame, read);
   blur(picture);
   for (const Box& box : objects) mask_out(picture, box, side);
   high_pass(picture);

@@ -21,6 +21,14 @@ struct Thumbnail {
 /// Measures how a camera's shaking or panning shifts the whole picture, by block matching on thumbnails.
 class CameraMotion {
  public:
+  /// All that `measure` reads of a frame: of one component, the rows at `offsets` in every `period`.
+  struct Rows {
+    size_t component = 0;
+    int period = 1;
+    std::vector<int> offsets;
+  };
+  static Rows rows_read(const Frame& frame);
+
   /// How far the scene has moved since the last call, in pixels; 0 unless the background agrees on it all
   /// over the picture. `objects` are left out. A movement too small to measure is given once it has added up.
   Shift measure(const Frame& frame, std::span<const Box> objects, double seconds);

@@ -6,6 +6,7 @@
 #include "core/media/audio/audio_recipe.hpp"
 #include "core/media/catalogue/resolve.hpp"
 #include "core/media/changes/tolerance_map.hpp"
+#include "core/media/video/batches.hpp"
 #include "core/media/video/describe.hpp"
 #include "core/media/video/line_widths.hpp"
 #include "core/media/video/model_probe.hpp"
@@ -17,30 +18,6 @@ Reading with_weak_detections(Reading reading, float threshold) {
   reading.faint_below = threshold;
   reading.threshold = std::min(threshold, ToleranceMap::kLeastScore);
   return reading;
-}
-
-/// Compiling may settle a size that importing left open.
-bool are_as_described(const Types& compiled, const Types& described) {
-  const auto same_size = [](int64_t size, int64_t expected) {
-    return size == expected || expected == kDynamic;
-  };
-  return std::ranges::equal(compiled, described, [&](const Type& type, const Type& expected) {
-    return type.element == expected.element && std::ranges::equal(type.shape, expected.shape, same_size);
-  });
-}
-
-/// Allows for the rounding of other kernels, in a low precision too.
-bool are_alike(const Tensor& one, const Tensor& other) {
-  const std::vector<float> a = one.to_floats();
-  const std::vector<float> b = other.to_floats();
-  double difference = 0;
-  double size = 0;
-  for (size_t i = 0; i < std::min(a.size(), b.size()); ++i) {
-    if (!std::isfinite(a[i]) && !std::isfinite(b[i])) continue;
-    difference += std::pow(double{a[i]} - b[i], 2);
-    size += std::pow(double{a[i]}, 2);
-  }
-  return a.size() == b.size() && difference <= 1e-5 * size;
 }
 
 }  // namespace
@@ -80,54 +57,6 @@ bool Analyser::reads_wider_lines(const Model& model) const {
   }
 }
 
-/// Whether the last picture of a batch gives what it gives alone.
-bool Analyser::keeps_pictures_apart(const Executable& candidate) const {
-  std::vector<std::vector<uint8_t>> pixels(static_cast<size_t>(candidate.frame_capacity()));
-  std::vector<Sampling> pictures;
-  for (auto& memory : pixels) {
-    const Frame frame = test_card(static_cast<int>(pictures.size()), memory);
-    pictures.push_back(recipe_.input.fit(frame, {0, 0, frame.width, frame.height}));
-  }
-  const auto one = executable_->create_request();
-  const auto many = candidate.create_request();
-  return std::ranges::equal(one->run({}, std::span(pictures).last(1)), many->run({}, pictures),
-                            [&](const Tensor& alone, const Tensor& together) {
-                              return are_alike(alone.row(0), together.row(std::ssize(pictures) - 1));
-                            });
-}
-
-/// What a file declares is no guide: many fix a batch of 1 and take any, and many leave it open and then
-/// hard-code 1 in a reshape. So the model is tried. Null if it fails.
-std::shared_ptr<const Executable> Analyser::try_batch(const Model& model,
-                                                      const AnalyserOptions& options) const {
-  Types expected = recipe_.output_types;
-  for (Type& type : expected) {
-    if (type.rank() == 0 || type.shape[0] != recipe_.input.batch()) return nullptr;
-    type.shape[0] = options.batch_size;
-  }
-  // A device off the host pays for each launch, so there the compiler first tries to widen the model
-  // itself.
-  if (executable_->device()->fallback_device() && recipe_.input.batch() == 1) {
-    Specialisation widened = recipe_.input.specialisation(1);
-    widened.widening = options.batch_size;
-    try {
-      auto candidate = model.compile(widened, executable_->device(), options.compile);
-      if (are_as_described(candidate->output_types(), expected)) return candidate;
-    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the model itself may still take a batch
-    }
-  }
-  const Specialisation inputs = recipe_.input.specialisation(options.batch_size);
-  try {
-    if (infer_outputs(model, inputs) != expected) return nullptr;
-  } catch (const Error&) {
-    return nullptr;
-  }
-  auto candidate = model.compile(inputs, executable_->device(), options.compile);
-  const bool works =
-      are_as_described(candidate->output_types(), expected) && keeps_pictures_apart(*candidate);
-  return works ? candidate : nullptr;
-}
-
 Analyser::Analyser(const AnalyserOptions& options, const std::shared_ptr<Device>& device)
     : makes_alpha_(!options.reading.opaque.empty()) {
   const Model model(resolve_model(options.model));
@@ -149,8 +78,15 @@ Analyser::Analyser(const AnalyserOptions& options, const std::shared_ptr<Device>
     change_aware_ = model.compile(recipe_.input.specialisation(1), options.change_aware, options.compile);
   if (change_aware_ && detects())
     survey_ = find_recipe(probe.outline(), with_weak_detections(options.reading, threshold()));
-  if (options.batch_size <= 1 || change_aware_) return;
-  batched_ = options.batch_size == recipe_.input.batch() ? executable_ : try_batch(model, options);
+  if (options.batch_size == 1 || change_aware_) return;
+  Batches batches{model, recipe_.input, recipe_.output_types, options.compile, executable_};
+  batches.options.start_on_standby = false;  // trying a batch needs the device itself
+  if (options.batch_size == 0) {
+    ladder_ = batches.ladder();
+    return;
+  }
+  batched_ =
+      options.batch_size == recipe_.input.batch() ? executable_ : batches.compile(options.batch_size, device);
   if (!batched_) {
     recipe_.assumptions.push_back(fmt::format("the model cannot take a batch of {}, so it takes {} at a time",
                                               options.batch_size, recipe_.input.batch()));
@@ -158,7 +94,7 @@ Analyser::Analyser(const AnalyserOptions& options, const std::shared_ptr<Device>
 }
 
 Workload Analyser::workload(std::chrono::nanoseconds batch_timeout) const {
-  if (!batched_) return {Engine::of(executable_)};
+  if (!batched_) return {.single = Engine::of(executable_), .ladder = ladder_};
   return {Engine::of(executable_), Engine::of(batched_), batch_timeout};
 }
 

@@ -21,7 +21,7 @@ struct AnalyserOptions {
   std::string model;  ///< a file, or a name from the catalogue
   Reading reading;
   CompileOptions compile;
-  int batch_size = 1;
+  int batch_size = 1;                    ///< 0 for the device's own sizes, as the load asks for them
   std::shared_ptr<Device> change_aware;  ///< if set, the model is compiled for this device too
 };
 
@@ -77,14 +77,12 @@ class Analyser {
 
  private:
   [[nodiscard]] bool reads_wider_lines(const Model& model) const;
-  [[nodiscard]] bool keeps_pictures_apart(const Executable& candidate) const;
-  [[nodiscard]] std::shared_ptr<const Executable> try_batch(const Model& model,
-                                                            const AnalyserOptions& options) const;
 
   Recipe recipe_;
   bool makes_alpha_;
   std::shared_ptr<const Executable> executable_;
   std::shared_ptr<const Executable> batched_;  ///< null if `batch_size` is 1 or the model cannot batch
+  std::shared_ptr<BatchLadder> ladder_;
   std::shared_ptr<const Executable> change_aware_;
   std::optional<Recipe> survey_;             ///< of a detector
   std::shared_ptr<LineWidths> line_widths_;  ///< of a text reader whose width is open

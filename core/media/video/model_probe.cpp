@@ -1,8 +1,19 @@
 #include "core/media/video/model_probe.hpp"
 
+#include <algorithm>
+
 #include "core/media/video/recipe/fixed_size.hpp"
 
 namespace sluice {
+
+bool are_as_described(const Types& compiled, const Types& described) {
+  const auto same_size = [](int64_t size, int64_t expected) {
+    return size == expected || expected == kDynamic;
+  };
+  return std::ranges::equal(compiled, described, [&](const Type& type, const Type& expected) {
+    return type.element == expected.element && std::ranges::equal(type.shape, expected.shape, same_size);
+  });
+}
 
 Types infer_outputs(const Model& model, const Specialisation& inputs) {
   try {

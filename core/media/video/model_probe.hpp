@@ -8,6 +8,10 @@
 
 namespace sluice {
 
+/// Whether a compiled model's outputs are the described ones. Compiling may settle a size that importing left
+/// open.
+bool are_as_described(const Types& compiled, const Types& described);
+
 /// A grey picture of stripes, which differs with `number` and lies in `pixels`.
 Frame test_card(int number, std::vector<uint8_t>& pixels);
 

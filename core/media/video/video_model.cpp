@@ -21,6 +21,7 @@ VideoModel::VideoModel(const InferenceOptions& options, std::optional<Task> task
                                      .classes = options.classes,
                                      .opaque = options.alpha},
                          .batch_size = static_cast<int>(options.batch_size)};
+  wanted.compile.start_on_standby = options.batch_size <= 1;
   const auto filter = with_cause(Cause::bad_setting, [&] {
     wanted.compile.precision = parse_precision(options.precision);
     subjects.tiling = Tiling::parse(options.tiles, options.tile_overlap);

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "core/base/backoff.hpp"
+#include "core/base/cancel.hpp"
 #include "core/base/error.hpp"
 #include "core/base/shared_instances.hpp"
 #include "core/runtime/worker.hpp"
@@ -19,6 +20,12 @@ using namespace std::chrono_literals;
 constexpr Clock::duration kLeastTimeout = 1500ms;
 constexpr int kSlowdown = 10;
 constexpr Backoff kTrialPauses{500ms, 16s};
+/// Time enough to load from warm caches, which then spares the standby a burst of work.
+constexpr Clock::duration kLoadWait = 700ms;
+
+std::string refusal(const std::string& member, const std::string& runner, std::string_view why) {
+  return fmt::format("device {} cannot take the model, which runs on {}: {}", member, runner, why);
+}
 
 /// The model on one member.
 class Replica {
@@ -28,6 +35,7 @@ class Replica {
         arrivals_(shared_->member->arrivals()) {}
 
   ~Replica() {
+    shared_->wanted = false;
     // A trial that outlived the process's drivers would crash it.
     if (trials_) trials_->wait(5s);
   }
@@ -40,6 +48,16 @@ class Replica {
   /// Leaves that to a trial, once something new is plugged in.
   void load_later(const CompileFor& compile) { shared_->compile = compile; }
 
+  /// Starts that trial now. `standby` runs the model meanwhile.
+  void begin_loading(const std::string& standby) {
+    trials_ = std::make_unique<Worker>();
+    trials_->start([shared = shared_, standby] { shared->load_in_background(standby); });
+    if (trials_->wait(kLoadWait)) return;
+    shared_->list->events().report(
+        {name(), true, fmt::format("{} runs the model while device {} builds its kernels", standby, name()),
+         true});
+  }
+
   /// Null until the replica has been up.
   [[nodiscard]] const std::shared_ptr<const Executable>& executable() const { return shared_->executable; }
   [[nodiscard]] std::string name() const { return shared_->member->name(); }
@@ -48,12 +66,12 @@ class Replica {
   [[nodiscard]] uint64_t outages() const { return outages_; }
 
   Tensors run(Request& request, Tensors inputs, std::span<const Sampling> frames, RunOptions options) {
-    if (const Clock::duration last = last_run_; last != Clock::duration::zero()) {
+    if (const Clock::duration last = shared_->last_run; last != Clock::duration::zero()) {
       options.timeout = std::max(kLeastTimeout, kSlowdown * last);
     }
     const Clock::time_point start = Clock::now();
     const Tensors results = request.run(inputs, frames, options);
-    last_run_ = Clock::now() - start;
+    shared_->last_run = Clock::now() - start;
     retries_ = 0;
     return results;
   }
@@ -102,9 +120,33 @@ class Replica {
     std::shared_ptr<const Executable> executable;
     CompileFor compile;  ///< while there is no executable
     std::atomic<bool> up = false;
+    std::atomic<bool> wanted = true;
+    std::atomic<Clock::duration> last_run{};
 
     Shared(std::shared_ptr<const Device> of, std::shared_ptr<Device> device)
         : list(std::move(of)), member(std::move(device)) {}
+
+    void load_in_background(const std::string& standby) {
+      const Clock::time_point begun = Clock::now();
+      try {
+        const Cancellable until_dropped([this] { return wanted.load(); });
+        const std::shared_ptr<const Executable> loaded = std::exchange(compile, nullptr)(member);
+        const std::unique_ptr<Request> request = loaded->create_request();
+        request->run({});
+        const Clock::time_point start = Clock::now();
+        request->run({});
+        last_run = Clock::now() - start;
+        executable = loaded;
+      } catch (const std::exception& error) {
+        if (wanted)
+          list->events().report_refusal(member->name(), refusal(member->name(), standby, error.what()));
+        return;
+      }
+      up = true;
+      if (Clock::now() - begun > kLoadWait)
+        list->events().report(
+            {member->name(), true, fmt::format("device {} takes over", member->name()), true});
+    }
 
     void run_trial(Tensors inputs) {
       const std::string name = member->name();
@@ -127,7 +169,6 @@ class Replica {
   std::shared_ptr<Shared> shared_;
   uint64_t arrivals_;  // as of the last trial
   std::atomic<uint64_t> outages_ = 0;
-  std::atomic<Clock::duration> last_run_{};
   std::atomic<unsigned> retries_ = 0;  ///< since the last good run
   std::mutex mutex_;
   Clock::time_point next_trial_;
@@ -184,18 +225,22 @@ struct Failover final : LoadedProgram {
   Replicas replicas;
 };
 
-/// Users of the same executables get the same one, so that their streams share requests and batches.
+/// Users of the same executables get the same one, so that their streams share requests and batches. `slow`
+/// are the replicas that have yet to load the model of that `key`.
 std::shared_ptr<const Executable> share(const std::shared_ptr<Device>& list,
-                                        std::unique_ptr<Failover> failover) {
-  static SharedInstances<std::vector<const void*>, const Executable> known;
-  std::vector<const void*> key{list.get()};
-  for (const auto& replica : failover->replicas) key.push_back(replica->executable().get());
-  return known.get(key, [&] {
+                                        std::unique_ptr<Failover> failover, const std::vector<Replica*>& slow,
+                                        const std::string& key) {
+  static SharedInstances<std::pair<std::vector<const void*>, std::string>, const Executable> known;
+  std::vector<const void*> parts{list.get()};
+  for (const auto& replica : failover->replicas) parts.push_back(replica->executable().get());
+  return known.get({parts, slow.empty() ? "" : key}, [&] {
     const Replicas& replicas = failover->replicas;
-    const Executable& preferred = *first_up(replicas).executable();
+    const Replica& first = first_up(replicas);
+    const Executable& preferred = *first.executable();
     for (size_t index = 0; index + 1 < replicas.size() && preferred.frame_capacity() > 0; ++index) {
       if (replicas[index]->up()) replicas[index]->warm_up();
     }
+    for (Replica* replica : slow) replica->begin_loading(first.name());
     return std::make_shared<const Executable>(preferred, list, std::move(failover));
   });
 }
@@ -203,7 +248,7 @@ std::shared_ptr<const Executable> share(const std::shared_ptr<Device>& list,
 }  // namespace
 
 std::shared_ptr<const Executable> with_failover(const std::shared_ptr<Device>& list,
-                                                const CompileFor& compile) {
+                                                const CompileFor& compile, const std::string& key) {
   struct Miss {
     std::string member;
     Error error;
@@ -211,12 +256,18 @@ std::shared_ptr<const Executable> with_failover(const std::shared_ptr<Device>& l
   };
   auto failover = std::make_unique<Failover>();
   std::vector<Miss> misses;
+  std::vector<Replica*> slow;
   for (const std::shared_ptr<Device>& member : list->traits().members) {
     auto replica = std::make_unique<Replica>(list, member);
     const std::string absence = member->absence();
     try {
       if (!absence.empty()) throw Error(absence, Cause::device_absent);
-      replica->load(compile);
+      if (!key.empty() && member->traits().slow_to_load && member != list->traits().members.back()) {
+        replica->load_later(compile);
+        slow.push_back(replica.get());
+      } else {
+        replica->load(compile);
+      }
     } catch (const Error& error) {
       misses.push_back({member->name(), error, !absence.empty()});
       if (!member->traits().hot_plug) continue;
@@ -224,10 +275,11 @@ std::shared_ptr<const Executable> with_failover(const std::shared_ptr<Device>& l
     }
     failover->replicas.push_back(std::move(replica));
   }
-  if (misses.size() == list->traits().members.size()) {
-    const auto refusal =
+  if (misses.size() + slow.size() == list->traits().members.size()) {
+    if (!slow.empty()) return with_failover(list, compile);  // there is nothing to start on
+    const auto refused =
         std::find_if(misses.rbegin(), misses.rend(), [](const Miss& miss) { return !miss.absent; });
-    throw Error(refusal != misses.rend() ? refusal->error : misses.front().error);
+    throw Error(refused != misses.rend() ? refused->error : misses.front().error);
   }
   const std::string runner = first_up(failover->replicas).name();
   for (const auto& [member, error, absent] : misses) {
@@ -236,12 +288,10 @@ std::shared_ptr<const Executable> with_failover(const std::shared_ptr<Device>& l
           {member, false,
            fmt::format("device {} is absent, so the model runs on {}: {}", member, runner, error.what())});
     } else {
-      list->events().report_refusal(
-          member,
-          fmt::format("device {} cannot take the model, which runs on {}: {}", member, runner, error.what()));
+      list->events().report_refusal(member, refusal(member, runner, error.what()));
     }
   }
-  return share(list, std::move(failover));
+  return share(list, std::move(failover), slow, key);
 }
 
 }  // namespace sluice

@@ -15,7 +15,10 @@ using CompileFor = std::function<std::shared_ptr<const Executable>(const std::sh
 /// A member is down once it has failed a request, or overstayed its time, that a later member then ran: an
 /// error that all of them give is the request's own. While down it is tried now and then, off the callers'
 /// threads, and it is back once it has run an inference.
+///
+/// With a `key`, which is the same for the same model and options, a member that is slow to load does so in
+/// the background, and starts as down too.
 std::shared_ptr<const Executable> with_failover(const std::shared_ptr<Device>& list,
-                                                const CompileFor& compile);
+                                                const CompileFor& compile, const std::string& key = {});
 
 }  // namespace sluice

@@ -1,7 +1,6 @@
 #include "devices/opencl/kernels/frames.hpp"
 
 #include <algorithm>
-#include <cstring>
 
 #include "core/base/error.hpp"
 #include "core/frame/filter.hpp"
@@ -50,8 +49,12 @@ bool share_a_plane(const Component& a, const Component& b) {
          distance < std::max(a.pixel_stride, b.pixel_stride);
 }
 
-/// Copies the sampled rectangle of each plane to `destination + size`, and returns the new size.
-size_t pack_planes(const Sampling& sampling, Header& header, std::byte* destination, size_t size) {
+/// Finds room at the layout's end for the sampled rectangle of each plane.
+void place_planes(const PlacedPicture& picture, Header& header, FrameLayout& layout) {
+  // CUDA may refuse a copy within a GPU unless its rows are aligned as those that it allocates itself.
+  const size_t alignment = picture.on_device ? 512 : 1;
+  const auto aligned = [&](size_t bytes) { return (bytes + alignment - 1) / alignment * alignment; };
+  const Sampling& sampling = picture.sampling;
   const Rect& source = sampling.source;
   std::array components = sampling.frame.components;
   if (sampling.frame.model == ColourModel::grey) components.fill(components[0]);
@@ -68,7 +71,9 @@ size_t pack_planes(const Sampling& sampling, Header& header, std::byte* destinat
       members.push_back(i);
       packed[i] = true;
     }
-    const ptrdiff_t length = bytes.end - bytes.begin;
+    const auto row_bytes = static_cast<size_t>(bytes.end - bytes.begin);
+    const auto length = static_cast<ptrdiff_t>(aligned(row_bytes));
+    const size_t size = aligned(layout.bytes);
     const int top = source.y >> plane.shift_y;
     const int rows = ((source.y + source.height - 1) >> plane.shift_y) - top + 1;
     for (const size_t i : members) {
@@ -85,20 +90,18 @@ size_t pack_planes(const Sampling& sampling, Header& header, std::byte* destinat
                               c.bit_shift,
                               (1 << c.depth) - 1};
     }
-    for (int row = 0; destination != nullptr && row < rows; ++row)
-      std::memcpy(destination + size + row * length, bytes.begin + row * plane.row_stride, length);
-    size += rows * length;
+    (picture.on_device ? layout.on_device : layout.on_host)
+        .push_back(
+            {bytes.begin, plane.row_stride, size, aligned(row_bytes), row_bytes, static_cast<size_t>(rows)});
+    layout.bytes = size + rows * length;
   }
-  return size;
 }
 
-/// Copies the table to `destination + size`, and adds its bytes to `size`.
-PackedTable pack_table(const FilterTable& table, Interval pixels, std::byte* destination, size_t& size) {
+PackedTable append_table(const FilterTable& table, Interval pixels, std::vector<std::byte>& head) {
   const auto append = [&](const auto& values) {
     const std::span bytes = std::as_bytes(std::span(values));
-    const size_t offset = (size + 3) / 4 * 4;
-    if (destination != nullptr) std::ranges::copy(bytes, destination + offset);
-    size = offset + bytes.size();
+    const size_t offset = head.size();
+    head.insert(head.end(), bytes.begin(), bytes.end());
     return static_cast<int32_t>(offset);
   };
   return {static_cast<int32_t>(pixels.begin), static_cast<int32_t>(pixels.end), table.taps,
@@ -134,25 +137,35 @@ Launch generate(KernelSource& source, size_t /*variant*/) {
 
 const Kernel kSampleKernel{"sample", accept_any<ops::Sample>, generate};
 
-size_t pack_frames(const ops::Sample& sample, std::span<const Sampling> frames, std::byte* destination) {
+FrameLayout lay_out_frames(const ops::Sample& sample, std::span<const PlacedPicture> pictures) {
   const Sampling absent;
-  size_t size = sample.batch * sizeof(Header);
+  std::vector<Header> headers;
+  FrameLayout layout{std::vector<std::byte>(sample.batch * sizeof(Header))};
   for (int64_t picture = 0; picture < sample.batch; ++picture) {
-    const Sampling& sampling = picture < std::ssize(frames) ? frames[picture] : absent;
+    const Sampling& sampling = picture < std::ssize(pictures) ? pictures[picture].sampling : absent;
     const PictureMap map = picture_map(sampling);
     const Interval along_x = map.x.covered({0, map.swap_axes ? sample.height : sample.width});
     const Interval along_y = map.y.covered({0, map.swap_axes ? sample.width : sample.height});
     const PictureFilter filter = picture_filter(sample.filter, map, along_x, along_y);
-    Header header{.matrix = colour_matrix(sampling.frame),
-                  .x = pack_table(filter.x, along_x, destination, size),
-                  .y = pack_table(filter.y, along_y, destination, size),
-                  .swap_axes = map.swap_axes ? 1 : 0};
-    if (sampling.source.width > 0 && sampling.source.height > 0)
-      size = pack_planes(sampling, header, destination, size);
-    if (destination != nullptr) std::memcpy(destination + picture * sizeof header, &header, sizeof header);
+    headers.push_back({.matrix = colour_matrix(sampling.frame),
+                       .x = append_table(filter.x, along_x, layout.head),
+                       .y = append_table(filter.y, along_y, layout.head),
+                       .swap_axes = map.swap_axes ? 1 : 0});
   }
-  require(size <= INT32_MAX, "the frames of one batch take {} bytes; an OpenCL device takes 2 GiB", size);
-  return size;
+  layout.bytes = layout.head.size();
+  for (const bool on_device : {false, true}) {
+    if (on_device) layout.host_bytes = layout.bytes;
+    for (size_t index = 0; index < pictures.size(); ++index) {
+      const Rect& source = pictures[index].sampling.source;
+      if (pictures[index].on_device != on_device || source.width <= 0 || source.height <= 0) continue;
+      place_planes(pictures[index], headers[index], layout);
+      layout.imported += on_device ? 1 : 0;
+    }
+  }
+  require(layout.bytes <= INT32_MAX, "the frames of one batch take {} bytes; an OpenCL device takes 2 GiB",
+          layout.bytes);
+  std::ranges::copy(std::as_bytes(std::span(headers)), layout.head.begin());
+  return layout;
 }
 
 }  // namespace sluice::opencl

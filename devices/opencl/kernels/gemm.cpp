@@ -9,13 +9,21 @@
 namespace sluice::opencl {
 namespace {
 
+constexpr std::string_view kTensorCoreSource =
+#include "devices/opencl/kernels/tensor_cores.cl.inc"
+    ;
+constexpr std::string_view kProductSource =
+#include "devices/opencl/kernels/product.cl.inc"
+    ;
+constexpr std::string_view kWgmmaSource =
+#include "devices/opencl/kernels/wgmma.cl.inc"
+    ;
 constexpr std::string_view kGemmSource =
 #include "devices/opencl/kernels/gemm.cl.inc"
     ;
 
 /// Says how to fetch an operand. `run` is the most elements along k, 1, 4 or 8, that lie together, aligned.
-void define_fetch(KernelSource& source, std::string_view name, size_t input, int64_t run,
-                  const Product& product) {
+void define_fetch(KernelSource& source, std::string_view name, size_t input, int64_t run, Product& product) {
   const Element kept = product.tensor_cores ? Element::f16 : Element::f32;
   const bool copied = source.hardware.traits.ptx && source.command.inputs[input].type.element == kept &&
                       run >= (product.tensor_cores ? 8 : 4);
@@ -23,6 +31,7 @@ void define_fetch(KernelSource& source, std::string_view name, size_t input, int
   source.define(fmt::format("{}_FOUR(at)", name), source.load4(input, "at"));
   source.define_literal(fmt::format("{}_ALIGNED", name), run >= 4 ? 1 : 0);
   source.define_literal(fmt::format("{}_COPIED", name), copied ? 1 : 0);
+  product.copied_operands += copied ? 1 : 0;
 }
 
 /// For an operand whose k runs along `axis` for `length` elements at a time.
@@ -35,6 +44,21 @@ int64_t longest_run(const View& view, int64_t axis, int64_t length) {
 
 bool has_tensor_cores(const KernelSource& source) {
   return source.hardware.traits.ptx && source.command.inputs[1].type.element == Element::f16;
+}
+
+void define_wgmma(KernelSource& source, const Tile& tile) {
+  const int64_t sums = tile.tile_columns / 2;
+  std::string places;
+  std::string operands;
+  for (int64_t i = 0; i < sums; ++i) {
+    places += fmt::format("{}%{}", i == 0 ? "" : ", ", i);
+    operands += fmt::format(R"({}"+f"(sums[{}]))", i == 0 ? "" : ", ", i);
+  }
+  source.define("HOPPER", fmt::format(R"("{} ")", kHopperOnly));
+  source.define("WGMMA(a, b)",
+                fmt::format(R"(__asm__ volatile(HOPPER "wgmma.mma_async.sync.aligned.m64n{}k16.f32.f16.f16 )"
+                            R"({{{}}}, %{}, %{}, 1, 1, 1, 0, 0;" : {} : "l"(a), "l"(b)))",
+                            tile.tile_columns, places, sums, sums + 1, operands));
 }
 
 Launch finish(KernelSource& source, const Product& product, size_t variant) {
@@ -53,10 +77,14 @@ Launch finish(KernelSource& source, const Product& product, size_t variant) {
   source.define_literal("QUADS", tile.quads);
   source.define_literal("SLICES", tile.slices);
   source.define_literal("STAGES", tile.stages);
-  source.define_literal("LOCAL_CHUNKS", tile.local_chunks());
-  Launch launch = source.finish(kGemmSource, tile.groups(product), tile.threads());
-  launch.variant = fmt::format("{}x{}x{}/{}x{}/{}/{}", tile.tile_rows, tile.tile_columns, tile.chunks,
-                               tile.rows, tile.quads, tile.slices, tile.stages);
+  source.define_literal("LOCAL_CHUNKS", tile.local_chunks(product));
+  if (tile.warp_groups) define_wgmma(source, tile);
+  Launch launch = source.finish(fmt::format("{}{}{}", product.tensor_cores ? kTensorCoreSource : "",
+                                            kProductSource, tile.warp_groups ? kWgmmaSource : kGemmSource),
+                                tile.groups(product), tile.threads());
+  if (tile.warp_groups) launch.resident_on_hopper = tile.resident_on_hopper(product);
+  launch.variant = fmt::format("{}x{}x{}/{}x{}/{}/{}{}", tile.tile_rows, tile.tile_columns, tile.chunks,
+                               tile.rows, tile.quads, tile.slices, tile.stages, tile.warp_groups ? "w" : "");
   launch.variants = tiles.size();
   return launch;
 }
@@ -92,12 +120,12 @@ Product define_convolution(KernelSource& source, const ops::Conv& conv, bool win
   const Shape& shape = source.command.outputs[0].shape();
   const int64_t filters = weights.shape()[0];
   const int64_t channels = weights.shape()[1];
-  const Product product{conv.groups,
-                        element_count(shape) / filters,
-                        filters / conv.groups,
-                        weights.type.count() / filters,
-                        has_tensor_cores(source),
-                        windowed};
+  Product product{conv.groups,
+                  element_count(shape) / filters,
+                  filters / conv.groups,
+                  weights.type.count() / filters,
+                  has_tensor_cores(source),
+                  windowed};
   const FlatIndex row{"row", {0, 3, 4}};
 
   Ints strides = data.strides();
@@ -135,7 +163,7 @@ Product define_convolution(KernelSource& source, const ops::Conv& conv, bool win
 Launch generate_conv(KernelSource& source, size_t variant) {
   const ops::Conv& conv = *source.command.op.as<ops::Conv>();
   source.split_channels({1, 2});
-  const Product product =
+  Product product =
       define_convolution(source, conv, element_count(conv.window.size) > 1 || is_padded(conv.window));
   define_fetch(source, "A", 0, longest_run(source.command.inputs[0], 2, source.command.inputs[1].shape()[1]),
                product);
@@ -204,6 +232,8 @@ Launch generate_matmul(KernelSource& source, size_t variant) {
 }
 
 }  // namespace
+
+std::string_view tensor_core_source() { return kTensorCoreSource; }
 
 const Kernel kConvKernel{"conv", accept_conv, generate_conv, true};
 const Kernel kSeparableKernel{"separable", accept_separable, generate_separable};

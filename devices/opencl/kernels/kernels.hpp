@@ -23,6 +23,7 @@ extern const Kernel kDepthwiseKernel;
 extern const Kernel kConvKernel;
 extern const Kernel kSeparableKernel;
 extern const Kernel kMatMulKernel;
+extern const Kernel kAttentionKernel;
 extern const Kernel kPoolKernel;
 extern const Kernel kRowsKernel;
 extern const Kernel kElementwiseKernel;
@@ -57,6 +58,9 @@ inline bool all_float(const Site& site) {
 IndexSpace map_space(const View& view, bool vectorised = false, const Ints& except = {});
 Launch map_launch(KernelSource& source, const IndexSpace& space, std::string_view body,
                   Extra extra = Extra::nothing);
+
+/// tensor_cores.cl, to go in front of a kernel that uses it.
+std::string_view tensor_core_source();
 
 /// Defines the geometry of a window over input 0, whose channels are split.
 void define_window(KernelSource& source, const ops::Window& window);

@@ -1,5 +1,5 @@
 // Samples frames as core/frame/sample.hpp defines, one work-item a pixel. `extra` holds what frames.cpp packs,
-// whose structs these mirror: a header for each picture, then each picture's filter tables and planes.
+// whose structs these mirror: a header for each picture, then the filter tables, then the planes.
 
 typedef struct {
   int origin, row_stride, pixel_stride, shift_x, shift_y, word_bytes, big_endian, bit_shift, mask;

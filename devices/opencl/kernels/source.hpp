@@ -19,6 +19,8 @@ enum class Extra : uint8_t {
   error_flag,  ///< a byte that it sets if an index is out of range
 };
 
+inline constexpr std::string_view kHopperOnly = "//sm_90a";
+
 /// One way to run a command. The kernel `run` takes a buffer and a byte offset for each input, each output
 /// and `extra`, and then `numbers` if there are any.
 struct Launch {
@@ -30,6 +32,8 @@ struct Launch {
   /// For each input, output and `extra`: whether only an offset is passed, into an earlier argument's buffer.
   std::vector<bool> shares_buffer;
   bool exact_division = false;
+  /// If not 0, it has lines of PTX that start with kHopperOnly, and so many groups should fit a compute unit.
+  int64_t resident_on_hopper = 0;
   std::string variant;  ///< for people
   size_t variants = 1;  ///< how many ways there are, the likeliest best first
 };

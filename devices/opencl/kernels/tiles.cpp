@@ -37,9 +37,38 @@ constexpr std::array kTensorTiles{
     Tile{64, 64, 8, 4, 2, 2},
 };
 
+/// A compute unit of Hopper has this much local memory, and a work-group may take nearly all of it, although
+/// the driver reports 48 KB.
+constexpr int64_t kHopperLocalBytes = 227 << 10;
+
+constexpr Tile for_warp_groups(int64_t rows, int64_t columns, int64_t stages) {
+  return {rows, columns, 8, 2, columns / 16, 1, stages, true};
+}
+
+constexpr std::array kWarpGroupTiles{
+    for_warp_groups(128, 256, 4), for_warp_groups(256, 128, 4), for_warp_groups(192, 192, 4),
+    for_warp_groups(192, 128, 5), for_warp_groups(128, 128, 3), for_warp_groups(128, 128, 6),
+    for_warp_groups(128, 96, 4),  for_warp_groups(128, 64, 3),  for_warp_groups(128, 64, 6),
+    for_warp_groups(64, 128, 3),  for_warp_groups(64, 64, 3),   for_warp_groups(64, 64, 8),
+    for_warp_groups(128, 32, 3),  for_warp_groups(64, 32, 8),
+};
+
+/// In the same unit as `estimate`. Products and fetches overlap, but a tile's end overlaps only with others'.
+double estimate_for_warp_groups(const Tile& tile, const Product& product, const Hardware& hardware) {
+  const auto area = static_cast<double>(tile.tile_rows * tile.tile_columns);
+  const auto steps = static_cast<double>(tile.steps(product));
+  const int64_t per_unit = divide_up(tile.groups(product), hardware.compute_units);
+  const int64_t resident = tile.resident_on_hopper(product);
+  const double step = std::max(area / 28, static_cast<double>(tile.tile_rows + tile.tile_columns) * 3.5);
+  const double work = steps * step + area / 8 + 100;
+  const double wait = steps * (tile.stages > 3 ? 100 : 300) + 1500 + area / 16;
+  return static_cast<double>(per_unit) * work + static_cast<double>(divide_up(per_unit, resident)) * wait;
+}
+
 /// Cycles, roughly: a compute unit is held up either by the work of all its tiles or by each step's wait for
 /// memory.
 double estimate(const Tile& tile, const Product& product, const Hardware& hardware) {
+  if (tile.warp_groups) return estimate_for_warp_groups(tile, product, hardware);
   const auto area = static_cast<double>(tile.tile_rows * tile.tile_columns);
   const auto steps = static_cast<double>(tile.steps(product));
   const auto chunks = static_cast<double>(tile.chunks);
@@ -63,7 +92,7 @@ double estimate(const Tile& tile, const Product& product, const Hardware& hardwa
 Tile small_tile(const Product& product, const Hardware& hardware) {
   const auto* tile = std::ranges::find_if(kSmallTiles, [&](const Tile& candidate) {
     return candidate.threads() <= hardware.max_group_size &&
-           candidate.local_chunks() * kChunkBytes <= hardware.local_bytes;
+           candidate.local_chunks(product) * kChunkBytes <= hardware.local_bytes;
   });
   require(tile != kSmallTiles.end() && !product.tensor_cores,
           "the device's work-groups or local memory are too small for a matrix product");
@@ -72,8 +101,18 @@ Tile small_tile(const Product& product, const Hardware& hardware) {
 
 }  // namespace
 
-int64_t Tile::local_chunks() const {
+int64_t Tile::local_chunks(const Product& product) const {
+  if (warp_groups) return std::min(stages, steps(product)) * (tile_rows + tile_columns) * chunks;
   return std::max(stages * (tile_rows + tile_columns) * chunks, slices > 1 ? threads() * rows * quads : 0);
+}
+
+int64_t Tile::resident_on_hopper(const Product& product) const {
+  constexpr int64_t kRegisters = 65536;
+  constexpr int64_t kRegistersBesideSums = 56;
+  constexpr int64_t kDriversBytes = 2048;
+  return std::max<int64_t>(std::min(kHopperLocalBytes / (local_chunks(product) * kChunkBytes + kDriversBytes),
+                                    kRegisters / (threads() * (tile_columns / 2 + kRegistersBesideSums))),
+                           1);
 }
 
 int64_t Tile::groups(const Product& product) const {
@@ -92,8 +131,12 @@ std::vector<Tile> tiles_for(const Product& product, const Hardware& hardware) {
     // More than two stages help only copies that go on in the background.
     tile.stages =
         hardware.traits.ptx && product.taps == 0 ? std::min(kMaxStages, tile.steps(product) + 1) : 2;
-    while (tile.stages >= 2 && tile.local_chunks() * kChunkBytes > hardware.local_bytes) --tile.stages;
+    while (tile.stages >= 2 && tile.local_chunks(product) * kChunkBytes > hardware.local_bytes) --tile.stages;
     if (tile.stages >= 2 && tile.threads() <= hardware.max_group_size) tiles.push_back(tile);
+  }
+  if (hardware.traits.hopper && product.tensor_cores && product.copied_operands == 2) {
+    std::ranges::copy_if(kWarpGroupTiles, std::back_inserter(tiles),
+                         [&](const Tile& tile) { return tile.threads() <= hardware.max_group_size; });
   }
   if (tiles.empty()) return {small_tile(product, hardware)};
   std::ranges::stable_sort(tiles, {}, [&](const Tile& tile) { return estimate(tile, product, hardware); });

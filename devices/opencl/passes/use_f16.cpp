@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "core/compiler/query.hpp"
+#include "core/graph/ops/attention.hpp"
 #include "core/graph/ops/composite.hpp"
 #include "core/graph/ops/linear.hpp"
 #include "devices/opencl/passes/passes.hpp"
@@ -27,6 +28,8 @@ void use_f16(Program& program, const Target& /*target*/, Precision precision) {
   std::vector<bool> wanted(program.storages.size());
   for (const Command& command : program.commands) {
     const Op& op = ops::innermost(command.op);
+    for (size_t i = 0; op.as<ops::Attention>() != nullptr && i < ops::Attention::kFirstExtra; ++i)
+      wanted[command.inputs[i].storage] = true;
     if ((!convolves(op) && op.as<ops::MatMul>() == nullptr) ||
         command.outputs[0].type.element != Element::f32)
       continue;

@@ -11,6 +11,28 @@
 #include "elements/source/signal.hpp"
 
 namespace sluice::gst {
+namespace {
+
+// An appsink keeps a reference to what it last gave, so that could be changed only as a copy. A copy shares
+// the memory, which the decoder's pool then gives up and allocates anew. So the sink gets an empty buffer,
+// which carries the real one.
+
+GQuark cargo_key() { return g_quark_from_static_string("sluice-cargo"); }
+
+GstPadProbeReturn load_carrier(GstPad* /*pad*/, GstPadProbeInfo* info) {
+  GstBuffer* carrier = gst_buffer_new();
+  gst_mini_object_set_qdata(GST_MINI_OBJECT(carrier), cargo_key(), std::exchange(info->data, carrier),
+                            [](gpointer cargo) { gst_buffer_unref(static_cast<GstBuffer*>(cargo)); });
+  return GST_PAD_PROBE_OK;
+}
+
+BufferPtr unload_carrier(GstSample* sample) {
+  GstBuffer* given = gst_sample_get_buffer(sample);
+  auto* cargo = static_cast<GstBuffer*>(gst_mini_object_steal_qdata(GST_MINI_OBJECT(given), cargo_key()));
+  return writable(BufferPtr(cargo != nullptr ? cargo : gst_buffer_ref(given)));  // a list is not loaded
+}
+
+}  // namespace
 
 FileFeed::FileFeed(GstBaseSrc* source, const SourceSettings& settings, SourceCounts& counts)
     : Feed(source, settings, counts), rate_limit_(settings.max_rate) {
@@ -22,10 +44,36 @@ FileFeed::FileFeed(GstBaseSrc* source, const SourceSettings& settings, SourceCou
           g_strerror(number));
 }
 
-FileFeed::~FileFeed() {
+FileFeed::~FileFeed() { close(); }
+
+void FileFeed::close() {
   if (sink_ == nullptr) return;
-  gst_element_set_state(GST_ELEMENT(sink_), GST_STATE_NULL);
+  gst_element_set_state(GST_ELEMENT(std::exchange(sink_, nullptr)), GST_STATE_NULL);
   gst_element_set_state(pipeline_.get(), GST_STATE_NULL);
+  pipeline_.reset();
+}
+
+bool FileFeed::fall_back() {
+  if (!failed_ || !hardware_.is_in_use() || playback_->truncation()) return false;
+  close();
+  hardware_.report_fallback(error_.value().what());
+  error_.reset();
+  failed_ = false;
+  abandoned_ = std::exchange(position_, {});
+  open();
+  return true;
+}
+
+bool FileFeed::is_new(const GstBuffer* frame) {
+  ++position_.frames;
+  position_.time = frame->pts;
+  if (!abandoned_) return true;
+  const bool has_times = GST_CLOCK_TIME_IS_VALID(frame->pts) && GST_CLOCK_TIME_IS_VALID(abandoned_->time);
+  if (has_times ? frame->pts <= abandoned_->time : position_.frames <= abandoned_->frames) return false;
+  // Times may start again further on, as in files that were joined.
+  abandoned_->time = GST_CLOCK_TIME_NONE;
+  abandoned_->frames = 0;
+  return true;
 }
 
 void FileFeed::set_flushing(bool flushing) {
@@ -40,9 +88,9 @@ void FileFeed::wake() {
   changed_.notify_all();
 }
 
-bool FileFeed::is_within_rate(GstSample* sample) {
+bool FileFeed::is_within_rate(const GstBuffer* frame) {
   const std::scoped_lock lock(mutex_);
-  return rate_limit_.keeps(gst_sample_get_buffer(sample)->pts);
+  return rate_limit_.keeps(frame->pts);
 }
 
 GstFlowReturn FileFeed::next(GstBuffer*& buffer) {
@@ -55,10 +103,13 @@ GstFlowReturn FileFeed::next(GstBuffer*& buffer) {
     // First, or a last sample could slip in between.
     const bool over = gst_app_sink_is_eos(sink_) != FALSE || failed_;
     if (const SamplePtr sample{gst_app_sink_try_pull_sample(sink_, 0)}) {
-      if (audio_ || is_within_rate(sample.get())) return deliver(sample.get(), buffer);
+      BufferPtr decoded = unload_carrier(sample.get());
+      if (audio_ || (is_new(decoded.get()) && is_within_rate(decoded.get())))
+        return deliver(sample.get(), std::move(decoded), buffer);
       deadline = Clock::now() + timeout;
       continue;
     }
+    if (over && fall_back()) continue;
     if (over || Clock::now() >= deadline) return end(!over);
     std::unique_lock lock(mutex_);
     changed_.wait_until(lock, deadline, [&] { return flushing_ || std::exchange(woken_, false); });
@@ -92,10 +143,13 @@ void FileFeed::open() {
   callbacks.eos = [](GstAppSink* /*sink*/, gpointer self) { static_cast<FileFeed*>(self)->wake(); };
   gst_app_sink_set_callbacks(sink_, &callbacks, this, nullptr);
   take_messages(pipeline_.get(), [this](GstMessage* message) {
+    hardware_.share_contexts(message);
     if (message->type == GST_MESSAGE_ERROR) on_error(message);
   });
   // First, so that its probes have seen a packet before it is announced.
   playback_.emplace(pipeline_.get(), audio_ ? nullptr : sink_, access_.address.uri);
+  if (!audio_) hardware_.attach(pipeline_.get(), bin, sink_, !abandoned_);
+  add_pad_probe(GST_BASE_SINK_PAD(sink_), GST_PAD_PROBE_TYPE_BUFFER, load_carrier);
   connect_signal(pipeline_.get(), "deep-element-added", [this](GstBin* /*parent*/, GstElement* element) {
     if (!audio_ && is_of_type(element, GST_ELEMENT_FACTORY_TYPE_DECODER | kPictures)) watch_decoder(element);
   });
@@ -114,7 +168,8 @@ void FileFeed::watch_decoder(GstElement* decoder) {
     GstBuffer* packet = writable_buffer(info);
     set_arrival(packet, gst_util_get_timestamp());
     const CapsPtr caps(gst_pad_get_current_caps(pad));
-    announce_packet(packet, caps.get(), 0, playback_->transformed());
+    if (++position_.packets > (abandoned_ ? abandoned_->packets : 0))
+      announce_packet(packet, caps.get(), 0, playback_->transformed());
     const std::scoped_lock lock(mutex_);
     return skipper_.skips(packet, caps.get(), rate_limit_) ? GST_PAD_PROBE_DROP : GST_PAD_PROBE_OK;
   });
@@ -147,11 +202,11 @@ GstFlowReturn FileFeed::end(bool timed_out) {
   return GST_FLOW_EOS;
 }
 
-GstFlowReturn FileFeed::deliver(GstSample* sample, GstBuffer*& buffer) {
+GstFlowReturn FileFeed::deliver(GstSample* sample, BufferPtr decoded, GstBuffer*& buffer) {
   if (!set_caps(gst_sample_get_caps(sample))) return GST_FLOW_NOT_NEGOTIATED;
   // Or a tracker would take the long steps for gaps in the video.
   if (!fresh_ && !audio_ && settings_.max_rate > 0 && settings_.max_rate < 1) push_event(shed_event());
-  buffer = gst_buffer_copy(gst_sample_get_buffer(sample));
+  buffer = decoded.release();
   buffer->dts = GST_CLOCK_TIME_NONE;
   buffer->pts = gst_segment_to_running_time(gst_sample_get_segment(sample), GST_FORMAT_TIME, buffer->pts);
   if (arrival_meta(buffer) == nullptr) set_arrival(buffer, gst_util_get_timestamp());

@@ -23,18 +23,32 @@ class FileFeed : public Feed {
   using Clock = std::chrono::steady_clock;
 
   void open();
+  void close();
+  /// Starts the file again in software if the hardware decoder has failed, and then gives true.
+  bool fall_back();
+  /// False for a frame that was sent before that.
+  bool is_new(const GstBuffer* frame);
   void watch_decoder(GstElement* decoder);
   void on_error(GstMessage* message);
   /// `timed_out` if the pipeline has neither ended nor failed, but gives nothing more.
   GstFlowReturn end(bool timed_out);
-  GstFlowReturn deliver(GstSample* sample, GstBuffer*& buffer);
+  GstFlowReturn deliver(GstSample* sample, BufferPtr decoded, GstBuffer*& buffer);
   /// Called on any thread when there may be a sample, an end or an error.
   void wake();
-  bool is_within_rate(GstSample* sample);
+  bool is_within_rate(const GstBuffer* frame);
 
   bool audio_ = false;
   bool fresh_ = true;  ///< it has given nothing yet
   std::optional<FinalError> final_error_;
+
+  /// How far a pipeline has come.
+  struct Position {
+    uint64_t packets = 0;  ///< written by the pipeline's thread
+    uint64_t frames = 0;
+    GstClockTime time = GST_CLOCK_TIME_NONE;
+  };
+  Position position_;
+  std::optional<Position> abandoned_;  ///< that of the one with the hardware decoder
 
   std::mutex mutex_;
   std::condition_variable changed_;

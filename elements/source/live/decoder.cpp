@@ -1,5 +1,7 @@
 #include "elements/source/live/decoder.hpp"
 
+#include <utility>
+
 #include "core/base/error.hpp"
 #include "elements/base/probe.hpp"
 #include "elements/source/signal.hpp"
@@ -16,6 +18,7 @@ Decoder::Decoder(Options options)
   gst_util_set_object_arg(G_OBJECT(sink), "caps", video ? "video/x-raw" : "audio/x-raw");
   g_object_set(sink, "sync", FALSE, "async", FALSE, nullptr);
   playback_.emplace(pipeline_.get(), video ? GST_APP_SINK(sink) : nullptr, std::nullopt);
+  if (video) options_.hardware.attach(pipeline_.get(), bin, GST_APP_SINK(sink), options_.may_use_hardware);
 
   // The sink only negotiates. Whatever would make it wait for its state to change stops here.
   add_pad_probe(GST_BASE_SINK_PAD(sink), GST_PAD_PROBE_TYPE_BUFFER | GST_PAD_PROBE_TYPE_EVENT_DOWNSTREAM,
@@ -24,9 +27,12 @@ Decoder::Decoder(Options options)
                     const bool waits = event->type == GST_EVENT_EOS || event->type == GST_EVENT_GAP;
                     return waits ? GST_PAD_PROBE_DROP : GST_PAD_PROBE_OK;
                   }
-                  options_.frame(BufferPtr(gst_buffer_copy(GST_PAD_PROBE_INFO_BUFFER(info))),
-                                 CapsPtr(gst_pad_get_current_caps(pad)));
-                  return GST_PAD_PROBE_DROP;
+                  has_given_frames_ = true;
+                  // A copy would share the memory, which the decoder's pool then gives up and allocates anew.
+                  options_.frame(
+                      writable(BufferPtr(static_cast<GstBuffer*>(std::exchange(info->data, nullptr)))),
+                      CapsPtr(gst_pad_get_current_caps(pad)));
+                  return GST_PAD_PROBE_HANDLED;
                 });
   connect_signal(bin, "pad-added", [sink](GstPad* pad) { gst_pad_link(pad, GST_BASE_SINK_PAD(sink)); });
   connect_signal(bin, "element-added", [this, video](GstElement* element) {
@@ -36,6 +42,7 @@ Decoder::Decoder(Options options)
     fail("No installed decoder reads its {}.", media_type(caps));
   });
   take_messages(pipeline_.get(), [this](GstMessage* message) {
+    options_.hardware.share_contexts(message);
     if (message->type != GST_MESSAGE_ERROR) return;
     const std::scoped_lock lock(mutex_);
     if (!error_) error_ = text_of_error(message);

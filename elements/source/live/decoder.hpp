@@ -3,16 +3,19 @@
 #include <mutex>
 
 #include "elements/source/file/playback.hpp"
+#include "elements/source/hardware_decoding.hpp"
 #include "elements/source/live/packet.hpp"
 #include "elements/source/plumbing.hpp"
 
 namespace sluice::gst {
 
-/// Decodes one track's packets on the caller's thread, with the decoder that GStreamer ranks highest.
+/// Decodes one track's packets on the caller's thread.
 class Decoder {
  public:
   struct Options {
     Media media;
+    HardwareDecoding& hardware;
+    bool may_use_hardware;
     std::function<void(GstElement*)> set_up;
     /// Called from within `decode` and `drain`, or on a hardware decoder's own thread. It may block.
     std::function<void(BufferPtr, CapsPtr)> frame;
@@ -29,6 +32,7 @@ class Decoder {
   void drain();
   /// Whether the frames are turned, flipped or made of fields, and so differ from what the packets show.
   [[nodiscard]] bool transforms() const { return playback_->transformed(); }
+  [[nodiscard]] bool has_given_frames() const { return has_given_frames_; }
 
  private:
   Options options_;
@@ -37,6 +41,7 @@ class Decoder {
   ObjectPtr<GstElement> pipeline_;
   CapsPtr caps_;
   EventPtr orientation_;
+  std::atomic<bool> has_given_frames_ = false;
   std::mutex mutex_;
   std::optional<std::string> error_;
 };

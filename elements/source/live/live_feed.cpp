@@ -61,7 +61,7 @@ void LiveFeed::join(Media media) {
                      .set_up_decoder = [this](GstElement* decoder) { set_threads(decoder); },
                      .failed = [this] { session_->wake(); }};
   const std::scoped_lock lock(mutex_);
-  track_ = std::make_unique<Track>(media, settings_, *counts_, std::move(hooks));
+  track_ = std::make_unique<Track>(media, settings_, *counts_, hardware_, std::move(hooks));
   track_->set_flushing(flushing_);
   session_ = Session::join(top_of(GST_ELEMENT(source_)).get(), *track_);
 }

@@ -35,10 +35,12 @@ std::chrono::nanoseconds until(Nanoseconds time) { return std::chrono::nanosecon
 
 }  // namespace
 
-Track::Track(Media media, SourceSettings settings, SourceCounts& counts, Hooks hooks)
+Track::Track(Media media, SourceSettings settings, SourceCounts& counts, HardwareDecoding& hardware,
+             Hooks hooks)
     : media_(media),
       settings_(std::move(settings)),
       counts_(&counts),
+      hardware_(&hardware),
       hooks_(std::move(hooks)),
       receiving_(std::make_shared<Connection>(0, nanoseconds(settings_.timeout))),
       rate_limit_(media == Media::video ? settings_.max_rate : 0),
@@ -125,8 +127,9 @@ void Track::process(Input& input) {
   if (verdict == Verdict::drop) return;
   if (new_decoder) decoder_.reset();
   if (!decoder_) {
+    // A trial goes by the grey that software puts where a picture is missing.
     decoder_ = std::make_unique<Decoder>(Decoder::Options{
-        media_, hooks_.set_up_decoder,
+        media_, *hardware_, !connection.needs_software && verdict != Verdict::trial, hooks_.set_up_decoder,
         [this](BufferPtr data, CapsPtr caps) { on_frame(std::move(data), std::move(caps)); }});
   }
   if (verdict != Verdict::show) {
@@ -136,6 +139,7 @@ void Track::process(Input& input) {
   }
   const std::optional<std::string> error = decoder_->decode(packet);
   transforms_ = decoder_->transforms();
+  if (decoder_->has_given_frames() && hardware_->is_in_use()) hardware_->note_success();
   if (error) on_decoder_error(connection, *error, verdict != Verdict::show);
 }
 
@@ -178,12 +182,15 @@ KeyFrameGate::Decision Track::admit(const Input& input, bool unwanted) {
 
 /// One bad picture is not an outage: a new decoder starts at the next key frame.
 void Track::on_decoder_error(Connection& connection, const std::string& error, bool on_trial) {
+  const bool falls_back = decoder_ && hardware_->is_in_use() && !decoder_->has_given_frames();
   decoder_.reset();
+  if (falls_back) hardware_->report_fallback(error);
+  connection.needs_software |= falls_back;
   {
     const Lock lock(mutex_);
     connection.gate.interrupt();
     hole_ = true;
-    if (connection.gave_frames || on_trial) return;
+    if (connection.gave_frames || on_trial || falls_back) return;
     connection.failed = true;
     if (&connection == receiving_.get()) failure_ = error;
   }

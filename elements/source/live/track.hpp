@@ -42,7 +42,7 @@ class Track {
   /// Nothing, the next frame, or why there will be none for now.
   using Output = std::variant<std::monostate, Frame, Failure>;
 
-  Track(Media media, SourceSettings settings, SourceCounts& counts, Hooks hooks);
+  Track(Media media, SourceSettings settings, SourceCounts& counts, HardwareDecoding& hardware, Hooks hooks);
   ~Track();
   Track(const Track&) = delete;
   Track& operator=(const Track&) = delete;
@@ -77,6 +77,7 @@ class Track {
     KeyFrameGate gate;
     bool gave_frames = false;
     bool failed = false;
+    bool needs_software = false;  ///< the hardware has failed on it
   };
   struct Input {
     std::shared_ptr<Connection> connection;
@@ -99,6 +100,7 @@ class Track {
   const Media media_;
   const SourceSettings settings_;
   SourceCounts* counts_;
+  HardwareDecoding* hardware_;
   Hooks hooks_;
   std::atomic<uint64_t> progress_ = 0;
 

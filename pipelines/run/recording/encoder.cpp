@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "core/base/error.hpp"
+#include "elements/base/memory_kinds.hpp"
 
 namespace sluice::run {
 namespace {
@@ -28,7 +29,7 @@ constexpr const char* kX264 =
 Encoder::Encoder(const Picture& first) : caps_(gst_caps_ref(first.caps.get())) {
   GstVideoInfo info;
   require(gst_video_info_from_caps(&info, caps_.get()) != FALSE, "its frames are not raw video");
-  const gst::CapsPtr input(gst_caps_copy(caps_.get()));
+  const gst::CapsPtr input = gst::as_system_memory(caps_.get());
   gst_caps_set_simple(input.get(), "interlace-mode", G_TYPE_STRING, "progressive", nullptr);
   // With no rate, x264 would hold each frame until the next has come.
   rate_is_known_ = info.fps_n >= info.fps_d && info.fps_n <= int64_t{kHighestRate} * info.fps_d;
@@ -63,7 +64,7 @@ std::vector<PushPipeline::Output> Encoder::encode(const Picture& picture, GstClo
     pipeline_->send(gst::EventPtr(gst_video_event_new_downstream_force_key_unit(
         GST_CLOCK_TIME_NONE, GST_CLOCK_TIME_NONE, GST_CLOCK_TIME_NONE, FALSE, 0)));
   }
-  gst::BufferPtr frame(gst_buffer_copy(picture.frame.get()));
+  gst::BufferPtr frame = on_host(picture).frame;
   frame->pts = static_cast<GstClockTime>(time);
   frame->dts = frame->duration = GST_CLOCK_TIME_NONE;
   pipeline_->push(std::move(frame));

@@ -141,8 +141,9 @@ Recorder::Paths Recorder::record(const Event& event, const std::shared_ptr<const
     if (last_picture_.lock() != picture) {
       last_picture_ = picture;
       last_snapshot_ = next_path(event.utc, event.type, "jpg");
-      archive_->save(last_snapshot_, gst_buffer_get_size(picture->frame.get()),
-                     [picture] { return to_jpeg(*picture, kWidestSnapshot); });
+      archive_->save(
+          last_snapshot_, gst_buffer_get_size(picture->frame.get()),
+          [kept = std::make_shared<Picture>(on_host(*picture))] { return to_jpeg(*kept, kWidestSnapshot); });
     }
     paths.snapshot = last_snapshot_;
   }

@@ -13,6 +13,9 @@ struct Picture {
   bool blurred = false;  ///< an overlay stage hides parts of this camera's frames
 };
 
+/// The same in system memory. One that has to wait its turn must not keep a buffer of a decoder's pool.
+Picture on_host(const Picture& picture);
+
 /// With its results drawn, and at most `width` wide.
 std::string to_jpeg(const Picture& picture, int width);
 

@@ -57,8 +57,8 @@ void add_declarations(const fs::path& header, std::set<std::string>& all) {
 /// container, and the types that write themselves.
 std::string layout_digest(const fs::path& root) {
   std::set<std::string> declarations;
-  for (const char* header :
-       {"core/program/program.hpp", "core/program/layout.hpp", "core/graph/graph.hpp", "core/graph/type.hpp"})
+  for (const char* header : {"core/program/program.hpp", "core/program/layout.hpp",
+                             "core/program/score_gate.hpp", "core/graph/graph.hpp", "core/graph/type.hpp"})
     add_declarations(root / header, declarations);
   for (const fs::path& path : fs::directory_iterator(root / "core/graph/ops")) {
     if (path.extension() == ".hpp") add_declarations(path, declarations);

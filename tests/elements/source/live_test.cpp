@@ -192,10 +192,11 @@ TEST(JpegSplitter, DropsAPictureThatClaimsGigabytes) {
 
 TEST(Session, SoundSharesTheConnectionThatIsLeft) {
   SourceCounts counts;
+  HardwareDecoding hardware(nullptr, "");
   const SourceSettings settings{.uri = "rtsp://127.0.0.1/never-started"};
-  Track first(Media::video, settings, counts, {});
-  Track second(Media::video, settings, counts, {});
-  Track sound(Media::audio, settings, counts, {});
+  Track first(Media::video, settings, counts, hardware, {});
+  Track second(Media::video, settings, counts, hardware, {});
+  Track sound(Media::audio, settings, counts, hardware, {});
   std::shared_ptr<Session> ended = Session::join(&counts, first);
   const std::shared_ptr<Session> running = Session::join(&counts, second);
   EXPECT_NE(ended, running);

@@ -208,7 +208,7 @@ Specialisation PictureInput::specialisation(int64_t pictures) const {
                                      : Shape{pictures, channels, height(), width()};
   if (!has_channel_axis) shape.erase(shape.begin() + 1);
   Specialisation result{.frames = batched, .real_ports = true};
-  if (pictures == 1) result.gate = gate.blocks;
+  result.gate = gate.blocks;
   for (const Tensor& constant : constants) {
     const Tensor value = constant ? repeated(constant, pictures) : Tensor{};
     result.inputs.push_back({value ? value.shape() : shape, value});

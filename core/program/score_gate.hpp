@@ -16,8 +16,9 @@ struct CellBlock {
   std::vector<int64_t> steps;
 };
 
-/// What a decoder promises: it reads the blocks that are not scores only at cells where some score reaches
-/// `Sampling::least_score`, or is NaN. Empty if it promises nothing.
+/// What a decoder promises: it reads the blocks that are not scores only at the last cell, and at cells where
+/// some score reaches `Sampling::least_score` or is not finite. At other cells, all that it asks of the
+/// scores is that they are lower. The blocks are those of one picture. Empty if it promises nothing.
 using ScoreGate = std::vector<CellBlock>;
 
 }  // namespace sluice

@@ -1,0 +1,2 @@
+device_sources += files('driver.cpp', 'memory.cpp')
+device_private_deps += dependency('dl')
