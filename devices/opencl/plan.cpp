@@ -91,7 +91,9 @@ void BoundKernel::enqueue(const cl::CommandQueue& queue, cl::Event* event) const
   queue.enqueueNDRangeKernel(kernel, cl::NullRange, groups * threads, threads, nullptr, event);
 }
 
-int64_t max_group_size(const Context& context, const cl::Program& program) {
+int64_t max_group_size(const Context& context, const cl::Program& program, const Launch& launch) {
+  // NVIDIA's driver says 256 of every kernel, but builds one for the size that its source requires.
+  if (launch.resident_on_hopper != 0) return launch.threads;
   const size_t limit =
       cl::Kernel(program, "run").getWorkGroupInfo<CL_KERNEL_WORK_GROUP_SIZE>(context.adapter.device);
   return static_cast<int64_t>(std::clamp<size_t>(limit, 1, INT32_MAX));
@@ -110,7 +112,7 @@ void fit_work_groups(Plan& plan, const Program& program, Context& context) {
     for (size_t i = 0; i < built.size(); ++i) {
       Step& step = plan.steps[unsettled[i]];
       Hardware limited = context.adapter.hardware;
-      limited.max_group_size = max_group_size(context, built[i]);
+      limited.max_group_size = max_group_size(context, built[i], step.launch);
       if (step.launch.threads <= limited.max_group_size) continue;
       step.launch =
           in_context(step.label, [&] { return generate(program.commands[unsettled[i]], program, limited); });

@@ -64,7 +64,7 @@ struct BoundKernel {
 
 /// The most work-items that a group of this kernel may have. One that needs many registers is allowed fewer
 /// than the device's own limit, and only the driver can tell, once the kernel is built.
-int64_t max_group_size(const Context& context, const cl::Program& program);
+int64_t max_group_size(const Context& context, const cl::Program& program, const Launch& launch);
 
 /// Builds the steps. One whose work-group is over its kernel's limit gets the best variant within that limit.
 void fit_work_groups(Plan& plan, const Program& program, Context& context);

@@ -40,6 +40,8 @@ class KernelTimer {
 
   /// The best of the candidates, which the cache then keeps; null if none ran. `report` gains their times.
   const Launch* choose(const Candidates& candidates, std::string& report) {
+    // Less is noise, or comes of the weights being in the cache here, as they are not in a run.
+    constexpr double kClearGain = 1.5e-6;
     const Launch* best = nullptr;
     double least = INFINITY;
     for (const Launch& launch : candidates.launches) {
@@ -48,7 +50,7 @@ class KernelTimer {
           program() != nullptr ? time(plan_.steps[candidates.steps[0]], launch, program) : INFINITY;
       report += fmt::format("{} {} {:.1f} us", &launch == candidates.launches.data() ? "" : ",",
                             launch.variant, 1e6 * seconds);
-      if (seconds >= least) continue;
+      if (seconds + kClearGain >= least) continue;
       least = seconds;
       best = &launch;
     }
@@ -62,7 +64,7 @@ class KernelTimer {
   double time(const Step& step, const Launch& launch, const cl::Program& program) {
     constexpr size_t kTimes = 7;
     try {
-      if (launch.threads > max_group_size(context_, program)) return INFINITY;
+      if (launch.threads > max_group_size(context_, program, launch)) return INFINITY;
       BoundKernel bound(context_, program, launch);
       bound.bind(step.arguments, buffers_);
       double least = INFINITY;

@@ -122,8 +122,7 @@ void HardwareDecoding::attach(GstElement* pipeline, GstElement* decodebin, GstAp
   };
   g_signal_connect(decodebin, "autoplug-query", G_CALLBACK(answer_caps), sink);
   connect_signal(pipeline, "deep-element-added", [this](GstBin* parent, GstElement* element) {
-    if (factory_name(GST_ELEMENT(parent)) == "decodebin" &&
-        is_of_type(element, GST_ELEMENT_FACTORY_TYPE_DECODER | kPictures))
+    if (is_decodebin(parent) && is_of_type(element, GST_ELEMENT_FACTORY_TYPE_DECODER | kPictures))
       note_decoder(element);
   });
   add_pad_probe(GST_BASE_SINK_PAD(sink), GST_PAD_PROBE_TYPE_QUERY_DOWNSTREAM | GST_PAD_PROBE_TYPE_PUSH,

@@ -2,6 +2,7 @@
 
 #include "core/base/error.hpp"
 #include "elements/base/messages.hpp"
+#include "elements/base/probe.hpp"
 #include "elements/source/signal.hpp"
 
 namespace sluice::gst {
@@ -38,6 +39,8 @@ EventPtr segment_event(GstFormat format) {
   gst_segment_init(&segment, format);
   return EventPtr(gst_event_new_segment(&segment));
 }
+
+bool is_decodebin(GstBin* bin) { return factory_name(GST_ELEMENT(bin)) == "decodebin"; }
 
 void skip_decoders(GstElement* decodebin, GstElementFactoryListType media) {
   // The answer is a GstAutoplugSelectResult, which has no header.

@@ -30,6 +30,8 @@ std::string bytes_in(GstBuffer* buffer);
 std::string_view media_type(const GstCaps* caps);
 /// Starts a segment at 0, with no end.
 EventPtr segment_event(GstFormat format);
+/// A decoder in any other bin is part of a larger one, as VA-API's is.
+bool is_decodebin(GstBin* bin);
 /// Makes a uridecodebin leave the streams undecoded whose decoders are of this media type; with 0, all.
 void skip_decoders(GstElement* decodebin, GstElementFactoryListType media);
 

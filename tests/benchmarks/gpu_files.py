@@ -36,7 +36,7 @@ def device_megabytes() -> float:
 def looped(codec: str, times: int) -> str:
     name = f"{codec}-{times}.mp4"
     if not Path(name).exists():
-        parts = f" filesrc location={codec}.mp4 ! qtdemux ! joined." * times
+        parts = f" filesrc location={codec}.mp4 ! qtdemux ! queue ! joined." * times
         output_of(
             "gst-launch-1.0",
             "-q",

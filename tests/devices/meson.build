@@ -16,7 +16,8 @@ test('sampler',
 
 opencl_tests = []
 if opencl_dep.found()
-  opencl_tests = declare_dependency(sources: 'opencl/uploads_test.cpp', dependencies: [opencl_dep, dependency('dl')])
+  opencl_tests = declare_dependency(sources: ['opencl/gather_test.cpp', 'opencl/uploads_test.cpp'],
+    dependencies: [opencl_dep, dependency('dl')])
 endif
 devices_test = executable('devices-test', 'devices_test.cpp', '../core/runtime/failover_test.cpp',
   link_with: cases_lib, dependencies: [net_dep, opencl_tests], kwargs: test_program)

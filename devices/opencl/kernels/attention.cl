@@ -16,12 +16,6 @@
       tile[item / (pitch - 1) * pitch + item % (pitch - 1)] = row < all ? name : (uint4)(0); \
   }
 
-static inline float from_lane(float value, int distance) {
-  float other;
-  __asm__ volatile("shfl.sync.bfly.b32 %0, %1, %2, 31, 0xffffffff;" : "=f"(other) : "f"(value), "r"(distance));
-  return other;
-}
-
 static inline float power_of_two(float exponent) {
   float power;
   __asm__("ex2.approx.ftz.f32 %0, %1;" : "=f"(power) : "f"(exponent));

@@ -41,7 +41,7 @@ std::optional<Ports> accept(const Site& site) {
 std::vector<Blocks> blocks_for(int64_t batches, int64_t queries, int64_t keys, int64_t row_bytes,
                                const Hardware& hardware) {
   std::vector<Blocks> all;
-  for (const int64_t query_block : {16, 32, 64, 112, 128}) {
+  for (const int64_t query_block : {16, 32, 64, 128}) {
     for (const int64_t key_block : {32, 48, 64, 80, 112}) {
       if (query_block / kQueriesAWarp * kWarp <= hardware.max_group_size &&
           (query_block / 2 + key_block) * row_bytes <= hardware.local_bytes * 3 / 4)

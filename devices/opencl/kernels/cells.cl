@@ -7,7 +7,7 @@ typedef struct {
   long start, picture_step;
 } Block;
 
-#define EACH_VALUE(scores_only, ...)                                                                           \
+#define EACH_VALUE(scores_only, act)                                                                           \
   for (int index = 0; index < block_count; ++index) {                                                          \
     const Block block = blocks[index];                                                                         \
     const int own = cell - block.first_cell;                                                                   \
@@ -16,7 +16,7 @@ typedef struct {
     for (int anchor = 0; anchor < block.anchors; ++anchor) {                                                   \
       for (int item = 0; item < block.values; ++item) {                                                        \
         const float value = first[anchor * block.anchor_step + item * block.value_step];                       \
-        __VA_ARGS__                                                                                            \
+        act                                                                                                    \
       }                                                                                                        \
     }                                                                                                          \
   }

@@ -50,6 +50,17 @@ std::string_view unary_value(UnaryKind kind) {
   return "v";
 }
 
+/// For a result that is rounded to a half anyway, by the GPU's own approximations; empty for other kinds.
+/// They end most layers, where the exact forms cost as much as the product.
+std::string_view value_for_halves(UnaryKind kind) {
+  switch (kind) {
+    case UnaryKind::sigmoid: return "native_recip(one + native_exp(-v))";
+    case UnaryKind::silu: return "native_divide(v, one + native_exp(-v))";
+    case UnaryKind::gelu: return "GELU_FOR_HALVES(v)";
+    default: return "";
+  }
+}
+
 /// What floats and integers have in common; empty for the rest.
 std::string_view comparison(BinaryKind kind) {
   return kind == BinaryKind::equal        ? "v == u"
@@ -98,8 +109,12 @@ std::string_view integer_value(BinaryKind kind) {
 }  // namespace
 
 std::string unary_formula(KernelSource& source, const ops::Unary& op, std::string_view real) {
+  const bool is_rounded =
+      source.hardware.traits.ptx && source.command.outputs[0].type.element == Element::f16;
+  const std::string_view value =
+      is_rounded && !value_for_halves(op.kind).empty() ? value_for_halves(op.kind) : unary_value(op.kind);
   return fmt::format("{{ const {} alpha = {}, beta = {}, zero = 0.0f, one = 1.0f; v = {}; }}", real,
-                     source.real(op.alpha), source.real(op.beta), unary_value(op.kind));
+                     source.real(op.alpha), source.real(op.beta), value);
 }
 
 std::string binary_formula(BinaryKind kind, std::string_view real) {

@@ -2,7 +2,9 @@
 
 KERNEL {
   local chunk tiles[LOCAL_CHUNKS];
-  FIND_TILE
+  DECLARE_FETCHING
+  FIND_TILE((uint)get_group_id(0))
+  FIND_ORIGINS
 
   const uint slice = SLICES == 1 ? 0 : thread / SLICE_THREADS;
   const uint member = thread % SLICE_THREADS;

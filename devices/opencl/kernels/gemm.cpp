@@ -46,6 +46,31 @@ bool has_tensor_cores(const KernelSource& source) {
   return source.hardware.traits.ptx && source.command.inputs[1].type.element == Element::f16;
 }
 
+/// What becomes of a product's sums.
+struct Ending {
+  IndexSpace space;
+  ops::Epilogue epilogue;
+  size_t first_operand = 0;  ///< of the epilogue
+  std::string bias;
+};
+
+/// With `starts_with_addends`, START is the sum of all that is first added to a product, for the sums to
+/// start from. They are then loaded all at once, while the first operands are still on their way.
+void define_ending(KernelSource& source, Ending ending, bool starts_with_addends) {
+  if (!starts_with_addends) {
+    source.define_epilogue(ending.space, ending.epilogue, ending.first_operand,
+                           ending.bias.empty() ? "" : fmt::format("v += {};", ending.bias));
+    return;
+  }
+  if (ending.bias.empty()) ending.bias = "(float4)(0.0f)";
+  ops::Epilogue& steps = ending.epilogue;
+  for (; !steps.empty() && steps[0].combines && steps[0].combine.kind == ops::BinaryKind::add;
+       steps.erase(steps.begin()))
+    ending.bias += " + " + source.read(ending.first_operand++, ending.space);
+  source.define("START", ending.bias);
+  source.define_epilogue(ending.space, steps, ending.first_operand);
+}
+
 void define_wgmma(KernelSource& source, const Tile& tile) {
   const int64_t sums = tile.tile_columns / 2;
   std::string places;
@@ -61,9 +86,10 @@ void define_wgmma(KernelSource& source, const Tile& tile) {
                             tile.tile_columns, places, sums, sums + 1, operands));
 }
 
-Launch finish(KernelSource& source, const Product& product, size_t variant) {
+Launch finish(KernelSource& source, const Product& product, const Ending& ending, size_t variant) {
   const std::vector<Tile> tiles = tiles_for(product, source.hardware);
   const Tile& tile = tiles.at(variant);
+  define_ending(source, ending, tile.warp_groups);
   source.define_number("BATCHES", product.batches);
   source.define_number("ALL_ROWS", product.rows);
   source.define_number("ALL_COLUMNS", product.columns);
@@ -78,10 +104,16 @@ Launch finish(KernelSource& source, const Product& product, size_t variant) {
   source.define_literal("SLICES", tile.slices);
   source.define_literal("STAGES", tile.stages);
   source.define_literal("LOCAL_CHUNKS", tile.local_chunks(product));
-  if (tile.warp_groups) define_wgmma(source, tile);
+  int64_t groups = tile.groups(product);
+  if (tile.warp_groups) {
+    // A group that has a compute unit to itself leaves it idle between two tiles, unless it makes both.
+    if (tile.resident_on_hopper(product) == 1) groups = std::min(groups, source.hardware.compute_units);
+    source.define_literal("GROUPS", groups);
+    define_wgmma(source, tile);
+  }
   Launch launch = source.finish(fmt::format("{}{}{}", product.tensor_cores ? kTensorCoreSource : "",
                                             kProductSource, tile.warp_groups ? kWgmmaSource : kGemmSource),
-                                tile.groups(product), tile.threads());
+                                groups, tile.threads());
   if (tile.warp_groups) launch.resident_on_hopper = tile.resident_on_hopper(product);
   launch.variant = fmt::format("{}x{}x{}/{}x{}/{}/{}{}", tile.tile_rows, tile.tile_columns, tile.chunks,
                                tile.rows, tile.quads, tile.slices, tile.stages, tile.warp_groups ? "w" : "");
@@ -113,8 +145,8 @@ std::optional<Ports> accept_separable(const Site& site) {
   return ports;
 }
 
-/// Defines all but how A is fetched, and gives the product. Each row has one place of the window.
-Product define_convolution(KernelSource& source, const ops::Conv& conv, bool windowed) {
+/// Defines all but how A is fetched. Each row has one place of the window.
+std::pair<Product, Ending> define_convolution(KernelSource& source, const ops::Conv& conv, bool windowed) {
   const View& data = source.command.inputs[0];
   const View& weights = source.command.inputs[1];
   const Shape& shape = source.command.outputs[0].shape();
@@ -155,19 +187,17 @@ Product define_convolution(KernelSource& source, const ops::Conv& conv, bool win
 
   const bool whole = product.columns % 4 == 0;
   const std::string bias = source.read(2, {{filters}, {{"channel", {0}}}, 0, whole});
-  source.define_epilogue({shape, {row, {"channel", {1, 2}}}, 2, whole}, conv.epilogue, 3,
-                         fmt::format("v += {};", bias));
-  return product;
+  return {product, {{shape, {row, {"channel", {1, 2}}}, 2, whole}, conv.epilogue, 3, bias}};
 }
 
 Launch generate_conv(KernelSource& source, size_t variant) {
   const ops::Conv& conv = *source.command.op.as<ops::Conv>();
   source.split_channels({1, 2});
-  Product product =
+  auto [product, ending] =
       define_convolution(source, conv, element_count(conv.window.size) > 1 || is_padded(conv.window));
   define_fetch(source, "A", 0, longest_run(source.command.inputs[0], 2, source.command.inputs[1].shape()[1]),
                product);
-  return finish(source, product, variant);
+  return finish(source, product, ending, variant);
 }
 
 Launch generate_separable(KernelSource& source, size_t variant) {
@@ -175,7 +205,7 @@ Launch generate_separable(KernelSource& source, size_t variant) {
   const ops::Conv& first = separable.depthwise;
   const size_t taps = 3 + ops::extra_operands(separable.epilogue);
   source.split_channels({1, 2, taps, taps + 1});
-  Product product = define_convolution(source, {first.window, 1, separable.epilogue}, true);
+  auto [product, ending] = define_convolution(source, {first.window, 1, separable.epilogue}, true);
   product.taps = element_count(first.window.size);
 
   const IndexSpace channels{{first.groups}, {{"channel", {0}}}, 0, first.groups % 4 == 0};
@@ -184,7 +214,7 @@ Launch generate_separable(KernelSource& source, size_t variant) {
   source.define("A_BIAS", source.read(taps + 1, channels));
   source.define("A_ACTIVATION", source.steps(channels, first.epilogue, 0));
   source.define_literal("A_COPIED", 0);
-  return finish(source, product, variant);
+  return finish(source, product, ending, variant);
 }
 
 std::optional<Ports> accept_matmul(const Site& site) {
@@ -226,9 +256,8 @@ Launch generate_matmul(KernelSource& source, size_t variant) {
   source.define_number("B_STEP", b_strides[last - 1]);
   define_fetch(source, "A", 0, longest_run(a, std::ssize(a.shape()) - 1, depth), product);
   define_fetch(source, "B", 1, longest_run(b, std::ssize(b.shape()) - 2, depth), product);
-  source.define_epilogue({shape, {batch, row, column}, last, shape[last] % 4 == 0},
-                         command.op.as<ops::MatMul>()->epilogue, 2);
-  return finish(source, product, variant);
+  const IndexSpace space{shape, {batch, row, column}, last, shape[last] % 4 == 0};
+  return finish(source, product, {space, command.op.as<ops::MatMul>()->epilogue, 2}, variant);
 }
 
 }  // namespace

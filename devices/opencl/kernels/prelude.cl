@@ -40,6 +40,19 @@ static inline float4 load4_f16(global const half* p) {
 static inline void store4_f16(global half* p, float4 v) {
   *(global uint2*)p = (uint2)(to_halves(v.lo), to_halves(v.hi));
 }
+
+// The value that the work-item has whose number differs by these bits, within a warp.
+static inline float from_lane(float value, int distance) {
+  float other;
+  __asm__ volatile("shfl.sync.bfly.b32 %0, %1, %2, 31, 0xffffffff;" : "=f"(other) : "f"(value), "r"(distance));
+  return other;
+}
+
+// The normal distribution's tail is formula 7.1.26 of Abramowitz and Stegun, within 1e-7.
+#define TAIL_FACTOR(t) \
+  ((t) * (0.127414796f + (t) * (-0.142248368f + (t) * (0.710706871f + (t) * (-0.726576014f + (t) * 0.530702715f)))))
+#define NORMAL_TAIL(x) (TAIL_FACTOR(native_recip(1.0f + 0.231641888f * fabs(x))) * native_exp2(-0.721347520f * (x) * (x)))
+#define GELU_FOR_HALVES(x) (fmax(x, 0.0f) - fmin(fabs(x), 100.0f) * NORMAL_TAIL(x))
 #else
 static inline float4 load4_f16(global const half* p) { return vloada_half4(0, p); }
 static inline void store4_f16(global half* p, float4 v) { vstorea_half4(v, 0, p); }

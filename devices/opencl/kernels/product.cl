@@ -96,31 +96,40 @@ static inline bool find_b(NUMBERS, int4 origin, int k, int* at) {
                    "l"((ulong)(from)), "r"(present ? 16 : 0)                                     \
                    : "memory")
 
-#define FINISH(i, j, sum)                                                                 \
-  {                                                                                       \
-    const int row = tile_row + own_row + (i) * ROW_STEP;                                  \
-    const int column = tile_column + own_column + (j) * COLUMN_STEP;                      \
+// Does `act` if the work-item's run (i, j) of four columns lies in the result.
+#define AT_RUN(i, j, act)                                                                \
+  {                                                                                      \
+    const int row = tile_row + own_row + (i) * ROW_STEP;                                 \
+    const int column = tile_column + own_column + (j) * COLUMN_STEP;                     \
     if (WITHIN(row, ALL_ROWS, TILE_ROWS) && WITHIN(column, ALL_COLUMNS, TILE_COLUMNS)) { \
-      const int channel = batch * ALL_COLUMNS + column;                                   \
-      const int lanes = ALL_COLUMNS - column;                                             \
-      float4 v = sum;                                                                     \
-      EPILOGUE                                                                            \
-    }                                                                                     \
+      const int channel = batch * ALL_COLUMNS + column;                                  \
+      const int lanes = ALL_COLUMNS - column;                                            \
+      act                                                                                \
+    }                                                                                    \
+  }
+#define FINISH(i, j, sum)    \
+  {                          \
+    float4 v = sum;          \
+    AT_RUN(i, j, EPILOGUE)   \
   }
 
-// How a kernel begins: finds its tile, and the rows of A and B that this work-item fetches.
-#define FIND_TILE \
+#define TILES_ACROSS ((uint)divide_up(ALL_COLUMNS, TILE_COLUMNS))
+#define TILES_DOWN ((uint)divide_up(ALL_ROWS, TILE_ROWS))
+
+#define DECLARE_FETCHING \
   const uint thread = get_local_id(0); \
-  const uint tiles_across = divide_up(ALL_COLUMNS, TILE_COLUMNS); \
-  const uint tiles_down = divide_up(ALL_ROWS, TILE_ROWS); \
-  const uint group = get_group_id(0); \
-  const int tile_column = group % tiles_across * TILE_COLUMNS; \
-  const int tile_row = group / tiles_across % tiles_down * TILE_ROWS; \
-  const int batch = BATCHES == 1 ? 0 : group / tiles_across / tiles_down; \
   const uint load_row = thread / CHUNKS; \
   const uint load_piece = thread % CHUNKS; \
   int4 a_origins[A_LOADS]; \
-  int4 b_origins[B_LOADS]; \
+  int4 b_origins[B_LOADS];
+
+#define FIND_TILE(number) \
+  const int tile_column = (number) % TILES_ACROSS * TILE_COLUMNS; \
+  const int tile_row = (number) / TILES_ACROSS % TILES_DOWN * TILE_ROWS; \
+  const int batch = BATCHES == 1 ? 0 : (number) / TILES_ACROSS / TILES_DOWN;
+
+// The rows of A and B that this work-item fetches for that tile.
+#define FIND_ORIGINS \
   _Pragma("unroll") \
   for (int i = 0; i < A_LOADS; ++i) { \
     const int wanted = tile_row + load_row + i * LOAD_ROWS; \

@@ -53,7 +53,7 @@ Launch generate(KernelSource& source, size_t /*variant*/) {
     length *= along_first ? data.shape()[axis] : 1;
   }
   const int64_t lines = data.type.count() / length;
-  source.define("ELEMENT", source.read(0, space));
+  source.define("STORED", source.read(0, space));
 
   if (const auto* reduce = command.op.as<ops::Reduce>()) {
     define_reduction(source, reduce->kind, length);
@@ -76,6 +76,9 @@ Launch generate(KernelSource& source, size_t /*variant*/) {
   const int64_t sharers = source.hardware.traits.gpu ? std::min(balanced, threads)
                           : length > kLongLine       ? threads
                                                      : 1;
+  constexpr int64_t kMostHeld = 32;
+  const int64_t turns = divide_up(length, sharers);
+  source.define_literal("HELD", source.hardware.traits.gpu && turns <= kMostHeld ? turns : 0);
   source.define_literal("SHARERS", sharers);
   source.define_literal("ALONG_FIRST", along_first || sharers == 1 ? 1 : 0);
   source.define_number("LENGTH", length);

@@ -60,7 +60,7 @@ double estimate_for_warp_groups(const Tile& tile, const Product& product, const 
   const int64_t per_unit = divide_up(tile.groups(product), hardware.compute_units);
   const int64_t resident = tile.resident_on_hopper(product);
   const double step = std::max(area / 28, static_cast<double>(tile.tile_rows + tile.tile_columns) * 3.5);
-  const double work = steps * step + area / 8 + 100;
+  const double work = steps * step + area / 8 + 300;
   const double wait = steps * (tile.stages > 3 ? 100 : 300) + 1500 + area / 16;
   return static_cast<double>(per_unit) * work + static_cast<double>(divide_up(per_unit, resident)) * wait;
 }

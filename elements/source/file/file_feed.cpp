@@ -150,8 +150,10 @@ void FileFeed::open() {
   playback_.emplace(pipeline_.get(), audio_ ? nullptr : sink_, access_.address.uri);
   if (!audio_) hardware_.attach(pipeline_.get(), bin, sink_, !abandoned_);
   add_pad_probe(GST_BASE_SINK_PAD(sink_), GST_PAD_PROBE_TYPE_BUFFER, load_carrier);
-  connect_signal(pipeline_.get(), "deep-element-added", [this](GstBin* /*parent*/, GstElement* element) {
-    if (!audio_ && is_of_type(element, GST_ELEMENT_FACTORY_TYPE_DECODER | kPictures)) watch_decoder(element);
+  connect_signal(pipeline_.get(), "deep-element-added", [this](GstBin* parent, GstElement* element) {
+    if (audio_ || !is_of_type(element, GST_ELEMENT_FACTORY_TYPE_DECODER | kPictures)) return;
+    set_threads(element);
+    if (is_decodebin(parent)) watch_packets(element);
   });
   // A pipeline that has had an error never reaches PLAYING, and what was downloaded must still come out.
   gst_element_set_locked_state(GST_ELEMENT(sink_), TRUE);
@@ -159,9 +161,8 @@ void FileFeed::open() {
   gst_element_set_state(pipeline_.get(), GST_STATE_PLAYING);
 }
 
-/// Sets a video decoder's threads, announces each packet on its way to it, and drops those that it can spare.
-void FileFeed::watch_decoder(GstElement* decoder) {
-  set_threads(decoder);
+/// Announces each packet on its way to a video decoder, and drops those that it can spare.
+void FileFeed::watch_packets(GstElement* decoder) {
   const PadPtr sink(gst_element_get_static_pad(decoder, "sink"));
   if (!sink) return;
   add_pad_probe(sink.get(), GST_PAD_PROBE_TYPE_BUFFER, [this](GstPad* pad, GstPadProbeInfo* info) {

@@ -23,6 +23,8 @@ class FakeDevice {
     return {{single_}, Engine{batched_, batch}, timeout};
   }
 
+  Engine engine(int batch) { return {std::make_shared<Loaded>(*this), batch}; }
+
   /// Runs with this stamp or, for kAll, any stamp hang until `release`.
   static constexpr int kAll = -1;
   void hold(int stamp) { set_held(stamp); }

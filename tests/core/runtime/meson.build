@@ -1,4 +1,4 @@
 test('scheduler',
-  executable('scheduler-test', 'scheduler_test.cpp', 'weights_test.cpp', dependencies: net_dep,
+  executable('scheduler-test', 'batch_ladder_test.cpp', 'scheduler_test.cpp', 'weights_test.cpp', dependencies: net_dep,
     kwargs: test_program),
   suite: ['quick', 'threaded'], timeout: 120)

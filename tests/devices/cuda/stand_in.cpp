@@ -107,6 +107,11 @@ Block find(const char* address) {
 #define IS_ABSENT(name) \
   EXPORTED name() { return kNotSupported; }
 
+/// For the stand-in decoder, which writes frames as the GPU would.
+extern "C" [[gnu::visibility("default")]] char* stand_in_contents(const char* address) {
+  return find(address).contents;
+}
+
 // NOLINTBEGIN(readability-identifier-naming)
 SUCCEEDS(cuInit)
 SUCCEEDS(cuStreamSynchronize)

@@ -20,22 +20,6 @@ WHITE = "videotestsrc pattern=white {} ! video/x-raw,format=NV12,width=64,height
 CL_GPU, CL_ACCELERATOR, CL_CUSTOM = 4, 8, 16
 
 
-@pytest.fixture(autouse=True)
-def driver_cache(build_dir, monkeypatch):
-    monkeypatch.setenv("POCL_CACHE_DIR", str(build_dir / "pocl-cache"))
-
-
-@pytest.fixture
-def faults(build_dir, tmp_path, monkeypatch):
-    """A folder in which a file's presence is a fault of the driver, which is PoCL."""
-    monkeypatch.setenv("OCL_ICD_VENDORS", "pocl.icd")
-    folder = tmp_path / "faults"
-    folder.mkdir()
-    monkeypatch.setenv("LD_PRELOAD", str(build_dir / "tests/devices/libfaulty-opencl.so"))
-    monkeypatch.setenv("SLUICE_TEST_FAULTS", str(folder))
-    return folder
-
-
 @pytest.fixture
 def detector(tmp_path):
     return brightness_detector(tmp_path / "brightness.onnx")

@@ -33,11 +33,6 @@ class Card:
         for line in log.read_text().splitlines() if log.exists() else []:
             calls[line.split()[0]].append(int(line.split()[1]))
         log.unlink(missing_ok=True)
-        # The stand-in decoder writes through the host, which downloads each new buffer once.
-        for size in calls["allocation"]:
-            whole = size // 512 * WIDTH
-            if whole in calls["download"]:
-                calls["download"].remove(whole)
         return calls
 
 

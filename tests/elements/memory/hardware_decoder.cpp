@@ -31,8 +31,8 @@ struct Decoder {
 std::string memory_kind() { return g_getenv("SLUICE_TEST_MEMORY"); }
 
 template <class Function>
-Function* from_library(const char* name) {
-  return reinterpret_cast<Function*>(dlsym(dlopen("libgstcuda-1.0.so.0", RTLD_NOW), name));
+Function* from_library(const char* name, const char* library = "libgstcuda-1.0.so.0") {
+  return reinterpret_cast<Function*>(dlsym(dlopen(library, RTLD_NOW), name));
 }
 
 GstElementClass* parent_class() { return static_cast<GstElementClass*>(g_type_class_peek(GST_TYPE_BIN)); }
@@ -122,18 +122,13 @@ GstFlowReturn on_frame(GstPad* pad, GstObject* /*parent*/, GstBuffer* buffer) {
   GstVideoFrame from;
   GstVideoFrame to;
   gst_video_frame_map(&from, &self.info, decoded, GST_MAP_READ);
-  // CUDA memory downloads itself before it is written from the host, which a decoder's writes would not
-  // cause.
-  if (self.cuda != nullptr)
-    GST_MINI_OBJECT_FLAG_UNSET(gst_buffer_peek_memory(surface, 0), GST_MEMORY_FLAG_LAST);
-  gst_video_frame_map(&to, &self.info, surface, GST_MAP_WRITE);
+  gst_video_frame_map(&to, &self.info, surface,
+                      static_cast<GstMapFlags>(GST_MAP_WRITE | (self.cuda != nullptr ? kMapCuda : 0)));
+  for (int plane = 0; self.cuda != nullptr && plane < 2; ++plane)
+    to.data[plane] = from_library<void*(void*)>("stand_in_contents", "libcuda.so.1")(to.data[plane]);
   gst_video_frame_copy(&to, &from);
   gst_video_frame_unmap(&to);
   gst_video_frame_unmap(&from);
-  if (GstMapInfo device;
-      self.cuda != nullptr &&
-      gst_buffer_map(surface, &device, static_cast<GstMapFlags>(GST_MAP_WRITE | kMapCuda)) != FALSE)
-    gst_buffer_unmap(surface, &device);
   gst_buffer_copy_into(surface, decoded,
                        static_cast<GstBufferCopyFlags>(GST_BUFFER_COPY_FLAGS | GST_BUFFER_COPY_TIMESTAMPS), 0,
                        -1);
