@@ -145,6 +145,8 @@ std::vector<DeviceStatus> list_devices() {
   return devices;
 }
 
+void build_kernels(std::string_view order) { opencl::build_kernels(order); }
+
 std::vector<std::string> pass_names() {
   // The arguments matter only to a pass that runs.
   return pass_names(std::vector{opencl::own_passes(0), lowpower::own_passes(nullptr), cpu::own_passes()});

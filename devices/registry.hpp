@@ -19,4 +19,7 @@ std::vector<DeviceStatus> list_devices();
 /// What `--disable-pass` takes: the passes of the compiler and of every device, present or not.
 std::vector<std::string> pass_names();
 
+/// Does what another process asked of `sluice build-kernels`.
+void build_kernels(std::string_view order);
+
 }  // namespace sluice

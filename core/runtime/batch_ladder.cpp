@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <ranges>
+#include <utility>
 
 #include "core/base/cancel.hpp"
 
@@ -29,8 +30,12 @@ Engine BatchLadder::engine_for(size_t waiting) {
 
 /// Builds the largest size that there has been a use for. It first lets a queue that has begun to grow do so.
 void BatchLadder::build_next() {
-  std::this_thread::sleep_for(std::chrono::milliseconds(100));
   std::unique_lock lock(mutex_);
+  for (size_t before = 0; std::exchange(before, peak_) != peak_ && 2 * peak_ <= largest() && !stopping_;) {
+    lock.unlock();
+    std::this_thread::sleep_for(std::chrono::milliseconds(500));
+    lock.lock();
+  }
   Rung& rung = *std::find_if(rungs_.rbegin(), rungs_.rend(),
                              [&](const Rung& next) { return !next.tried && 2 * peak_ > next.size; });
   lock.unlock();

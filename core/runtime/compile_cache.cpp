@@ -102,6 +102,8 @@ void trim_cache(std::string_view folder, size_t most_files) {
 
 void make_cache_read_only() { read_only = true; }
 
+bool can_write_cache() { return !read_only && !cache_directory().empty(); }
+
 std::string fingerprint_of(std::string_view folder) {
   static const std::map<std::string_view, std::string_view> fingerprints{
 #include "core/runtime/fingerprints.inc"

@@ -34,5 +34,7 @@ std::shared_ptr<const Executable> cached_executable(const std::string& key,
 
 /// From now on this process reads the cache on disk, and leaves it exactly as it is.
 void make_cache_read_only();
+/// False if it is turned off or read-only. A disk may still refuse.
+bool can_write_cache();
 
 }  // namespace sluice

@@ -7,4 +7,6 @@ std::vector<std::shared_ptr<Device>> find_devices(const std::shared_ptr<Device>&
   fail("this build has no OpenCL: configure it with -Dopencl=enabled");
 }
 
+void build_kernels(std::string_view /*input*/) { find_devices(nullptr); }
+
 }  // namespace sluice::opencl

@@ -83,8 +83,12 @@ class Instance final : public ProgramInstance {
       *worked = translate_errors([&] { return (*execution.*action)(*given); });
     });
     try {
-      require(worker_->wait(limit), Cause::device_lost, "OpenCL: the device did not answer within {:.1f} s",
-              std::chrono::duration<double>(limit).count());
+      // A driver that is getting on with builds is busy, not hung.
+      for (uint64_t builds = ProgramCache::builds_in_process(); !worker_->wait(limit);) {
+        const uint64_t before = std::exchange(builds, ProgramCache::builds_in_process());
+        require(builds != before, Cause::device_lost, "OpenCL: the device did not answer within {:.1f} s",
+                std::chrono::duration<double>(limit).count());
+      }
     } catch (const Error&) {
       execution_->mark_lost();
       close(100ms);

@@ -2,8 +2,11 @@
 
 #include <algorithm>
 
+#include "core/base/archive.hpp"
 #include "core/base/environment.hpp"
 #include "core/base/text.hpp"
+#include "core/runtime/compile_cache.hpp"
+#include "devices/opencl/build_helpers.hpp"
 #include "devices/opencl/cuda_interop.hpp"
 #include "devices/opencl/device_buffer.hpp"
 #include "devices/opencl/instance.hpp"
@@ -73,6 +76,7 @@ bool is_usable(const cl::Device& device) {
 }
 
 std::vector<cl::Device> usable_devices() {
+  helpers_environment();
   cl_uint count = 0;
   require(clGetPlatformIDs(0, nullptr, &count) == CL_SUCCESS && count > 0,
           "no OpenCL driver is installed (drivers are listed in /etc/OpenCL/vendors)");
@@ -156,6 +160,27 @@ std::vector<std::shared_ptr<Device>> find_devices(const std::shared_ptr<Device>&
           std::make_shared<OpenClDevice>(found.size(), std::move(adapter), std::move(summary), fallback));
     }
     return found;
+  });
+}
+
+void build_kernels(std::string_view input) {
+  const auto order = Reader(input).get<BuildOrder>();
+  require(order.fingerprint == fingerprint_of("devices/opencl"),
+          "the kernels are from another build of Sluice");
+  translate_errors([&] {
+    for (const cl::Device& device : usable_devices()) {
+      const Adapter adapter = adapter_of(device);
+      if (adapter.identity != order.identity) continue;
+      Context context(adapter);
+      for (const auto& [source, exact_division, resident] : order.kernels) {
+        const Launch launch{
+            .source = source, .exact_division = exact_division, .resident_on_hopper = resident};
+        context.programs.build_alone(launch);
+        context.programs.build_alone(launch);  // from the binary, whose machine code the driver caches
+      }
+      return;
+    }
+    fail("the kernels are for a device that is not here");
   });
 }
 

@@ -1,12 +1,14 @@
 #include "devices/opencl/program_cache.hpp"
 
 #include <algorithm>
+#include <atomic>
 #include <thread>
 
 #include "core/base/cancel.hpp"
 #include "core/base/cores.hpp"
 #include "core/base/hash.hpp"
 #include "core/runtime/compile_cache.hpp"
+#include "devices/opencl/build_helpers.hpp"
 #include "devices/opencl/context.hpp"
 
 namespace sluice::opencl {
@@ -16,7 +18,11 @@ using namespace std::chrono_literals;
 
 constexpr size_t kMaxCacheFiles = 16384;
 constexpr size_t kMaxProgramsInMemory = 1024;
-constexpr int kMostThreads = 4;
+constexpr int kMostThreads = 2;
+/// Fewer are built in the time that it takes to start.
+constexpr size_t kLeastKernelsForHelper = 7;
+
+std::atomic<uint64_t> builds_ended = 0;
 
 std::string binary_of(const cl::Program& program) {
   const std::vector<unsigned char> bytes = program.getInfo<CL_PROGRAM_BINARIES>().at(0);
@@ -39,6 +45,8 @@ std::string for_hopper(std::string ptx, int64_t resident) {
 }
 
 }  // namespace
+
+uint64_t ProgramCache::builds_in_process() { return builds_ended; }
 
 /// One call of `build`.
 struct ProgramCache::Order {
@@ -91,6 +99,7 @@ void ProgramCache::work_on(Order& order, bool is_caller) {
       cl::Program program = programs_[key];  // which a later order may have built meanwhile
       lock.unlock();
       if (program() == nullptr) program = build_one(*launch, key);
+      ++builds_ended;
       lock.lock();
       order.found[key] = programs_[key] = program;
     } catch (...) {
@@ -112,18 +121,26 @@ std::vector<cl::Program> ProgramCache::build(const std::vector<const Launch*>& l
   }
   if (!order.missing.empty()) {
     const int threads = adapter_.hardware.traits.gpu ? std::min(kMostThreads, available_cores()) : 1;
+    lock.unlock();
+    std::vector<const Launch*> unbuilt;
+    for (const auto& [key, launch] : order.missing) {
+      if (adapter_.hardware.traits.gpu && !is_on_disk(*launch)) unbuilt.push_back(launch);
+    }
+    build_in_helpers(adapter_, unbuilt, unbuilt.size() / kLeastKernelsForHelper);
+    lock.lock();
     orders_.push_front(&order);
     lock.unlock();
     {
-      std::vector<std::jthread> helpers;
-      while (std::ssize(helpers) + 1 < threads && helpers.size() + 1 < order.missing.size())
-        helpers.emplace_back([&] { work_on(order, false); });
+      std::vector<std::jthread> others;
+      while (std::ssize(others) + 1 < threads && others.size() + 1 < order.missing.size())
+        others.emplace_back([&] { work_on(order, false); });
       work_on(order, true);
     }
     if (adapter_.hardware.traits.gpu) trim_cache(kCacheFolder, kMaxCacheFiles);
     lock.lock();
     orders_.remove(&order);
     changed_.notify_all();
+    lock.unlock();
     if (order.failure) std::rethrow_exception(order.failure);
   }
   std::vector<cl::Program> programs;
@@ -131,7 +148,11 @@ std::vector<cl::Program> ProgramCache::build(const std::vector<const Launch*>& l
   return programs;
 }
 
-cl::Program ProgramCache::build_for_trial(const Launch& launch) {
+bool ProgramCache::is_on_disk(const Launch& launch) const {
+  return read_cache_entry(kCacheFolder, digest(adapter_.identity + launch.source)).has_value();
+}
+
+cl::Program ProgramCache::build_alone(const Launch& launch) {
   for (Lock lock(mutex_); !orders_.empty(); changed_.wait_for(lock, 50ms)) Cancellable::check();
   try {
     return build_one(launch, digest(adapter_.identity + launch.source));

@@ -26,9 +26,12 @@ class ProgramCache {
   /// One for each launch: from memory, else from a binary in the cache, else from source. It can be
   /// cancelled.
   std::vector<cl::Program> build(const std::vector<const Launch*>& launches);
-  /// For a variant that is only to be timed: it waits for all other builds, and is not kept in memory. Null
-  /// if it cannot be built.
-  cl::Program build_for_trial(const Launch& launch);
+  /// For a kernel that is only to be timed, or put in the cache on disk. It waits for all other builds, and
+  /// is not kept in memory. Null if it cannot be built.
+  cl::Program build_alone(const Launch& launch);
+  [[nodiscard]] bool is_on_disk(const Launch& launch) const;
+  /// How many kernels `build` has made so far, for any device. A driver may hold up other calls meanwhile.
+  static uint64_t builds_in_process();
 
  private:
   using Lock = std::unique_lock<std::mutex>;

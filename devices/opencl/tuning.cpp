@@ -6,10 +6,12 @@
 #include <algorithm>
 #include <cmath>
 #include <thread>
+#include <utility>
 
 #include "core/base/cancel.hpp"
 #include "core/base/hash.hpp"
 #include "core/runtime/compile_cache.hpp"
+#include "devices/opencl/build_helpers.hpp"
 #include "devices/opencl/events.hpp"
 #include "devices/opencl/kernels/kernels.hpp"
 
@@ -41,11 +43,11 @@ class KernelTimer {
   /// The best of the candidates, which the cache then keeps; null if none ran. `report` gains their times.
   const Launch* choose(const Candidates& candidates, std::string& report) {
     // Less is noise, or comes of the weights being in the cache here, as they are not in a run.
-    constexpr double kClearGain = 1.5e-6;
+    constexpr double kClearGain = 4e-6;
     const Launch* best = nullptr;
     double least = INFINITY;
     for (const Launch& launch : candidates.launches) {
-      const cl::Program program = context_.programs.build_for_trial(launch);
+      const cl::Program program = context_.programs.build_alone(launch);
       const double seconds =
           program() != nullptr ? time(plan_.steps[candidates.steps[0]], launch, program) : INFINITY;
       report += fmt::format("{} {} {:.1f} us", &launch == candidates.launches.data() ? "" : ",",
@@ -114,19 +116,38 @@ Launch variant_named(const std::string& name, const Launch& first,
   return first;
 }
 
-void tune_when_idle(SharedPlan& shared, const std::vector<Candidates>& untuned) {
-  constexpr int kLowestPriority = 19;
-  const auto delay =
-      std::chrono::seconds(number_from("SLUICE_OPENCL_TUNE_AFTER").value_or(kIdleDelay.count()));
-  for (const auto end = std::chrono::steady_clock::now() + delay; std::chrono::steady_clock::now() < end;) {
+/// It can be cancelled.
+void sleep_for(std::chrono::seconds time) {
+  for (const auto end = std::chrono::steady_clock::now() + time; std::chrono::steady_clock::now() < end;) {
     Cancellable::check();
     std::this_thread::sleep_for(20ms);
   }
+}
+
+void tune_when_idle(SharedPlan& shared, const std::vector<Candidates>& untuned) {
+  constexpr int kLowestPriority = 19;
+  sleep_for(std::chrono::seconds(number_from("SLUICE_OPENCL_TUNE_AFTER").value_or(kIdleDelay.count())));
   setpriority(PRIO_PROCESS, static_cast<id_t>(gettid()), kLowestPriority);  // on Linux, of this thread alone
   const std::shared_ptr<const DeviceProgram> resident = shared.resident();
   std::vector<Launch> launches = resident->launches;
-  KernelTimer timer(shared.plan, *resident->context);
+  Context& context = *resident->context;
+  // A build in this process holds up its models. What the helper leaves waits until none has run for a while.
+  const auto unbuilt = [&](std::span<const Candidates> some) {
+    std::vector<const Launch*> found;
+    for (const Candidates& candidates : some) {
+      for (const Launch& launch : candidates.launches) {
+        if (!context.programs.is_on_disk(launch)) found.push_back(&launch);
+      }
+    }
+    return found;
+  };
+  build_in_helpers(context.adapter, unbuilt(untuned), 1);
+  KernelTimer timer(shared.plan, context);
   for (const Candidates& candidates : untuned) {
+    if (!unbuilt({&candidates, 1}).empty()) {
+      for (uint64_t runs = UINT64_MAX; std::exchange(runs, context.runs_begun.load()) != context.runs_begun;)
+        sleep_for(2s);
+    }
     std::string report;
     const Launch* best = timer.choose(candidates, report);
     for (size_t i = 0; best != nullptr && i < candidates.steps.size(); ++i)

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "core/media/catalogue/resolve.hpp"
+#include "elements/base/cuda_memory.hpp"
 #include "elements/base/model_download.hpp"
 #include "elements/base/surroundings.hpp"
 
@@ -214,9 +215,11 @@ GstFlowReturn AsyncElement::chain(BufferPtr buffer) {
 
   Lock lock(mutex_);
   const auto refusing = [&] { return flushing_ || flow_ == GST_FLOW_ERROR; };
+  // A GPU's pool never shrinks, so what gathers here during one stall would stay taken for good.
+  const size_t most = is_in_cuda_memory(buffer.get()) ? std::max(2 * window_, stream_->share_of_batches())
+                                                      : std::max(kMaxItems, window_);
   changed_.wait(lock, [&] {
-    return refusing() ||
-           (items_.size() < std::max(kMaxItems, window_) && (live || !infer || has_room_after(jobs_)));
+    return refusing() || (items_.size() < most && (live || !infer || has_room_after(jobs_)));
   });
   const bool may_be_skipped = !refusing() && infer && live && may_skip();
   if (const char* reason = may_be_skipped ? reason_to_skip(buffer.get(), lock) : nullptr) {

@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 
+#include <algorithm>
 #include <vector>
 
 #include "devices/cuda/memory.hpp"
@@ -42,6 +43,13 @@ Frame RowDownload::fetch(GstBuffer* buffer, const Frame& in_place, size_t compon
     context_.reset(static_cast<GObject*>(g_object_ref(context)));
     pinned_ = cuda::allocate_pinned(plane.data, row_bytes * in_place.height);
     bytes_ = row_bytes * in_place.height;
+  }
+  // Rows at even steps are one copy.
+  const auto count = static_cast<int>(offsets.size());
+  if (count > 1 && period % count == 0 &&
+      std::ranges::all_of(offsets, [&](int offset) { return offset % (period / count) == 0; })) {
+    period /= count;
+    offsets = offsets.first(1);
   }
   std::vector<cuda::Rows> copies;
   for (const int offset : offsets) {

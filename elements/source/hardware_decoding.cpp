@@ -3,9 +3,11 @@
 #include <gst/video/video.h>
 
 #include <algorithm>
+#include <future>
 #include <map>
 #include <utility>
 
+#include "core/base/task_queue.hpp"
 #include "elements/base/memory_kinds.hpp"
 #include "elements/source/file/playback.hpp"
 #include "elements/source/live/muxers.hpp"
@@ -46,13 +48,38 @@ class ProcessContexts {
   void keep(GstContext* context) {
     const std::string type = gst_context_get_context_type(context);
     const std::scoped_lock lock(mutex_);
-    if (type == "gst.cuda.context") by_type_[type].reset(gst_context_ref(context));
+    if (type == "gst.cuda.context" || type == "gst.gl.GLDisplay")
+      by_type_[type].reset(gst_context_ref(context));
   }
 
  private:
   std::mutex mutex_;
   std::map<std::string, ContextPtr> by_type_;
 };
+
+/// While one thread loads a plugin, others can already make its elements. NVDEC's takes seconds, and its
+/// decoders fail until the last step has registered their allocator. Loading it again waits for that.
+void await_plugins(const std::vector<GstElementFactory*>& factories) {
+  for (GstElementFactory* factory : factories) {
+    const char* plugin = gst_plugin_feature_get_plugin_name(GST_PLUGIN_FEATURE(factory));
+    if (plugin != nullptr && is_hardware(factory))
+      const ObjectPtr<GstPlugin> loaded(gst_plugin_load_by_name(plugin));
+  }
+}
+
+/// NVDEC connects to a display as it opens. Decoders that open at once would each make their own, and
+/// NVIDIA's EGL crashes when a thread that has called it ends late. So all are opened by one thread that
+/// never ends. If this fails, so does decodebin's try, which comes next.
+void open_in_turn(GstElement* decoder) {
+  static auto& opener = *new TaskQueue<>("sluice-opener");
+  const auto opened = std::make_shared<std::promise<void>>();
+  const std::future<void> done = opened->get_future();
+  opener.push([decoder, opened] {
+    gst_element_set_state(decoder, GST_STATE_READY);
+    opened->set_value();
+  });
+  done.wait();
+}
 
 // The signal's type has no replacement.
 G_GNUC_BEGIN_IGNORE_DEPRECATIONS
@@ -64,6 +91,7 @@ GValueArray* sort_factories(GstElement* /*decodebin*/, GstPad* /*pad*/, GstCaps*
   for (guint index = 0; index < factories->n_values; ++index)
     order.push_back(
         static_cast<GstElementFactory*>(g_value_get_object(g_value_array_get_nth(factories, index))));
+  if (choice != Choice::software_only) await_plugins(order);
   if (std::ranges::none_of(order, is_hardware) ||
       (choice != Choice::software_only &&
        (choice == Choice::by_rank || !media_type(caps).starts_with("video/"))))
@@ -141,6 +169,7 @@ void HardwareDecoding::attach(GstElement* pipeline, GstElement* decodebin, GstAp
 void HardwareDecoding::note_decoder(GstElement* decoder) {
   // decodebin goes on to the next decoder without a word.
   if (is_in_use() && !is_hardware(gst_element_get_factory(decoder))) report_fallback("It did not start.");
+  if (is_hardware(gst_element_get_factory(decoder))) open_in_turn(decoder);
   const std::scoped_lock lock(mutex_);
   decoder_ = is_hardware(gst_element_get_factory(decoder)) ? factory_name(decoder) : "";
   // NVDEC otherwise keeps four frames back, since the inner pipeline does not look live to it.

@@ -1,6 +1,7 @@
 #include <CLI/CLI.hpp>
 #include <csignal>
 #include <cstdio>
+#include <iostream>
 
 #include "core/base/error.hpp"
 #include "devices/registry.hpp"
@@ -226,6 +227,9 @@ class CommandLine {
     add_json(command);
     command->callback([this] { devices(format_); });
     app_.add_subcommand("ops", "List the ops that load, for each model format")->callback(list_ops);
+    app_.add_subcommand("build-kernels", "Build OpenCL kernels for the process that started this one")
+        ->group("")
+        ->callback([] { build_kernels(std::string(std::istreambuf_iterator(std::cin), {})); });
 
     CLI::App* models =
         app_.add_subcommand("models", "List and download pretrained models")->require_subcommand(1);

@@ -82,7 +82,7 @@ def launch(
     readers = [file.open("w+b") for file in files]
     samples, records, start = [], 0, time.monotonic()
     with (folder / "log").open("w") as log:
-        command = [*prefix, "gst-launch-1.0", "-e", *line.split()]
+        command = [*prefix, "gst-launch-1.0", "-e", "--no-fault", *line.split()]
         process = psutil.Popen(command, env=os.environ | settings, stdout=log, stderr=log)
     while process.poll() is None:
         records += sum(reader.read().count(b"\n") for reader in readers)
@@ -108,15 +108,15 @@ def decoding_rate(codec: str) -> float:
 def measure_detection() -> None:
     """Its first run finds the caches empty, and fills them for the others."""
     limits = {codec: decoding_rate(codec) for codec in ("h264", "h265")}
-    caches = {"SLUICE_CACHE_DIR": tempfile.mkdtemp(), "CUDA_CACHE_PATH": tempfile.mkdtemp()}
-    bare = launch(looped("h264", 1), "", (), **caches)
-    cold = launch(looped("h264", 60), DETECT, (), STREAMS, 28, **caches)
+    os.environ.update(SLUICE_CACHE_DIR=tempfile.mkdtemp(), CUDA_CACHE_PATH=tempfile.mkdtemp())
+    bare = launch(looped("h264", 1), "", ())
+    cold = launch(looped("h264", 60), DETECT, (), STREAMS, 18)
     print_heading(
         "YOLOX-nano, tracking and records, on four cores.",
         ["Codec", "Frames a second", "Decoders'", "Share", "Cores"],
     )
     for codec, limit in limits.items():
-        warm = launch(looped(codec, 10 if codec == "h264" else 20), DETECT, FOUR_CORES, **caches)
+        warm = launch(looped(codec, 10 if codec == "h264" else 20), DETECT, FOUR_CORES)
         rate, cores = warm.steady()
         print_row([codec, f"{rate:.0f}", f"{limit:.0f}", f"{rate / limit:.2f}", f"{cores:.1f}"])
     print(
@@ -130,7 +130,6 @@ def measure_detection() -> None:
             f"{memory} ! sluicedetect model=yolox.onnx threshold=0.2 device={device}",
             (),
             1,
-            **caches,
         )
         for memory, device in (("", "opencl"), ("! video/x-raw", "opencl"), ("! video/x-raw", "cpu"))
     ]
@@ -156,7 +155,7 @@ def measure_cascade(kit: Path) -> None:
     warming = subprocess.Popen(
         ["sluice", "inspect", export(models["yolo11n"], "yolo11n", 32, kit), *F16], stdout=subprocess.DEVNULL
     )
-    launch(looped("h264", 60), CASCADE, (), STREAMS, 40)  # builds the kernels
+    launch(looped("h264", 60), CASCADE, (), STREAMS, 22)  # builds the kernels
     warming.wait()
     run = launch(looped("h264", 8), CASCADE)
     rate, cores = run.steady()

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 #include <limits>
 #include <numeric>
 #include <utility>
@@ -49,6 +50,29 @@ void add_row(std::vector<uint16_t>& sums, const uint8_t* row) {
   for (; x < sums.size(); ++x) sums[x] += row[x];
 }
 
+/// Sets `count` values to what `value` gives for their indices. That may read the value which it replaces.
+template <class Value, class Make>
+void set_each(Value* values, size_t count, const Make& value) {
+  size_t x = 0;
+  for (; x + kRun <= count; x += kRun) {
+    std::array<Value, kRun> run{};
+    for (size_t i = 0; i < kRun; ++i) run[i] = static_cast<Value>(value(x + i));
+    std::copy_n(run.begin(), kRun, values + x);
+  }
+  for (; x < count; ++x) values[x] = static_cast<Value>(value(x));
+}
+
+/// Adds four at a time, in the quarters of a word. Each quarter has room for 64 sums of four rows.
+int total_of(const uint16_t* sums, int count) {
+  uint64_t quarters = 0;
+  int x = 0;
+  for (uint64_t four = 0; x + 4 <= std::min(count, 256); x += 4, quarters += four)
+    std::memcpy(&four, sums + x, sizeof four);
+  constexpr uint64_t kEven = 0x0000FFFF0000FFFF;
+  const uint64_t halves = (quarters & kEven) + ((quarters >> 16U) & kEven);
+  return std::accumulate(sums + x, sums + count, static_cast<int>((halves + (halves >> 32U)) & 0xFFFFFFFFU));
+}
+
 /// Each cell is the mean of a few rows of `side` by `side` pixels of luma, or of green.
 Thumbnail thumbnail_of(const Frame& frame, const CameraMotion::Rows& read) {
   const int side = read.period;
@@ -77,11 +101,9 @@ Thumbnail thumbnail_of(const Frame& frame, const CameraMotion::Rows& read) {
       }
     }
     const float scale = 1 / static_cast<float>(rows * across);
-    for (int x = 0; x < picture.columns; ++x) {
-      const auto first = sums.begin() + ptrdiff_t{x} * across;
-      picture.cells[index_of(picture, x, y)] =
-          static_cast<uint8_t>(static_cast<float>(std::accumulate(first, first + across, 0)) * scale);
-    }
+    set_each(&picture.cells[index_of(picture, 0, y)], static_cast<size_t>(picture.columns), [&](size_t x) {
+      return static_cast<float>(total_of(sums.data() + x * static_cast<size_t>(across), across)) * scale;
+    });
   }
   return picture;
 }
@@ -94,8 +116,9 @@ void blur(Thumbnail& picture) {
     for (size_t row = 0; row < sharp.size(); row += columns) {
       if (step > 1 && (row == 0 || row + columns == sharp.size())) continue;
       const size_t border = step == 1 ? 1 : 0;
-      for (size_t i = row + border; i < row + columns - border; ++i)
-        picture.cells[i] = static_cast<uint8_t>((sharp[i - step] + 2 * sharp[i] + sharp[i + step] + 2) / 4);
+      const uint8_t* before = sharp.data() + row + border - step;
+      set_each(&picture.cells[row + border], columns - 2 * border,
+               [=](size_t i) { return (before[i] + 2 * before[i + step] + before[i + 2 * step] + 2) >> 2; });
     }
   }
 }
@@ -116,36 +139,39 @@ void mask_out(Thumbnail& picture, const Box& box, int side) {
 /// bright comes by, and on shaded asphalt that would look like a shift.
 void high_pass(Thumbnail& picture) {
   constexpr int kRadius = 6;
-  // Summed-area tables, with a row and a column of zeros in front.
-  const auto stride = static_cast<size_t>(picture.columns) + 1;
-  std::vector<int> sums(stride * (static_cast<size_t>(picture.rows) + 1));
-  std::vector<int> counts(sums.size());
-  const auto corner = [&](int x, int y) { return static_cast<size_t>(y) * stride + static_cast<size_t>(x); };
+  constexpr size_t kWindow = 2 * kRadius + 1;
+  const auto columns = static_cast<size_t>(picture.columns);
+  // A summed-area table of the background, which goes on for a radius to either side. A cell adds its value
+  // to the upper bits, and one to the low byte, which a window's count fits.
+  const size_t stride = columns + kWindow;
+  std::vector<uint32_t> table(stride * (static_cast<size_t>(picture.rows) + 1));
+  const auto row_of = [&](int y) {
+    return &table[static_cast<size_t>(std::clamp(y, 0, picture.rows)) * stride];
+  };
   for (int y = 0; y < picture.rows; ++y) {
-    int sum = 0;
-    int count = 0;
-    for (int x = 0; x < picture.columns; ++x) {
-      const size_t index = index_of(picture, x, y);
-      sum += picture.cells[index] & picture.background[index];
-      count += picture.background[index] & 1;
-      sums[corner(x + 1, y + 1)] = sums[corner(x + 1, y)] + sum;
-      counts[corner(x + 1, y + 1)] = counts[corner(x + 1, y)] + count;
+    const uint8_t* cells = &picture.cells[index_of(picture, 0, y)];
+    const uint8_t* background = &picture.background[index_of(picture, 0, y)];
+    const uint32_t* above = row_of(y) + kRadius + 1;
+    uint32_t* sums = row_of(y + 1) + kRadius + 1;
+    uint32_t sum = 0;
+    for (size_t x = 0; x < columns; ++x) {
+      sum += (cells[x] * 256U + 1) * (background[x] & 1U);
+      sums[x] = above[x] + sum;
     }
+    std::fill_n(sums + columns, kRadius, sums[columns - 1]);
   }
   for (int y = 0; y < picture.rows; ++y) {
-    const int top = std::max(y - kRadius, 0);
-    const int bottom = std::min(y + kRadius + 1, picture.rows);
-    for (int x = 0; x < picture.columns; ++x) {
-      const int left = std::max(x - kRadius, 0);
-      const int right = std::min(x + kRadius + 1, picture.columns);
-      const auto total = [&](const std::vector<int>& table) {
-        return static_cast<float>(table[corner(right, bottom)] - table[corner(left, bottom)] -
-                                  table[corner(right, top)] + table[corner(left, top)]);
-      };
-      uint8_t& cell = picture.cells[index_of(picture, x, y)];
-      const auto mean = static_cast<int>(total(sums) / std::max(total(counts), 1.0F));
-      cell = static_cast<uint8_t>(std::clamp(128 + cell - mean, 0, 255));
-    }
+    const uint32_t* top = row_of(y - kRadius);
+    const uint32_t* bottom = row_of(y + kRadius + 1);
+    uint8_t* cells = &picture.cells[index_of(picture, 0, y)];
+    set_each(cells, columns, [=](size_t x) {
+      const auto window = static_cast<int>(bottom[x + kWindow] - bottom[x] - top[x + kWindow] + top[x]);
+      const int count = window & 255;
+      const auto mean =
+          static_cast<int>(static_cast<float>(window >> 8) / static_cast<float>(count + int{count == 0}));
+      const int level = 128 + cells[x] - mean;
+      return level < 0 ? 0 : level > 255 ? 255 : level;
+    });
   }
 }
 

@@ -4,6 +4,7 @@
 
 #include "core/base/error.hpp"
 #include "elements/base/probe.hpp"
+#include "elements/base/video.hpp"
 #include "elements/source/signal.hpp"
 
 namespace sluice::gst {
@@ -27,11 +28,8 @@ Decoder::Decoder(Options options)
                     const bool waits = event->type == GST_EVENT_EOS || event->type == GST_EVENT_GAP;
                     return waits ? GST_PAD_PROBE_DROP : GST_PAD_PROBE_OK;
                   }
-                  has_given_frames_ = true;
-                  // A copy would share the memory, which the decoder's pool then gives up and allocates anew.
-                  options_.frame(
-                      writable(BufferPtr(static_cast<GstBuffer*>(std::exchange(info->data, nullptr)))),
-                      CapsPtr(gst_pad_get_current_caps(pad)));
+                  take(BufferPtr(static_cast<GstBuffer*>(std::exchange(info->data, nullptr))),
+                       CapsPtr(gst_pad_get_current_caps(pad)));
                   return GST_PAD_PROBE_HANDLED;
                 });
   connect_signal(bin, "pad-added", [sink](GstPad* pad) { gst_pad_link(pad, GST_BASE_SINK_PAD(sink)); });
@@ -59,6 +57,24 @@ Decoder::~Decoder() {
   pipeline_.reset();
 }
 
+/// A copy of a buffer shares its memory, which the decoder's pool then gives up and allocates anew. On a GPU
+/// that stops all streams. NVDEC lets go of a frame only as the push of its packet ends, so it is kept until
+/// then.
+void Decoder::take(BufferPtr frame, CapsPtr caps) {
+  has_given_frames_ = true;
+  const bool within_push = std::this_thread::get_id() == owner_;
+  if (within_push) give_kept();
+  if (within_push && gst_buffer_is_writable(frame.get()) == FALSE && !is_in_system_memory(frame.get())) {
+    kept_ = {std::move(frame), std::move(caps)};
+  } else {
+    options_.frame(writable(std::move(frame)), std::move(caps));
+  }
+}
+
+void Decoder::give_kept() {
+  if (kept_.first) options_.frame(writable(std::move(kept_.first)), std::move(kept_.second));
+}
+
 std::optional<std::string> Decoder::decode(const Packet& packet) {
   const bool first = !caps_;
   if (first) gst_pad_push_event(input_.get(), gst_event_new_stream_start("camera"));
@@ -72,12 +88,16 @@ std::optional<std::string> Decoder::decode(const Packet& packet) {
     gst_pad_push_event(input_.get(), gst_event_ref(orientation_.get()));
   }
   const GstFlowReturn flow = gst_pad_push(input_.get(), gst_buffer_ref(packet.data.get()));
+  give_kept();
   const std::scoped_lock lock(mutex_);
   if (flow != GST_FLOW_OK && !error_)
     error_ = fmt::format("Its {} cannot be decoded ({}).", media_type(caps_.get()), gst_flow_get_name(flow));
   return error_;
 }
 
-void Decoder::drain() { gst_pad_push_event(input_.get(), gst_event_new_eos()); }
+void Decoder::drain() {
+  gst_pad_push_event(input_.get(), gst_event_new_eos());
+  give_kept();
+}
 
 }  // namespace sluice::gst

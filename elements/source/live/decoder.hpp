@@ -1,6 +1,7 @@
 #pragma once
 
 #include <mutex>
+#include <thread>
 
 #include "elements/source/file/playback.hpp"
 #include "elements/source/hardware_decoding.hpp"
@@ -35,7 +36,12 @@ class Decoder {
   [[nodiscard]] bool has_given_frames() const { return has_given_frames_; }
 
  private:
+  void take(BufferPtr frame, CapsPtr caps);
+  void give_kept();
+
   Options options_;
+  const std::thread::id owner_ = std::this_thread::get_id();  ///< which also calls `decode` and `drain`
+  std::pair<BufferPtr, CapsPtr> kept_;
   std::optional<Playback> playback_;
   ObjectPtr<GstPad> input_;
   ObjectPtr<GstElement> pipeline_;

@@ -1,5 +1,7 @@
 #include "elements/source/live/track.hpp"
 
+#include <pthread.h>
+
 #include <algorithm>
 #include <utility>
 
@@ -86,6 +88,7 @@ std::optional<std::string> Track::take_failure() {
 }
 
 void Track::run() {
+  pthread_setname_np(pthread_self(), "sluice-decoder");
   while (true) {
     Lock lock(mutex_);
     changed_.wait(lock, [&] { return stopping_ || !inputs_.empty(); });

@@ -5,6 +5,7 @@
 //   kernel, upload, download    such a command is accepted and never runs, which only its event tells
 //   limit                       kernels allow only as many work-items as the file says
 //   type                        the device is of the cl_device_type that the file says
+//   memory                      it has as many bytes as the file says
 //   interop                     it imports the memory of the stand-in for CUDA's driver
 //   slow                        no build ends
 //   count                       each launch and download is written to opencl.log, with its size
@@ -128,6 +129,8 @@ extern "C" {
   const cl_int status = real(clGetDeviceInfo, "clGetDeviceInfo")(device, name, size, value, written);
   if (name == CL_DEVICE_TYPE && value != nullptr && has("type"))
     *static_cast<cl_device_type*>(value) = number_in("type");
+  if (name == CL_DEVICE_GLOBAL_MEM_SIZE && value != nullptr && has("memory"))
+    *static_cast<cl_ulong*>(value) = number_in("memory");
   return status;
 }
 

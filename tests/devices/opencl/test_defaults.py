@@ -83,14 +83,31 @@ def test_a_gpu_that_cannot_build_the_model_leaves_it_to_the_cpu(gpu, gst_launch,
     assert done.stdout.count('"inferred":true') == 60
 
 
+@pytest.mark.parametrize("helper", ["sluice", "false"])
+def test_other_processes_build_the_kernels_if_they_can(gpu, sluice_path, tmp_path, helper):
+    (tmp_path / "bin").mkdir()
+    program = sluice_path if helper == "sluice" else "false"
+    script = tmp_path / "bin/sluice"
+    script.write_text(f'#!/bin/sh\nSLUICE_TEST_FAULTS={tmp_path} {program} "$@"\necho $? >>{tmp_path}/ends\n')
+    script.chmod(0o755)
+    (gpu / "memory").write_text(str(16 << 30))
+    (tmp_path / "type").write_text(str(CL_GPU))
+    layers = " ".join(f"x{n + 1} = MaxPool <kernel_shape = [2, 2]> (x{n})" for n in range(8))
+    model = text_model(tmp_path / "pools.onnx", f"(x8) {{ {layers} }}", {"x0": noise(1, 4, 9, 9)}, {})
+    run([sluice_path, "inspect", model, "--device", "opencl"], env={"PATH": f"{script.parent}:/usr/bin:/bin"})
+    assert (tmp_path / "ends").read_text() == ("0\n" if helper == "sluice" else "1\n")
+
+
 def test_frames_that_wait_are_batched(gpu, spawn, tmp_path):
     stream = Stream(spawn, tmp_path, "fakesink")
     wait_for(lambda: "in a batch of 16" in stream.log())
     stream.stop()
 
 
-def test_tuning_happens_by_itself_and_is_kept(gpu, spawn, tmp_path, cache_dir):
-    stream = Stream(spawn, tmp_path, env={"SLUICE_OPENCL_TUNE_AFTER": "0"})
+def test_tuning_happens_by_itself_and_is_kept(gpu, spawn, sluice_path, tmp_path, cache_dir):
+    (gpu / "memory").write_text(str(16 << 30))
+    env = {"SLUICE_OPENCL_TUNE_AFTER": "0", "PATH": f"{sluice_path.parent}:/usr/bin:/bin"}
+    stream = Stream(spawn, tmp_path, env=env)
     wait_for(lambda: len(list(cache_dir.glob("opencl/tuned-*"))) == 3, 40)
     stream.await_more(20)
     stream.stop()

@@ -3,6 +3,7 @@
 //   CUDAMemory          GStreamer's own CUDA memory, as from nvh264dec
 //   VAMemory, DMABuf    file descriptors with padded rows, from a pool of only as many as downstream asks for
 // It fails after as many frames as the file `decoder` says, in the folder that SLUICE_TEST_FAULTS names.
+// With a file `slow-plugin` there, it also fails for two seconds after it has been registered, as NVDEC does.
 
 #include <dlfcn.h>
 #include <gst/allocators/allocators.h>
@@ -10,12 +11,14 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <fstream>
 #include <string>
 
 namespace {
 
 constexpr int kMapCuda = GST_MAP_FLAG_LAST << 1;
+constexpr const char* kGlLibrary = "libgstgl-1.0.so.0";
 constexpr guint kPadding = 48;
 
 struct Decoder {
@@ -23,10 +26,18 @@ struct Decoder {
   GstPad* source;
   GstPad* decoded;  // takes the software decoder's frames
   GObject* cuda;
+  GObject* display;  // NVDEC opens one for GL, whatever it is to give
+  GObject* gl;
   GstBufferPool* pool;
   GstVideoInfo info;
   guint frames;
 };
+
+std::atomic<bool> plugin_is_ready = false;
+
+std::ifstream fault(const std::string& name) {
+  return std::ifstream(g_getenv("SLUICE_TEST_FAULTS") + ("/" + name));
+}
 
 std::string memory_kind() { return g_getenv("SLUICE_TEST_MEMORY"); }
 
@@ -110,8 +121,7 @@ gboolean on_event(GstPad* pad, GstObject* /*parent*/, GstEvent* event) {
 GstFlowReturn on_frame(GstPad* pad, GstObject* /*parent*/, GstBuffer* buffer) {
   Decoder& self = decoder_of(pad);
   g_autoptr(GstBuffer) decoded = buffer;
-  if (guint limit = 0; std::ifstream(std::string(g_getenv("SLUICE_TEST_FAULTS")) + "/decoder") >> limit &&
-                       self.frames++ >= limit)
+  if (guint limit = 0; !plugin_is_ready || (fault("decoder") >> limit && self.frames++ >= limit))
     return GST_FLOW_ERROR;
   if (self.pool == nullptr) return gst_pad_push(self.source, gst_buffer_ref(decoded));
 
@@ -136,6 +146,8 @@ GstFlowReturn on_frame(GstPad* pad, GstObject* /*parent*/, GstBuffer* buffer) {
   while (const auto* meta = reinterpret_cast<GstReferenceTimestampMeta*>(
              gst_buffer_iterate_meta_filtered(decoded, &state, GST_REFERENCE_TIMESTAMP_META_API_TYPE)))
     gst_buffer_add_reference_timestamp_meta(surface, meta->reference, meta->timestamp, meta->duration);
+  // With no delay, NVDEC still refers to the frame that it pushes.
+  g_autoptr(GstBuffer) kept = fault("no-delay") ? gst_buffer_ref(surface) : nullptr;
   return gst_pad_push(self.source, surface);
 }
 
@@ -146,12 +158,16 @@ GstStateChangeReturn change_state(GstElement* element, GstStateChange change) {
     from_library<void()>("gst_cuda_memory_init_once")();
     from_library<gboolean(GstElement*, gint, GObject**)>("gst_cuda_ensure_element_context")(element, 0,
                                                                                             &self.cuda);
+    from_library<gboolean(gpointer, GObject**, GObject**)>("gst_gl_ensure_element_data", kGlLibrary)(
+        element, &self.display, &self.gl);
   }
   if (change == GST_STATE_CHANGE_PAUSED_TO_READY && self.pool != nullptr)
     gst_buffer_pool_set_flushing(self.pool, TRUE);
   const GstStateChangeReturn result = parent_class()->change_state(element, change);
   if (change == GST_STATE_CHANGE_PAUSED_TO_READY) replace_pool(self, nullptr);
-  if (change == GST_STATE_CHANGE_READY_TO_NULL) gst_clear_object(&self.cuda);
+  if (change == GST_STATE_CHANGE_READY_TO_NULL) {
+    for (GObject** held : {&self.cuda, &self.display, &self.gl}) gst_clear_object(held);
+  }
   return result;
 }
 
@@ -159,6 +175,9 @@ void set_context(GstElement* element, GstContext* context) {
   if (memory_kind() == "CUDAMemory") {
     from_library<gboolean(GstElement*, GstContext*, gint, GObject**)>("gst_cuda_handle_set_context")(
         element, context, 0, &reinterpret_cast<Decoder*>(element)->cuda);
+    auto& self = *reinterpret_cast<Decoder*>(element);
+    from_library<gboolean(GstElement*, GstContext*, GObject**, GObject**)>(
+        "gst_gl_handle_set_context", kGlLibrary)(element, context, &self.display, &self.gl);
   }
   parent_class()->set_context(element, context);
 }
@@ -206,10 +225,13 @@ void initialise_instance(GTypeInstance* memory, gpointer element_class) {
 }
 
 gboolean register_decoder(GstPlugin* plugin) {
-  return gst_element_register(
+  const gboolean registered = gst_element_register(
       plugin, "standindec", GST_RANK_PRIMARY,
       g_type_register_static_simple(GST_TYPE_BIN, "StandInDecoder", sizeof(GstBinClass), initialise_class,
                                     sizeof(Decoder), initialise_instance, GTypeFlags{}));
+  if (fault("slow-plugin")) g_usleep(2UL * G_USEC_PER_SEC);
+  plugin_is_ready = true;
+  return registered;
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 
 import pytest
 
+from conftest import run
 from elements.source.scripted_camera import RtspCamera, encode
 from pipelines.run.recording.conftest import Site
 from pipelines.run.recording.footage import DETECT, camera_table, look_of, numbers_in, play, recording
@@ -28,8 +29,15 @@ def test_a_file_goes_on_in_software_with_no_frame_lost_or_repeated(
     assert [record["frame"] for record in records if record["objects"]] == list(range(45, 55))
 
 
+def test_decoders_that_start_together_share_one_context_of_each_kind(card, video):
+    line = f"sluicesrc uri={video} ! sluicetrack ! fakesink".split() * 8
+    said = run(["gst-launch-1.0", *line], env=card.env).stdout
+    assert said.count("gst.cuda.context=context") == said.count("gst.gl.GLDisplay=context") == 1
+
+
 @pytest.mark.parametrize("fails", [False, True])
 def test_a_camera_stays_up_on_either_decoder(site, card, serve, fails):
+    (card.folder / "no-delay").touch()
     if fails:
         (card.folder / "decoder").write_text("0")
     camera = serve(RtspCamera(encode(site.folder / "clip.mp4", 600)))
@@ -38,7 +46,21 @@ def test_a_camera_stays_up_on_either_decoder(site, card, serve, fails):
     assert worker.value("sluice_source_outages_total") == 0
     worker.stop()
     assert worker.log().count(FALLBACK) == fails
-    assert bool(card.calls()["flags"]) != fails
+    calls = card.calls()
+    assert bool(calls["flags"]) != fails
+    assert len(calls["allocation"]) < 25, "buffers go back to the decoder's pool"
+
+
+def test_cameras_wait_for_a_plugin_that_another_is_loading(site, card, serve):
+    run(["gst-inspect-1.0", "standindec"], env=card.env)  # so that it is in the registry, and not loaded
+    (card.folder / "slow-plugin").touch()
+    clip = encode(site.folder / "clip.mp4", 600)
+    cameras = [{"name": f"c{number}", "uri": serve(RtspCamera(clip)).uri} for number in range(3)]
+    worker = site.start(DETECT, tables("camera", *cameras), env=card.env)
+    for camera in cameras:
+        worker.await_results(camera["name"], 5)
+    worker.stop()
+    assert FALLBACK not in worker.log()
 
 
 @pytest.mark.parametrize("memory", ["CUDAMemory", "VAMemory"])

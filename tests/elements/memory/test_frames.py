@@ -80,7 +80,7 @@ def test_the_tracker_follows_a_shaking_camera_from_a_few_rows(found, card, tmp_p
     assert expected != found(source, "! video/x-raw", stages, "camera-motion=false")[0]
     card.calls()
     assert found(source, stages) == (expected, "CUDAMemory")
-    assert card.calls()["download"] == [1280 * 720 // 8] * 4 * len(frames)
+    assert card.calls()["download"] == [1280 * 720 // 2] * len(frames)
 
 
 @pytest.mark.parametrize("memory", ["CUDAMemory", "VAMemory", "DMABuf"])
