@@ -36,7 +36,7 @@ class Echo final : public AsyncElement {
   };
 
   Loaded load() override {
-    return {current_scheduler, current_device->workload(static_cast<int>(count("batch-size")),
+    return {current_scheduler, current_device->workload(std::max(static_cast<int>(count("batch-size")), 1),
                                                         std::chrono::milliseconds(count("batch-timeout")))};
   }
   void unload() override {}

@@ -336,7 +336,7 @@ TEST(Library, TakesTheElementsPropertiesWithTheirDefaults) {
   EXPECT_THAT(options, IsSupersetOf({Key("change-tolerance"), Key("top")}));
   EXPECT_THAT(Analyser(marker(), options).run(red_at(4)), ShowsRedAt(4));
   EXPECT_ERROR(Analyser(marker(), {{"batch-size", "257"}}),
-               "batch-size must be a whole number from 1 to 256");
+               "batch-size must be a whole number from 0 to 256");
   EXPECT_ERROR(Analyser(marker(), {{"task", "infer"}, {"tiles", "2"}}), "only a detector");
 }
 
