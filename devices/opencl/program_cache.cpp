@@ -2,10 +2,8 @@
 
 #include <algorithm>
 #include <atomic>
-#include <thread>
 
 #include "core/base/cancel.hpp"
-#include "core/base/cores.hpp"
 #include "core/base/hash.hpp"
 #include "core/runtime/compile_cache.hpp"
 #include "devices/opencl/build_helpers.hpp"
@@ -18,7 +16,6 @@ using namespace std::chrono_literals;
 
 constexpr size_t kMaxCacheFiles = 16384;
 constexpr size_t kMaxProgramsInMemory = 1024;
-constexpr int kMostThreads = 2;
 /// Fewer are built in the time that it takes to start.
 constexpr size_t kLeastKernelsForHelper = 7;
 
@@ -52,8 +49,6 @@ uint64_t ProgramCache::builds_in_process() { return builds_ended; }
 struct ProgramCache::Order {
   std::map<std::string, cl::Program> found;
   std::vector<std::pair<std::string, const Launch*>> missing;
-  size_t begun = 0;
-  std::exception_ptr failure;
 };
 
 cl::Program ProgramCache::from_binary(std::string_view binary, const char* options) const {
@@ -86,26 +81,29 @@ cl::Program ProgramCache::build_one(const Launch& launch, const std::string& key
   return program;
 }
 
-void ProgramCache::work_on(Order& order, bool is_caller) {
+void ProgramCache::build_missing(Order& order) {
+  std::vector<const Launch*> unbuilt;
+  for (const auto& [key, launch] : order.missing) {
+    if (adapter_.hardware.traits.gpu && !is_on_disk(*launch)) unbuilt.push_back(launch);
+  }
+  build_in_helpers(adapter_, unbuilt, unbuilt.size() / kLeastKernelsForHelper);
+
+  const auto leave = [this](Order* ended) {
+    const Lock lock(mutex_);
+    orders_.remove(ended);
+    changed_.notify_all();
+  };
+  const std::unique_ptr<Order, decltype(leave)> place(&order, leave);
   Lock lock(mutex_);
-  while (order.begun < order.missing.size() && !order.failure) {
-    try {
-      if (is_caller) Cancellable::check();
-      if (orders_.front() != &order) {
-        changed_.wait_for(lock, 50ms);
-        continue;
-      }
-      const auto& [key, launch] = order.missing[order.begun++];
-      cl::Program program = programs_[key];  // which a later order may have built meanwhile
-      lock.unlock();
-      if (program() == nullptr) program = build_one(*launch, key);
-      ++builds_ended;
-      lock.lock();
-      order.found[key] = programs_[key] = program;
-    } catch (...) {
-      if (!lock) lock.lock();
-      order.failure = std::current_exception();
-    }
+  orders_.push_front(&order);
+  for (const auto& [key, launch] : order.missing) {
+    for (Cancellable::check(); orders_.front() != &order; Cancellable::check()) changed_.wait_for(lock, 50ms);
+    cl::Program program = programs_[key];  // which a later order may have built meanwhile
+    lock.unlock();
+    if (program() == nullptr) program = build_one(*launch, key);
+    ++builds_ended;
+    lock.lock();
+    order.found[key] = programs_[key] = program;
   }
 }
 
@@ -119,29 +117,10 @@ std::vector<cl::Program> ProgramCache::build(const std::vector<const Launch*>& l
     const auto [entry, is_new] = order.found.emplace(keys[i], programs_[keys[i]]);
     if (is_new && entry->second() == nullptr) order.missing.emplace_back(keys[i], launches[i]);
   }
+  lock.unlock();
   if (!order.missing.empty()) {
-    const int threads = adapter_.hardware.traits.gpu ? std::min(kMostThreads, available_cores()) : 1;
-    lock.unlock();
-    std::vector<const Launch*> unbuilt;
-    for (const auto& [key, launch] : order.missing) {
-      if (adapter_.hardware.traits.gpu && !is_on_disk(*launch)) unbuilt.push_back(launch);
-    }
-    build_in_helpers(adapter_, unbuilt, unbuilt.size() / kLeastKernelsForHelper);
-    lock.lock();
-    orders_.push_front(&order);
-    lock.unlock();
-    {
-      std::vector<std::jthread> others;
-      while (std::ssize(others) + 1 < threads && others.size() + 1 < order.missing.size())
-        others.emplace_back([&] { work_on(order, false); });
-      work_on(order, true);
-    }
+    build_missing(order);
     if (adapter_.hardware.traits.gpu) trim_cache(kCacheFolder, kMaxCacheFiles);
-    lock.lock();
-    orders_.remove(&order);
-    changed_.notify_all();
-    lock.unlock();
-    if (order.failure) std::rethrow_exception(order.failure);
   }
   std::vector<cl::Program> programs;
   for (const std::string& key : keys) programs.push_back(order.found.at(key));

@@ -37,7 +37,7 @@ class ProgramCache {
   using Lock = std::unique_lock<std::mutex>;
   struct Order;
 
-  void work_on(Order& order, bool is_caller);
+  void build_missing(Order& order);
   [[nodiscard]] cl::Program build_one(const Launch& launch, const std::string& key) const;
   [[nodiscard]] cl::Program from_binary(std::string_view binary, const char* options) const;
 

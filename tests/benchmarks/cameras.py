@@ -80,7 +80,7 @@ def measure(load: Load, case: str, folder: Path) -> str:
             "camera", *({"name": name, "uri": f"rtsp://127.0.0.1:{player.port}/{name}"} for name in names)
         )
     )
-    command = [
+    command: list[str | Path] = [
         load.sluice,
         "run",
         folder / "run.toml",

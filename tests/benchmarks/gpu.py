@@ -11,6 +11,7 @@ import gpu_networks
 
 def main() -> None:
     kit = Path(os.environ["SLUICE_KIT"])
+    options = argparse.Namespace()
     parts = {
         "networks": lambda: gpu_networks.measure(kit, options.tries),
         "files": gpu_files.measure_detection,
@@ -25,7 +26,7 @@ def main() -> None:
     parser.add_argument("--tries", type=int, default=6, help="for networks: variants of a layer to time")
     parser.add_argument("--cameras", type=int, default=100)
     parser.add_argument("--frames", type=int, default=1_000_000, help="for memory")
-    options = parser.parse_args()
+    parser.parse_args(namespace=options)
     os.chdir(kit)
     for part in options.parts:
         parts[part]()

@@ -5,12 +5,12 @@ import tempfile
 import time
 from pathlib import Path
 
-import cv2
-
 import cameras
+import cv2
 from gpu_files import device_megabytes
 from gpu_networks import output_of
 from rtsp_player import Player, read_frames
+
 from worker import Worker, tables, wait_for
 
 RATE, GROUP = 25, 50

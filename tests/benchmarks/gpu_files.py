@@ -10,10 +10,10 @@ from pathlib import Path
 
 import numpy as np
 import psutil
-
-from agreement import agreement
 from gpu_networks import F16, export, network, output_of
 from tables import print_heading, print_row
+
+from agreement import agreement
 from worker import read_records
 
 STREAMS, CLIP_FRAMES = 16, 250
@@ -120,9 +120,9 @@ def measure_detection() -> None:
         rate, cores = warm.steady()
         print_row([codec, f"{rate:.0f}", f"{limit:.0f}", f"{rate / limit:.2f}", f"{cores:.1f}"])
     print(
-        f"\nSeconds to the first record: {bare.first_result():.1f} with no model, {cold.first_result():.1f} from"
-        f" empty caches, {warm.first_result():.1f} from warm ones. From empty caches, 85% of the decoders' rate"
-        f" comes at {cold.reaches(0.85 * limits['h264']):.1f}."
+        f"\nSeconds to the first record: {bare.first_result():.1f} with no model,"
+        f" {cold.first_result():.1f} from empty caches, {warm.first_result():.1f} from warm ones. From empty"
+        f" caches, 85% of the decoders' rate comes at {cold.reaches(0.85 * limits['h264']):.1f}."
     )
     runs = [
         launch(
@@ -136,7 +136,7 @@ def measure_detection() -> None:
     on_card, *others = (read_records(run.records[0]) for run in runs)
     shares = [agreement(on_card, other) for other in others]
     print(
-        f"Detections from CUDA memory agree {shares[0]:.3f} with the host's, and {shares[1]:.3f} with the CPU's."
+        f"From CUDA's memory, boxes agree {shares[0]:.3f} with the host's and {shares[1]:.3f} with the CPU's."
     )
 
 

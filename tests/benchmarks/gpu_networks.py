@@ -14,7 +14,6 @@ from typing import Any
 
 import cv2
 import numpy as np
-
 from tables import print_heading, print_row
 
 SIDES = {"resnet50": 224, "yolo11n": 640, "vit_base_patch16_224": 224}

@@ -34,7 +34,8 @@ class Stream:
     def __init__(self, spawn, folder, sink="fakesink sync=true", env=None):
         self.log_path, self.records_path = folder / "log.txt", folder / "records.jsonl"
         model = brightness_detector(folder / "brightness.onnx")
-        line = f"{FRAMES.format('')} ! sluicedetect model={model} device=auto ! sluicepublish uri={self.records_path}"
+        line = f"{FRAMES.format('')} ! sluicedetect model={model} device=auto"
+        line += f" ! sluicepublish uri={self.records_path}"
         with self.log_path.open("w") as log:
             command = ["gst-launch-1.0", "-e", *line.split(), "!", *sink.split()]
             self.process = spawn(
@@ -138,7 +139,8 @@ def test_only_what_passes_the_threshold_is_downloaded(faults, gst_launch, data, 
 def test_kernels_with_ptx_compile(build_dir, tmp_path, traits):
     """Only the front end sees them here. They run in `scripts/benchmark-gpu run KIT networks`."""
     inputs = {"x": noise(1, 64, 6, 6)}
-    text = """(y) { a = Conv <pads = [1, 1, 1, 1]> (x, w)  b = Conv <pads = [1, 1, 1, 1]> (a, w)  c = Add(b, a)
+    text = """(y) { a = Conv <pads = [1, 1, 1, 1]> (x, w)  b = Conv <pads = [1, 1, 1, 1]> (a, w)
+        c = Add(b, a)
         d = Reshape(c, shape)  q = Transpose <perm = [0, 2, 1]> (d)  e = Mul(q, factor)  s = MatMul(e, d)
         p = Softmax(s)  o = MatMul(p, q)  y = LayerNormalization(o, gain) }"""
     constants = {
@@ -151,5 +153,6 @@ def test_kernels_with_ptx_compile(build_dir, tmp_path, traits):
     listed = run([build_dir / "tests/devices/write-kernels", model, traits, tmp_path]).stdout
     assert "attention" in listed and listed.count("elementwise") == 1, "only the input is reordered"
     assert ("w\n" in listed) == (traits == "hopper")
-    flags = "-x cl -cl-std=CL1.2 -cl-no-stdinc -target nvptx64 -Werror=variadic-macros -pedantic -fsyntax-only -include opencl-c.h"
+    flags = "-x cl -cl-std=CL1.2 -cl-no-stdinc -target nvptx64 -Werror=variadic-macros -pedantic"
+    flags += " -fsyntax-only -include opencl-c.h"
     run(["clang-14", *flags.split(), *tmp_path.glob("*.cl"), ROOT / "devices/opencl/kernels/cells.cl"])

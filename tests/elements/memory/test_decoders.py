@@ -21,8 +21,10 @@ def test_a_file_goes_on_in_software_with_no_frame_lost_or_repeated(
     gst_launch, card, video, marker, tmp_path, frames
 ):
     (card.folder / "decoder").write_text(str(frames))
-    line = f"sluicesrc uri={video} ! sluicedetect model={marker} device=opencl ! sluicepublish uri={tmp_path}/out"
-    said = gst_launch(line, "! fakesink", env=card.env | {"GST_DEBUG": "sluice*:2"}).stderr
+    line = f"sluicesrc uri={video} ! sluicedetect model={marker} device=opencl"
+    said = gst_launch(
+        line, f"! sluicepublish uri={tmp_path}/out ! fakesink", env=card.env | {"GST_DEBUG": "sluice*:2"}
+    ).stderr
     assert said.count(FALLBACK) == 1
     records = read_records(tmp_path / "out")
     assert [round(10 * record["pts"]) for record in records] == list(range(80))
@@ -85,7 +87,8 @@ def test_a_fixed_pool_is_large_enough_for_a_pipeline_that_stands_still(spawn, ca
     """With fewer buffers than the source queues, its decoder would wait for ever, and so would its end."""
     card.gives("VAMemory")
     camera = serve(RtspCamera(encode(tmp_path / "clip.mp4", 600)))
-    line = f"sluicesrc uri={camera.uri} max-lag=60 ! sluicepublish uri={tmp_path}/out ! identity sleep-time=3000000"
+    line = f"sluicesrc uri={camera.uri} max-lag=60 ! sluicepublish uri={tmp_path}/out"
+    line += " ! identity sleep-time=3000000"
     process = spawn(["gst-launch-1.0", "-q", *line.split(), "!", "fakesink"], card.env)
     wait_for(lambda: len(camera.sent) > 20 and read_records(tmp_path / "out"))
     process.send_signal(2)

@@ -1,4 +1,4 @@
-"""Frames in other memory than the system's give the same results, and are mapped no more than they must be."""
+"""Frames in other memory than the system's give the same results, and are mapped only if need be."""
 
 import cv2
 import numpy as np
@@ -13,7 +13,7 @@ IN_SOFTWARE = {"GST_PLUGIN_FEATURE_RANK": "standindec:NONE"}
 
 @pytest.fixture
 def found(gst_launch, card, tmp_path):
-    """found("sluicesrc ...", "! sluicedetect ...") gives each frame's objects, and the caps that they came in."""
+    """found("sluicesrc ...", "! sluicedetect ...") gives each frame's objects, and their kind of memory."""
 
     def launch(*parts, end="! fakesink", env=None):
         path = tmp_path / "records.jsonl"
