@@ -26,7 +26,7 @@ void write_kernels(const Model& model, const Traits& traits, const std::string& 
       const Launch launch = generate(command, program, hardware, variant);
       count = launch.variants;
       const std::string name = fmt::format("{:03}-{}-{:02}.cl", step, command.kernel, variant);
-      write_file(folder + "/" + name, launch.source);
+      write_file(fmt::format("{}/{}", folder, name), launch.source);
       fmt::print("{} {} {}\n", name, to_string(command.outputs[0].type), launch.variant);
     }
   }
