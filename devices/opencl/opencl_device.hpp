@@ -8,7 +8,7 @@ namespace sluice::opencl {
 /// `fallback`. Fails, with the reason, if there is none.
 std::vector<std::shared_ptr<Device>> find_devices(const std::shared_ptr<Device>& fallback);
 
-/// The work of one of BuildHelpers, given its standard input.
+/// The work of a process that `build_in_helpers` has started, given its standard input.
 void build_kernels(std::string_view input);
 
 }  // namespace sluice::opencl

@@ -92,10 +92,9 @@ GValueArray* sort_factories(GstElement* /*decodebin*/, GstPad* /*pad*/, GstCaps*
     order.push_back(
         static_cast<GstElementFactory*>(g_value_get_object(g_value_array_get_nth(factories, index))));
   if (choice != Choice::software_only) await_plugins(order);
-  if (std::ranges::none_of(order, is_hardware) ||
-      (choice != Choice::software_only &&
-       (choice == Choice::by_rank || !media_type(caps).starts_with("video/"))))
-    return nullptr;
+  const bool reorders = choice == Choice::software_only ||
+                        (choice == Choice::hardware_first && media_type(caps).starts_with("video/"));
+  if (!reorders || std::ranges::none_of(order, is_hardware)) return nullptr;
   if (choice == Choice::software_only) std::erase_if(order, is_hardware);
   const auto decoders = std::ranges::find_if(order, [](GstElementFactory* factory) {
     return gst_element_factory_list_is_type(factory, GST_ELEMENT_FACTORY_TYPE_DECODER) != FALSE;
@@ -167,11 +166,14 @@ void HardwareDecoding::attach(GstElement* pipeline, GstElement* decodebin, GstAp
 }
 
 void HardwareDecoding::note_decoder(GstElement* decoder) {
-  // decodebin goes on to the next decoder without a word.
-  if (is_in_use() && !is_hardware(gst_element_get_factory(decoder))) report_fallback("It did not start.");
-  if (is_hardware(gst_element_get_factory(decoder))) open_in_turn(decoder);
+  const bool hardware = is_hardware(gst_element_get_factory(decoder));
+  if (hardware) {
+    open_in_turn(decoder);
+  } else if (is_in_use()) {
+    report_fallback("It did not start.");  // decodebin goes on to the next decoder without a word
+  }
   const std::scoped_lock lock(mutex_);
-  decoder_ = is_hardware(gst_element_get_factory(decoder)) ? factory_name(decoder) : "";
+  decoder_ = hardware ? factory_name(decoder) : "";
   // NVDEC otherwise keeps four frames back, since the inner pipeline does not look live to it.
   if (gst_base_src_is_live(source_) != FALSE && has_property(decoder, "max-display-delay"))
     g_object_set(decoder, "max-display-delay", 0, nullptr);

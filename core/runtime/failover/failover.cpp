@@ -48,7 +48,7 @@ class Replica {
   /// Leaves that to a trial, once something new is plugged in.
   void load_later(const CompileFor& compile) { shared_->compile = compile; }
 
-  /// Starts that trial now. `standby` runs the model meanwhile.
+  /// After `load_later`: loads it now, in the background. `standby` runs the model meanwhile.
   void begin_loading(const std::string& standby) {
     trials_ = std::make_unique<Worker>();
     trials_->start([shared = shared_, standby] { shared->load_in_background(standby); });
