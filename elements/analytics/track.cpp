@@ -75,12 +75,14 @@ class Track final : public AnalyticsElement {
 
   Shift camera_shift(const FrameResults& results, const Moment& now, GstBuffer* buffer) {
     if (!follow_camera_) return {};
-    std::vector<Box> boxes = tracker_.boxes_in_sight();
-    for (const Object& object : results.objects) boxes.push_back(object.box);
+    std::vector<Box> boxes;
+    std::ranges::transform(results.objects, std::back_inserter(boxes), &Object::box);
     if (boxes.empty() && !tracker_.has_tracks()) {
       camera_.reset();
       return {};
     }
+    if (!camera_.is_due(boxes, now.seconds)) return {};
+    std::ranges::copy(tracker_.boxes_in_sight(), std::back_inserter(boxes));
     try {
       VideoBuffer planes(buffer, video());
       const Frame* placed = planes.in_place();

@@ -1,5 +1,6 @@
 """Live 1080p cameras through `sluice run`, with NVDEC."""
 
+import os
 import subprocess
 import tempfile
 import time
@@ -30,10 +31,10 @@ def measure_cameras(count: int) -> None:
     print(f"| {cameras.measure(load, f'{count},device=auto', Path(tempfile.mkdtemp()))} |")
 
 
-def measure_reconnections(count: int = 25, rounds: int = 9) -> None:
-    """The cameras record clips and snapshots meanwhile."""
+def measure_reconnections(count: int = 25, rounds: int = 17) -> None:
+    """The cameras record clips and snapshots meanwhile. Tuning is off: its scratch memory would hide a leak."""
     player, folder = Player(packets(), RATE, GROUP), Path(tempfile.mkdtemp())
-    zone = tables("camera.zone", {"name": "all", "points": [[-1, -1], [2, -1], [2, 2], [-1, 2]]})
+    zone = tables("camera.zone", {"name": "all", "points": [[0, 0], [1, 0], [1, 1.5], [0, 1.5]]})
     detector = {"element": "detect", "model": Path("yolox.onnx").resolve(), "device": "auto"}
     (folder / "run.toml").write_text(
         "version = 1\n[recording]\nbefore = 1\nafter = 1\n"
@@ -53,7 +54,11 @@ def measure_reconnections(count: int = 25, rounds: int = 9) -> None:
         str(folder),
     ]
     megabytes = []
-    with (folder / "log.txt").open("w") as log, subprocess.Popen(command, stderr=log, text=True) as process:
+    env = os.environ | {"SLUICE_OPENCL_TUNE": "0"}
+    with (
+        (folder / "log.txt").open("w") as log,
+        subprocess.Popen(command, stderr=log, env=env, text=True) as process,
+    ):
         try:
             worker = Worker(process, folder / "log.txt")
             for done in range(rounds):

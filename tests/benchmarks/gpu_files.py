@@ -155,7 +155,7 @@ def measure_cascade(kit: Path) -> None:
     warming = subprocess.Popen(
         ["sluice", "inspect", export(models["yolo11n"], "yolo11n", 32, kit), *F16], stdout=subprocess.DEVNULL
     )
-    launch(looped("h264", 60), CASCADE, (), STREAMS, 22)  # builds the kernels
+    launch(looped("h264", 60), CASCADE, (), STREAMS, 50)  # builds the kernels
     warming.wait()
     run = launch(looped("h264", 8), CASCADE)
     rate, cores = run.steady()

@@ -24,6 +24,9 @@ constexpr double kLeastSpan = 0.75;
 constexpr double kReferenceSeconds = 1;
 /// A mean `difference` that takes a good part of the picture to have changed.
 constexpr float kMuchChange = 6;
+/// A camera that has not moved for `kSettlingSeconds` may go unmeasured for `kUnmeasuredSeconds`.
+constexpr double kSettlingSeconds = 1;
+constexpr double kUnmeasuredSeconds = 0.19;
 
 /// A whole number of cells.
 struct Offset {
@@ -308,7 +311,27 @@ Votes votes_on(const Thumbnail& before, const Thumbnail& after, Offset by) {
   return votes;
 }
 
+/// A jolt moves every box, so a few of them are enough to ask.
+bool mostly_in_place(std::span<const Box> before, std::span<const Box> after) {
+  constexpr size_t kMostAsked = 16;
+  constexpr float kLeastOverlap = 0.75F;
+  if (before.empty() || after.empty()) return before.size() == after.size();
+  const std::span<const Box> asked = after.first(std::min(after.size(), kMostAsked));
+  const auto stayed = std::ranges::count_if(asked, [&](const Box& box) {
+    return std::ranges::any_of(before, [&](const Box& old) { return iou(old, box) >= kLeastOverlap; });
+  });
+  return 2 * stayed > std::ssize(asked);
+}
+
 }  // namespace
+
+bool CameraMotion::is_due(std::span<const Box> detections, double seconds) {
+  const bool can_wait = at_rest_since_ && measured_at_ - *at_rest_since_ >= kSettlingSeconds &&
+                        seconds - measured_at_ < kUnmeasuredSeconds &&
+                        mostly_in_place(last_detections_, detections);
+  last_detections_.assign(detections.begin(), detections.end());
+  return !can_wait;
+}
 
 CameraMotion::Rows CameraMotion::rows_read(const Frame& frame) {
   constexpr int kMostRows = 4;
@@ -328,6 +351,8 @@ Shift CameraMotion::measure(const Frame& frame, std::span<const Box> objects, do
   blur(picture);
   for (const Box& box : objects) mask_out(picture, box, side);
   high_pass(picture);
+  measured_at_ = seconds;
+  const double at_rest_since = std::exchange(at_rest_since_, std::nullopt).value_or(seconds);
   const auto keep = [&] {
     reference_ = std::move(picture);
     reference_at_ = seconds;
@@ -355,6 +380,7 @@ Shift CameraMotion::measure(const Frame& frame, std::span<const Box> objects, do
     passing_.reset();
     // The background stays put, and much changes in front of it.
     busy_ = unmoved > kMuchChange && std::isfinite(unmoved) && std::hypot(creep.x, creep.y) < 0.1F;
+    if (unmoved <= kMuchChange) at_rest_since_ = at_rest_since;
     if (busy_ || seconds - reference_at_ >= kReferenceSeconds) keep();
     return {};
   }

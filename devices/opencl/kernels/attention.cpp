@@ -38,13 +38,15 @@ std::optional<Ports> accept(const Site& site) {
 }
 
 /// By rising estimate of their time.
-std::vector<Blocks> blocks_for(int64_t batches, int64_t queries, int64_t keys, int64_t row_bytes,
-                               const Hardware& hardware) {
+std::vector<Blocks> blocks_for(int64_t batches, int64_t queries, int64_t keys, int64_t key_depth,
+                               int64_t value_depth, const Hardware& hardware) {
   std::vector<Blocks> all;
-  for (const int64_t query_block : {16, 32, 64, 128}) {
-    for (const int64_t key_block : {32, 48, 64, 80, 112}) {
+  for (const int64_t query_block : {16, 32, 64, 112, 128}) {
+    for (const int64_t key_block : {32, 48, 64, 80}) {
+      const int64_t stage = key_block * (key_depth + value_depth + 16);
+      const int64_t halves = stage + std::max(stage, query_block * (key_depth + 8));
       if (query_block / kQueriesAWarp * kWarp <= hardware.max_group_size &&
-          (query_block / 2 + key_block) * row_bytes <= hardware.local_bytes * 3 / 4)
+          2 * halves <= hardware.local_bytes)
         all.push_back({query_block, key_block});
     }
   }
@@ -55,20 +57,21 @@ std::vector<Blocks> blocks_for(int64_t batches, int64_t queries, int64_t keys, i
     const int64_t steps = divide_up(keys, blocks.keys);
     const int64_t work = groups * steps * blocks.keys * (blocks.queries / 8 + 6);
     return work + divide_up(groups, kResident) * steps *
-                      (500 + 8 * blocks.keys + 100 * blocks.keys / blocks.queries);
+                      (200 + 8 * blocks.keys + 100 * blocks.keys / blocks.queries);
   });
   return all;
 }
 
-/// Defines `name` as eight halves of an input: those of `row` from `column` on. The columns run along `axis`.
+/// Defines `name(to)` to put eight halves of an input into local memory: those of `row` from `column` on, if
+/// that is `present`. The columns run along `axis`.
 void define_piece(KernelSource& source, std::string_view name, size_t input, int64_t axis,
                   const FlatIndex& batch) {
   const View& view = source.command.inputs[input];
   const int64_t other = 2 * std::ssize(view.shape()) - 3 - axis;
   const IndexSpace space{view.shape(), {batch, {"row", {other}}, {"column", {axis}}}, axis, true};
   if (view.type.element == Element::f16 && KernelSource::aligned(view, axis, 8)) {
-    source.define(
-        name, fmt::format("*(global const uint4*)(in{} + {})", input, source.offset(space, view.strides())));
+    source.define(fmt::format("{}(to)", name), fmt::format(R"(COPY_LATER("cg", to, in{} + {}, present))",
+                                                           input, source.offset(space, view.strides())));
     return;
   }
   const auto four = [&](int64_t from) {
@@ -78,7 +81,9 @@ void define_piece(KernelSource& source, std::string_view name, size_t input, int
     return fmt::format("gather_{}(in{} + {}, {}, 4)", name_of(view.type.element), input, at,
                        view.strides()[axis]);
   };
-  source.define(name, fmt::format("(uint4)(packed({}), packed({}))", four(0), four(4)));
+  source.define(
+      fmt::format("{}(to)", name),
+      fmt::format("*(to) = present ? (uint4)(packed({}), packed({})) : (uint4)(0)", four(0), four(4)));
 }
 
 Launch generate(KernelSource& source, size_t variant) {
@@ -95,14 +100,13 @@ Launch generate(KernelSource& source, size_t variant) {
   float scale = 1;
   for (const ops::ChainStep& step : command.op.as<ops::Attention>()->scores.steps) scale *= step.scale;
   source.define("SCALE", source.real(scale));
-  define_piece(source, "QUERY_PIECE", 0, last, batch);
-  define_piece(source, "KEY_PIECE", 1, last - 1, batch);
-  define_piece(source, "VALUE_PIECE", 2, last, batch);
+  define_piece(source, "PUT_QUERIES", 0, last, batch);
+  define_piece(source, "PUT_KEYS", 1, last - 1, batch);
+  define_piece(source, "PUT_VALUES", 2, last, batch);
   source.define_epilogue({shape, {batch, {"row", {last - 1}}, {"column", {last}}}, last, true});
 
   const std::vector<Blocks> all =
-      blocks_for(batches, shape[last - 1], keys, 2 * (std::max(key_depth, shape[last]) + key_depth + 16),
-                 source.hardware);
+      blocks_for(batches, shape[last - 1], keys, key_depth, shape[last], source.hardware);
   const Blocks& blocks = all.at(variant);
   source.define_literal("ALL_QUERIES", shape[last - 1]);
   source.define_literal("ALL_KEYS", keys);

@@ -48,11 +48,19 @@ static inline float from_lane(float value, int distance) {
   return other;
 }
 
-// The normal distribution's tail is formula 7.1.26 of Abramowitz and Stegun, within 1e-7.
-#define TAIL_FACTOR(t) \
-  ((t) * (0.127414796f + (t) * (-0.142248368f + (t) * (0.710706871f + (t) * (-0.726576014f + (t) * 0.530702715f)))))
-#define NORMAL_TAIL(x) (TAIL_FACTOR(native_recip(1.0f + 0.231641888f * fabs(x))) * native_exp2(-0.721347520f * (x) * (x)))
-#define GELU_FOR_HALVES(x) (fmax(x, 0.0f) - fmin(fabs(x), 100.0f) * NORMAL_TAIL(x))
+// Copies 16 bytes, or zeros, to local memory without passing through registers.
+#define COPY_LATER(cache, to, from, present)                                                     \
+  __asm__ volatile("cp.async." cache ".shared.global [%0], [%1], 16, %2;" ::"r"((uint)(size_t)(to)), \
+                   "l"((ulong)(from)), "r"(present ? 16 : 0)                                     \
+                   : "memory")
+
+// A minimax fit from 0 to 6 of the binary logarithm of the normal distribution's tail. GELU is then within 1e-6, and
+// within half a step of f16.
+#define LOG_TAIL(t)                                                                             \
+  (-1.0000058f + (t) * (-1.15101882f + (t) * (-0.459308317f + (t) * (-0.0528119994f + (t) * \
+   (0.00778636144f + (t) * (-0.000707380525f + (t) * 2.87537063e-5f))))))
+#define TIMES_TAIL(t) ((t) * native_exp2(LOG_TAIL(t)))
+#define GELU_FOR_HALVES(x) (((x) < 0.0f ? 0.0f : (x)) - TIMES_TAIL(fmin(fabs(x), 6.0f)))
 #else
 static inline float4 load4_f16(global const half* p) { return vloada_half4(0, p); }
 static inline void store4_f16(global half* p, float4 v) { vstorea_half4(v, 0, p); }

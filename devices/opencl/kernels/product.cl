@@ -90,12 +90,6 @@ static inline bool find_b(NUMBERS, int4 origin, int k, int* at) {
 #define A_CACHE "cg"
 #endif
 
-// Copies a chunk, or zeros, without passing through registers.
-#define COPY_LATER(cache, to, from, present)                                                     \
-  __asm__ volatile("cp.async." cache ".shared.global [%0], [%1], 16, %2;" ::"r"((uint)(size_t)(to)), \
-                   "l"((ulong)(from)), "r"(present ? 16 : 0)                                     \
-                   : "memory")
-
 // Does `act` if the work-item's run (i, j) of four columns lies in the result.
 #define AT_RUN(i, j, act)                                                                \
   {                                                                                      \

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 
 namespace sluice::dense {
 namespace {
@@ -57,14 +58,21 @@ class Scan {
   }
 
   void along_planes() {
-    std::vector<float> highest(cells_);
+    constexpr int64_t kRun = 256;  // cells that are ruled out together
+    std::vector<float> highest(cells_, std::numeric_limits<float>::lowest());
     const int64_t step = scores_.steps.cell;
-    const int64_t first = first_class_at(0);
-    for (int64_t cell = 0; cell < cells_; ++cell) highest[cell] = scores_.values[first + cell * step];
-    for (int id = 1; id < classes_; ++id) {
-      const int64_t start = first + id * scores_.steps.value;
-      for (int64_t cell = 0; cell < cells_; ++cell)
-        highest[cell] = std::max(highest[cell], scores_.values[start + cell * step]);
+    const bool has_runs = step == 1 && scoring_.activation != Activation::softmax;
+    for (int id = 0; id < classes_; ++id) {
+      const int64_t start = first_class_at(0) + id * scores_.steps.value;
+      for (int64_t first = 0; first < cells_; first += kRun) {
+        const int64_t end = std::min(first + kRun, cells_);
+        if (has_runs && scores_.values.are_below(least_, start + first, static_cast<int>(end - first)))
+          continue;
+        for (int64_t cell = first; cell < end; ++cell) {
+          const float value = scores_.values[start + cell * step];
+          if (value > highest[cell] || std::isnan(value)) highest[cell] = value;
+        }
+      }
     }
     for (int64_t cell = 0; cell < cells_; ++cell) {
       const float least = least_at(cell);

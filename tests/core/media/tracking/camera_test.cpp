@@ -81,6 +81,30 @@ TEST_F(Camera, ASlowPanAddsUp) {
   EXPECT_NEAR(total, 20, 3);
 }
 
+TEST_F(Camera, OneAtRestIsMeasuredSeldomUntilItsObjectsJumpOrItCreeps) {
+  const auto measured_of_25 = [&](int x, const std::function<float(int)>& object_x) {
+    int measured = 0;
+    for (int frame = 0; frame < 25; ++frame) {
+      const std::vector<Box> objects{{object_x(frame), 80, 40, 90}};
+      const double now = seconds + 0.04;
+      if (camera.is_due(objects, now)) {
+        seconds = now - 0.1;
+        view(x, 0, {}, objects);
+        ++measured;
+      }
+      seconds = now;
+    }
+    return measured;
+  };
+  const auto walking = [](int frame) { return 100 + static_cast<float>(frame % 2); };
+  EXPECT_EQ(measured_of_25(0, walking), 25);
+  EXPECT_LE(measured_of_25(0, walking), 7);
+  EXPECT_EQ(measured_of_25(0, [](int frame) { return 110 + 10 * static_cast<float>(frame); }), 25);
+  EXPECT_LE(measured_of_25(0, walking), 6);
+  // The object gives no hint of this movement.
+  EXPECT_GE(measured_of_25(12, walking), 20);
+}
+
 TEST_F(Camera, NoiseAndLightAreNoMotion) {
   for (const int light : {0, 0, 10, 30, 0, 4, 12, 6, 0}) {
     plain = plain || light == 4;
