@@ -26,12 +26,14 @@ constexpr size_t kMostBatchesAtOnce = 3;
 
 /// The requests of one program, shared by its streams.
 struct Pool {
+  explicit Pool(Engine own) : engine(std::move(own)) {}
+
   Engine engine;
   std::vector<std::unique_ptr<ProgramInstance>> idle;
   size_t waiting = 0;  ///< runs that could join one of its batches
   // Of a ladder's single engine, for all of its sizes.
   size_t running = 0;
-  size_t streams = 0;
+  std::atomic<size_t> streams = 0;
 
   [[nodiscard]] size_t capacity() const { return static_cast<size_t>(engine.capacity); }
 };
@@ -132,7 +134,7 @@ class Scheduler::State {
 
   Pool& pool_for(Lane& lane, const Engine& engine) {
     std::shared_ptr<Pool>& pool = lane.pools[engine.program.get()];
-    if (!pool) pool = pools_.get(engine.program.get(), [&] { return std::make_shared<Pool>(Pool{engine}); });
+    if (!pool) pool = pools_.get(engine.program.get(), [&] { return std::make_shared<Pool>(engine); });
     return *pool;
   }
 
@@ -448,8 +450,9 @@ void Scheduler::Stream::flush() {
 
 size_t Scheduler::Stream::share_of_batches() const {
   constexpr size_t kBatches = kMostBatchesAtOnce + 1;  // and one that fills
-  const Lock lock(scheduler_->state_->mutex);
-  return lane_->workload.ladder ? kBatches * lane_->workload.largest_batch() / lane_->batched->streams : 0;
+  if (!lane_->workload.ladder) return 0;
+  const size_t largest = lane_->workload.largest_batch();
+  return std::min(kBatches * largest / lane_->batched->streams, largest / 2);
 }
 
 Scheduler::Stream::Load Scheduler::Stream::load() const {

@@ -29,7 +29,7 @@ Device::Traits abilities_of(const Adapter& adapter) {
   return {.automatic = is_gpu(adapter.device),
           .slow_to_load = gpu,
           .imports_frames = true,
-          .batch_sizes = gpu ? std::vector{4, 16} : std::vector<int>(),
+          .batch_sizes = gpu ? std::vector{4, 16, 64} : std::vector<int>(),
           .batch_bytes = adapter.device.getInfo<CL_DEVICE_GLOBAL_MEM_SIZE>() / kShareOfMemory};
 }
 

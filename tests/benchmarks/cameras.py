@@ -20,7 +20,7 @@ RATE, GROUP, KILOBITS, FRAMES = 10, 20, 1000, 600
 TARGET_AGE = 0.3
 COLUMNS = (
     "Cameras | Settings | Inferred a second | Of all frames | Fewest and most of a camera"
-    " | Age, median and 99%, ms | Cores used | Player's | Memory, MB | Carried"
+    " | Age, median and 99%, ms | Cores used | Player's | Memory, MB | Shed while starting | Carried"
 )
 
 
@@ -108,15 +108,16 @@ def measure(load: Load, case: str, folder: Path) -> str:
         return total(samples, f"sluice_source_{name}_total")
 
     inferred = np.array([grown("sluice_stage_inferred_frames_total", camera=name) for name in names])
-    # A record's number is its frame's only while none has been left out. The process's own measure
-    # begins later, when a frame has been read from the socket.
+    # A record's number, with those shed before the window, is its frame's while no more are left out. The
+    # process's own measure begins later, when a frame has been read from the socket.
     records = read_records(folder / "records.jsonl")
     waiting = count_of(after, "decoded_frames") - count_of(after, "frames")
-    whole = (
-        count_of(after, "shed_frames") + count_of(after, "outages") == 0 and waiting <= 1 + len(names) // 10
-    )
+    shed = {name: total(before, "sluice_source_shed_frames_total", camera=name) for name in names}
+    lost = grown("sluice_source_shed_frames_total") + count_of(after, "outages")
+    whole = lost == 0 and waiting <= 1 + len(names) // 10
     if whole:
-        due = np.array([player.starts[record["stream"]] + record["frame"] / load.rate for record in records])
+        starts = {name: player.starts[name] + shed[name] / load.rate for name in names}
+        due = np.array([starts[record["stream"]] + record["frame"] / load.rate for record in records])
         written = np.array([datetime.datetime.fromisoformat(record["utc"]).timestamp() for record in records])
         timed = (due >= start) & (due <= end - 1)
         median, worst = np.percentile((written - due)[timed], [50, 99])
@@ -138,6 +139,7 @@ def measure(load: Load, case: str, folder: Path) -> str:
         f"{grown('process_cpu_seconds_total') / (end - start):.2f}",
         f"{(player_end - player_start) / (end - start):.2f}",
         f"{halfway:.0f}, then {total(after, 'process_resident_memory_bytes') / 1e6:.0f}",
+        f"{sum(shed.values()):.0f}",
         "yes" if whole and share == 1 and worst < load.target_age else "no",
     ]
     return " | ".join(cells)

@@ -25,7 +25,7 @@ def packets() -> list[list[bytes]]:
 
 def measure_cameras(count: int) -> None:
     load = cameras.Load(
-        Path("sluice"), Path("yolox.onnx"), packets(), RATE, GROUP, 0.1, warm_up=4, seconds=10
+        Path("sluice"), Path("yolox.onnx"), packets(), RATE, GROUP, 0.1, warm_up=10, seconds=10
     )
     cameras.print_columns()
     print(f"| {cameras.measure(load, f'{count},device=auto', Path(tempfile.mkdtemp()))} |")

@@ -110,7 +110,7 @@ def measure_detection() -> None:
     limits = {codec: decoding_rate(codec) for codec in ("h264", "h265")}
     os.environ.update(SLUICE_CACHE_DIR=tempfile.mkdtemp(), CUDA_CACHE_PATH=tempfile.mkdtemp())
     bare = launch(looped("h264", 1), "", ())
-    cold = launch(looped("h264", 60), DETECT, (), STREAMS, 18)
+    cold = launch(looped("h264", 60), DETECT, (), STREAMS, 25)
     print_heading(
         "YOLOX-nano, tracking and records, on four cores.",
         ["Codec", "Frames a second", "Decoders'", "Share", "Cores"],
@@ -153,11 +153,13 @@ def measure_cascade(kit: Path) -> None:
     for name, model in models.items():
         export(model, name, 1, kit)
     warming = subprocess.Popen(
-        ["sluice", "inspect", export(models["yolo11n"], "yolo11n", 32, kit), *F16], stdout=subprocess.DEVNULL
+        ["sluice", "inspect", export(models["yolo11n"], "yolo11n", 32, kit), *F16],
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
     )
-    launch(looped("h264", 60), CASCADE, (), STREAMS, 50)  # builds the kernels
+    launch(looped("h264", 60), CASCADE, (), STREAMS, 40)  # builds the kernels
     warming.wait()
-    run = launch(looped("h264", 8), CASCADE)
+    run = launch(looped("h264", 12), CASCADE)
     rate, cores = run.steady()
     objects = np.mean(
         [

@@ -24,9 +24,10 @@ constexpr double kLeastSpan = 0.75;
 constexpr double kReferenceSeconds = 1;
 /// A mean `difference` that takes a good part of the picture to have changed.
 constexpr float kMuchChange = 6;
-/// A camera that has not moved for `kSettlingSeconds` may go unmeasured for `kUnmeasuredSeconds`.
+/// After this long at rest, a camera may go unmeasured for a moment: the longer one if objects vouch for it.
 constexpr double kSettlingSeconds = 1;
 constexpr double kUnmeasuredSeconds = 0.19;
+constexpr double kVouchedSeconds = 0.49;
 
 /// A whole number of cells.
 struct Offset {
@@ -326,10 +327,11 @@ bool mostly_in_place(std::span<const Box> before, std::span<const Box> after) {
 }  // namespace
 
 bool CameraMotion::is_due(std::span<const Box> detections, double seconds) {
-  const bool can_wait = at_rest_since_ && measured_at_ - *at_rest_since_ >= kSettlingSeconds &&
-                        seconds - measured_at_ < kUnmeasuredSeconds &&
-                        mostly_in_place(last_detections_, detections);
-  last_detections_.assign(detections.begin(), detections.end());
+  const bool can_wait =
+      at_rest_since_ && measured_at_ - *at_rest_since_ >= kSettlingSeconds &&
+      seconds - measured_at_ < (detections.empty() ? kUnmeasuredSeconds : kVouchedSeconds) &&
+      mostly_in_place(measured_detections_, detections);
+  if (!can_wait) measured_detections_.assign(detections.begin(), detections.end());
   return !can_wait;
 }
 

@@ -30,7 +30,7 @@ class CameraMotion {
   static Rows rows_read(const Frame& frame);
 
   /// Call for every frame, with what was detected in it. False if the frame need not be measured: the camera
-  /// has been at rest, was measured a moment ago, and most objects are where they were in the frame before.
+  /// has been at rest, was measured a moment ago, and most objects are where they were then.
   bool is_due(std::span<const Box> detections, double seconds);
   /// How far the scene has moved since the last call, in pixels; 0 unless the background agrees on it all
   /// over the picture. `objects` are left out. A movement too small to measure is given once it has added up.
@@ -42,7 +42,7 @@ class CameraMotion {
   double reference_at_ = 0;
   double measured_at_ = 0;
   std::optional<double> at_rest_since_;
-  std::vector<Box> last_detections_;
+  std::vector<Box> measured_detections_;
   int width_ = 0;
   int height_ = 0;
   bool busy_ = false;  ///< in the last frame, much changed in front of a background that stayed put

@@ -51,8 +51,9 @@ uint64_t working_bytes(const Executable& executable) {
 /// A list is asked only for what its first member has shown that it can do, or else a later member would be
 /// left to run every batch.
 std::optional<Engine> rung(const Batches& batches, int size, const std::shared_ptr<Device>& first) {
+  if (size * working_bytes(*batches.single) > first->traits().batch_bytes) return std::nullopt;
   const std::shared_ptr<const Executable> alone = batches.compile(size, first);
-  if (!alone || working_bytes(*alone) > first->traits().batch_bytes) return std::nullopt;
+  if (!alone) return std::nullopt;
   alone->create_request()->run({});
   const std::shared_ptr<const Executable> executable = batches.compile(size, batches.single->device());
   return executable ? std::optional(Engine::of(executable)) : std::nullopt;

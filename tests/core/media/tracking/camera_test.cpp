@@ -96,13 +96,14 @@ TEST_F(Camera, OneAtRestIsMeasuredSeldomUntilItsObjectsJumpOrItCreeps) {
     }
     return measured;
   };
-  const auto walking = [](int frame) { return 100 + static_cast<float>(frame % 2); };
-  EXPECT_EQ(measured_of_25(0, walking), 25);
-  EXPECT_LE(measured_of_25(0, walking), 7);
+  const auto standing = [](int frame) { return 100 + static_cast<float>(frame % 2); };
+  EXPECT_EQ(measured_of_25(0, standing), 25);
+  EXPECT_LE(measured_of_25(0, standing), 3);
   EXPECT_EQ(measured_of_25(0, [](int frame) { return 110 + 10 * static_cast<float>(frame); }), 25);
-  EXPECT_LE(measured_of_25(0, walking), 6);
+  EXPECT_GE(measured_of_25(0, [](int frame) { return 110 + 2 * static_cast<float>(frame); }), 8);
+  EXPECT_LE(measured_of_25(0, standing), 3);
   // The object gives no hint of this movement.
-  EXPECT_GE(measured_of_25(12, walking), 20);
+  EXPECT_GE(measured_of_25(12, standing), 12);
 }
 
 TEST_F(Camera, NoiseAndLightAreNoMotion) {
