@@ -19,6 +19,13 @@ library_path = get_option('prefix') == '/usr' ? '' : get_option('prefix') / get_
 manual_directory = get_option('datadir') / 'doc/sluice'
 pkgconfig = import('pkgconfig')
 
+# A wheel has all that is tagged so in the Python package's own folder.
+wheel = get_option('wheel')
+python = import('python').find_installation(pure: false)
+package_directory = python.get_install_dir() / 'sluice'
+in_wheel = wheel ? {'install_dir': package_directory, 'install_tag': 'wheel'} : {}
+beside_itself = wheel ? ['-Wl,-rpath,$ORIGIN'] : []
+
 subdir('core')
 subdir('devices')
 subdir('elements')

@@ -1,5 +1,6 @@
 subdir('library')
 
+subdir('process')
 subdir('run')
 subdir('cli')
 subdir('deploy')

@@ -19,13 +19,15 @@ ROWS = [
     ["devices/*"],
     ["devices"],  # its loose files: the list of devices
     ["devices/usb/daemon"],
+    ["elements/pictures", "elements/drawing"],
     ["elements/meta"],
     ["elements/base"],
     ["elements/*"],
     ["elements/plugin"],
     ["elements/loader"],
     ["pipelines/library"],
-    ["pipelines/run", "pipelines/cli", "pipelines/examples"],
+    ["pipelines/run", "pipelines/process", "pipelines/examples"],
+    ["pipelines/cli"],
 ]
 ROW_OF = {folder: number for number, row in enumerate(ROWS) for folder in row}
 
@@ -34,7 +36,6 @@ SIDEWAYS = {
     ("core/frame", "core/graph"),
     ("devices/lowpower", "devices/cpu"),
     ("devices/usb", "devices/cpu"),
-    ("pipelines/cli", "pipelines/run"),
 }
 
 # (the folders, what they must not include, why)
@@ -44,6 +45,7 @@ FORBIDDEN = [
         ("gst/", "glib", "gio/", "opencv"),
         "the core and the devices build without GStreamer and OpenCV",
     ),
+    (("elements/pictures/", "elements/drawing/"), ("gst/",), "pictures and drawing work without GStreamer"),
     (("pipelines/run/",), ("elements/publish/brokers/",), "brokers are reached only through sluicepublish"),
 ]
 

@@ -32,7 +32,7 @@ install_core_packages() {
 install_product_packages() {
   install_core_packages
   install_packages \
-    gobject-introspection libgirepository1.0-dev \
+    gobject-introspection libgirepository1.0-dev python3-dev pybind11-dev \
     ocl-icd-opencl-dev opencl-clhpp-headers libusb-1.0-0-dev \
     libmosquitto-dev librdkafka-dev libsqlite3-dev \
     libsoup-3.0-dev libsystemd-dev prometheus-cpp-dev \

@@ -16,6 +16,8 @@ Cancellable::Cancellable(std::function<bool()> wanted)
 
 Cancellable::~Cancellable() { innermost = outer_; }
 
+bool Cancellable::is_in_force() { return innermost != nullptr; }
+
 void Cancellable::check() {
   for (const Cancellable* scope = innermost; scope != nullptr; scope = scope->outer_)
     require(scope->wanted_(), "the run was cancelled");

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "core/base/cancel.hpp"
 #include "core/base/error.hpp"
 #include "core/base/file.hpp"
 #include "core/compiler/lowering/lowering.hpp"
@@ -150,6 +151,7 @@ Graph optimise(Graph graph, const Target& target, const CompileOptions& options)
   finish("import");
   for (const GraphPass& pass : kGraphPasses) {
     if (!pass.applies(target, options.precision) || !is_enabled(pass.name, options)) continue;
+    Cancellable::check();
     if (pass.finds_work(graph)) graph = pass.run(graph, target);
     finish(pass.name);
   }

@@ -1,1 +1,1 @@
-core_sources += files('filter.cpp', 'sample.cpp')
+core_sources += files('filter.cpp', 'image.cpp', 'sample.cpp')

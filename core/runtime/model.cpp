@@ -69,6 +69,8 @@ const std::string& Model::path() const { return file_->path(); }
 
 const Signature& Model::signature() const { return file_->signature(); }
 
+const std::string& Model::source_digest() const { return file_->source_digest(); }
+
 const std::vector<Shape>& Model::saved_shapes() const { return file_->saved().shapes; }
 
 void Model::calibrate(Calibration calibration) { calibration_ = std::move(calibration); }

@@ -23,6 +23,8 @@ class Model {
 
   [[nodiscard]] const std::string& path() const;
   [[nodiscard]] const Signature& signature() const;
+  /// Identifies the contents of its source.
+  [[nodiscard]] const std::string& source_digest() const;
 
   /// Makes this the 8-bit form of the model, for all that follows.
   void calibrate(Calibration calibration);

@@ -309,7 +309,9 @@ class Scheduler::State {
       if (!request) request = program.instantiate();
       const Cancellable until_flushed([&] { return std::ranges::any_of(rows, &Row::is_wanted); });
       const ModelRun& first = *rows.front().run;
-      outputs = request->run(first.inputs, pictures, {.state = first.state, .counters = &counters});
+      outputs = request->run(
+          first.inputs, pictures,
+          {.threads = rows.front().lane->workload.threads, .state = first.state, .counters = &counters});
     });
     on_computed();
     if (failure) request.reset();
@@ -391,9 +393,9 @@ Scheduler::Stream::Stream(std::shared_ptr<Scheduler> scheduler, const Workload& 
 
 Scheduler::Stream::~Stream() {
   flush();
+  await_runs();
   State& state = *scheduler_->state_;
-  Lock lock(state.mutex);
-  lane_->progress.wait(lock, [&] { return lane_->running == 0; });
+  const Lock lock(state.mutex);
   state.lanes.remove(lane_.get());
   if (lane_->workload.ladder) --lane_->batched->streams;
 }
@@ -418,7 +420,7 @@ std::optional<JobResult> Scheduler::Stream::next() {
   Lock lock(scheduler_->state_->mutex);
   const uint64_t generation = lane_->generation;
   const auto gone = [&] { return lane_->tickets.empty() || lane_->generation != generation; };
-  lane_->progress.wait(lock, [&] { return gone() || lane_->tickets.front()->done; });
+  Cancellable::wait(lane_->progress, lock, [&] { return gone() || lane_->tickets.front()->done; });
   if (gone()) return std::nullopt;
   JobResult result = std::move(lane_->tickets.front()->result);
   lane_->tickets.pop_front();
@@ -446,6 +448,11 @@ void Scheduler::Stream::flush() {
   lane_->in_order.clear();
   dropped.swap(lane_->tickets);
   lane_->progress.notify_all();
+}
+
+void Scheduler::Stream::await_runs() {
+  Lock lock(scheduler_->state_->mutex);
+  lane_->progress.wait(lock, [&] { return lane_->running == 0; });
 }
 
 size_t Scheduler::Stream::share_of_batches() const {

@@ -23,6 +23,7 @@ struct Workload {
   /// In place of those two. Whatever is waiting starts at once if the model is idle; while it runs, only a
   /// full batch does.
   std::shared_ptr<BatchLadder> ladder;
+  int threads = 0;  ///< the most cores that one run may use; 0 for all
 
   /// The most pictures that one run may take.
   [[nodiscard]] size_t largest_batch() const;
@@ -75,12 +76,15 @@ class Scheduler::Stream {
   ~Stream();
 
   void submit(std::unique_ptr<Job> job);
-  /// Waits for the oldest job not yet taken. Empty if there is none, or if a flush comes first.
+  /// Waits for the oldest job not yet taken. Empty if there is none, or if a flush comes first. It obeys
+  /// `Cancellable`.
   std::optional<JobResult> next();
   /// What has been submitted stops waiting for a batch to fill.
   void hurry();
   /// Drops every job without waiting. Those that are running end unseen, and stop early inside a loop.
   void flush();
+  /// After a flush: until no run reads this stream's frames any more.
+  void await_runs();
   [[nodiscard]] Load load() const;
   /// This stream's share of the jobs that it takes to keep a ladder's batches full; 0 without one.
   [[nodiscard]] size_t share_of_batches() const;

@@ -9,7 +9,7 @@
 #include "devices/cuda/memory.hpp"
 #include "elements/base/cuda_memory.hpp"
 #include "elements/base/stock_video.hpp"
-#include "elements/base/transparency.hpp"
+#include "elements/pictures/transparency.hpp"
 
 namespace sluice::gst {
 namespace {
@@ -155,6 +155,27 @@ Orientation orientation_of(GstVideoOrientationMethod method) {
     case GST_VIDEO_ORIENTATION_UR_LL: return Orientation::transverse;
     default: return Orientation::upright;
   }
+}
+
+GstVideoOrientationMethod method_of(Orientation orientation) {
+  auto method = GST_VIDEO_ORIENTATION_IDENTITY;
+  while (orientation_of(method) != orientation) method = static_cast<GstVideoOrientationMethod>(method + 1);
+  return method;
+}
+
+GstVideoInfo info_of(const Image& image) {
+  GstVideoInfo info;
+  gst_video_info_set_format(&info, GST_VIDEO_FORMAT_RGB, image.width, image.height);
+  return info;
+}
+
+BufferPtr buffer_of(const Image& image) {
+  const GstVideoInfo info = info_of(image);
+  auto* rgb = static_cast<uint8_t*>(g_try_malloc0(info.size));
+  require(rgb != nullptr, "There is not enough memory for a picture of {}x{}.", image.width, image.height);
+  for (ptrdiff_t y = 0; y < image.height; ++y)
+    std::copy_n(image.pixels.get() + y * image.stride, 3 * image.width, rgb + y * info.stride[0]);
+  return BufferPtr(gst_buffer_new_wrapped(rgb, info.size));
 }
 
 void VideoStream::observe(GstEvent* event) {

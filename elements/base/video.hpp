@@ -7,6 +7,7 @@
 #include <optional>
 
 #include "core/frame/frame_buffer.hpp"
+#include "core/frame/image.hpp"
 #include "elements/base/handles.hpp"
 #include "elements/base/memory_kinds.hpp"
 
@@ -14,6 +15,11 @@ namespace sluice::gst {
 
 /// Upright for `auto` and `custom`, which name no turn.
 Orientation orientation_of(GstVideoOrientationMethod method);
+GstVideoOrientationMethod method_of(Orientation orientation);
+
+GstVideoInfo info_of(const Image& image);
+/// A copy, laid out as `info_of` says.
+BufferPtr buffer_of(const Image& image);
 
 /// What a video stream's events have said so far.
 class VideoStream {

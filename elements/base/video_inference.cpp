@@ -83,6 +83,7 @@ void VideoInference::observe(GstEvent* event) {
   const GstEventType type = GST_EVENT_TYPE(event);
   if (type == GST_EVENT_FLUSH_STOP) position_ = 0;
   if (planner_ && (type == GST_EVENT_FLUSH_STOP || type == GST_EVENT_STREAM_START)) planner_->forget_tracks();
+  if (planner_ && type == GST_EVENT_STREAM_START) planner_->forget_size();
   afresh_ |= type == GST_EVENT_CAPS || type == GST_EVENT_STREAM_START;
   video_.observe(event);
 }

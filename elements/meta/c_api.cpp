@@ -6,6 +6,7 @@
 
 #include "core/base/error.hpp"
 #include "core/graph/type.hpp"
+#include "core/media/results/validation.hpp"
 #include "elements/meta/audio_meta.hpp"
 #include "elements/meta/events.hpp"
 #include "elements/meta/regions.hpp"
@@ -76,45 +77,6 @@ auto translate_exceptions(GError** error, const Action& action) -> decltype(acti
   }
 }
 
-/// Far beyond any frame, and small enough for whole pixels to be an int.
-bool is_position(float value) { return std::abs(value) <= 1e6F; }
-
-void check(const Box& box) {
-  require(is_position(box.x) && is_position(box.y) && is_position(box.w) && is_position(box.h) &&
-              box.w >= 0 && box.h >= 0,
-          "{}x{} at {},{} is not a box", box.w, box.h, box.x, box.y);
-}
-
-void check(float confidence) {
-  require(confidence >= 0 && confidence <= 1, "a confidence must be from 0 to 1, not {}", confidence);
-}
-
-void check(const std::vector<Attribute>& attributes) {
-  for (const Attribute& attribute : attributes) {
-    check(attribute.confidence);
-    require(std::ranges::all_of(attribute.values, [](float value) { return std::isfinite(value); }),
-            "the attribute \"{}\" holds NaN or infinity", attribute.name);
-  }
-}
-
-/// The elements downstream trust what is on a buffer.
-void check(const std::vector<Object>& objects, int depth = 1) {
-  constexpr int kMaxDepth = 32;
-  for (const Object& object : objects) {
-    require(depth <= kMaxDepth, "objects are nested more than {} deep", kMaxDepth);
-    require(object.label_id >= 0, "class numbers start at 0, so there is no class {}", object.label_id);
-    check(object.box);
-    check(object.confidence);
-    check(object.attributes);
-    for (const auto& [x, y, confidence, z] : object.keypoints) {
-      require(is_position(x) && is_position(y) && std::isfinite(confidence),
-              "{},{} with a confidence of {} is not a keypoint", x, y, confidence);
-      require(is_position(z.value_or(0)), "{} is not a keypoint's depth", z.value_or(0));
-    }
-    check(object.children, depth + 1);
-  }
-}
-
 }  // namespace
 
 const SluiceResults* sluice_buffer_get_results(GstBuffer* buffer) {
@@ -135,8 +97,8 @@ gboolean sluice_buffer_add_results(GstBuffer* buffer, const SluiceResults* addit
     require(gst_buffer_is_writable(buffer),
             "the buffer is not writable: in a pad probe, use sluice_probe_add_results");
     const FrameResults& more = unwrap(additions);
-    check(more.objects);
-    check(more.attributes);
+    for (const Object& object : more.objects) validate(object);
+    validate(more.attributes);
     const FrameResults* earlier = find_results(buffer);
     FrameResults all = earlier != nullptr ? *earlier : FrameResults{gst::objects_of_regions(buffer)};
     require(parent >= -1 && parent < std::ssize(all.objects),
@@ -378,7 +340,7 @@ SluiceMask* sluice_mask_new(gfloat x, gfloat y, gfloat w, gfloat h, gint columns
   NEEDS(cells || size == 0);
   return translate_exceptions(error, [&] {
     constexpr gsize kMaxCells = gsize{1} << 28U;
-    check(Box{x, y, w, h});
+    validate(Box{x, y, w, h});
     require(columns > 0 && size > 0 && size <= kMaxCells && size % static_cast<gsize>(columns) == 0,
             "{} cells do not make rows of {}, or are more than {}", size, columns, kMaxCells);
     return transfer_full(Mask{

@@ -11,7 +11,7 @@ meta_lib = shared_library('sluice-meta', 'results_meta.cpp', 'analytics.cpp', 'a
   'c_api.cpp', link_with: regions_lib,
   include_directories: meta_include, dependencies: [core_dep, gstreamer_dep, analytics_dep],
   link_args: ['-Wl,--version-script=' + meson.current_source_dir() / 'exports.map', '-Wl,-z,nodelete'],
-  link_depends: 'exports.map', soversion: 0, install: true)
+  link_depends: 'exports.map', install: true, kwargs: wheel ? in_wheel : {'soversion': 0})
 meta_dep = declare_dependency(link_with: [meta_lib, regions_lib], include_directories: root_include,
   dependencies: gstreamer_dep)
 

@@ -8,13 +8,15 @@
 #include "core/media/tracking/stream_clock.hpp"
 #include "elements/base/element.hpp"
 #include "elements/base/video.hpp"
+#include "elements/drawing/annotate.hpp"
+#include "elements/drawing/redactor.hpp"
 #include "elements/meta/regions.hpp"
 #include "elements/meta/results_meta.hpp"
-#include "elements/overlay/annotate.hpp"
-#include "elements/overlay/redactor.hpp"
 
 namespace sluice::gst {
 namespace {
+
+using namespace drawing;
 
 class Overlay final : public Element {
  public:
@@ -48,8 +50,7 @@ class Overlay final : public Element {
     video_ = {};
     warned_of_font_ = warned_of_blur_ = checked_classes_ = has_foreign_results_ = false;
     redactor_ = Redactor({list("blur"), list("keep"), flag("blur-changes")});
-    style_ = {.hidden = list("blur")};
-    choose_parts();
+    style_ = Style::parse(list("draw"), list("blur"));
     forget();
     if (style_.captions && !Typesetter::has_font()) {
       style_.captions = false;
@@ -109,28 +110,6 @@ class Overlay final : public Element {
   [[nodiscard]] bool has_something_to_draw(const FrameResults& results) const {
     return style_.recomputed || !results.objects.empty() || !results.attributes.empty() ||
            !results.class_masks.empty() || !results.counts.empty();
-  }
-
-  void choose_parts() {
-    std::vector<std::string> names = list("draw");
-    const auto take = [&](std::string_view part) {
-      return std::erase_if(names, [&](const std::string& name) { return equal_ignoring_case(name, part); }) >
-             0;
-    };
-    const bool all = take("all");
-    take("none");
-    style_.boxes = take("boxes") || all;
-    style_.captions = take("captions") || all;
-    style_.keypoints = take("keypoints") || all;
-    style_.masks = take("masks") || all;
-    style_.trails = take("trails") || all;
-    style_.zones = take("zones") || all;
-    style_.recomputed = take("recomputed");
-    if (names.empty()) return;
-    fail(Cause::bad_setting,
-         "draw cannot be {}: it takes boxes, captions, keypoints, masks, trails, zones, recomputed, all or "
-         "none",
-         joined(names));
   }
 
   /// A frame with no results at all is hidden whole, unless they come from an application or another vendor's

@@ -29,6 +29,8 @@ class Feed {
   virtual bool request_end() { return false; }
   /// Sees each event from downstream. Called on any thread.
   virtual void observe(GstEvent* /*event*/) {}
+  /// In nanoseconds, if it is known yet. Called on any thread.
+  [[nodiscard]] virtual std::optional<gint64> duration() const { return std::nullopt; }
 
  protected:
   static GstDebugCategory* debug_category() { return source_category(); }

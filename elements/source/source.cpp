@@ -214,7 +214,18 @@ gboolean on_event(GstBaseSrc* source, GstEvent* event) {
   return parent_class()->event(source, event);
 }
 
+gboolean answer_duration(State& state, GstQuery* question) {
+  GstFormat format = GST_FORMAT_UNDEFINED;
+  gst_query_parse_duration(question, &format, nullptr);
+  const std::scoped_lock lock(state.mutex);
+  const std::optional<gint64> duration = state.feed ? state.feed->duration() : std::nullopt;
+  if (format != GST_FORMAT_TIME || !duration) return FALSE;
+  gst_query_set_duration(question, format, *duration);
+  return TRUE;
+}
+
 gboolean query(GstBaseSrc* source, GstQuery* question) {
+  if (GST_QUERY_TYPE(question) == GST_QUERY_DURATION) return answer_duration(state_of(source), question);
   if (GST_QUERY_TYPE(question) != GST_QUERY_LATENCY || gst_base_src_is_live(source) == FALSE) {
     return parent_class()->query(source, question);
   }

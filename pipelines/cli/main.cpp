@@ -7,6 +7,7 @@
 #include "devices/registry.hpp"
 #include "pipelines/cli/model_setup.hpp"
 #include "pipelines/cli/npy.hpp"
+#include "pipelines/cli/process_flags.hpp"
 #include "pipelines/run/run.hpp"
 
 namespace sluice::cli {
@@ -34,6 +35,7 @@ class CommandLine {
   CommandLine() {
     app_.set_version_flag("--version", SLUICE_VERSION);
     app_.require_subcommand(1);
+    add_process_commands(app_);
     add_infer();
     add_bench();
     add_compile();

@@ -1,5 +1,3 @@
-#include <gdk-pixbuf/gdk-pixbuf.h>
-
 #include <filesystem>
 #include <opencv2/core.hpp>
 
@@ -12,7 +10,8 @@
 #include "core/media/video/trial/trial.hpp"
 #include "devices/registry.hpp"
 #include "elements/base/handles.hpp"
-#include "elements/overlay/annotate.hpp"
+#include "elements/drawing/annotate.hpp"
+#include "elements/pictures/picture_file.hpp"
 #include "pipelines/cli/commands.hpp"
 #include "pipelines/cli/footage.hpp"
 #include "pipelines/cli/progress.hpp"
@@ -43,20 +42,8 @@ cv::Mat to_rgb(const Frame& frame) {
   return rgb;
 }
 
-Frame frame_of(const cv::Mat& rgb) {
-  Frame frame{.width = rgb.cols, .height = rgb.rows, .model = ColourModel::rgb, .full_range = true};
-  for (const uint8_t* data = rgb.data; Component & component : frame.components)
-    component = {data++, static_cast<ptrdiff_t>(rgb.step), 3};
-  return frame;
-}
-
-void save_jpeg(const cv::Mat& rgb, const std::string& path) {
-  g_autoptr(GdkPixbuf) pixbuf =
-      gdk_pixbuf_new_from_data(rgb.data, GDK_COLORSPACE_RGB, FALSE, 8, rgb.cols, rgb.rows,
-                               static_cast<int>(rgb.step), nullptr, nullptr);
-  g_autoptr(GError) error = nullptr;
-  if (gdk_pixbuf_save(pixbuf, path.c_str(), "jpeg", &error, "quality", "90", nullptr) == FALSE)
-    fail("cannot write {}: {}", path, error->message);
+Image image_of(const cv::Mat& rgb) {
+  return {rgb.cols, rgb.rows, static_cast<ptrdiff_t>(rgb.step), {std::make_shared<cv::Mat>(rgb), rgb.data}};
 }
 
 FrameResults analyse(const Analyser& analyser, const Frame& frame) {
@@ -98,13 +85,13 @@ std::string draw(const Analyser& analyser, const std::vector<cv::Mat>& pictures,
   for (int top = 0; const cv::Mat& picture : pictures) {
     const cv::Mat place = sheet(cv::Rect({0, top}, picture.size()));
     picture.copyTo(place);
-    const FrameResults results = analyse(analyser, frame_of(picture));
-    gst::Captioner captioner;
-    gst::annotate(gst::Pen(frame_of(place)), results, {}, captioner);
+    const FrameResults results = analyse(analyser, image_of(picture).frame());
+    drawing::Captioner captioner;
+    drawing::annotate(drawing::Pen(image_of(place).frame()), results, {}, captioner);
     if (top == 0) summary = summary_of(results);
     top += picture.rows;
   }
-  save_jpeg(sheet, path);
+  write_file(path, encode_picture(image_of(sheet), "image/jpeg"));
   return summary;
 }
 
@@ -128,7 +115,7 @@ void try_descriptions(const ModelArguments& arguments, const std::vector<std::st
             kMostPictures, kFramesOfAVideo);
   }
   std::vector<Frame> frames;
-  for (const cv::Mat& picture : pictures) frames.push_back(frame_of(picture));
+  for (const cv::Mat& picture : pictures) frames.push_back(image_of(picture).frame());
 
   const Trial trial = [&] {
     const Progress progress("trying descriptions");

@@ -133,6 +133,23 @@ std::vector<v1::Plane> planes_in_a_row(v1::PixelFormat format, int width, int he
 
 }  // namespace
 
+void allow_only(const v1::Options& options, const std::vector<std::string>& names) {
+  for (const auto& [name, value] : options) {
+    if (std::ranges::count(names, name) == 0)
+      fail(Cause::bad_setting, "there is no option \"{}\": there are {}", name, joined(names));
+  }
+}
+
+v1::Frame to_public(const Image& image) {
+  return {
+      v1::PixelFormat::rgb, image.width, image.height, image.pixels.get(), static_cast<size_t>(image.stride),
+      image.pixels};
+}
+
+v1::Tensor to_tensor(const Image& image) {
+  return {v1::Element::u8, {image.height, image.width, 3}, image.pixels.get(), image.pixels};
+}
+
 v1::Tensor to_public(const Tensor& tensor, std::string name) {
   return {static_cast<v1::Element>(tensor.element()), tensor.shape(), tensor.data(),
           std::make_shared<const Tensor>(tensor), std::move(name)};
@@ -158,8 +175,6 @@ namespace sluice::v1 {
 using library::Picture;
 using library::translate_exceptions;
 
-Error::~Error() = default;
-
 const char* version() noexcept { return SLUICE_VERSION; }
 
 std::string to_string(Element element) {
@@ -172,14 +187,18 @@ size_t Tensor::size() const {
 
 Frame::Frame(PixelFormat format, int width, int height, const void* data, size_t stride,
              std::shared_ptr<const void> owner)
-    : Frame(format, width, height, translate_exceptions([&] {
-              return library::planes_in_a_row(format, width, height, {data, stride});
-            }),
+    : Frame(format, width, height,
+            translate_exceptions(
+                [&] {
+                  return library::planes_in_a_row(format, width, height, {data, stride});
+                },
+                sluice::Cause::bad_input),
             std::move(owner)) {}
 
 Frame::Frame(PixelFormat format, int width, int height, const std::vector<Plane>& planes,
              std::shared_ptr<const void> owner) {
-  Picture picture = translate_exceptions([&] { return library::describe(format, width, height, planes); });
+  Picture picture = translate_exceptions([&] { return library::describe(format, width, height, planes); },
+                                         sluice::Cause::bad_input);
   picture.owner = std::move(owner);
   data_ = std::make_shared<const Picture>(std::move(picture));
 }
@@ -190,6 +209,15 @@ Frame Frame::with_colours(ColourMatrix matrix, bool full_range) const {
   Frame changed = *this;
   changed.data_ = std::make_shared<const Picture>(std::move(picture));
   return changed;
+}
+
+int Frame::width() const { return Access::open<Picture>(*this).frame.width; }
+
+int Frame::height() const { return Access::open<Picture>(*this).frame.height; }
+
+Tensor Frame::rgb() const {
+  return translate_exceptions(
+      [&] { return library::to_tensor(Image::of(Access::open<Picture>(*this).frame)); });
 }
 
 }  // namespace sluice::v1

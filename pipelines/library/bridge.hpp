@@ -5,7 +5,7 @@
 #include <array>
 
 #include "core/base/error.hpp"
-#include "core/frame/frame.hpp"
+#include "core/frame/image.hpp"
 #include "core/import/source.hpp"
 #include "core/media/records/record.hpp"
 #include "core/media/results/audio_results.hpp"
@@ -37,16 +37,33 @@ struct Access {
 
 namespace sluice::library {
 
-/// Runs `action`, and throws only the public Error.
+/// Throws the public Error, with that cause.
+[[noreturn]] void throw_public(const std::string& text, Cause cause);
+
+/// Runs `action`, and throws only the public Error. `usual` is the cause of an error that states none.
 template <class Action>
-decltype(auto) translate_exceptions(Action&& action) {
+decltype(auto) translate_exceptions(Action&& action, Cause usual = Cause::unknown) {
   try {
     return action();
   } catch (const std::bad_alloc&) {
     throw v1::Error("out of memory");
+  } catch (const Error& error) {
+    throw_public(error.what(), error.cause() != Cause::unknown ? error.cause() : usual);
   } catch (const std::exception& error) {
     throw v1::Error(error.what());
   }
+}
+
+/// Whether this is the child of a fork that came after Sluice had started threads, which a child lacks.
+bool is_forked();
+/// Fails in such a child.
+void use_threads();
+
+/// The same as `translate_exceptions`, for all that needs Sluice's threads.
+template <class Action>
+decltype(auto) with_threads(Action&& action, Cause usual = Cause::unknown) {
+  translate_exceptions(use_threads);
+  return translate_exceptions(std::forward<Action>(action), usual);
 }
 
 /// Runs the app's code, which may throw anything, and throws only the internal Error.
@@ -60,6 +77,9 @@ decltype(auto) call_app(std::string_view what, Action&& action) {
     fail("{} threw something that is not a std::exception", what);
   }
 }
+
+/// Fails on any other option.
+void allow_only(const v1::Options& options, const std::vector<std::string>& names);
 
 /// Shares the data.
 v1::Tensor to_public(const Tensor& tensor, std::string name);
@@ -76,11 +96,15 @@ struct Picture {
   };
 
   Frame frame;
-  const char* format = nullptr;  ///< GStreamer's name
+  const char* format = nullptr;  ///< GStreamer's name; null, with no planes, if it came from a pipeline
   v1::ColourMatrix matrix{};
   std::vector<Plane> planes;
   std::shared_ptr<const void> owner;
 };
+
+v1::Frame to_public(const Image& image);
+/// As u8 [height, width, 3]. Its rows must not be padded.
+v1::Tensor to_tensor(const Image& image);
 
 /// What a v1::Results holds.
 struct Report {
@@ -89,6 +113,7 @@ struct Report {
   std::optional<AudioWindow> window;
   std::optional<v1::Tensor> samples;
   bool non_finite = false;
+  std::optional<v1::Frame> frame;
 };
 
 inline v1::Results to_public(Report report) {

@@ -8,6 +8,7 @@
 #include "elements/base/stream_name.hpp"
 #include "elements/base/surroundings.hpp"
 #include "elements/meta/audio_meta.hpp"
+#include "elements/meta/regions.hpp"
 #include "elements/meta/results_meta.hpp"
 
 namespace sluice::library {
@@ -35,6 +36,14 @@ GstVideoInfo info_of(const Picture& picture) {
   return info;
 }
 
+/// A copy, since the buffer's pool may have few, and its memory may be a device's or the app's.
+v1::Frame copy_frame(GstBuffer* buffer, const gst::VideoStream& video) {
+  const auto mapped = std::make_shared<const gst::MappedFrame>(gst::download(buffer, video.info()).get(),
+                                                               video, GST_MAP_READ);
+  return v1::Access::wrap<v1::Frame>(
+      std::make_shared<const Picture>(Picture{.frame = mapped->frame(), .owner = mapped}));
+}
+
 std::optional<Type> sample_type_of(GstCaps* caps) {
   GstAudioInfo info;
   if (gst::media_type(caps) != "audio/x-raw" || gst_audio_info_from_caps(&info, caps) == FALSE ||
@@ -51,6 +60,7 @@ std::optional<Type> sample_type_of(GstCaps* caps) {
 SamplePtr wrap_frame(const v1::Frame& frame, double seconds) {
   constexpr double kMaxSeconds = 9e9;  // a GstClockTimeDiff holds it
   const auto& picture = v1::Access::open<Picture>(frame);
+  if (picture.format == nullptr) return wrap_frame(to_public(Image::of(picture.frame).upright()), seconds);
   require(picture.owner.use_count() > 0,
           "a frame that is pushed needs an owner, since its pixels are read later");
   require(seconds >= 0 && seconds <= kMaxSeconds, "a frame's time must be from 0 to {} seconds, not {}",
@@ -105,14 +115,20 @@ std::vector<Report> reports_on(GstBuffer* buffer) {
   return reports;
 }
 
-std::vector<v1::Results> ResultsReader::read(GstMiniObject* item) {
-  std::vector<v1::Results> all;
+void replace_results(GstBuffer* buffer, FrameResults results) {
+  gst::replace_regions(buffer, gst::BufferPtr(gst_buffer_new()).get(), {});
+  gst::RegionWriter(buffer).add(results.objects, nullptr);
+  set_moved_results(buffer, std::move(results));
+}
+
+std::vector<Report> ResultsReader::read(GstMiniObject* item, bool with_frames) {
+  std::vector<Report> all;
   if (GST_IS_EVENT(item)) observe(GST_EVENT_CAST(item));
-  if (GST_IS_BUFFER(item)) read(GST_BUFFER_CAST(item), all);
+  if (GST_IS_BUFFER(item)) read(GST_BUFFER_CAST(item), with_frames, all);
   if (GST_IS_BUFFER_LIST(item)) {
     GstBufferList* list = GST_BUFFER_LIST_CAST(item);
     for (guint index = 0; index < gst_buffer_list_length(list); ++index)
-      read(gst_buffer_list_get(list, index), all);
+      read(gst_buffer_list_get(list, index), with_frames, all);
   }
   return all;
 }
@@ -127,7 +143,7 @@ void ResultsReader::observe(GstEvent* event) {
   sample_type_ = sample_type_of(caps);
 }
 
-void ResultsReader::read(GstBuffer* buffer, std::vector<v1::Results>& all) {
+void ResultsReader::read(GstBuffer* buffer, bool with_frames, std::vector<Report>& all) {
   std::vector<Report> reports = reports_on(buffer);
   if (find_audio_results(buffer) == nullptr) {
     if (reports.empty()) reports.push_back({.results = {.inferred = false}});
@@ -138,6 +154,7 @@ void ResultsReader::read(GstBuffer* buffer, std::vector<v1::Results>& all) {
       const Rect picture = video_.visible_part(buffer);
       report.record.width = picture.width;
       report.record.height = picture.height;
+      if (with_frames) report.frame = copy_frame(buffer, video_);
     } else if (sample_type_) {
       const auto count = static_cast<int64_t>(gst_buffer_get_size(buffer) / sample_type_->bytes());
       const Tensor samples({sample_type_->element, {count, sample_type_->shape[0]}});
@@ -148,7 +165,7 @@ void ResultsReader::read(GstBuffer* buffer, std::vector<v1::Results>& all) {
   for (Report& report : reports) {
     report.record.stream = stream_;
     report.record.frame = count_++;
-    all.push_back(to_public(std::move(report)));
+    all.push_back(std::move(report));
   }
 }
 

@@ -29,6 +29,9 @@ SamplePtr copy_samples(const v1::Tensor& samples, int rate, SampleClock& clock);
 /// From the buffer's metas alone.
 std::vector<Report> reports_on(GstBuffer* buffer);
 
+/// Of a writable frame, with its regions of interest.
+void replace_results(GstBuffer* buffer, FrameResults results);
+
 /// Follows one stream, and gives the results of its buffers.
 class ResultsReader {
  public:
@@ -37,11 +40,11 @@ class ResultsReader {
   }
 
   /// `item` is an event, a buffer or a list of buffers.
-  std::vector<v1::Results> read(GstMiniObject* item);
+  std::vector<Report> read(GstMiniObject* item, bool with_frames = false);
 
  private:
   void observe(GstEvent* event);
-  void read(GstBuffer* buffer, std::vector<v1::Results>& all);
+  void read(GstBuffer* buffer, bool with_frames, std::vector<Report>& all);
 
   std::string stream_;
   uint64_t count_ = 0;

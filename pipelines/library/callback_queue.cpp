@@ -7,6 +7,7 @@
 #include <mutex>
 #include <utility>
 
+#include "core/base/cancel.hpp"
 #include "core/base/error.hpp"
 
 namespace sluice::library {
@@ -23,7 +24,14 @@ std::unique_ptr<Job> ModelRunner::run(std::unique_ptr<Job> job) {
   if (job->in_order) lock.lock();
   Scheduler::Stream& used = lock ? ordered : own.emplace(scheduler, workload);
   used.submit(std::move(job));
-  JobResult result = used.next().value();
+  JobResult result;
+  try {
+    result = used.next().value();
+  } catch (const Error&) {
+    used.flush();
+    used.await_runs();  // which read the caller's memory
+    throw;
+  }
   if (result.error) throw Error(*result.error, result.cause);
   return std::move(result.job);
 }
@@ -92,7 +100,7 @@ void CallbackQueue::wait() {
   std::unique_lock lock(queue_->mutex);
   require(thread_.get_id() != std::this_thread::get_id(),
           "a callback cannot wait for its own model's callbacks");
-  queue_->changed.wait(lock, [&] { return queue_->tasks.empty(); });
+  Cancellable::wait(queue_->changed, lock, [&] { return queue_->tasks.empty(); });
   if (queue_->thrown) std::rethrow_exception(std::exchange(queue_->thrown, nullptr));
 }
 

@@ -66,7 +66,9 @@ class TensorModel {
   explicit TensorModel(const InferenceOptions& options)
       : model_(resolve_model(options.model)),
         device_(open_device(options.device)),
-        options_{.precision = parse_precision(options.precision)} {
+        options_{.precision =
+                     with_cause(Cause::bad_setting, [&] { return parse_precision(options.precision); })},
+        threads_(static_cast<int>(options.threads)) {
     for (const std::string& warning : signature().warnings)
       fmt::print(stderr, "sluice: {}: {}\n", options.model, warning);
   }
@@ -75,7 +77,8 @@ class TensorModel {
 
   Call<std::vector<v1::Tensor>> call(const std::vector<v1::Tensor>& given) {
     auto job = std::make_unique<TensorJob>();
-    job->inputs = in_context(model_.path(), [&] { return in_order(given); });
+    job->inputs = in_context(model_.path(),
+                             [&] { return with_cause(Cause::bad_input, [&] { return in_order(given); }); });
     for (const Declared& output : signature().outputs) job->names.push_back(output.name);
     std::shared_ptr<ModelRunner> runner = runner_for(job->inputs);
     return {std::move(runner), std::move(job),
@@ -144,7 +147,9 @@ class TensorModel {
     while (true) {
       try {
         const auto executable = model_.compile(wanted, device_, options_);
-        return {wanted.inputs, std::make_shared<ModelRunner>(*device_, Workload{Engine::of(executable)})};
+        return {wanted.inputs,
+                std::make_shared<ModelRunner>(
+                    *device_, Workload{.single = Engine::of(executable), .threads = threads_})};
       } catch (const NeedsValues& needs) {
         require(std::ranges::any_of(needs.inputs, [&](size_t i) { return !wanted.inputs.at(i).value; }),
                 "{}: a shape cannot be worked out even from the inputs' values", model_.path());
@@ -157,6 +162,7 @@ class TensorModel {
   Model model_;
   std::shared_ptr<Device> device_;
   CompileOptions options_;
+  int threads_;
   std::mutex mutex_;
   std::list<Compiled> programs_;  ///< the last used comes first
 };
@@ -165,14 +171,6 @@ struct PictureJob final : FrameJob {
   std::shared_ptr<const void> owner;
   Record record;
 };
-
-std::optional<Task> parse_task(const std::string& name) {
-  if (name.empty()) return std::nullopt;
-  const std::vector<std::string> names{"detect", "classify", "segment", "infer"};  // in the order of Task
-  const auto found = std::ranges::find(names, name);
-  require(found != names.end(), "task must be one of {}, not \"{}\"", joined(names), name);
-  return static_cast<Task>(found - names.begin());
-}
 
 class FrameModel {
  public:
@@ -224,6 +222,12 @@ class FrameModel {
   std::atomic<uint64_t> runs_ = 0;
 };
 
+/// Its destructor would wait for threads that a forked child lacks.
+template <class State>
+void abandon_if_forked(std::unique_ptr<State>& state) {
+  if (is_forked()) std::ignore = state.release();
+}
+
 std::vector<v1::Port> public_ports(const std::vector<Declared>& ports) {
   std::vector<v1::Port> converted;
   for (const Declared& port : ports) converted.push_back(to_public(port));
@@ -235,7 +239,7 @@ std::vector<v1::Port> public_ports(const std::vector<Declared>& ports) {
 
 namespace sluice::v1 {
 
-using library::translate_exceptions;
+using library::with_threads;
 
 // The queue comes last, so that the callbacks it waits for as it goes can still run the model.
 
@@ -245,26 +249,26 @@ struct Model::State {
 };
 
 Model::Model(const std::string& path, const Options& options)
-    : state_(translate_exceptions([&] {
+    : state_(with_threads([&] {
         return new State{library::TensorModel(library::options_for(path, options, kModelApi)), {}};
       })) {}
 
-Model::~Model() = default;
+Model::~Model() { library::abandon_if_forked(state_); }
 
 std::vector<Port> Model::inputs() const { return library::public_ports(state_->model.signature().inputs); }
 
 std::vector<Port> Model::outputs() const { return library::public_ports(state_->model.signature().outputs); }
 
 std::vector<Tensor> Model::run(const std::vector<Tensor>& inputs) const {
-  return translate_exceptions([&] { return state_->model.call(inputs).run(); });
+  return with_threads([&] { return state_->model.call(inputs).run(); });
 }
 
 void Model::run(const std::vector<Tensor>& inputs, Callback<std::vector<Tensor>> done) const {
-  translate_exceptions([&] { state_->model.call(inputs).send(state_->callbacks, std::move(done)); });
+  with_threads([&] { state_->model.call(inputs).send(state_->callbacks, std::move(done)); });
 }
 
 void Model::wait() const {
-  translate_exceptions([&] { state_->callbacks.wait(); });
+  with_threads([&] { state_->callbacks.wait(); });
 }
 
 struct Analyser::State {
@@ -273,24 +277,26 @@ struct Analyser::State {
 };
 
 Analyser::Analyser(const std::string& path, const Options& options)
-    : state_(translate_exceptions([&] {
+    : state_(with_threads([&] {
         return new State{library::FrameModel(library::options_for(path, options, kAnalyserApi)), {}};
       })) {}
 
-Analyser::~Analyser() = default;
+Analyser::~Analyser() { library::abandon_if_forked(state_); }
+
+std::string Analyser::task() const { return name_of(state_->model.analyser().task()); }
 
 std::vector<std::string> Analyser::assumptions() const { return state_->model.analyser().assumptions(); }
 
 Results Analyser::run(const Frame& frame) const {
-  return translate_exceptions([&] { return state_->model.awaited(frame).run(); });
+  return with_threads([&] { return state_->model.awaited(frame).run(); });
 }
 
 void Analyser::run(const Frame& frame, Callback<Results> done) const {
-  translate_exceptions([&] { state_->model.queued(frame).send(state_->callbacks, std::move(done)); });
+  with_threads([&] { state_->model.queued(frame).send(state_->callbacks, std::move(done)); });
 }
 
 void Analyser::wait() const {
-  translate_exceptions([&] { state_->callbacks.wait(); });
+  with_threads([&] { state_->callbacks.wait(); });
 }
 
 }  // namespace sluice::v1

@@ -118,12 +118,14 @@ std::optional<double> Results::seconds() const { return report_in(this).record.p
 int Results::width() const { return report_in(this).record.width; }
 int Results::height() const { return report_in(this).record.height; }
 bool Results::inferred() const { return report_in(this).results.inferred; }
+bool Results::tracked() const { return report_in(this).results.tracks != nullptr; }
 bool Results::non_finite() const { return report_in(this).non_finite; }
 std::vector<Object> Results::objects() const { return views_of(report_in(this).results.objects, data_); }
 std::vector<Attribute> Results::attributes() const { return all_public(report_in(this).results.attributes); }
 std::vector<Mask> Results::class_masks() const { return all_public(report_in(this).results.class_masks); }
 std::vector<Tensor> Results::tensors() const { return all_public(report_in(this).results.tensors); }
 std::vector<Count> Results::counts() const { return all_public(report_in(this).results.counts); }
+std::optional<Frame> Results::frame() const { return report_in(this).frame; }
 std::optional<Tensor> Results::samples() const { return report_in(this).samples; }
 
 std::vector<Event> Results::events() const {

@@ -14,7 +14,7 @@ element_tests = executable('elements-test',
   'inference/audio_test.cpp', 'inference/detect_test.cpp', 'inference/inference_test.cpp',
   'meta/geometry_test.cpp',
   'overlay/captions_test.cpp', 'overlay/pixels_test.cpp', 'overlay/placement_test.cpp', 'overlay/trails_test.cpp',
-  '../../elements/overlay/placement.cpp',
+  '../../elements/drawing/placement.cpp',
   dependencies: [element_base_dep, analytics_dep, dependency('gstreamer-check-1.0', include_type: 'system'),
     opencv_dep, dependency('gtest'), gmock_dep],
   kwargs: test_program)

@@ -28,6 +28,8 @@ constexpr InferenceOption kTable[] = {
     {"precision", kMedia | kModelApi, &Options::precision,
      "The arithmetic to use, if the device has it: f32, bf16, f16 or int8. If unset, what the model file "
      "says"},
+    {"threads", kAnalyserApi | kModelApi, &Options::threads, "The most cores that one run uses; 0 for all", 0,
+     4096},
     {"batch-size", kMedia, &Options::batch_size,
      "Pictures to run at once, gathered from all streams that share the model. With 0, a GPU takes whatever "
      "is waiting, and the CPU takes one",

@@ -20,6 +20,7 @@ struct InferenceOptions {
   std::string labels_file;
   std::string device = "cpu";
   std::string precision;
+  unsigned threads = 0;
   unsigned batch_size = 0;  ///< 0 leaves it to the device
   unsigned batch_timeout = 40;
   std::optional<float> threshold;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <optional>
 #include <string>
 #include <vector>
@@ -10,6 +11,11 @@ namespace sluice {
 
 /// What is asked of a model. Each has an element, and all but `infer` a table in descriptions.
 enum class Task : uint8_t { detect, classify, segment, infer };
+
+/// Its element is called "sluice" and this.
+inline const char* name_of(Task task) {
+  return std::array{"detect", "classify", "segment", "infer"}.at(static_cast<size_t>(task));
+}
 
 /// How a user wants a model read. What is set here outranks its description.
 struct Reading {

@@ -44,6 +44,9 @@ class Analyser {
   /// pictures of several widths.
   [[nodiscard]] const std::shared_ptr<const Executable>& change_aware() const { return change_aware_; }
 
+  [[nodiscard]] Task task() const { return recipe_.task; }
+  /// The description in force, as a file that gives the same.
+  [[nodiscard]] const std::string& description() const { return recipe_.toml; }
   [[nodiscard]] bool detects() const { return recipe_.task == Task::detect; }
   /// The classes of the objects and masks that it can find; null if they are not known.
   [[nodiscard]] SharedList<ClassName> classes() const;

@@ -88,6 +88,8 @@ class FramePlanner {
   void plan(FrameJob& job, FrameResults earlier, const Frame* frame);
   /// For when track numbers start anew.
   void forget_tracks() { tracks_.clear(); }
+  /// For a new stream: sizes in pixels are then of its first frame.
+  void forget_size() { first_frame_ = {}; }
 
  private:
   struct Track {

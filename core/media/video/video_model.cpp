@@ -7,6 +7,14 @@
 
 namespace sluice {
 
+std::optional<Task> parse_task(const std::string& name) {
+  if (name.empty()) return std::nullopt;
+  for (const Task task : {Task::detect, Task::classify, Task::segment, Task::infer}) {
+    if (name == name_of(task)) return task;
+  }
+  fail(Cause::bad_setting, "task must be one of detect, classify, segment, infer, not \"{}\"", name);
+}
+
 VideoModel::VideoModel(const InferenceOptions& options, std::optional<Task> task,
                        const std::shared_ptr<Device>& device)
     : subjects{.classes = options.object_class, .interval = options.reclassify_interval} {
@@ -37,6 +45,7 @@ VideoModel::VideoModel(const InferenceOptions& options, std::optional<Task> task
   analyser = filter->load_model(wanted, device);
   subjects.filter = filter;
   workload = analyser->workload(std::chrono::milliseconds(options.batch_timeout));
+  workload.threads = static_cast<int>(options.threads);
 
   if (tolerance && !analyser->change_aware()) {
     warnings.push_back(fmt::format("change-tolerance has no effect {}, so every frame is inferred whole.",

@@ -7,6 +7,9 @@
 
 namespace sluice {
 
+/// From the option `task`, which may be empty.
+std::optional<Task> parse_task(const std::string& name);
+
 /// A model for pictures, loaded as the options say. The elements and the C++ API both start from this.
 struct VideoModel {
   /// Without a task, it does whichever the model is for.

@@ -13,10 +13,6 @@ namespace {
 constexpr size_t kHeadBytes = 8 << 20;
 constexpr size_t kTailBytes = 1 << 20;
 
-uint64_t byte_at(std::string_view bytes, size_t offset) {
-  return offset < bytes.size() ? static_cast<uint8_t>(bytes[offset]) : 0;
-}
-
 }  // namespace
 
 std::optional<FileBytes> bytes_of_file(const std::string& path) {
@@ -57,18 +53,6 @@ FileBytes DownloadEnds::bytes(uint64_t size) const {
               return tail_.substr(offset - tail_offset_, count);
             return offset < head_.size() ? head_.substr(offset, count) : "";
           }};
-}
-
-uint64_t big_endian(std::string_view bytes, size_t offset, size_t count) {
-  uint64_t value = 0;
-  for (size_t index = 0; index < count; ++index) value = value << 8 | byte_at(bytes, offset + index);
-  return value;
-}
-
-uint64_t little_endian(std::string_view bytes, size_t offset, size_t count) {
-  uint64_t value = 0;
-  for (size_t index = 0; index < count; ++index) value |= byte_at(bytes, offset + index) << 8 * index;
-  return value;
 }
 
 }  // namespace sluice::gst

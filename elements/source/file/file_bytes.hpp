@@ -7,6 +7,8 @@
 #include <optional>
 #include <string>
 
+#include "core/base/bytes.hpp"
+
 namespace sluice::gst {
 
 /// A file's contents, for reading its headers.
@@ -32,14 +34,5 @@ class DownloadEnds {
   std::string tail_;
   uint64_t tail_offset_ = 0;
 };
-
-/// An unsigned number of `count` bytes, at most 8, at `offset`. Bytes past the end count as zeros.
-uint64_t big_endian(std::string_view bytes, size_t offset, size_t count);
-uint64_t little_endian(std::string_view bytes, size_t offset, size_t count);
-
-/// Whether `text` stands at `offset`.
-inline bool has_at(std::string_view bytes, size_t offset, std::string_view text) {
-  return offset <= bytes.size() && bytes.substr(offset).starts_with(text);
-}
 
 }  // namespace sluice::gst

@@ -34,6 +34,8 @@ BufferPtr unload_carrier(GstSample* sample) {
 
 }  // namespace
 
+std::string no_such_track(std::string_view kind) { return fmt::format("It has no {}.", kind); }
+
 FileFeed::FileFeed(GstBaseSrc* source, const SourceSettings& settings, SourceCounts& counts)
     : Feed(source, settings, counts), rate_limit_(settings.max_rate) {
   const Address& address = access_.address;
@@ -82,6 +84,11 @@ void FileFeed::set_flushing(bool flushing) {
   changed_.notify_all();
 }
 
+std::optional<gint64> FileFeed::duration() const {
+  const gint64 known = duration_;
+  return known > 0 ? std::optional(known) : std::nullopt;
+}
+
 void FileFeed::wake() {
   const std::scoped_lock lock(mutex_);
   woken_ = true;
@@ -124,11 +131,17 @@ void FileFeed::open() {
   sink_ = GST_APP_SINK(add_element(pipeline_.get(), "appsink"));
   skip_decoders(bin, audio_ ? GST_ELEMENT_FACTORY_TYPE_MEDIA_VIDEO : GST_ELEMENT_FACTORY_TYPE_MEDIA_AUDIO);
   connect_signal(bin, "pad-added", [this](GstPad* pad) { gst_pad_link(pad, GST_BASE_SINK_PAD(sink_)); });
-  connect_signal(bin, "no-more-pads", [this, bin] {
+  const char* kind = audio_ ? "audio" : "video";
+  const auto undecodable = std::make_shared<std::string>();
+  connect_signal(bin, "unknown-type", [=](GstPad* /*pad*/, GstCaps* caps) {
+    if (media_type(caps).starts_with(kind)) *undecodable = media_type(caps);
+  });
+  connect_signal(bin, "no-more-pads", [=, this] {
     if (gst_pad_is_linked(GST_BASE_SINK_PAD(sink_)) != FALSE) return;
-    GST_ELEMENT_ERROR(bin, STREAM, WRONG_TYPE,
-                      ("It has no %s that an installed decoder reads.", audio_ ? "audio" : "video"),
-                      (nullptr));
+    const std::string text = undecodable->empty()
+                                 ? no_such_track(kind)
+                                 : fmt::format("No installed decoder reads its {}.", *undecodable);
+    GST_ELEMENT_ERROR(bin, STREAM, WRONG_TYPE, ("%s", text.c_str()), (nullptr));
   });
 
   const CapsPtr caps(gst_caps_new_empty_simple(audio_ ? "audio/x-raw" : "video/x-raw"));
@@ -205,6 +218,12 @@ GstFlowReturn FileFeed::end(bool timed_out) {
 
 GstFlowReturn FileFeed::deliver(GstSample* sample, BufferPtr decoded, GstBuffer*& buffer) {
   if (!set_caps(gst_sample_get_caps(sample))) return GST_FLOW_NOT_NEGOTIATED;
+  // Some demuxers know it only as they go on.
+  if (gint64 duration = 0; Clock::now() >= duration_due_) {
+    duration_due_ = Clock::now() + std::chrono::seconds(1);
+    if (gst_pad_peer_query_duration(GST_BASE_SINK_PAD(sink_), GST_FORMAT_TIME, &duration) != FALSE)
+      duration_ = duration;
+  }
   // Or a tracker would take the long steps for gaps in the video.
   if (!fresh_ && !audio_ && settings_.max_rate > 0 && settings_.max_rate < 1) push_event(shed_event());
   buffer = decoded.release();

@@ -9,6 +9,9 @@
 
 namespace sluice::gst {
 
+/// What the error says of a file that has no "audio", or no "video".
+std::string no_such_track(std::string_view kind);
+
 /// Reads a file, or a URI that is not live, once and whole. It is decoded in a pipeline of its own, where a
 /// failure reaches nobody else.
 class FileFeed : public Feed {
@@ -18,6 +21,7 @@ class FileFeed : public Feed {
 
   GstFlowReturn next(GstBuffer*& buffer) override;
   void set_flushing(bool flushing) override;
+  [[nodiscard]] std::optional<gint64> duration() const override;
 
  private:
   using Clock = std::chrono::steady_clock;
@@ -39,6 +43,8 @@ class FileFeed : public Feed {
 
   bool audio_ = false;
   bool fresh_ = true;  ///< it has given nothing yet
+  std::atomic<gint64> duration_ = -1;
+  Clock::time_point duration_due_;
   std::optional<FinalError> final_error_;
 
   /// How far a pipeline has come.

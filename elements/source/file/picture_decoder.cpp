@@ -4,14 +4,14 @@
 
 #include "core/base/error.hpp"
 #include "elements/base/element.hpp"
-#include "elements/source/file/picture.hpp"
-#include "elements/source/file/picture_syntax.hpp"
+#include "elements/base/video.hpp"
+#include "elements/pictures/picture_file.hpp"
+#include "elements/pictures/picture_syntax.hpp"
 #include "elements/source/file/upright.hpp"
 
 namespace sluice::gst {
 namespace {
 
-constexpr size_t kMostBytes = 1 << 30;
 /// Between the pictures of a stream there may be padding or a few headers. More after a first picture is a
 /// trailer, such as the clip of a motion photo, in which anything may look like the start of a picture.
 constexpr size_t kMostBytesBetween = 4096;
@@ -27,7 +27,8 @@ class PictureDecoder final : public Element {
   GstFlowReturn chain(BufferPtr buffer) override {
     if (in_trailer_) return GST_FLOW_OK;
     const size_t size = gst_buffer_get_size(buffer.get());
-    require(bytes_.size() + size <= kMostBytes, "The picture takes more than {} bytes.", kMostBytes);
+    require(bytes_.size() + size <= kMostPictureBytes, "The picture takes more than {} bytes.",
+            kMostPictureBytes);
     bytes_.resize(bytes_.size() + size);
     gst_buffer_extract(buffer.get(), 0, bytes_.data() + bytes_.size() - size, size);
     if (timed_) return size == 0 ? GST_FLOW_OK : send(std::exchange(bytes_, {}), buffer.get());
@@ -98,17 +99,20 @@ class PictureDecoder final : public Element {
   /// `packet` has the times, if there are any.
   GstFlowReturn send(std::string_view bytes, GstBuffer* packet) {
     GstFlowReturn flow = GST_FLOW_OK;
-    decode_picture(bytes, gst_structure_get_name(input()), [&](StillPicture picture) {
-      flow = send_frame(std::move(picture), packet);
+    decode_picture(bytes, gst_structure_get_name(input()), [&](const Image& picture, int milliseconds) {
+      flow = send_frame(picture, milliseconds, packet);
       return flow == GST_FLOW_OK && packet == nullptr;
     });
     return flow;
   }
 
-  GstFlowReturn send_frame(StillPicture picture, GstBuffer* packet) {
-    gst_structure_get_fraction(input(), "framerate", &picture.info.fps_n, &picture.info.fps_d);
-    gst_structure_get_fraction(input(), "pixel-aspect-ratio", &picture.info.par_n, &picture.info.par_d);
-    CapsPtr caps(gst_video_info_to_caps(&picture.info));
+  GstFlowReturn send_frame(const Image& picture, int milliseconds, GstBuffer* packet) {
+    GstVideoInfo info = info_of(picture);
+    BufferPtr pixels = buffer_of(picture);
+    if (milliseconds > 0) pixels->duration = milliseconds * GST_MSECOND;
+    gst_structure_get_fraction(input(), "framerate", &info.fps_n, &info.fps_d);
+    gst_structure_get_fraction(input(), "pixel-aspect-ratio", &info.par_n, &info.par_d);
+    CapsPtr caps(gst_video_info_to_caps(&info));
     if (!output_ || gst_caps_is_equal(caps.get(), output_.get()) == FALSE)
       gst_pad_push_event(source_pad(), gst_event_new_caps(caps.get()));
     output_ = std::move(caps);
@@ -116,18 +120,18 @@ class PictureDecoder final : public Element {
       gst_pad_push_event(source_pad(), gst_event_new_segment(&segment_));
     for (EventPtr& event : std::exchange(early_, {})) gst_pad_push_event(source_pad(), event.release());
     if (std::exchange(orientation_, picture.orientation) != picture.orientation)
-      gst_pad_push_event(source_pad(), orientation_event(picture.orientation).release());
+      gst_pad_push_event(source_pad(), orientation_event(method_of(picture.orientation)).release());
 
     if (packet != nullptr) {
-      gst_buffer_copy_into(picture.pixels.get(), packet,
-                           static_cast<GstBufferCopyFlags>(GST_BUFFER_COPY_METADATA), 0, -1);
+      gst_buffer_copy_into(pixels.get(), packet, static_cast<GstBufferCopyFlags>(GST_BUFFER_COPY_METADATA), 0,
+                           -1);
     } else {
-      picture.pixels->pts = next_time_;
-      next_time_ = GST_BUFFER_DURATION_IS_VALID(picture.pixels.get()) ? next_time_ + picture.pixels->duration
-                                                                      : GST_CLOCK_TIME_NONE;
+      pixels->pts = next_time_;
+      next_time_ =
+          GST_BUFFER_DURATION_IS_VALID(pixels.get()) ? next_time_ + pixels->duration : GST_CLOCK_TIME_NONE;
     }
     ++pictures_;
-    return gst_pad_push(source_pad(), picture.pixels.release());
+    return gst_pad_push(source_pad(), pixels.release());
   }
 
   CapsPtr input_;
@@ -136,7 +140,7 @@ class PictureDecoder final : public Element {
   bool segment_sent_ = false;
   bool timed_ = false;
   std::vector<EventPtr> early_;
-  GstVideoOrientationMethod orientation_ = GST_VIDEO_ORIENTATION_IDENTITY;
+  Orientation orientation_ = Orientation::upright;
 
   std::string bytes_;  ///< not yet decoded
   PictureEnd end_;

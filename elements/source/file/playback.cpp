@@ -4,9 +4,10 @@
 
 #include "elements/base/pads.hpp"
 #include "elements/base/stock_video.hpp"
+#include "elements/base/video.hpp"
+#include "elements/pictures/picture_syntax.hpp"
 #include "elements/source/file/display_matrix.hpp"
 #include "elements/source/file/picture_decoder.hpp"
-#include "elements/source/file/picture_syntax.hpp"
 #include "elements/source/file/program_stream.hpp"
 #include "elements/source/file/truncation.hpp"
 #include "elements/source/file/upright.hpp"
@@ -46,7 +47,7 @@ std::optional<GstVideoOrientationMethod> orientation_of_packet(GstBuffer* packet
   if (gst_buffer_map(packet, &map, GST_MAP_READ) == FALSE) return std::nullopt;
   const auto orientation = exif_orientation({reinterpret_cast<const char*>(map.data), map.size});
   gst_buffer_unmap(packet, &map);
-  return orientation;
+  return orientation ? std::optional(method_of(*orientation)) : std::nullopt;
 }
 
 /// Reading at will, qtdemux ends all tracks at the first sample that is missing from any, and so leaves out

@@ -1,11 +1,11 @@
-#include "elements/overlay/placement.hpp"
+#include "elements/drawing/placement.hpp"
 
 #include <gtest/gtest.h>
 
 #include <algorithm>
 #include <random>
 
-namespace sluice::gst {
+namespace sluice::drawing {
 namespace {
 
 using Request = Placement::Request;
@@ -76,4 +76,4 @@ TEST(Placement, ACaptionThatGaveWayGoesBackOnTop) {
 }
 
 }  // namespace
-}  // namespace sluice::gst
+}  // namespace sluice::drawing

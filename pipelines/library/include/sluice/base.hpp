@@ -7,6 +7,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <memory>
 #include <stdexcept>
@@ -19,11 +20,41 @@
 
 namespace sluice::v1 {
 
+/// What kind of thing went wrong.
+enum class Cause : uint8_t {
+  unknown,
+  not_found,    ///< a file, a catalogue model or an address
+  not_allowed,  ///< no permission, or a refused login
+  cannot_read,
+  cannot_write,
+  no_space,
+  bad_model,    ///< damaged, unsupported, or not what its description says
+  bad_input,    ///< a frame, a tensor, media or results that cannot be used
+  bad_setting,  ///< an option, a property, a launch line or a file of settings
+  device_absent,
+  device_lost,
+};
+
 /// Every failure. Its text is fit to show to a user.
 class SLUICE_API Error : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;
   ~Error() override;
+
+  [[nodiscard]] Cause cause() const noexcept;
+};
+
+/// While this lives, the calls that its thread makes ask `should_stop` every so often: as they wait, download
+/// or compile. If it says yes, the call throws. A run that has begun on a device ends first.
+class Interruptible {
+ public:
+  SLUICE_API explicit Interruptible(std::function<bool()> should_stop);
+  SLUICE_API ~Interruptible();
+  Interruptible(const Interruptible&) = delete;
+  Interruptible& operator=(const Interruptible&) = delete;
+
+ private:
+  std::shared_ptr<void> scope_;
 };
 
 /// Of the library that is loaded, such as "0.1.0".
@@ -111,8 +142,14 @@ class Frame {
   /// Otherwise YUV has limited range, and is BT.601 up to 576 rows and BT.709 beyond.
   [[nodiscard]] SLUICE_API Frame with_colours(ColourMatrix matrix, bool full_range) const;
 
+  [[nodiscard]] SLUICE_API int width() const;
+  [[nodiscard]] SLUICE_API int height() const;
+  /// A copy, as u8 [height, width, 3].
+  [[nodiscard]] SLUICE_API Tensor rgb() const;
+
  private:
   friend Access;
+  Frame() = default;
   std::shared_ptr<const void> data_;
 };
 

@@ -31,7 +31,8 @@ using Callback = std::function<void(const Outcome<T>&)>;
 /// Tensors in, tensors out.
 class Model {
  public:
-  /// `path` is a model file or a name from `sluice models list`. The options are "device" and "precision".
+  /// `path` is a model file or a name from `sluice models list`. The options are "device", "precision" and
+  /// "threads", the most cores that one run uses.
   SLUICE_API explicit Model(const std::string& path, const Options& options = {});
   /// Waits for the callbacks that are due.
   SLUICE_API ~Model();
@@ -59,15 +60,17 @@ class Model {
 class Analyser {
  public:
   /// The options are the properties of sluicedetect and sluiceclassify, but for "model", "object-class" and
-  /// the two intervals; and "task", which is "detect", "classify", "segment" or "infer", and by default what
-  /// the model is for. "change-tolerance" compares each frame with the one before, so give such an analyser
-  /// one camera.
+  /// the two intervals; "threads"; and "task", which is "detect", "classify", "segment" or "infer", and by
+  /// default what the model is for. "change-tolerance" compares each frame with the one before, so give such
+  /// an analyser one camera.
   SLUICE_API explicit Analyser(const std::string& path, const Options& options = {});
   /// Waits for the callbacks that are due.
   SLUICE_API ~Analyser();
   Analyser(const Analyser&) = delete;
   Analyser& operator=(const Analyser&) = delete;
 
+  /// As the option of that name has it.
+  [[nodiscard]] SLUICE_API std::string task() const;
   /// Sentences that say where the description came from and what was assumed.
   [[nodiscard]] SLUICE_API std::vector<std::string> assumptions() const;
 

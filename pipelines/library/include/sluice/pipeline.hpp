@@ -41,6 +41,12 @@ class Pipeline {
   /// Without this, warnings go to standard error.
   SLUICE_API void on_message(std::function<void(const Message&)> callback);
 
+  /// Adds a stage of the app's own after an element, such as `identity name=mine`. What it gives takes the
+  /// place of each frame's results for the elements that follow.
+  SLUICE_API void add_stage(const std::string& after, std::function<Results(const Results&)> stage);
+  /// Before the start: results then hold a copy of their frame, and a decoder's frames come to the host.
+  SLUICE_API void keep_frames();
+
   /// Loads the models, and throws if that fails.
   SLUICE_API void start();
 
@@ -52,6 +58,9 @@ class Pipeline {
   SLUICE_API void push(const Tensor& samples, int rate, const std::string& input = {});
   /// Ends every source, without waiting. What is under way still gives results, and files are finished.
   SLUICE_API void end();
+  /// Ends the sources and waits, dropping the results that are not yet taken. It throws an error that the app
+  /// has not been given yet.
+  SLUICE_API void finish();
 
   /// Waits for the next results. Empty after the end or a stop. Throws the pipeline's error once the results
   /// from before it are taken.
@@ -60,6 +69,11 @@ class Pipeline {
   [[nodiscard]] SLUICE_API std::optional<Results> poll();
   /// Until the end or a stop. Throws the pipeline's error.
   SLUICE_API void wait();
+
+  /// In seconds, of the longest source. Empty for a live one, and until a file has given its first frame.
+  [[nodiscard]] SLUICE_API std::optional<double> duration() const;
+  /// The time of the last results that the app was given or, with no appsink, how far the sinks are.
+  [[nodiscard]] SLUICE_API std::optional<double> position() const;
 
   /// Drops what is under way. Unless it is called from a callback, none is running when it returns.
   SLUICE_API void stop() noexcept;
@@ -76,5 +90,7 @@ SLUICE_API void register_elements();
 /// One for a frame that an element has seen, or one for each window that an audio buffer completes. They have
 /// no stream or number, and a frame's have no time or size.
 SLUICE_API std::vector<Results> results_of(_GstBuffer* buffer);
+/// Replaces the results of a writable frame, and its regions of interest.
+SLUICE_API void replace_results(_GstBuffer* buffer, const Results& results);
 
 }  // namespace sluice::v1

@@ -68,6 +68,9 @@ struct Count {
 
 class Object {
  public:
+  /// For what the app has found itself. It throws on a position that is not finite or beyond a million, and
+  /// on a confidence outside 0 to 1, as do the functions that give a changed copy.
+  SLUICE_API Object(const std::string& label, int label_id, float confidence, const Box& box);
   Object(const Object&) = default;
   Object& operator=(const Object&) = default;
 
@@ -92,6 +95,13 @@ class Object {
   /// Each cell is a class number.
   [[nodiscard]] SLUICE_API std::vector<Mask> class_masks() const;
   [[nodiscard]] SLUICE_API std::vector<Tensor> tensors() const;
+
+  [[nodiscard]] SLUICE_API Object with_label(const std::string& label, int label_id) const;
+  [[nodiscard]] SLUICE_API Object with_track(uint64_t track) const;
+  [[nodiscard]] SLUICE_API Object with_keypoints(const std::vector<Keypoint>& keypoints) const;
+  [[nodiscard]] SLUICE_API Object with_children(const std::vector<Object>& children) const;
+  /// In place of any of the same name.
+  [[nodiscard]] SLUICE_API Object with_attribute(const Attribute& attribute) const;
 
  private:
   friend Access;
@@ -133,9 +143,11 @@ class Event {
   std::shared_ptr<const void> data_;
 };
 
-/// Of one frame, or of one window of audio. They hold none of the frame's pixels.
+/// Of one frame, or of one window of audio. They hold pixels only after `Pipeline::keep_frames`.
 class Results {
  public:
+  /// Of a picture in which nothing has been found yet.
+  SLUICE_API Results(int width, int height);
   Results(const Results&) = default;
   Results& operator=(const Results&) = default;
 
@@ -149,6 +161,8 @@ class Results {
   [[nodiscard]] SLUICE_API int height() const;
   /// False if an element skipped the frame.
   [[nodiscard]] SLUICE_API bool inferred() const;
+  /// Whether a tracker has seen the frame.
+  [[nodiscard]] SLUICE_API bool tracked() const;
   /// An Analyser's model gave NaN or infinity, and what that touched was dropped. A pipeline warns instead.
   [[nodiscard]] SLUICE_API bool non_finite() const;
 
@@ -164,6 +178,15 @@ class Results {
   [[nodiscard]] SLUICE_API std::vector<Score> scores() const;
   /// Of audio that no detector has seen, such as a filter's output: f32 or i16 [count, channels].
   [[nodiscard]] SLUICE_API std::optional<Tensor> samples() const;
+
+  /// After `Pipeline::keep_frames`: the frame as it was there, with whatever had been drawn on it.
+  [[nodiscard]] SLUICE_API std::optional<Frame> frame() const;
+
+  /// A copy with these objects in place of its own: that is how to add, change or remove some.
+  [[nodiscard]] SLUICE_API Results with_objects(const std::vector<Object>& objects) const;
+  /// In place of any of the same name.
+  [[nodiscard]] SLUICE_API Results with_attribute(const Attribute& attribute) const;
+  [[nodiscard]] SLUICE_API Results without_frame() const;
 
   /// The line that sluicepublish writes, with its newline.
   [[nodiscard]] SLUICE_API std::string json() const;

@@ -4,4 +4,6 @@
 
 #include "sluice/decoder.hpp"
 #include "sluice/model.hpp"
+#include "sluice/picture.hpp"
 #include "sluice/pipeline.hpp"
+#include "sluice/tracking.hpp"

@@ -1,0 +1,87 @@
+#include "pipelines/process/tally.hpp"
+
+namespace sluice::process {
+namespace {
+
+constexpr double kUsualRate = 25;  ///< of frames that have no times
+
+double to_thousandths(double value) { return std::round(1000 * value) / 1000; }
+
+}  // namespace
+
+void each_object(const std::vector<Object>& objects, const std::function<void(const Object&)>& visit) {
+  for (const Object& object : objects) {
+    visit(object);
+    each_object(object.children, visit);
+  }
+}
+
+void Tally::add(const Record& record, const FrameResults& results) {
+  ++frames_;
+  const double now = record.pts.value_or(static_cast<double>(record.frame) / kUsualRate);
+  seconds_ = std::max(seconds_, now);
+  std::map<std::string, uint64_t> present;
+  each_object(results.objects, [&](const Object& object) {
+    ++present[object.label];
+    seen_[object.label].detections += object.predicted ? 0 : 1;
+    if (object.track != 0) tracks_[object.track] = object.label;
+  });
+  const auto of_the_frame = [&](const std::string& label) {
+    ++present[label];
+    ++seen_[label].detections;
+  };
+  for (const Attribute& attribute : results.attributes) {
+    if (attribute.kind == Attribute::Kind::label) of_the_frame(attribute.text);
+  }
+  for (const ClassMask& mask : results.class_masks) {
+    for (const MaskClass& found : mask.present()) {
+      if (found.label_id != mask.background) of_the_frame(found.label);
+    }
+  }
+  for (const auto& [label, count] : present) {
+    Seen& seen = seen_[label];
+    ++seen.frames;
+    seen.most = std::max(seen.most, count);
+    in_view_.add(label, now, count);
+  }
+  counts_ = results.counts;
+  for (const ZoneCount& count : counts_) {
+    counted_.add(count.name + " in", now, count.in);
+    counted_.add(count.name + " out", now, count.out);
+  }
+}
+
+void Tally::add(const AudioWindow& window) {
+  seconds_ = std::max(seconds_, window.end);
+  for (const AudioEvent& event : window.events) {
+    Heard& heard = heard_[event.type];
+    heard.seconds += event.end - event.start;
+    sounding_.add(event.type, event.end, ++heard.events);
+  }
+}
+
+Json Tally::summary() const {
+  std::map<std::string, uint64_t> tracks;
+  for (const auto& [track, label] : tracks_) ++tracks[label];
+  Json summary{{"frames", frames_}, {"seconds", to_thousandths(seconds_)}, {"labels", Json::object()}};
+  for (const auto& [label, seen] : seen_)
+    summary["labels"][label] = {{"detections", seen.detections},
+                                {"frames", seen.frames},
+                                {"most", seen.most},
+                                {"tracks", tracks[label]}};
+  for (const ZoneCount& count : counts_)
+    summary["counts"][count.name] = {{"in", count.in}, {"out", count.out}};
+  for (const auto& [label, heard] : heard_)
+    summary["sounds"][label] = {{"events", heard.events}, {"seconds", to_thousandths(heard.seconds)}};
+  return summary;
+}
+
+std::vector<Panel> Tally::panels() const {
+  std::vector<Panel> all;
+  if (frames_ > 1) all.push_back({"Most in view at once", seconds_, &in_view_, false});
+  if (!counts_.empty()) all.push_back({"Counted so far", seconds_, &counted_, true});
+  if (!heard_.empty()) all.push_back({"Sounds so far", seconds_, &sounding_, true});
+  return all;
+}
+
+}  // namespace sluice::process
