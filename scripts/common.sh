@@ -29,16 +29,21 @@ install_core_packages() {
     libprotobuf-dev protobuf-compiler libonnx-dev libpugixml-dev libyaml-cpp-dev libcurl4-openssl-dev libssl-dev
 }
 
+# For reading pictures and drawing on them.
+install_picture_packages() {
+  install_packages libgdk-pixbuf-2.0-dev webp-pixbuf-loader libopencv-core-dev libopencv-imgproc-dev \
+    libpango1.0-dev fonts-noto-core fonts-wqy-microhei fonts-noto-color-emoji
+}
+
 install_product_packages() {
   install_core_packages
+  install_picture_packages
   install_packages \
     gobject-introspection libgirepository1.0-dev python3-dev pybind11-dev \
     ocl-icd-opencl-dev opencl-clhpp-headers libusb-1.0-0-dev \
     libmosquitto-dev librdkafka-dev libsqlite3-dev \
     libsoup-3.0-dev libsystemd-dev prometheus-cpp-dev \
-    libgdk-pixbuf-2.0-dev webp-pixbuf-loader \
-    libpango1.0-dev fonts-noto-core fonts-wqy-microhei fonts-noto-color-emoji \
-    libopencv-core-dev libopencv-imgproc-dev libgstreamer1.0-dev libgstreamer-plugins-base1.0-dev \
+    libgstreamer1.0-dev libgstreamer-plugins-base1.0-dev \
     gstreamer1.0-tools gstreamer1.0-plugins-base gstreamer1.0-plugins-good gstreamer1.0-plugins-bad \
     gstreamer1.0-plugins-ugly gstreamer1.0-libav glib-networking
 }
@@ -55,7 +60,7 @@ install_kubernetes_tools() {
 install_test_packages() {
   install_packages libgtest-dev libgmock-dev librapidcheck-dev pocl-opencl-icd mesa-opencl-icd oclgrind python3-venv \
     clang-14 gstreamer1.0-gl libegl-mesa0 libgl1-mesa-dri libgl1 \
-    ffmpeg mosquitto mosquitto-clients kcat openssl systemd time \
+    cmake ffmpeg mosquitto mosquitto-clients kcat openssl systemd time \
     groff-base pango1.0-tools python3-gi python3-numpy gir1.2-gst-rtsp-server-1.0
 }
 

@@ -202,7 +202,8 @@ class FrameModel {
     job->record = {.frame = runs_++, .width = picture.frame.width, .height = picture.frame.height};
     const int64_t size = int64_t{picture.frame.width} << 32 | picture.frame.height;
     job->afresh = video.size.exchange(size) != size;
-    FramePlanner(model_.analyser, model_.subjects, video.watch).plan(*job, {}, &picture.frame);
+    FramePlanner(model_.analyser, model_.subjects, video.watch)
+        .plan(*job, {.open_ended = false}, &picture.frame);
     return {runner_, std::move(job), [](Job& finished) {
               auto& done = static_cast<PictureJob&>(finished);
               FrameJob::Outcome outcome = done.finish([](std::span<const Object>, const Object*) {});

@@ -48,17 +48,19 @@ void add_film(Launch& launch, const std::string& path) {
   launch.add_text(
       "queue max-size-buffers=3 max-size-bytes=0 max-size-time=0 ! videoconvertscale name=scaler ! "
       "capsfilter name=size caps=video/x-raw,format=I420");
-  launch.add_text(
-      fmt::format("x264enc name=encoder speed-preset=veryfast pass=qual quantizer=21 vbv-buf-capacity=0 "
-                  "threads={} ! video/x-h264,profile=high ! queue",
-                  std::min(available_cores(), kMostThreads)));
+  // With B-frames, the muxer would end a film of uneven times before its last frames.
+  launch.add_text(fmt::format(
+      "x264enc name=encoder speed-preset=veryfast bframes=0 pass=qual quantizer=21 vbv-buf-capacity=0 "
+      "threads={} ! video/x-h264,profile=high ! queue",
+      std::min(available_cores(), kMostThreads)));
   launch.add("mp4mux", "mux", {{"faststart", "true"}, {"faststart-file", path + ".data"}});
   launch.add("filesink", "file", {{"location", path}, {"async", "false"}});
 }
 
 void add_sound_of_film(Launch& launch) {
   launch.add_text(
-      "audioconvert ! audioresample ! audiorate skip-to-first=true ! audio/x-raw,channels=[1,2] ! avenc_aac "
+      "audioconvert ! audioresample ! audiorate skip-to-first=true ! audio/x-raw,channels={1,2,6} ! "
+      "avenc_aac "
       "! aacparse ! queue ! mux.");
 }
 

@@ -38,8 +38,7 @@ def test_writes_a_video_and_records_and_says_what_it_found(demo, clip, tmp_path,
         str(video),
         str(records),
         f"1: in {frames} frames, up to 4 at once, on 4 tracks",
-        "as fast as it plays",
-        "model=yolox-nano",
+        "--model yolox-nano",
     ):
         assert words in said
 

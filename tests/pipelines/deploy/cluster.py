@@ -100,7 +100,7 @@ class Cluster:
             "kube-controller-manager",
             {
                 "kubeconfig": self.kubeconfig,
-                "controllers": "statefulset,serviceaccount",
+                "controllers": "statefulset,job,serviceaccount",
                 "leader-elect": "false",
                 "secure-port": 0,
             },

@@ -9,6 +9,7 @@ import tomllib
 from pathlib import Path
 
 import pytest
+import yaml
 
 from elements.marker_model import write_marker
 from elements.publish.servers import Mosquitto, wait_for
@@ -179,6 +180,33 @@ def test_the_server_accepts_the_other_values(cluster, tmp_path):
     assert all("persistentVolumeClaim" not in volume for volume in pod["spec"]["volumes"])
     stored = cluster.call(f"/api/v1/namespaces/default/configmaps/{pod['spec']['subdomain']}")["data"]
     assert tomllib.loads(stored["sluice.toml"]) == tomllib.loads(config[1:])
+
+
+def test_the_indexed_jobs_pods_share_an_archive(cluster, sluice, gst_env, tmp_path):
+    job = yaml.safe_load((CHART.parents[1] / "process-job.yaml").read_text())
+    job["spec"]["template"]["spec"]["containers"][0]["image"] = "example.invalid/sluice"
+    cluster.call(f"/apis/batch/v1/namespaces/{NAMESPACE}/jobs?fieldValidation=Strict", job)
+    places = {"/archive": "in", "/results": "out", "yolox-nano": write_marker(tmp_path / "marker.onnx").name}
+    (tmp_path / "in").mkdir()
+    for number in range(9):
+        (tmp_path / f"in/{number}.pgm").write_bytes(b"P5 8 8 255\n" + bytes(64))
+
+    def pods():
+        found = cluster.call("pods?labelSelector=job-name%3Dsluice-process")["items"]
+        return found if len(found) == 4 else None
+
+    for pod in wait_for(pods):
+        (container,) = pod["spec"]["containers"]
+        annotation = container["env"][0]["valueFrom"]["fieldRef"]["fieldPath"].split("'")[1]
+        line = " ".join(container["args"]).replace("$(INDEX)", pod["metadata"]["annotations"][annotation])
+        for place, here in places.items():
+            line = line.replace(place, here)
+        assert "had been done" not in sluice(*line.split(), cwd=tmp_path, env=gst_env).stdout
+    assert len(list(tmp_path.glob("out/?.jsonl"))) == 9
+    cluster.call(
+        f"/apis/batch/v1/namespaces/{NAMESPACE}/jobs/sluice-process?propagationPolicy=Background",
+        method="DELETE",
+    )
 
 
 @pytest.mark.parametrize(

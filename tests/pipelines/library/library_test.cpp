@@ -552,6 +552,65 @@ void cycle(int number) {
 }
 
 // For the sanitizers.
+TEST(Library, LetsTheAppChangeResultsAndSeeFrames) {
+  Pipeline pipeline("appsrc ! " + detector("! identity ! sluicetrack ! sluiceoverlay draw=boxes ! appsink"));
+  pipeline.keep_frames();
+  pipeline.add_stage("identity", [](const Results& results) {
+    EXPECT_THAT(results, ShowsRedAt(4));
+    return results.with_objects({Object("mine", 7, 0.9F, {40, 40, 16, 16})});
+  });
+  pipeline.start();
+  pipeline.push(red_at(4), 1.5);
+  const Results results = pipeline.next().value();
+  EXPECT_THAT(results, Shows("mine", 40, 40, 16));
+  EXPECT_EQ(pipeline.position(), 1.5);
+  const Tensor drawn = results.frame().value().rgb();
+  const Tensor again = draw(red_at(4), results, {{"draw", "boxes"}});
+  EXPECT_EQ(std::memcmp(drawn.data, again.data, drawn.size()), 0);
+  EXPECT_NE(std::memcmp(drawn.data, red_pixels(4)->data(), drawn.size()), 0);
+  for (int frame = 0; frame < 20; ++frame) pipeline.push(red_at(4), 2 + 0.1 * frame);
+  pipeline.finish();
+  EXPECT_FALSE(pipeline.poll());
+}
+
+TEST(Library, ReplacesTheResultsAndRegionsOfABuffer) {
+  register_elements();
+  GstBuffer* buffer = gst_buffer_new();
+  const Object found("a", 0, 1, {1, 2, 3, 4});
+  replace_results(buffer, Results(64, 64).with_objects({found, found.with_label("b", 1)}));
+  replace_results(buffer, results_of(buffer).at(0).with_objects({found.with_track(5)}));
+  EXPECT_EQ(gst_buffer_get_n_meta(buffer, GST_VIDEO_REGION_OF_INTEREST_META_API_TYPE), 1U);
+  EXPECT_EQ(results_of(buffer).at(0).objects().at(0).track(), 5U);
+  gst_buffer_unref(buffer);
+}
+
+TEST(Library, TracksAndCountsPicturesFromFiles) {
+  const Folder folder;
+  const Analyser analyser(marker());
+  Tracker tracker;
+  Zones zones(Options{{"zones", "[[line]]\nname = 'middle'\npoints = [[0.5, 1], [0.5, 0]]"}});
+  uint64_t crossings = 0;
+  for (int x = 0; x < 48; x += 3) {
+    const Frame frame = read_picture(folder.write("a.png", encode_picture(red_at(x), "png")));
+    crossings =
+        zones.update(tracker.update(analyser.run(frame), x / 30.0, frame), x / 30.0).counts().at(0).in;
+  }
+  EXPECT_EQ(crossings, 1U);
+  EXPECT_THAT([] { read_picture("absent.png"); },
+              Throws<sluice::Error>(Property(&sluice::Error::cause, Cause::not_found)));
+}
+
+TEST(Library, AWaitCanBeInterrupted) {
+  Pipeline pipeline("appsrc ! " + detector("! appsink"));
+  pipeline.start();
+  {
+    const Interruptible at_once([] { return true; });
+    EXPECT_ERROR(pipeline.next(), "cancelled");
+  }
+  pipeline.push(red_at(4), 0);
+  EXPECT_THAT(pipeline.next().value(), ShowsRedAt(4));
+}
+
 TEST(Library, SurvivesAFewCycles) {
   for (int number = 0; number < 4; ++number) cycle(number);
 }

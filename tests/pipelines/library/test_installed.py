@@ -126,6 +126,26 @@ def test_cpp_with_its_own_samples(installed, data, gst_launch, tmp_path):
     )
 
 
+def test_cmake_finds_the_package(installed, marker, frames, tmp_path):
+    (tmp_path / "CMakeLists.txt").write_text(
+        "cmake_minimum_required(VERSION 3.16)\nproject(app CXX)\nfind_package(Sluice 0.1 REQUIRED)\n"
+        f"add_executable(app {installed.find('examples/frames.cpp')})\ntarget_link_libraries(app Sluice::sluice)\n"
+    )
+    run(
+        ["cmake", "-GNinja", "-B", "app", f"-DCMAKE_PREFIX_PATH={installed.find('bin/sluice').parents[1]}"],
+        cwd=tmp_path,
+    )
+    run(["cmake", "--build", "app"], cwd=tmp_path)
+    frames.tofile(tmp_path / "frames.rgb")
+    done = run(piped(tmp_path / "frames.rgb", tmp_path / "app/app", marker, 64, 64), env=installed.env)
+    assert [int(line.split()[3]) for line in done.stdout.splitlines()] == LEFTS
+
+
+def test_the_cookbooks_scripts_are_installed(installed, marker, clip):
+    done = run([installed.find("launch/many-streams.sh"), marker, clip], env=installed.env)
+    assert [json.loads(line)["objects"][0]["x"] for line in done.stdout.splitlines()] == LEFTS
+
+
 def test_c_with_an_appsink(installed, marker, clip):
     done = run(
         [installed.build("appsink.c", "sluice-meta", "gstreamer-app-1.0"), marker, clip], env=installed.env

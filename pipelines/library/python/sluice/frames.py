@@ -57,7 +57,8 @@ def frame_of(picture: "ArrayLike | Frame", format: str) -> "native.Frame":
     array = np.asarray(picture)
     wanted = np.uint16 if format == "p010" else np.uint8
     if array.dtype != wanted:
-        raise InputError(f"a picture in {format} is an array of {wanted.__name__}, not of {array.dtype}")
+        given = f"of {array.dtype}" if array.ndim else type(picture).__name__
+        raise InputError(f"a picture in {format} is an array of {wanted.__name__}, not {given}")
     return (_packed if format in ("rgb", "bgr", "yuy2", "uyvy") else _planar)(array, format)
 
 

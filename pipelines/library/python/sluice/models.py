@@ -1,6 +1,7 @@
 """Running one model, with no pipeline."""
 
 import collections
+import mimetypes
 import os
 import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -71,6 +72,10 @@ def _pictures_in(folder: Path) -> list[Path]:
     )
 
 
+def _is_many(path: str) -> bool:
+    return "://" in path or os.path.isdir(path) or (mimetypes.guess_type(path)[0] or "").startswith("video/")
+
+
 class Analyser:
     """Pictures in, results out: a model with its description. Several threads may run it at once."""
 
@@ -116,6 +121,8 @@ class Analyser:
         """
         if isinstance(source, list | tuple):
             return list(self._run_many(source, format))
+        if isinstance(source, str | os.PathLike) and _is_many(os.fspath(source)):
+            raise InputError("run() takes pictures: go through a video, a camera or a folder with stream()")
         return self._run_one(source, format)
 
     __call__ = run
