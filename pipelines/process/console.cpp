@@ -6,6 +6,7 @@
 #include <condition_variable>
 
 #include "pipelines/process/chain.hpp"
+#include "pipelines/process/plot.hpp"
 
 namespace sluice::process {
 namespace {
@@ -14,12 +15,6 @@ constexpr const char* kClearLine = "\r\x1b[K";
 
 /// Even the smallest picture takes a run of the model.
 double weight_of(uint64_t bytes) { return static_cast<double>(bytes) + 20e3; }
-
-std::string clock_text(double seconds) {
-  const auto whole = static_cast<int64_t>(std::min(seconds, 1e9));
-  return whole < 3600 ? fmt::format("{}:{:02}", whole / 60, whole % 60)
-                      : fmt::format("{}:{:02}:{:02}", whole / 3600, whole / 60 % 60, whole % 60);
-}
 
 }  // namespace
 
@@ -88,7 +83,8 @@ std::string Console::status() const {
   return fmt::format(
       "{}{:.0f}%, {} of {} files{}{}", terminal_ ? bar : "sluice: ", std::floor(100 * share), files_done_,
       files_, frames > 0 ? fmt::format(", {:.0f} frames/s", static_cast<double>(frames) / seconds) : "",
-      share > 0 ? ", " + clock_text(seconds * (1 - share) / share) + " left" : "");
+      share > 0 ? ", " + clock_text(std::llround(std::min(seconds * (1 - share) / share, 1e9))) + " left"
+                : "");
 }
 
 void Console::show(const std::stop_token& stop) {

@@ -3,24 +3,18 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <array>
-#include <cmath>
 #include <numeric>
-#include <utility>
 
 #include "elements/base/handles.hpp"
 
 namespace sluice::process {
 namespace {
 
-constexpr double kLeft = 56;
-constexpr double kWidth = 700;
-constexpr double kHeight = 170;
-constexpr double kPitch = 240;  ///< from one panel to the next
-constexpr double kTop = 70;
-/// Okabe and Ito's, which the colour-blind tell apart. A panel shows as many series.
-constexpr std::array kColours{"#0072b2", "#d55e00", "#009e73", "#cc79a7",
-                              "#e69f00", "#56b4e9", "#000000", "#999999"};
+constexpr double kLeft = 170;
+constexpr double kWidth = 690;
+constexpr double kHeight = 36;  ///< of a series, which has a strip and a scale of its own
+constexpr double kGap = 14;
+constexpr size_t kMostSeries = 24;  ///< of a panel
 
 std::string label(double x, double y, const std::string& text, std::string_view style) {
   std::string valid = gst::take_string(g_utf8_make_valid(text.c_str(), -1));
@@ -30,75 +24,70 @@ std::string label(double x, double y, const std::string& text, std::string_view 
                      gst::take_string(g_markup_escape_text(valid.c_str(), -1)), "\n");
 }
 
-/// The least of 1, 2 and 5 times a power of ten that cuts `range` into at most six.
-double round_step(double range) {
-  for (double power = 1;; power *= 10) {
-    for (const double factor : {1, 2, 5}) {
-      if (range <= 6 * factor * power) return factor * power;
-    }
+/// A round time that cuts `seconds` into at most eight.
+int64_t time_step(double seconds) {
+  int64_t step = 0;
+  for (const int64_t round : {1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600}) {
+    step = round;
+    if (seconds <= 8 * static_cast<double>(step)) break;
   }
+  while (seconds > 8 * static_cast<double>(step)) step *= 2;
+  return step;
 }
 
-double time_step(double seconds) {
-  for (const double step : {1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800}) {
-    if (seconds <= 8 * step) return step;
-  }
-  return 3600 * round_step(seconds / 3600);
-}
-
-std::string axes(double top, double seconds, double highest) {
+std::string time_axis(double top, double bottom, double seconds) {
   std::string svg;
-  const double rise = round_step(highest);
-  for (int tick = 0; tick * rise <= highest; ++tick) {
-    const double y = top + kHeight * (1 - tick * rise / highest);
-    svg += fmt::format(R"(<path d="M{} {:.1f}h{}" stroke="#ddd"/>)", kLeft, y, kWidth);
-    svg += label(kLeft - 8, y + 4, fmt::format("{:.0f}", tick * rise), R"(text-anchor="end")");
-  }
-  const auto step = static_cast<int64_t>(time_step(seconds));
+  const int64_t step = time_step(seconds);
   for (int64_t time = 0; static_cast<double>(time) <= seconds; time += step) {
-    const std::string clock = seconds < 3600
-                                  ? fmt::format("{}:{:02}", time / 60, time % 60)
-                                  : fmt::format("{}:{:02}:{:02}", time / 3600, time / 60 % 60, time % 60);
-    svg += label(kLeft + kWidth * static_cast<double>(time) / seconds, top + kHeight + 18, clock,
-                 R"(text-anchor="middle")");
+    const double x = kLeft + kWidth * static_cast<double>(time) / seconds;
+    svg += fmt::format(R"(<path d="M{:.1f} {}V{}" stroke="#ddd"/>)", x, top, bottom);
+    svg += label(x, bottom + 14, clock_text(time), R"(text-anchor="middle")");
   }
   return svg;
 }
 
-std::string draw(const Panel& panel, double top) {
-  using Series = std::pair<const std::string, std::vector<uint64_t>>;
+using Series = std::pair<const std::string, std::vector<uint64_t>>;
+
+std::string strip(const Panel& panel, const Series& series, double top, double seconds) {
+  const auto& [name, values] = series;
+  const uint64_t highest = std::ranges::max(values);
+  const double rise = kHeight / std::max(static_cast<double>(highest), 1.0);
+  const double step = panel.timeline->step();
+  const double bottom = top + kHeight;
+  std::string path = fmt::format("M{} {}", kLeft, bottom);
+  uint64_t value = 0;
+  for (size_t at = 0; static_cast<double>(at) * step <= seconds; ++at) {
+    value = std::max(panel.accumulates ? value : 0, at < values.size() ? values[at] : 0);
+    path += fmt::format("V{:.1f}H{:.1f}", bottom - rise * static_cast<double>(value),
+                        kLeft + kWidth * std::min(static_cast<double>(at + 1) * step / seconds, 1.0));
+  }
+  return fmt::format(R"(<path d="{}V{}z" fill="#0072b2"/><path d="M{} {}h{}" stroke="#888"/>)", path, bottom,
+                     kLeft, bottom, kWidth) +
+         label(kLeft - 10, bottom - 4, name, R"(text-anchor="end")") +
+         label(kLeft + kWidth + 8, highest > 0 ? top + 5 : bottom, std::to_string(highest), "");
+}
+
+/// Moves `top` past it.
+std::string draw(const Panel& panel, double& top) {
   std::vector<const Series*> shown;
   for (const Series& series : panel.timeline->series()) shown.push_back(&series);
-  std::ranges::stable_sort(shown, std::greater(), [](const Series* series) {
-    return std::reduce(series->second.begin(), series->second.end());
-  });
-  const size_t left_out = shown.size() - std::min(shown.size(), kColours.size());
-  shown.resize(shown.size() - left_out);
-  double highest = 1;
-  for (const Series* series : shown)
-    highest = std::max(highest, static_cast<double>(std::ranges::max(series->second)));
-  highest = std::ceil(highest / round_step(highest)) * round_step(highest);
+  if (!panel.accumulates)
+    std::ranges::stable_sort(shown, std::greater(), [](const Series* series) {
+      return std::reduce(series->second.begin(), series->second.end());
+    });
+  const std::string note = shown.empty()                ? ": nothing"
+                           : shown.size() > kMostSeries ? fmt::format(": {} of {}", kMostSeries, shown.size())
+                                                        : "";
+  shown.resize(std::min(shown.size(), kMostSeries));
 
-  const double step = panel.timeline->step();
-  const double seconds = std::max(panel.seconds, step);
-  std::string svg =
-      label(kLeft, top - 12, panel.title, R"(font-weight="bold")") + axes(top, seconds, highest);
-  for (size_t index = shown.size(); index-- > 0;) {
-    const auto& [name, values] = *shown[index];
-    std::string path = fmt::format("M{} {}", kLeft, top + kHeight);
-    uint64_t value = 0;
-    for (size_t at = 0; static_cast<double>(at) * step <= seconds; ++at) {
-      value = std::max(panel.accumulates ? value : 0, at < values.size() ? values[at] : 0);
-      path += fmt::format("V{:.1f}H{:.1f}", top + kHeight * (1 - static_cast<double>(value) / highest),
-                          kLeft + kWidth * std::min(static_cast<double>(at + 1) * step / seconds, 1.0));
-    }
-    svg += fmt::format(R"(<path d="{}" fill="none" stroke="{}" stroke-width="2"/>{})", path, kColours[index],
-                       "\n");
-    svg += label(kLeft + kWidth + 14, top + 8 + 19 * static_cast<double>(index), name,
-                 fmt::format(R"(fill="{}")", kColours[index]));
+  const double seconds = std::max(panel.seconds, panel.timeline->step());
+  std::string svg = label(kLeft, top, panel.title + note, R"(font-weight="bold")");
+  svg += time_axis(top + kGap, top + static_cast<double>(shown.size()) * (kGap + kHeight) + 4, seconds);
+  for (const Series* series : shown) {
+    svg += strip(panel, *series, top + kGap, seconds);
+    top += kGap + kHeight;
   }
-  if (left_out > 0)
-    svg += label(kLeft + kWidth + 14, top + kHeight, fmt::format("and {} more", left_out), "");
+  top += 54;
   return svg;
 }
 
@@ -120,14 +109,19 @@ void Timeline::add(const std::string& series, double seconds, uint64_t value) {
   values[at] = std::max(values[at], value);
 }
 
+std::string clock_text(int64_t seconds) {
+  return seconds < 3600 ? fmt::format("{}:{:02}", seconds / 60, seconds % 60)
+                        : fmt::format("{}:{:02}:{:02}", seconds / 3600, seconds / 60 % 60, seconds % 60);
+}
+
 std::string plot(const std::string& title, const std::vector<Panel>& panels) {
-  std::string svg = fmt::format(
+  std::string body = label(kLeft, 28, title, R"(font-size="17")");
+  double top = 60;
+  for (const Panel& panel : panels) body += draw(panel, top);
+  return fmt::format(
       R"(<svg xmlns="http://www.w3.org/2000/svg" width="940" height="{0}" viewBox="0 0 940 {0}" font-family="sans-serif" font-size="13">)"
-      R"(<rect width="100%" height="100%" fill="white"/>{1})",
-      kTop - 30 + kPitch * static_cast<double>(panels.size()), "\n");
-  svg += label(kLeft, 28, title, R"(font-size="17")");
-  for (double top = kTop; const Panel& panel : panels) svg += draw(panel, std::exchange(top, top + kPitch));
-  return svg + "</svg>\n";
+      R"(<rect width="100%" height="100%" fill="white"/>{1}</svg>{2})",
+      top - 20, body, "\n");
 }
 
 }  // namespace sluice::process

@@ -28,6 +28,9 @@ struct Panel {
   bool accumulates = false;  ///< a series keeps its value until it has a greater one
 };
 
+/// "1:05", or "2:01:05".
+std::string clock_text(int64_t seconds);
+
 /// An SVG with the panels one under the other.
 std::string plot(const std::string& title, const std::vector<Panel>& panels);
 

@@ -13,9 +13,9 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-import sluice
 from tables import print_heading, print_row
 
+import sluice
 from elements.marker_model import write_marker
 
 ROUNDS, FRAMES = 3, 300
@@ -43,7 +43,7 @@ def seconds_of(call: Callable[[], object]) -> float:
 
 def measure_calls(build: Path, folder: Path) -> None:
     side = 16
-    path = write_marker(folder / "small.onnx", side, side)  # type: ignore[no-untyped-call]
+    path = write_marker(folder / "small.onnx", side, side)
     model, analyser = sluice.Model(path, threads=1), sluice.Analyser(path, threads=1)
     values, pixels = np.zeros((1, 3, side, side), np.float32), np.zeros((side, side, 3), np.uint8)
     rounds = []
@@ -70,7 +70,8 @@ def measure_threads(model: Path, video: Path) -> None:
 
     one, two = np.median([(rate(1), rate(2)) for _ in range(5)], 0)
     print(
-        f"\nWith threads=1, one Python thread gives {one:.1f} frames a second and two {two:.1f}: {two / one:.2f} times.\n"
+        f"\nWith threads=1, one Python thread gives {one:.1f} frames a second and two {two:.1f}:"
+        f" {two / one:.2f} times.\n"
     )
 
 

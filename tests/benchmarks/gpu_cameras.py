@@ -32,7 +32,7 @@ def measure_cameras(count: int) -> None:
 
 
 def measure_reconnections(count: int = 25, rounds: int = 17) -> None:
-    """The cameras record clips and snapshots meanwhile. Tuning is off: its scratch memory would hide a leak."""
+    """The cameras record clips and snapshots. Tuning is off: its scratch memory would hide a leak."""
     player, folder = Player(packets(), RATE, GROUP), Path(tempfile.mkdtemp())
     zone = tables("camera.zone", {"name": "all", "points": [[0, 0], [1, 0], [1, 1.5], [0, 1.5]]})
     detector = {"element": "detect", "model": Path("yolox.onnx").resolve(), "device": "auto"}

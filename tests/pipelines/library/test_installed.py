@@ -129,7 +129,8 @@ def test_cpp_with_its_own_samples(installed, data, gst_launch, tmp_path):
 def test_cmake_finds_the_package(installed, marker, frames, tmp_path):
     (tmp_path / "CMakeLists.txt").write_text(
         "cmake_minimum_required(VERSION 3.16)\nproject(app CXX)\nfind_package(Sluice 0.1 REQUIRED)\n"
-        f"add_executable(app {installed.find('examples/frames.cpp')})\ntarget_link_libraries(app Sluice::sluice)\n"
+        f"add_executable(app {installed.find('examples/frames.cpp')})\n"
+        "target_link_libraries(app Sluice::sluice)\n"
     )
     run(
         ["cmake", "-GNinja", "-B", "app", f"-DCMAKE_PREFIX_PATH={installed.find('bin/sluice').parents[1]}"],

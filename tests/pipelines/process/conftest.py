@@ -28,7 +28,7 @@ def picture(tmp_path):
 
 @pytest.fixture
 def film(tmp_path):
-    """film("a.mp4", *ffmpeg's flags) has a red square of 32 that moves right by 4 in each of 20 frames of 128x128."""
+    """film("a.mp4", *ffmpeg's flags) has 20 frames of 128x128, with a red square of 32 at (4n, 16)."""
     frames = np.zeros((20, 128, 128, 3), np.uint8)
     for number, frame in enumerate(frames):
         frame[16:48, 4 * number : 4 * number + 32, 0] = 255
@@ -37,7 +37,7 @@ def film(tmp_path):
     def write(name, *flags):
         path = tmp_path / name
         path.parent.mkdir(parents=True, exist_ok=True)
-        source = "-f rawvideo -pix_fmt rgb24 -s 128x128 -r 10 -i".split()
+        source = ["-f", "rawvideo", "-pix_fmt", "rgb24", "-s", "128x128", "-r", "10", "-i"]
         run(
             [
                 "ffmpeg",

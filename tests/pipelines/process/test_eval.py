@@ -10,7 +10,9 @@ from pycocotools.cocoeval import COCOeval
 
 from elements.marker_model import LABELS, write_marker
 
-MEASURES = "map map50 map75 map_small map_medium map_large ar1 ar10 ar100 ar_small ar_medium ar_large".split()
+SIZES = ["small", "medium", "large"]
+MEASURES = ["map", "map50", "map75", *(f"map_{size}" for size in SIZES)]
+MEASURES += ["ar1", "ar10", "ar100", *(f"ar_{size}" for size in SIZES)]
 COLOURS = [(255, 0, 0), (0, 255, 0), (0, 0, 255)]
 
 
@@ -54,7 +56,7 @@ def coco_set(images, annotations, categories):
 
 @pytest.fixture
 def dataset(tmp_path):
-    """Twelve pictures of marks, labelled roughly in both layouts, with the classes in another order than the model's."""
+    """Pictures of marks, labelled roughly in both layouts. Its classes are not in the model's order."""
     random, images, annotations = np.random.default_rng(1), [], []
     for folder in ("images/val", "labels/val", "annotations"):
         (tmp_path / "set" / folder).mkdir(parents=True)
@@ -98,7 +100,7 @@ def test_both_layouts_give_the_figures_of_pycocotools(evaluate, dataset, tmp_pat
 
 @pytest.mark.parametrize("seed", range(3))
 def test_a_real_detector_among_crowds_and_wrong_labels(evaluate, process, data, out, tmp_path, seed):
-    """The labels are the model's own surer boxes: moved, some dropped, some of another class, and some crowds."""
+    """The labels are the model's own surer boxes: moved, and some made another class or a crowd."""
     random, model = np.random.default_rng(seed), data / "models/yolox_nano_416.onnx"
     photos = [
         Image.open(data / "media" / name).convert("RGB")
@@ -184,6 +186,7 @@ def test_classes_are_matched_by_name_or_else_said_not_to_be(evaluate, sluice, da
         ("data.yaml", "val: [", "data.yaml"),
         ("data.yaml", "val: absent", "are not there"),
         ("set.json", "[]", "not a COCO dataset"),
+        ("set.json", '{"categories":[{"id":1,"name":"a"},{"id":2}]}', "categories[1]: key 'name'"),
         ("set.json", "{", "parse error"),
         ("set.json", "[" * 100_000, "nested"),
         (

@@ -71,11 +71,11 @@ def _table(decoded: Decoded) -> Array:
 
 
 def register_decoder(name: str, make: Callable[[DecoderSetup], Decoder], keys: Iterable[str] = ()) -> None:
-    """From now on a description in this process may say `decoder = "NAME"` under `[detect]`, and use `keys` there.
+    """Lets descriptions in this process say `decoder = "NAME"` under `[detect]`, and use `keys` there.
 
-    `make(setup)` is called as such a model loads, and gives `decode(outputs, threshold)`, which gives corners,
-    scores and classes. That runs on the device's threads, so it must not run a model. Sluice then applies the
-    threshold, suppresses overlaps, names the classes and maps the boxes to the frame.
+    `make(setup)` is called as such a model loads, and gives `decode(outputs, threshold)`, which gives
+    corners, scores and classes. That runs on the device's threads, so it must not run a model. Sluice then
+    applies the threshold, suppresses overlaps, names the classes and maps the boxes to the frame.
     """
 
     def on_load(setup: "native.DecoderSetup") -> Callable[[list["native.Tensor"], float], Array]:

@@ -65,8 +65,8 @@ def frame_of(picture: "ArrayLike | Frame", format: str) -> "native.Frame":
 class Frame:
     """An array, and how its pixels are coded. It is read where it lies, if its pixels are side by side.
 
-    `rgb` and `bgr` take (height, width), (height, width, 3) or, ignoring alpha, (height, width, 4). YUV has the
-    shapes that OpenCV gives it. Without a `matrix`, YUV is BT.601 up to 576 rows and BT.709 beyond.
+    `rgb` and `bgr` take (height, width), (height, width, 3) or, ignoring alpha, (height, width, 4). YUV has
+    the shapes that OpenCV gives it. Without a `matrix`, YUV is BT.601 up to 576 rows and BT.709 beyond.
     """
 
     __slots__ = ("_native",)

@@ -36,7 +36,7 @@ class Model:
         precision: str | None = None,
         threads: int | None = None,
     ) -> None:
-        """`model` is a file, a folder or a name from `sluice models list`. `threads` limits the cores of a run."""
+        """`model` is a file, a folder or a catalogue name. `threads` limits the cores of a run."""
         options = options_of({"device": device, "precision": precision, "threads": threads})
         self._native = native.Model(os.fsencode(model), options)
 
@@ -80,8 +80,8 @@ class Analyser:
     """Pictures in, results out: a model with its description. Several threads may run it at once."""
 
     def __init__(self, model: FilePath, **options: object) -> None:
-        """The options are the properties of `sluicedetect` and `sluiceclassify`, with `_` for `-`, and `task` and
-        `threads`: `Analyser("yolox-nano", threshold=0.3, classes=["person"], device="auto")`.
+        """The options are the properties of `sluicedetect` and `sluiceclassify`, with `_` for `-`, and `task`
+        and `threads`: `Analyser("yolox-nano", threshold=0.3, classes=["person"], device="auto")`.
         """
         self._model, self._options = os.fsencode(model), options_of(options)
         self._native = native.Analyser(self._model, self._options)
@@ -117,7 +117,8 @@ class Analyser:
     ) -> Results | list[Results]:
         """Takes an array of bytes or a picture file's path. A list of them gives a list, on all cores.
 
-        Say `format="bgr"` for OpenCV's arrays; `Frame` describes the formats. For a video or a folder, use `stream`.
+        Say `format="bgr"` for OpenCV's arrays; `Frame` describes the formats. For a video or a folder, use
+        `stream`.
         """
         if isinstance(source, list | tuple):
             return list(self._run_many(source, format))
@@ -150,8 +151,8 @@ class Analyser:
     ) -> Iterator[Results]:
         """Gives results in order, on all cores and in flat memory.
 
-        `source` is a video, a camera's address, a folder of pictures, or an iterable of what `run` takes. With
-        `track`, the objects of a video or a camera get tracks.
+        `source` is a video, a camera's address, a folder of pictures, or an iterable of what `run` takes.
+        With `track`, the objects of a video or a camera get tracks.
         """
         if isinstance(source, str | os.PathLike) and not os.path.isdir(source):
             return self._play(source, track)

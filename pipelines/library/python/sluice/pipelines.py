@@ -47,9 +47,10 @@ def _staged(stage: Stage, raised: list[BaseException]) -> Callable[["native.Resu
 
 
 class Pipeline:
-    """Runs a launch line once. Iterating gives the results that reach each `appsink`, and `push` feeds an `appsrc`.
+    """Runs a launch line once.
 
-    It starts when it is first used. It stops when its `with` block ends, or nothing refers to it any more.
+    Iterating gives the results that reach each `appsink`, and `push` feeds an `appsrc`. It starts when it is
+    first used. It stops when its `with` block ends, or nothing refers to it any more.
     """
 
     def __init__(
@@ -60,16 +61,14 @@ class Pipeline:
         on_message: Callable[[Message], object] | None = None,
         frame_memory: float = 256e6,
     ) -> None:
-        """`stages` names elements, such as `identity name=mine`, and a function to call on each frame after each.
-        What it returns replaces the results for the elements that follow; None keeps them.
+        """`stages` names elements, such as `identity name=mine`, and a function to call on each frame after
+        each. What it returns replaces the results for the elements that follow; None keeps them.
 
-        The latest results keep their pictures, in about `frame_memory` bytes. With 0 no frame is copied, and a
-        GPU's frames stay there. Without `on_message`, warnings go to standard error.
+        The latest results keep their pictures, in about `frame_memory` bytes. With 0 no frame is copied, and
+        a GPU's frames stay there. Without `on_message`, warnings go to standard error.
         """
         if why_no_pipelines:
-            raise Error(
-                f"a Pipeline needs GStreamer, which is not installed or was not when Sluice was built: {why_no_pipelines}"
-            )
+            raise Error(f"a Pipeline needs GStreamer, both now and when Sluice is built: {why_no_pipelines}")
         self._native = native.Pipeline(launch)
         self._started = False
         self._raised: list[BaseException] = []
@@ -85,7 +84,7 @@ class Pipeline:
         _running.add(self)
 
     def set(self, element: str, /, **properties: object) -> None:
-        """Sets properties with no quoting: use it for paths. `element` is a name, or a kind that occurs once."""
+        """Sets properties, such as paths, with no quoting. `element` is a name, or a unique kind."""
         for name, value in options_of(properties).items():
             self._native.set(element, name, value)
 
@@ -124,14 +123,14 @@ class Pipeline:
     ) -> None:
         """Gives an `appsrc` a frame, and waits while the pipeline is behind. `input` names one of several.
 
-        The pixels are read later. So an array is copied, unless `copy=False` promises that it will not change, as
-        a `Frame` does.
+        The pixels are read later. So an array is copied, unless `copy=False` promises that it will not
+        change, as a `Frame` does.
         """
         own = picture.copy() if copy and isinstance(picture, np.ndarray) else picture
         self._call(self._native.push_frame, frame_of(own, format), seconds, input)
 
     def push_samples(self, samples: ArrayLike, rate: int, *, input: str = "") -> None:
-        """Gives an `appsrc` float32 or int16 of the shape (count,) or (count, channels), to follow those before."""
+        """Gives an `appsrc` its next samples: float32 or int16, as (count,) or (count, channels)."""
         self._call(self._native.push_samples, *dense(samples), rate, input)
 
     def end(self) -> None:

@@ -94,7 +94,8 @@ class Results(Findings["native.Results"]):
         ids = np.zeros(count, int) if classes is None else np.asarray(classes).astype(int)
         if count and (corners.shape != (count, 4) or confidences.shape != (count,) or ids.shape != (count,)):
             raise InputError(
-                f"the shapes must be (count, 4), (count,) and (count,), not {corners.shape}, {confidences.shape} and {ids.shape}"
+                f"the shapes must be (count, 4), (count,) and (count,), "
+                f"not {corners.shape}, {confidences.shape} and {ids.shape}"
             )
         rows = zip(corners.tolist(), confidences.tolist(), ids.tolist(), strict=False)
         return cls(
@@ -244,7 +245,8 @@ class Results(Findings["native.Results"]):
         frame = self._picture.load()
         if frame is None:
             raise Error(
-                "these results have no picture: a Pipeline keeps only as many as fit its frame_memory, and plot() takes one as its argument"
+                "these results have no picture: a Pipeline keeps only as many as fit its frame_memory, "
+                "and plot() takes one as its argument"
             )
         return frame
 

@@ -1,4 +1,4 @@
-"""Tracks, zones and lines, for results from any detector. Each object serves one stream, frame after frame."""
+"""Tracks, zones and lines, for results from any detector. Each object serves one stream."""
 
 from sluice._binding import native, options_of
 from sluice.errors import InputError

@@ -43,7 +43,7 @@ def red_at():
 def clip(tmp_path, red_at):
     """Two seconds, in which the square moves right by 2 in each of 20 frames."""
     np.stack([red_at(2 * number) for number in range(20)]).tofile(tmp_path / "clip.rgb")
-    source = "-f rawvideo -pix_fmt rgb24 -s 64x64 -r 10 -i".split()
+    source = ["-f", "rawvideo", "-pix_fmt", "rgb24", "-s", "64x64", "-r", "10", "-i"]
     run(["ffmpeg", *source, tmp_path / "clip.rgb", "-c:v", "ffv1", tmp_path / "a ! clip.mkv"])
     return tmp_path / "a ! clip.mkv"
 

@@ -229,7 +229,8 @@ def test_a_decoder_in_python(sluice, marker, red_at):
 def test_any_detections_can_be_tracked_and_counted(sluice):
     tracker = sluice.Tracker(min_hits=1)
     zones = sluice.Zones(
-        zones='[[line]]\nname = "door"\npoints = [[0, 0.5], [1, 0.5]]\n[[zone]]\nname = "hall"\npoints = [[0, 0.5], [1, 0.5], [1, 1], [0, 1]]'
+        zones='[[line]]\nname = "door"\npoints = [[0, 0.5], [1, 0.5]]\n'
+        '[[zone]]\nname = "hall"\npoints = [[0, 0.5], [1, 0.5], [1, 1], [0, 1]]'
     )
     events = []
     for frame in range(30):

@@ -50,7 +50,8 @@ def test_a_stage_adds_changes_and_removes_for_the_elements_after_it(sluice, mark
         kept = [found.with_attribute("brightest", brightest) for found in results if found.label != "red"]
         return results.with_objects([*kept, sluice.Object("plate", grey[1:])])
 
-    launch = f"appsrc ! sluicedetect model={marker} ! identity name=mine ! sluicetrack ! sluiceoverlay blur=red,plate draw=none ! appsink"
+    launch = f"appsrc ! sluicedetect model={marker} ! identity name=mine ! sluicetrack"
+    launch += " ! sluiceoverlay blur=red,plate draw=none ! appsink"
     with sluice.Pipeline(launch, stages={"mine": stage}) as pipeline:
         pipeline.push(striped(256, 256, red, green, grey), 0)
         pipeline.end()
@@ -85,7 +86,8 @@ def test_leaving_the_block_finishes_files(sluice, marker, tmp_path):
     film = (
         f"t. ! queue ! videoconvert ! x264enc tune=zerolatency ! mp4mux ! filesink location={tmp_path}/a.mp4"
     )
-    launch = f"videotestsrc ! sluicedetect model={marker} ! sluicepublish uri={tmp_path}/a.jsonl ! tee name=t ! queue ! appsink {film}"
+    launch = f"videotestsrc ! sluicedetect model={marker} ! sluicepublish uri={tmp_path}/a.jsonl"
+    launch += f" ! tee name=t ! queue ! appsink {film}"
     with sluice.Pipeline(launch) as pipeline:
         assert next(results for results in pipeline if results.number == 10)
     assert (

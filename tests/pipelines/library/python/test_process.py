@@ -79,8 +79,10 @@ def test_it_runs_beside_other_engines(program, red_at, tmp_path, order):
     text = f"""import {order}, numpy as np
 pixels = cv2.flip(np.fromfile('red.rgb', np.uint8).reshape(64, 64, 3), 1)
 results = sluice.Analyser('marker.onnx').run(pixels)
-theirs = onnxruntime.InferenceSession('marker.onnx').run(None, {{'image': pixels.transpose(2, 0, 1)[None].astype('f4')}})
-print(results.xyxy[0], theirs[0][0, 0], results.plot().shape, next(sluice.Pipeline('videotestsrc ! appsink')).width)"""
+planes = pixels.transpose(2, 0, 1)[None].astype('f4')
+theirs = onnxruntime.InferenceSession('marker.onnx').run(None, {{'image': planes}})
+first = next(sluice.Pipeline('videotestsrc ! appsink'))
+print(results.xyxy[0], theirs[0][0, 0], results.plot().shape, first.width)"""
     assert program(text).stdout == "[44.  8. 60. 24.] [44.  8. 60. 24.] (64, 64, 3) 320\n"
 
 
