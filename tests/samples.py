@@ -70,6 +70,22 @@ def brightness_detector(path):
     return save_model(path, nodes, {"images": [1, 3, 64, 64]}, {"output": [1, 84, 7]}, constants)
 
 
+def masking_detector(path):
+    """Finds one object in any picture of 64x64, and gives its mask too: an L, as booleans."""
+    mask = np.zeros((64, 64), bool)
+    mask[8:56, 16:24] = mask[44:56, 16:48] = True
+    nodes = [
+        helper.make_node("ReduceMax", ["image"], ["most"], keepdims=0),
+        helper.make_node("Sub", ["most", "most"], ["zero"]),
+        helper.make_node("Add", ["row", "zero"], ["rows"]),
+        helper.make_node("Add", ["plane", "zero"], ["planes"]),
+    ]
+    constants = {"row": np.float32([[[16, 8, 48, 56, 0.9, 0, 1]]]), "plane": np.float32([[20 * mask - 10]])}
+    outputs = {"rows": [1, 1, 7], "planes": [1, 1, 64, 64]}
+    path.with_suffix(".toml").write_text('[detect]\ndecoder = "list"\nextras = "mask"\nlabels = ["ell"]\n')
+    return save_model(path, nodes, {"image": [1, 3, 64, 64]}, outputs, constants), mask
+
+
 def run_onnxruntime(model, inputs):
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 3

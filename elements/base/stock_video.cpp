@@ -101,4 +101,20 @@ void correct_stock_video(GstPad* sink) {
   });
 }
 
+CapsPtr with_colour_matrix(GstCaps* caps) {
+  const char* text = gst_structure_get_string(gst_caps_get_structure(caps, 0), "colorimetry");
+  GstVideoColorimetry stated{};
+  GstVideoInfo info;
+  if (text == nullptr || gst_video_colorimetry_from_string(&stated, text) == FALSE ||
+      stated.matrix != GST_VIDEO_COLOR_MATRIX_UNKNOWN || gst_video_info_from_caps(&info, caps) == FALSE ||
+      GST_VIDEO_INFO_IS_RGB(&info))
+    return CapsPtr(gst_caps_ref(caps));
+  if (GST_VIDEO_INFO_IS_GRAY(&info)) info.colorimetry.matrix = GST_VIDEO_COLOR_MATRIX_BT601;
+  if (stated.range != GST_VIDEO_COLOR_RANGE_UNKNOWN) info.colorimetry.range = stated.range;
+  CapsPtr mended(gst_caps_copy(caps));
+  gst_caps_set_simple(mended.get(), "colorimetry", G_TYPE_STRING,
+                      take_string(gst_video_colorimetry_to_string(&info.colorimetry)).c_str(), nullptr);
+  return mended;
+}
+
 }  // namespace sluice::gst

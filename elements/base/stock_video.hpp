@@ -5,6 +5,8 @@
 #include <cstdint>
 #include <optional>
 
+#include "elements/base/handles.hpp"
+
 // Some of GStreamer's own elements say things of their video that are not so, or not all.
 
 namespace sluice::gst {
@@ -37,5 +39,9 @@ inline PictureSource picture_source(GstEvent* caps) {
   return static_cast<PictureSource>(
       GPOINTER_TO_INT(gst_mini_object_get_qdata(GST_MINI_OBJECT(caps), picture_source_key())));
 }
+
+/// Decoders give colours that state a range and no matrix. GStreamer then drops the range of YUV too, and
+/// converts grey as if it were RGB. This gives the same caps with the default matrix and the stated range.
+CapsPtr with_colour_matrix(GstCaps* caps);
 
 }  // namespace sluice::gst

@@ -184,7 +184,7 @@ void VideoStream::observe(GstEvent* event) {
   } else if (GST_EVENT_TYPE(event) == GST_EVENT_CAPS) {
     GstCaps* caps = caps_in(event);
     GstVideoInfo info;
-    if (gst_video_info_from_caps(&info, caps) == FALSE) {
+    if (gst_video_info_from_caps(&info, with_colour_matrix(caps).get()) == FALSE) {
       fail(Cause::bad_input, "these caps are not usable raw video: {}",
            take_string(gst_caps_to_string(caps)));
     }

@@ -1,12 +1,30 @@
 #include "elements/source/feed.hpp"
 
+#include <gst/audio/audio.h>
+
 #include "core/base/error.hpp"
 #include "elements/base/element.hpp"
 #include "elements/base/memory_kinds.hpp"
+#include "elements/base/stock_video.hpp"
 #include "elements/base/stream_name.hpp"
 #include "elements/source/plumbing.hpp"
 
 namespace sluice::gst {
+namespace {
+
+/// A decoder's caps, with what converters need in order to read them.
+CapsPtr completed(GstCaps* caps) {
+  GstAudioInfo sound;
+  if (media_type(caps) != "audio/x-raw" || gst_audio_info_from_caps(&sound, caps) == FALSE)
+    return with_colour_matrix(caps);
+  CapsPtr placed(gst_caps_copy(caps));
+  if (GST_AUDIO_INFO_IS_UNPOSITIONED(&sound))
+    gst_caps_set_simple(placed.get(), "channel-mask", GST_TYPE_BITMASK,
+                        gst_audio_channel_get_fallback_mask(sound.channels), nullptr);
+  return placed;
+}
+
+}  // namespace
 
 Feed::Feed(GstBaseSrc* source, const SourceSettings& settings, SourceCounts& counts)
     : source_(source),
@@ -37,7 +55,7 @@ bool Feed::set_caps(GstCaps* caps) {
   if (caps_ && gst_caps_is_equal(caps, caps_.get()) != FALSE) return true;
   const bool first = !caps_;
   caps_.reset(gst_caps_ref(caps));
-  if (gst_base_src_set_caps(source_, caps) == FALSE) return false;
+  if (gst_base_src_set_caps(source_, completed(caps).get()) == FALSE) return false;
   if (!first) return true;
   push_event(segment_event(GST_FORMAT_TIME));
   if (!settings_.stream.empty()) push_event(stream_name_event(settings_.stream));

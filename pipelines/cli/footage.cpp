@@ -44,6 +44,8 @@ class Decoder {
 
   [[nodiscard]] GstElement* pipeline() const { return host_.pipeline(); }
 
+  [[nodiscard]] gint64 duration() const { return playback_->duration(sink_).value_or(0); }
+
   /// The next sample or event; null at the end. Fails there if the file is cut.
   library::MiniObjectPtr next() {
     if (library::MiniObjectPtr item = host_.pull(sink_)) return item;
@@ -71,9 +73,8 @@ void decode(const std::string& path, int count, std::optional<double> phase,
     GstSample* sample = GST_SAMPLE_CAST(item.get());
     GstBuffer* buffer = gst_sample_get_buffer(sample);
     // Without a duration, as for a picture, the first frames are taken.
-    gint64 duration = 0;
-    if (phase && GST_BUFFER_PTS_IS_VALID(buffer) &&
-        gst_element_query_duration(decoder.pipeline(), GST_FORMAT_TIME, &duration)) {
+    if (const gint64 duration = decoder.duration();
+        phase && duration > 0 && GST_BUFFER_PTS_IS_VALID(buffer)) {
       const GstClockTime time =
           gst_segment_to_stream_time(gst_sample_get_segment(sample), GST_FORMAT_TIME, GST_BUFFER_PTS(buffer));
       const GstClockTime length = GST_BUFFER_DURATION_IS_VALID(buffer) ? GST_BUFFER_DURATION(buffer) : 0;

@@ -2,6 +2,8 @@
 
 #include <gst/video/video.h>
 
+#include <utility>
+
 #include "core/base/cores.hpp"
 #include "elements/base/probe.hpp"
 
@@ -13,10 +15,50 @@ gst::CapsPtr film_caps(GstCaps* first) {
   GstVideoInfo info;
   require(gst_video_info_from_caps(&info, first) != FALSE, "its frames are not raw video");
   const auto even = [&](int side) { return std::max(side + side % 2, kLeastSide); };
-  return gst::CapsPtr(gst_caps_new_simple("video/x-raw", "format", G_TYPE_STRING, "I420", "width", G_TYPE_INT,
-                                          even(info.width), "height", G_TYPE_INT, even(info.height),
-                                          "pixel-aspect-ratio", GST_TYPE_FRACTION, info.par_n, info.par_d,
-                                          nullptr));
+  gst::CapsPtr caps(gst_caps_new_simple("video/x-raw", "format", G_TYPE_STRING, "I420", "width", G_TYPE_INT,
+                                        even(info.width), "height", G_TYPE_INT, even(info.height),
+                                        "pixel-aspect-ratio", GST_TYPE_FRACTION, info.par_n, info.par_d,
+                                        nullptr));
+  // The converter copies grey's levels as they are, whatever range it then claims.
+  if (GST_VIDEO_INFO_IS_GRAY(&info))
+    gst_caps_set_simple(caps.get(), "colorimetry", G_TYPE_STRING,
+                        gst::take_string(gst_video_colorimetry_to_string(&info.colorimetry)).c_str(),
+                        nullptr);
+  return caps;
+}
+
+gst::CapsPtr sound_caps(GstCaps* first) {
+  constexpr int kSurround = 6;
+  int channels = 2;
+  gst_structure_get_int(gst_caps_get_structure(first, 0), "channels", &channels);
+  if (channels != 1 && channels != kSurround) channels = 2;
+  return gst::CapsPtr(gst_caps_new_simple("audio/x-raw", "rate", G_TYPE_INT, 48000, "channels", G_TYPE_INT,
+                                          channels, nullptr));
+}
+
+/// The muxer takes one format for a whole track. So the first that reaches a converter sets its filter.
+void hold_format(GstElement* converter, GstElement* filter, gst::CapsPtr (*choose)(GstCaps*)) {
+  const gst::PadPtr pad(gst_element_get_static_pad(converter, "sink"));
+  gst::add_pad_probe(
+      pad.get(), GST_PAD_PROBE_TYPE_EVENT_DOWNSTREAM, [=](GstPad* /*pad*/, GstPadProbeInfo* info) {
+        if (GST_EVENT_TYPE(info->data) != GST_EVENT_CAPS) return GST_PAD_PROBE_OK;
+        g_object_set(filter, "caps", choose(gst::caps_in(GST_EVENT_CAST(info->data))).get(), nullptr);
+        return GST_PAD_PROBE_REMOVE;
+      });
+}
+
+/// The encoder's first packet holds only its delay, which nothing would tell a player to skip.
+void drop_priming(GstElement* encoder) {
+  const gst::PadPtr pad(gst_element_get_static_pad(encoder, "src"));
+  gst::add_pad_probe(
+      pad.get(), GST_PAD_PROBE_TYPE_BUFFER,
+      [before = std::optional<GstClockTime>()](GstPad* /*pad*/, GstPadProbeInfo* info) mutable {
+        GstBuffer* packet = gst::writable_buffer(info);
+        const std::optional<GstClockTime> time = std::exchange(before, packet->pts);
+        if (!time) return GST_PAD_PROBE_DROP;
+        packet->pts = packet->dts = *time;
+        return GST_PAD_PROBE_OK;
+      });
 }
 
 /// Raw H.264 has no times, and those of files that were joined start again.
@@ -59,20 +101,16 @@ void add_film(Launch& launch, const std::string& path) {
 
 void add_sound_of_film(Launch& launch) {
   launch.add_text(
-      "audioconvert ! audioresample ! audiorate skip-to-first=true ! audio/x-raw,channels={1,2,6} ! "
-      "avenc_aac "
-      "! aacparse ! queue ! mux.");
+      "audioconvert name=mixer ! audioresample ! capsfilter name=channels ! audiorate skip-to-first=true ! "
+      "avenc_aac name=aac ! aacparse ! queue ! mux.");
 }
 
-void steady_film(const library::PipelineHost& host) {
-  const gst::PadPtr scaler(gst_element_get_static_pad(host.element("scaler"), "sink"));
-  gst::add_pad_probe(scaler.get(), GST_PAD_PROBE_TYPE_EVENT_DOWNSTREAM,
-                     [size = host.element("size")](GstPad* /*pad*/, GstPadProbeInfo* info) {
-                       if (GST_EVENT_TYPE(info->data) != GST_EVENT_CAPS) return GST_PAD_PROBE_OK;
-                       g_object_set(size, "caps", film_caps(gst::caps_in(GST_EVENT_CAST(info->data))).get(),
-                                    nullptr);
-                       return GST_PAD_PROBE_REMOVE;
-                     });
+void steady_film(const library::PipelineHost& host, bool with_sound) {
+  hold_format(host.element("scaler"), host.element("size"), film_caps);
+  if (with_sound) {
+    hold_format(host.element("mixer"), host.element("channels"), sound_caps);
+    drop_priming(host.element("aac"));
+  }
   const gst::PadPtr encoder(gst_element_get_static_pad(host.element("encoder"), "sink"));
   gst::add_pad_probe(encoder.get(), GST_PAD_PROBE_TYPE_BUFFER | GST_PAD_PROBE_TYPE_EVENT_DOWNSTREAM,
                      [times = RisingTimes()](GstPad* pad, GstPadProbeInfo* info) mutable {

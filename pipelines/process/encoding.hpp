@@ -10,7 +10,7 @@ namespace sluice::process {
 void add_film(Launch& launch, const std::string& path);
 /// Ends a branch of raw audio, in a launch line that has a film.
 void add_sound_of_film(Launch& launch);
-/// Before the start: makes the film keep its first size, and gives it times that rise.
-void steady_film(const library::PipelineHost& host);
+/// Before the start: makes the film keep its first size and channels, and gives it times that rise.
+void steady_film(const library::PipelineHost& host, bool with_sound);
 
 }  // namespace sluice::process

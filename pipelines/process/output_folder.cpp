@@ -174,6 +174,12 @@ void Outputs::write(const std::string& file, std::string_view contents) {
   if (!stream) fail_to_write(folder_.root_ / file, errno);
 }
 
+void Outputs::replace_all_in(const std::string& folder) {
+  std::ranges::copy_if(earlier_, std::back_inserter(outdated_), [&](const std::string& file) {
+    return fs::path(file).lexically_normal().parent_path() == folder;
+  });
+}
+
 void Outputs::commit(const Input& input, const std::string& settings, Json summary) {
   for (auto& [file, stream] : streams_) {
     stream.close();
@@ -186,7 +192,8 @@ void Outputs::commit(const Input& input, const std::string& settings, Json summa
   }
   // With the old files gone and the receipt first, a crash at any point leaves the input still to do, and
   // leaves no file that a later run would take for the user's own.
-  for (const std::string& file : files_) {
+  outdated_.insert(outdated_.end(), files_.begin(), files_.end());
+  for (const std::string& file : outdated_) {
     unlink((folder_.root_ / file).c_str());
     earlier_.erase(file);
   }

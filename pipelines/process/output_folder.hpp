@@ -57,6 +57,8 @@ class Outputs {
   std::string reserve(const std::string& file);
   std::ostream& open(const std::string& file);
   void write(const std::string& file, std::string_view contents);
+  /// What earlier runs wrote in that folder goes at the commit.
+  void replace_all_in(const std::string& folder);
   void commit(const Input& input, const std::string& settings, Json summary);
 
  private:
@@ -64,6 +66,7 @@ class Outputs {
   std::string name_;
   std::set<std::string> earlier_;  ///< what was last written under that name
   std::vector<std::string> files_;
+  std::vector<std::string> outdated_;
   std::map<std::string, std::ofstream> streams_;
 
   [[nodiscard]] std::filesystem::path partial_path(size_t index) const;

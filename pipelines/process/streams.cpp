@@ -149,7 +149,8 @@ Json process_stream(const Assignment& assignment) {
   if (tracks.video && assignment.chain.has_video()) tap(host.element("seen"), assignment, writers, position);
   if (tracks.audio && assignment.chain.detects_sounds())
     tap(host.element("heard"), assignment, writers, position);
-  if (tracks.video && assignment.formats.contains("media")) steady_film(host);
+  if (tracks.video && assignment.formats.contains("media"))
+    steady_film(host, tracks.sound || (tracks.audio && assignment.chain.filters_audio()));
 
   host.start();
   GstElement* source = host.element(tracks.video ? "video" : "audio");

@@ -86,6 +86,8 @@ Writers::Writers(const Input& input, bool is_picture, const Chain& chain,
           << (chain.detects_sounds() ? ",end" : "") << '\n';
   }
   if (is_picture) return;
+  // A frame without a file has no objects.
+  if (yolo_) outputs.replace_all_in("labels/" + input.name + ".frames");
   mot_ = open("mot", input.name + ".mot.txt");
   srt_ = open("srt", input.name + ".srt");
   vtt_ = open("vtt", input.name + ".vtt");

@@ -219,10 +219,9 @@ GstFlowReturn FileFeed::end(bool timed_out) {
 GstFlowReturn FileFeed::deliver(GstSample* sample, BufferPtr decoded, GstBuffer*& buffer) {
   if (!set_caps(gst_sample_get_caps(sample))) return GST_FLOW_NOT_NEGOTIATED;
   // Some demuxers know it only as they go on.
-  if (gint64 duration = 0; Clock::now() >= duration_due_) {
+  if (Clock::now() >= duration_due_) {
     duration_due_ = Clock::now() + std::chrono::seconds(1);
-    if (gst_pad_peer_query_duration(GST_BASE_SINK_PAD(sink_), GST_FORMAT_TIME, &duration) != FALSE)
-      duration_ = duration;
+    duration_ = playback_->duration(sink_).value_or(-1);
   }
   // Or a tracker would take the long steps for gaps in the video.
   if (!fresh_ && !audio_ && settings_.max_rate > 0 && settings_.max_rate < 1) push_event(shed_event());

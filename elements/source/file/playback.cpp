@@ -7,6 +7,7 @@
 #include "elements/base/video.hpp"
 #include "elements/pictures/picture_syntax.hpp"
 #include "elements/source/file/display_matrix.hpp"
+#include "elements/source/file/mp4_faults.hpp"
 #include "elements/source/file/picture_decoder.hpp"
 #include "elements/source/file/program_stream.hpp"
 #include "elements/source/file/truncation.hpp"
@@ -77,6 +78,7 @@ Playback::Playback(GstElement* pipeline, GstAppSink* video_sink, const std::opti
 
 void Playback::set_up(GstElement* element) {
   if (factory_name(element) == "mpegpsdemux") mend_program_stream(element);
+  if (factory_name(element) == "qtdemux" && !live_) mend_mp4_demuxer(element, stated_duration_);
   if (factory_name(element) == "qtdemux" && !path_.empty() && truncation()) read_in_order(element);
   if (!live_ && path_.empty() && GST_IS_BASE_SRC(element)) watch_download(GST_BASE_SRC(element));
   if (!video_) return;
@@ -133,6 +135,13 @@ void Playback::tag_orientation(GstElement* decoder) {
                     gst_pad_send_event(pad, orientation_event(orientation).release());
                   return GST_PAD_PROBE_OK;
                 });
+}
+
+std::optional<gint64> Playback::duration(GstAppSink* sink) const {
+  gint64 time = stated_duration_;
+  if (time <= 0 && gst_pad_peer_query_duration(GST_BASE_SINK_PAD(sink), GST_FORMAT_TIME, &time) == FALSE)
+    return std::nullopt;
+  return time > 0 ? std::optional(time) : std::nullopt;
 }
 
 bool Playback::note_error(GstMessage* error) {

@@ -26,6 +26,8 @@ class Playback {
 
   /// A sentence that says so, if the file lacks its end. Ask once the pipeline has ended or failed.
   [[nodiscard]] std::optional<std::string> truncation() const;
+  /// In nanoseconds, once the sink has had data.
+  [[nodiscard]] std::optional<gint64> duration(GstAppSink* sink) const;
   /// Takes note of an error from the pipeline. True if it is that of a download which broke off, so that what
   /// has come is still being decoded and the end of the stream will follow. Called on any thread.
   bool note_error(GstMessage* error);
@@ -42,9 +44,10 @@ class Playback {
 
   bool video_;
   bool live_;
-  std::string path_;                        ///< empty unless the file is local
-  std::atomic<bool> will_convert_ = false;  ///< going by what has reached the decoder
-  std::atomic<bool> converts_ = false;      ///< going by what has left it
+  std::string path_;                         ///< empty unless the file is local
+  std::atomic<bool> will_convert_ = false;   ///< going by what has reached the decoder
+  std::atomic<bool> converts_ = false;       ///< going by what has left it
+  std::atomic<gint64> stated_duration_ = 0;  ///< of an MP4
   DownloadEnds download_;
   std::atomic<GstObject*> downloader_ = nullptr;  ///< the source, once it has given data
   std::atomic<bool> broken_off_ = false;

@@ -33,7 +33,9 @@ Dataset read_dataset(const fs::path& path, const fs::path& images) {
   std::vector<std::string> found = files_in(path, {".yaml", ".yml"});
   if (found.empty() && fs::is_directory(path / "labels")) return read_yolo_dataset(path);
   if (found.empty()) found = files_in(path, {".json"});
-  if (found.empty()) found = files_in(path / "annotations", {".json"});
+  for (const char* below : {"annotations", "valid", "val"}) {
+    if (found.empty()) found = files_in(path / below, {".json"});
+  }
   require(found.size() <= 1, Cause::bad_setting, "{} may hold several datasets, so name one: {}",
           path.string(), joined(std::span(found).first(std::min<size_t>(found.size(), 8))));
   return found.empty() ? read_yolo_dataset(path) : read_dataset(found[0], images);

@@ -53,8 +53,9 @@ class CategoryMap {
             "the model has none of the dataset's classes, such as {}: give it their names with --labels-file",
             some);
     if (!unknown.empty())
-      console.say(fmt::format("warning: {} of the dataset's classes are not the model's, and score 0: {}",
-                              unknown.size(), some));
+      console.say(fmt::format(
+          "warning: the model, as it is set, lacks {} of the dataset's classes, which score 0: {}",
+          unknown.size(), some));
   }
 
   [[nodiscard]] std::optional<size_t> of(const Object& object) const {

@@ -63,6 +63,19 @@ Truth truth_of(const std::string& row, bool has_keypoints) {
   return {static_cast<size_t>(values[0]), box};
 }
 
+/// The first of the places at which tools mean a path that they wrote, or else the first that it could be.
+fs::path located(std::string written, const std::vector<fs::path>& folders) {
+  std::ranges::replace(written, '\\', '/');
+  // Roboflow's paths begin with a "../" too many, and CVAT's with a "data/".
+  const bool has_extra = written.starts_with("../") || written.starts_with("data/");
+  for (const std::string& path : {written, has_extra ? written.substr(written.find('/') + 1) : written}) {
+    for (const fs::path& folder : folders) {
+      if (is_there(folder / path)) return folder / path;
+    }
+  }
+  return folders[0] / written;
+}
+
 struct Layout {
   std::vector<fs::path> places;  ///< folders of pictures, or lists of them
   Labels names;
@@ -79,12 +92,9 @@ Layout layout_in(const fs::path& file) {
   const auto root = settings["path"].as<std::string>("");
   for (const std::string& place :
        split.IsSequence() ? split.as<std::vector<std::string>>() : std::vector{split.as<std::string>()}) {
-    // `path` often names where the set once lay, and Roboflow's exports begin with a "../" too many.
-    const std::array tries{own / root / place, own / place,
-                           own / (place.starts_with("../") ? place.substr(3) : place)};
-    const auto* found = std::ranges::find_if(tries, is_there);
-    require(found != tries.end(), Cause::not_found, "its pictures, {}, are not there", tries[0].string());
-    layout.places.push_back(*found);
+    // `path` often names where the set once lay.
+    const fs::path& found = layout.places.emplace_back(located(place, {own / root, own}));
+    require(is_there(found), Cause::not_found, "its pictures, {}, are not there", found.string());
   }
   return layout;
 }
@@ -97,9 +107,13 @@ Layout layout_of(const fs::path& path) {
       fail(Cause::bad_input, "{}: {}", path.string(), error.what());
     }
   }
-  Layout layout{{is_there(path / "images/val") ? path / "images/val" : path}};
-  for (const char* name : {"classes.txt", "labels/classes.txt", "obj.names"}) {
-    if (layout.names.empty() && is_there(path / name)) layout.names = read_labels(path / name, {});
+  Layout layout{{path}};
+  for (const char* split : {"images/val", "valid", "val"}) {
+    if (layout.places[0] == path && is_there(path / split)) layout.places[0] /= split;
+  }
+  for (const char* name : {"classes.txt", "labels/classes.txt", "obj.names", "_darknet.labels"}) {
+    const fs::path file = located(name, {path, layout.places[0]});
+    if (layout.names.empty() && is_there(file)) layout.names = read_labels(file, {});
   }
   return layout;
 }
@@ -113,7 +127,8 @@ std::vector<Input> pictures_in(const Layout& layout) {
       search.add(place);
       continue;
     }
-    for (const std::string& line : split(text_in(place), "\r\n")) search.add(place.parent_path() / line);
+    for (const std::string& line : split(text_in(place), "\r\n"))
+      search.add(located(line, {place.parent_path()}));
   }
   search.settle();
   return std::move(search.inputs);

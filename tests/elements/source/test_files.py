@@ -367,6 +367,32 @@ def test_each_field_of_interlaced_h265_is_a_frame(play, tmp_path, name, order, p
         assert_alike(frame, scene(), 8)
 
 
+@pytest.mark.parametrize("flags", ["", "-movflags faststart"])
+def test_a_clip_that_was_trimmed_without_encoding_plays_whole(play, tmp_path, flags):
+    whole, trimmed = tmp_path / "whole.mp4", tmp_path / "trimmed.mp4"
+    ffmpeg(SOURCE, H264, "-g 30", whole)
+    ffmpeg("-ss 2 -i", whole, "-c copy", flags, trimmed)
+    with web_server(tmp_path) as server:
+        for uri in [trimmed, f"{server}/trimmed.mp4"][: 2 if flags else 1]:
+            records, frames, errors = play(uri, "live=false")
+            assert ([record["pts"] for record in records], errors) == (pytest.approx(np.arange(10) / 10), [])
+            assert_alike(frames[0], first_frame_shown(trimmed), mean=6)
+
+
+@pytest.mark.parametrize("name", ["a.mp4", "a.mov", "a.mkv"])
+@pytest.mark.parametrize(
+    "coding",
+    [
+        "-pix_fmt yuvj420p",
+        "-pix_fmt yuvj420p -colorspace smpte170m -color_primaries smpte170m -color_trc smpte170m",
+        "-pix_fmt yuv420p -colorspace smpte170m -color_primaries smpte170m -color_trc smpte170m",
+    ],
+)
+def test_levels_are_read_in_the_range_that_the_stream_has(play, tmp_path, name, coding):
+    ffmpeg("-f lavfi -i color=0x20c040:s=96x64:d=0.2", H264, coding, tmp_path / name)
+    assert_alike(play(tmp_path / name)[1][0], first_frame_shown(tmp_path / name), mean=2)
+
+
 @pytest.mark.parametrize("muxer", ["mpegpsmux", "vob", "mpeg"])
 @pytest.mark.parametrize("codec", [H264, H265, "-c:v mpeg2video -bf 2"])
 def test_a_recorders_program_stream_gives_every_frame(gst_launch, play, tmp_path, codec, muxer):

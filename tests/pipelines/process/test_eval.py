@@ -151,6 +151,25 @@ def test_yolo_labels_as_people_save_them(evaluate, dataset):
     assert evaluate(dataset / "images/val")["map"] == pytest.approx(expected)
 
 
+@pytest.mark.parametrize("layout", ["valid", "backslashes", "darknet"])
+def test_layouts_of_labelling_tools(evaluate, dataset, tmp_path, layout):
+    truth, other = dataset / "annotations/instances_val.json", tmp_path / "other"
+    expected = evaluate(dataset if layout == "darknet" else truth)["map"]
+    (other / "valid").mkdir(parents=True)
+    for path in (dataset / "images/val").iterdir():
+        path.rename(other / "valid" / path.name)
+    if layout == "darknet":
+        for path in (dataset / "labels/val").iterdir():
+            path.rename(other / "valid" / path.name)
+        (other / "valid/_darknet.labels").write_text("blue\ngreen\nred\n")
+        other /= "valid"
+    elif layout == "valid":
+        truth.rename(other / "valid/_annotations.coco.json")
+    else:
+        (other / "set.json").write_text(truth.read_text().replace('"file_name": "', r'"file_name": "valid\\'))
+    assert evaluate(other)["map"] == pytest.approx(expected)
+
+
 @pytest.mark.parametrize("labelled_upright", [True, False])
 def test_a_turned_photo_is_seen_as_it_was_labelled(evaluate, tmp_path, labelled_upright):
     pixels = np.zeros((64, 128, 3), np.uint8)

@@ -15,7 +15,7 @@ from pycocotools.coco import COCO
 from conftest import ROOT, run
 from elements.films import is_sharp, striped
 from elements.marker_model import write_marker
-from samples import assert_six_visits, box, read_records, samples_of
+from samples import assert_six_visits, box, masking_detector, read_records, samples_of
 
 BEEP_AT_ONE = ("-f", "lavfi", "-i", "aevalsrc=if(between(t\\,1\\,1.2)\\,sin(3000*t)\\,0):d=2")
 
@@ -34,7 +34,7 @@ def beep_in(path):
     """When it begins, in the file's own time."""
     resampling = ["-af", "aresample=8000:first_pts=0:async=1:min_hard_comp=0.001", "-ac", "1"]
     run(["ffmpeg", "-v", "error", "-y", "-copyts", "-i", path, *resampling, path.with_suffix(".wav")])
-    return np.argmax(np.abs(samples_of(path.with_suffix(".wav"))) > 0.3) / 8000
+    return np.argmax(np.abs(samples_of(path.with_suffix(".wav"))) > 0.15) / 8000
 
 
 def rows_of(path):
@@ -59,6 +59,41 @@ def test_a_video_keeps_its_sound_and_is_one_that_browsers_play(process, film, ou
     assert beep_in(out / "a.mp4") - times_of(out / "a.mp4")[0] == pytest.approx(
         beep_in(source) - times_of(source)[0], abs=0.03
     )
+
+
+@pytest.mark.parametrize("channels", [3, 4, 8])
+def test_sound_in_many_channels_is_kept_in_time(process, film, out, channels):
+    spread = f"pan={channels}c|" + "|".join(f"c{channel}=c0" for channel in range(channels))
+    process(film("a.mov", *BEEP_AT_ONE, "-af", spread, "-ar", "8000", "-c:a", "pcm_s16le"))
+    assert beep_in(out / "a.mp4") == pytest.approx(1, abs=0.005)
+
+
+@pytest.mark.parametrize("pixels", ["gray", "yuvj420p", "yuv420p", "yuv444p10le"])
+def test_a_video_keeps_its_levels(process, out, tmp_path, pixels):
+    source = tmp_path / "a.mkv"
+    run(
+        [
+            "ffmpeg",
+            "-f",
+            "lavfi",
+            "-i",
+            "color=0x303030:s=64x64:d=0.2",
+            "-pix_fmt",
+            pixels,
+            "-c:v",
+            "libx264",
+            source,
+        ]
+    )
+    process(source)
+    run(["ffmpeg", "-i", out / "a.mp4", "-frames:v", "1", tmp_path / "first.png"])
+    assert cv2.imread(tmp_path / "first.png")[32, 32] == pytest.approx([0x30] * 3, abs=2)
+
+
+def test_a_second_run_leaves_no_labels_of_the_first(process, film, out):
+    process(film("a.mp4"), "--format", "yolo")
+    process(film("a.mp4", "-frames:v", "5"), "--format", "yolo")
+    assert len(list((out / "labels/a.frames").iterdir())) == 5
 
 
 def test_uneven_times_and_sound_that_starts_late_are_kept(process, film, out):
@@ -199,6 +234,13 @@ def test_coco_gets_its_own_ids_and_keypoints(process, data, out, tmp_path):
         for one in COCO(out / "coco.json").anns.values()
     ]
     assert found == [(139, 1, 0), (139, 142, 15), (285, 17, 0)]
+
+
+def test_coco_gets_masks(process, picture, out, tmp_path):
+    model, mask = masking_detector(tmp_path / "masks.onnx")
+    process(picture("a.png"), "--format", "coco", model=model)
+    coco = COCO(out / "coco.json")
+    np.testing.assert_array_equal(coco.annToMask(coco.anns[1]), mask)
 
 
 def test_names_and_labels_stay_text(process, picture, film, out, tmp_path):

@@ -5,6 +5,8 @@ import os
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 why_no_pipelines = ""
 if TYPE_CHECKING:
     from sluice import _native as native
@@ -20,6 +22,8 @@ __all__ = ["native", "options_of", "text_of", "why_no_pipelines"]
 
 def text_of(value: object) -> bytes:
     """A value as an element's property is written."""
+    if isinstance(value, np.ndarray | np.bool_):
+        value = value.tolist()
     if isinstance(value, bool):
         return b"true" if value else b"false"
     if isinstance(value, Mapping):

@@ -1,7 +1,7 @@
 """Pictures in arrays and in files."""
 
 import os
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -69,7 +69,7 @@ class Frame:
     the shapes that OpenCV gives it. Without a `matrix`, YUV is BT.601 up to 576 rows and BT.709 beyond.
     """
 
-    __slots__ = ("_native",)
+    __slots__ = ("_array", "_coding", "_native")
 
     def __init__(
         self,
@@ -79,6 +79,7 @@ class Frame:
         matrix: Literal["bt601", "bt709", "bt2020"] | None = None,
         full_range: bool = False,
     ) -> None:
+        self._array, self._coding = array, {"format": format, "matrix": matrix, "full_range": full_range}
         self._native: native.Frame = frame_of(array, format)
         if format in REVERSED or not (matrix or full_range):
             return
@@ -86,6 +87,16 @@ class Frame:
         if matrix not in MATRICES:
             raise SettingError(f"the matrix must be one of {', '.join(MATRICES)}, not {matrix!r}")
         self._native = self._native.with_colours(MATRICES.index(matrix), full_range)
+
+
+def copy_of(picture: Any) -> Any:
+    """For pixels that are read later, since whoever made them may fill the same memory again."""
+    if isinstance(picture, Frame):
+        coding: dict[str, Any] = picture._coding
+        return Frame(copy_of(picture._array), **coding)
+    if isinstance(picture, str | os.PathLike):
+        return picture
+    return picture.copy() if hasattr(picture, "copy") else np.asarray(picture).copy()
 
 
 def read_picture(path: FilePath) -> Array:

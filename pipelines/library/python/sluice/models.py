@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike
 from sluice._arrays import Array, Port, array_of, dense, ports_of
 from sluice._binding import native, options_of
 from sluice.errors import InputError
-from sluice.frames import FilePath, Frame, PixelFormat, frame_of
+from sluice.frames import FilePath, Frame, PixelFormat, copy_of, frame_of
 from sluice.pipelines import Pipeline
 from sluice.results import Picture, Results
 
@@ -64,12 +64,15 @@ class Model:
 
 
 def _pictures_in(folder: Path) -> list[Path]:
-    return sorted(
+    pictures = sorted(
         path
         for path in folder.rglob("*")
         if path.suffix.lower() in PICTURE_ENDINGS
         and not any(part.startswith(".") for part in path.relative_to(folder).parts)
     )
+    if not pictures:
+        raise InputError(f"{folder} holds no pictures: stream each video by itself")
+    return pictures
 
 
 def _is_many(path: str) -> bool:
@@ -98,7 +101,8 @@ class Analyser:
 
     def _run_one(self, source: Any, format: str) -> Results:
         if isinstance(source, str | os.PathLike):
-            frame, picture = native.read_picture(os.fsencode(source)), Picture(path=source)
+            picture = Picture.in_file(source)
+            frame = native.read_picture(os.fsencode(source))
         else:
             picture = Picture(frame := frame_of(source, format))
         results = self._native.run(frame)
@@ -160,8 +164,9 @@ class Analyser:
             raise InputError("track=True is for a video or a camera: give other results to a Tracker")
         if isinstance(source, str | os.PathLike):
             return self._run_many(_pictures_in(Path(source)), format)
-        # Whoever makes the arrays may fill the same one again.
-        return self._run_many((one.copy() if isinstance(one, np.ndarray) else one for one in source), format)
+        if isinstance(source, np.ndarray) and source.ndim < 4:
+            raise InputError("stream() takes many pictures: give this one to run()")
+        return self._run_many(map(copy_of, source), format)
 
     def _play(self, uri: FilePath, track: bool) -> Iterator[Results]:
         pipeline = Pipeline(f"sluicesrc ! sluice{self.task} name=model {'! sluicetrack' * track} ! appsink")

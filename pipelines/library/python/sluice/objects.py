@@ -1,7 +1,7 @@
 """What a model found in a frame. Positions are in the frame's pixels."""
 
 from collections.abc import Iterable
-from typing import Any, Generic, NamedTuple, Self, TypeVar
+from typing import Any, Generic, NamedTuple, NoReturn, Self, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -87,6 +87,15 @@ class Findings(Generic[Native]):
 
     def _changed(self, changed: Native) -> Self:
         raise NotImplementedError
+
+    def __copy__(self) -> Self:
+        return self
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("results cannot be pickled: pass on their arrays, json() or to_supervision()")
 
     @property
     def attributes(self) -> dict[str, Attribute]:
@@ -219,6 +228,16 @@ class Object(Findings["native.Object"]):
     def with_children(self, children: Iterable["Object"]) -> Self:
         """A copy with these in place of its own."""
         return self._of(self._native.with_children([child._native for child in children]))
+
+    def _key(self) -> tuple[object, ...]:
+        return self.label, self.label_id, self.confidence, self.box, self.track
+
+    def __eq__(self, other: object) -> bool:
+        """By class, confidence, box and track."""
+        return isinstance(other, Object) and self._key() == other._key()
+
+    def __hash__(self) -> int:
+        return hash(self._key())
 
     def __repr__(self) -> str:
         track = f" #{self.track}" if self.track else ""

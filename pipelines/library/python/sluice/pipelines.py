@@ -5,15 +5,14 @@ import collections
 import weakref
 from collections.abc import Callable, Iterator, Mapping
 from types import TracebackType
-from typing import Literal, NamedTuple, Self
+from typing import Any, Literal, NamedTuple, Self
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from sluice._arrays import dense
 from sluice._binding import native, options_of, why_no_pipelines
 from sluice.errors import Error
-from sluice.frames import Frame, PixelFormat, frame_of
+from sluice.frames import Frame, PixelFormat, copy_of, frame_of
 from sluice.results import Picture, Results
 
 Stage = Callable[[Results], Results | None]
@@ -40,7 +39,10 @@ def _staged(stage: Stage, raised: list[BaseException]) -> Callable[["native.Resu
                 raise TypeError(f"a stage gives Results or None, not {type(changed).__name__}")
             return given if changed is None else changed._native
         except BaseException as error:
-            raised.append(error)
+            # It would end the loop over the results as if they were all there.
+            raised.append(
+                RuntimeError("a stage raised StopIteration") if isinstance(error, StopIteration) else error
+            )
             raise
 
     return call
@@ -49,8 +51,8 @@ def _staged(stage: Stage, raised: list[BaseException]) -> Callable[["native.Resu
 class Pipeline:
     """Runs a launch line once.
 
-    Iterating gives the results that reach each `appsink`, and `push` feeds an `appsrc`. It starts when it is
-    first used. It stops when its `with` block ends, or nothing refers to it any more.
+    Iterating gives the results that reach each `appsink`, and `push` feeds an `appsrc`. It starts with its
+    `with` block, or when it is first used. It stops when the block ends, or nothing refers to it any more.
     """
 
     def __init__(
@@ -71,17 +73,25 @@ class Pipeline:
             raise Error(f"a Pipeline needs GStreamer, both now and when Sluice is built: {why_no_pipelines}")
         self._native = native.Pipeline(launch)
         self._started = False
+        self._callbacks: list[Callable[..., Any]] = []
         self._raised: list[BaseException] = []
         self._frame_memory = frame_memory
         self._pictures: collections.deque[Picture] = collections.deque()
         if frame_memory > 0:
             self._native.keep_frames()
         for element, stage in (stages or {}).items():
-            self._native.add_stage(element, _staged(stage, self._raised))
+            self._native.add_stage(element, self._held(_staged(stage, self._raised)))
         if on_message:
             kinds: tuple[Literal["info", "warning", "element"], ...] = ("info", "warning", "element")
-            self._native.on_message(lambda kind, source, text: on_message(Message(kinds[kind], source, text)))
+            self._native.on_message(
+                self._held(lambda kind, source, text: on_message(Message(kinds[kind], source, text)))
+            )
         _running.add(self)
+
+    def _held(self, callback: Callable[..., Any]) -> Callable[..., Any]:
+        """The library gets a weak reference: the collector cannot see a cycle that goes through it."""
+        self._callbacks.append(callback)
+        return lambda *arguments, weak=weakref.proxy(callback): weak(*arguments)
 
     def set(self, element: str, /, **properties: object) -> None:
         """Sets properties, such as paths, with no quoting. `element` is a name, or a unique kind."""
@@ -123,10 +133,9 @@ class Pipeline:
     ) -> None:
         """Gives an `appsrc` a frame, and waits while the pipeline is behind. `input` names one of several.
 
-        The pixels are read later. So an array is copied, unless `copy=False` promises that it will not
-        change, as a `Frame` does.
+        The pixels are read later. So they are copied, unless `copy=False` promises that they will not change.
         """
-        own = picture.copy() if copy and isinstance(picture, np.ndarray) else picture
+        own = copy_of(picture) if copy else picture
         self._call(self._native.push_frame, frame_of(own, format), seconds, input)
 
     def push_samples(self, samples: ArrayLike, rate: int, *, input: str = "") -> None:
@@ -169,6 +178,7 @@ class Pipeline:
         return results
 
     def __enter__(self) -> Self:
+        self.start()
         return self
 
     def __exit__(
@@ -176,7 +186,7 @@ class Pipeline:
     ) -> None:
         """Unless an error ends the block, files that the pipeline writes are finished first."""
         try:
-            if self._started and (error is None or isinstance(error, KeyboardInterrupt)):
+            if error is None or isinstance(error, KeyboardInterrupt):
                 self._call(self._native.finish)
         finally:
             self.stop()

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from sluice._arrays import Array, array_of
 from sluice._binding import native, options_of
-from sluice.errors import Error, InputError, SettingError
+from sluice.errors import Error, FileError, InputError, SettingError
 from sluice.frames import FilePath, Frame, frame_of
 from sluice.objects import Findings, Object
 
@@ -43,15 +43,33 @@ class Count(NamedTuple):
     inside: int
 
 
+def _stamp_of(path: FilePath) -> tuple[int, int] | None:
+    try:
+        status = os.stat(path)
+    except OSError:
+        return None
+    return status.st_size, status.st_mtime_ns
+
+
 @dataclass(slots=True)
 class Picture:
     """Where the pixels of some results are, if anywhere. A file is read again when they are wanted."""
 
     frame: "native.Frame | None" = None
     path: FilePath | None = None
+    place: str = ""
+    stamp: tuple[int, int] | None = None
+
+    @classmethod
+    def in_file(cls, path: FilePath) -> Self:
+        return cls(None, path, os.path.abspath(path), _stamp_of(path))
 
     def load(self) -> "native.Frame | None":
-        return self.frame if self.path is None else native.read_picture(os.fsencode(self.path))
+        if self.path is None:
+            return self.frame
+        if _stamp_of(self.place) != self.stamp:
+            raise FileError(f"{self.place} has changed or gone since it was analysed")
+        return native.read_picture(os.fsencode(self.place))
 
 
 class Results(Findings["native.Results"]):
@@ -306,6 +324,8 @@ class Results(Findings["native.Results"]):
     @overload
     def __getitem__(self, index: slice | Sequence[int] | Array) -> Self: ...
     def __getitem__(self, index: int | slice | Sequence[int] | Array) -> Object | Self:
+        if isinstance(index, bool):
+            raise TypeError("labels is a list: choose by results[numpy.isin(results.labels, names)]")
         objects = self.objects
         chosen = np.arange(len(objects))[index]
         return objects[int(chosen)] if chosen.ndim == 0 else self.with_objects(objects[at] for at in chosen)

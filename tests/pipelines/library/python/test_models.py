@@ -13,7 +13,7 @@ from PIL import Image
 
 from elements.films import is_sharp, striped
 from elements.marker_model import write_marker
-from samples import assert_close, convolution_model, noise, run_onnxruntime
+from samples import assert_close, convolution_model, masking_detector, noise, run_onnxruntime
 
 
 def save_text(path, graph):
@@ -159,6 +159,13 @@ def test_results_are_arrays_objects_records_and_supervisions(sluice, marker):
     assert len(results[[]].to_supervision()) == 0
 
 
+def test_masks_are_of_the_pictures_size(sluice, red_at, tmp_path):
+    model, mask = masking_detector(tmp_path / "masks.onnx")
+    results = sluice.Analyser(model).run(red_at(0).repeat(2, 0).repeat(2, 1))
+    np.testing.assert_array_equal(results.masks, [mask.repeat(2, 0).repeat(2, 1)])
+    assert results.to_supervision().area.tolist() == [4 * mask.sum()]
+
+
 def test_plots_leave_the_array_alone_and_show_in_a_notebook(sluice, marker, tmp_path):
     red, green = ("red", 16, 16, 64, 64), ("green", 160, 140, 64, 64)
     pixels = striped(256, 256, red, green)
@@ -280,3 +287,33 @@ def test_errors_have_types(sluice, marker, red_at, tmp_path):
         assert isinstance(raised.value, sluice.Error)
     with pytest.warns(RuntimeWarning, match="NaN"):
         sluice.Analyser(write_marker(tmp_path / "nan.onnx", nan_on_blue=True)).run(red_at(0), format="bgr")
+
+
+def test_a_stream_of_frames_may_use_the_same_memory_again(sluice, marker, red_at):
+    def frames(pixels):
+        for x in range(0, 40, 4):
+            pixels[:] = red_at(x)
+            yield sluice.Frame(pixels)
+
+    found = sluice.Analyser(marker).stream(frames(red_at(0)))
+    assert [results[0].box.x for results in found] == list(range(0, 40, 4))
+
+
+def test_results_are_not_drawn_on_a_file_that_has_changed(sluice, marker, red_at, tmp_path):
+    cv2.imwrite(tmp_path / "a.png", red_at(0))
+    results = sluice.Analyser(marker).run(tmp_path / "a.png")
+    cv2.imwrite(tmp_path / "a.png", red_at(30)[:48])
+    with pytest.raises(sluice.FileError, match="has changed"):
+        results.plot()
+
+
+def test_mistaken_calls_do_not_pass_for_empty_results(sluice, marker, red_at, tmp_path):
+    analyser = sluice.Analyser(marker, classes=np.array([0, 1]))
+    results = analyser.run(red_at(0))
+    assert results[0] in results
+    with pytest.raises(TypeError, match="isin"):
+        results[results.labels == "red"]
+    with pytest.raises(sluice.InputError, match="no pictures"):
+        analyser.stream(tmp_path)
+    with pytest.raises(sluice.InputError, match="run"):
+        analyser.stream(red_at(0))

@@ -1,5 +1,8 @@
 """Pipeline, and stages in Python."""
 
+import gc
+import weakref
+
 import cv2
 import numpy as np
 import pytest
@@ -63,7 +66,11 @@ def test_a_stage_adds_changes_and_removes_for_the_elements_after_it(sluice, mark
 
 @pytest.mark.parametrize(
     ("stage", "kind"),
-    [(lambda results: 1 / (5 - results.number) and None, ZeroDivisionError), (len, TypeError)],
+    [
+        (lambda results: 1 / (5 - results.number) and None, ZeroDivisionError),
+        (len, TypeError),
+        (lambda _: next(iter(())), RuntimeError),
+    ],
 )
 def test_what_a_stage_raises_ends_the_pipeline_and_comes_out(playing, stage, kind):
     seen = []
@@ -120,3 +127,24 @@ def test_samples_give_scores_and_events(sluice, data):
     expected = np.loadtxt(data / "expected/speech_60s_silero.txt")[:300]
     assert [window.scores[0] for window in windows[:300]] == pytest.approx(expected, abs=1e-4)
     assert {event.type for window in windows for event in window.events} == {"speech"}
+
+
+def test_a_pipeline_whose_stage_refers_to_it_is_collected(playing):
+    class Owner:
+        def __init__(self):
+            self.pipeline = playing("! identity ! appsink", stages={"identity": self.stage})
+
+        def stage(self, results):
+            return results
+
+    owner = Owner()
+    assert len(list(owner.pipeline)) == 20
+    pipeline = weakref.ref(owner.pipeline)
+    del owner
+    gc.collect()
+    assert pipeline() is None
+
+
+def test_a_with_block_starts_it(playing, tmp_path):
+    with playing(f"! filesink location={tmp_path}/frames"):
+        assert (tmp_path / "frames").exists()
