@@ -17,7 +17,7 @@ Pipeline::Pipeline(const std::string& launch)
 Pipeline::~Pipeline() {
   stop();
   // Its threads, which a forked child lacks, would have to end first.
-  if (library::is_forked()) std::ignore = new std::shared_ptr<State>(state_);
+  if (library::is_forked()) std::ignore = new (std::nothrow) std::shared_ptr<State>(state_);
 }
 
 void Pipeline::set(const std::string& element, const std::string& property, const std::string& value) {

@@ -91,7 +91,8 @@ class Pipeline:
     def _held(self, callback: Callable[..., Any]) -> Callable[..., Any]:
         """The library gets a weak reference: the collector cannot see a cycle that goes through it."""
         self._callbacks.append(callback)
-        return lambda *arguments, weak=weakref.proxy(callback): weak(*arguments)
+        weak = weakref.proxy(callback)
+        return lambda *arguments: weak(*arguments)
 
     def set(self, element: str, /, **properties: object) -> None:
         """Sets properties, such as paths, with no quoting. `element` is a name, or a unique kind."""
