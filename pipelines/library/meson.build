@@ -3,6 +3,8 @@ library_core_deps = [devices_dep]
 picture_source = 'picture_absent.cpp'
 if has_pictures
   library_core_deps += [drawing_dep, pictures_dep]
+  # Never built in this case, but declared so that the linter knows its flags.
+  static_library('sluice-no-pictures', picture_source, include_directories: library_include, build_by_default: false)
   picture_source = 'picture_files.cpp'
 endif
 library_core = static_library('sluice-api', 'base.cpp', 'callback_queue.cpp', 'changed_results.cpp', 'decoder.cpp',
