@@ -101,6 +101,11 @@ void correct_stock_video(GstPad* sink) {
   });
 }
 
+void set_colorimetry(GstCaps* caps, const GstVideoColorimetry& colours) {
+  gst_caps_set_simple(caps, "colorimetry", G_TYPE_STRING,
+                      take_string(gst_video_colorimetry_to_string(&colours)).c_str(), nullptr);
+}
+
 CapsPtr with_colour_matrix(GstCaps* caps) {
   const char* text = gst_structure_get_string(gst_caps_get_structure(caps, 0), "colorimetry");
   GstVideoColorimetry stated{};
@@ -112,8 +117,7 @@ CapsPtr with_colour_matrix(GstCaps* caps) {
   if (GST_VIDEO_INFO_IS_GRAY(&info)) info.colorimetry.matrix = GST_VIDEO_COLOR_MATRIX_BT601;
   if (stated.range != GST_VIDEO_COLOR_RANGE_UNKNOWN) info.colorimetry.range = stated.range;
   CapsPtr mended(gst_caps_copy(caps));
-  gst_caps_set_simple(mended.get(), "colorimetry", G_TYPE_STRING,
-                      take_string(gst_video_colorimetry_to_string(&info.colorimetry)).c_str(), nullptr);
+  set_colorimetry(mended.get(), info.colorimetry);
   return mended;
 }
 

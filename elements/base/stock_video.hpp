@@ -40,6 +40,9 @@ inline PictureSource picture_source(GstEvent* caps) {
       GPOINTER_TO_INT(gst_mini_object_get_qdata(GST_MINI_OBJECT(caps), picture_source_key())));
 }
 
+/// Of writable caps.
+void set_colorimetry(GstCaps* caps, const GstVideoColorimetry& colours);
+
 /// Decoders give colours that state a range and no matrix. GStreamer then drops the range of YUV too, and
 /// converts grey as if it were RGB. This gives the same caps with the default matrix and the stated range.
 CapsPtr with_colour_matrix(GstCaps* caps);

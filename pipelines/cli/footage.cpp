@@ -73,7 +73,7 @@ void decode(const std::string& path, int count, std::optional<double> phase,
     GstSample* sample = GST_SAMPLE_CAST(item.get());
     GstBuffer* buffer = gst_sample_get_buffer(sample);
     // Without a duration, as for a picture, the first frames are taken.
-    if (const gint64 duration = decoder.duration();
+    if (const gint64 duration = phase ? decoder.duration() : 0;
         phase && duration > 0 && GST_BUFFER_PTS_IS_VALID(buffer)) {
       const GstClockTime time =
           gst_segment_to_stream_time(gst_sample_get_segment(sample), GST_FORMAT_TIME, GST_BUFFER_PTS(buffer));

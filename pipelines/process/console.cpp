@@ -7,6 +7,7 @@
 
 #include "pipelines/process/chain.hpp"
 #include "pipelines/process/plot.hpp"
+#include "pipelines/process/values.hpp"
 
 namespace sluice::process {
 namespace {
@@ -28,7 +29,7 @@ Console::~Console() {
 
 void Console::say(const std::string& text) {
   // A file's name may hold a terminal's commands.
-  std::string plain = gst::take_string(g_utf8_make_valid(text.c_str(), -1));
+  std::string plain = valid_utf8(text);
   std::ranges::replace_if(
       plain, [](char c) { return c != '\n' && g_ascii_iscntrl(c); }, '?');
   const std::scoped_lock lock(mutex_);

@@ -6,6 +6,7 @@
 
 #include "core/base/cores.hpp"
 #include "elements/base/probe.hpp"
+#include "elements/base/stock_video.hpp"
 
 namespace sluice::process {
 namespace {
@@ -20,10 +21,7 @@ gst::CapsPtr film_caps(GstCaps* first) {
                                         "pixel-aspect-ratio", GST_TYPE_FRACTION, info.par_n, info.par_d,
                                         nullptr));
   // The converter copies grey's levels as they are, whatever range it then claims.
-  if (GST_VIDEO_INFO_IS_GRAY(&info))
-    gst_caps_set_simple(caps.get(), "colorimetry", G_TYPE_STRING,
-                        gst::take_string(gst_video_colorimetry_to_string(&info.colorimetry)).c_str(),
-                        nullptr);
+  if (GST_VIDEO_INFO_IS_GRAY(&info)) gst::set_colorimetry(caps.get(), info.colorimetry);
   return caps;
 }
 

@@ -12,6 +12,7 @@
 #include "elements/base/handles.hpp"
 #include "elements/base/login.hpp"
 #include "elements/source/address.hpp"
+#include "pipelines/process/values.hpp"
 
 namespace sluice::process {
 namespace {
@@ -23,11 +24,6 @@ constexpr std::array kEndings{" avif bmp gif heic heif jfif jp2 jpe jpeg jpg pgm
                               " 264 265 3g2 3gp asf avi dav flv h264 h265 hevc m2ts m2v m4v mjpeg mjpg mkv "
                               "mov mp4 mpeg mpg mts mxf ogv ts vob webm wmv y4m ",
                               " aac ac3 aif aiff amr au caf flac m4a mka mp2 mp3 oga ogg opus wav wma "};
-
-std::string in_lower_case(std::string text) {
-  std::ranges::transform(text, text.begin(), g_ascii_tolower);
-  return text;
-}
 
 /// The last part of a URI's path, if that is a media file's name: any other may be a secret.
 std::string file_in(const std::string& uri) {

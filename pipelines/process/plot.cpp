@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "elements/base/handles.hpp"
+#include "pipelines/process/values.hpp"
 
 namespace sluice::process {
 namespace {
@@ -17,11 +18,8 @@ constexpr double kGap = 14;
 constexpr size_t kMostSeries = 24;  ///< of a panel
 
 std::string label(double x, double y, const std::string& text, std::string_view style) {
-  std::string valid = gst::take_string(g_utf8_make_valid(text.c_str(), -1));
-  std::ranges::replace_if(
-      valid, [](char c) { return g_ascii_iscntrl(c); }, ' ');
   return fmt::format(R"(<text x="{:.1f}" y="{:.1f}" {}>{}</text>{})", x, y, style,
-                     gst::take_string(g_markup_escape_text(valid.c_str(), -1)), "\n");
+                     gst::take_string(g_markup_escape_text(on_one_line(text).c_str(), -1)), "\n");
 }
 
 /// A round time that cuts `seconds` into at most eight.

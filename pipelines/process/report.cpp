@@ -1,6 +1,7 @@
 #include "pipelines/process/report.hpp"
 
 #include "core/base/parse.hpp"
+#include "pipelines/process/values.hpp"
 #include "pipelines/process/writers.hpp"
 
 namespace sluice::process {
@@ -18,7 +19,7 @@ void add_up(Json& total, const Json& more) {
     } else if (value.is_number_integer()) {
       sum = sum.get<uint64_t>() + value.get<uint64_t>();
     } else {
-      sum = std::round(1000 * (sum.get<double>() + value.get<double>())) / 1000;
+      sum = rounded_to(sum.get<double>() + value.get<double>(), 1000);
     }
   }
 }

@@ -127,7 +127,7 @@ void tap(GstElement* element, const Assignment& assignment, Writers& writers, st
         for (const library::Report& report : reader->read(static_cast<GstMiniObject*>(info->data))) {
           position = report.record.pts.value_or(0);
           if (report.window) {
-            writers.add(report.record, *report.window);
+            writers.add(*report.window);
           } else if (report.record.width > 0) {
             writers.add(report.record, report.results);
             ++assignment.work.frames;

@@ -1,11 +1,11 @@
 #include "pipelines/process/tally.hpp"
 
+#include "pipelines/process/values.hpp"
+
 namespace sluice::process {
 namespace {
 
 constexpr double kUsualRate = 25;  ///< of frames that have no times
-
-double to_thousandths(double value) { return std::round(1000 * value) / 1000; }
 
 }  // namespace
 
@@ -63,7 +63,7 @@ void Tally::add(const AudioWindow& window) {
 Json Tally::summary() const {
   std::map<std::string, uint64_t> tracks;
   for (const auto& [track, label] : tracks_) ++tracks[label];
-  Json summary{{"frames", frames_}, {"seconds", to_thousandths(seconds_)}, {"labels", Json::object()}};
+  Json summary{{"frames", frames_}, {"seconds", rounded_to(seconds_, 1000)}, {"labels", Json::object()}};
   for (const auto& [label, seen] : seen_)
     summary["labels"][label] = {{"detections", seen.detections},
                                 {"frames", seen.frames},
@@ -72,7 +72,7 @@ Json Tally::summary() const {
   for (const ZoneCount& count : counts_)
     summary["counts"][count.name] = {{"in", count.in}, {"out", count.out}};
   for (const auto& [label, heard] : heard_)
-    summary["sounds"][label] = {{"events", heard.events}, {"seconds", to_thousandths(heard.seconds)}};
+    summary["sounds"][label] = {{"events", heard.events}, {"seconds", rounded_to(heard.seconds, 1000)}};
   return summary;
 }
 

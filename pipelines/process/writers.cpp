@@ -1,17 +1,12 @@
 #include "pipelines/process/writers.hpp"
 
 #include "core/media/results/geometry.hpp"
+#include "pipelines/process/values.hpp"
 
 namespace sluice::process {
 namespace {
 
 using record_json::number;
-
-std::string valid(const std::string& text) {
-  return gst::take_string(g_utf8_make_valid(text.data(), std::ssize(text)));
-}
-
-double rounded_to(double value, double steps) { return std::round(value * steps) / steps; }
 
 /// COCO's uncompressed form: the lengths of the runs of background and object, down each column in turn.
 Json run_lengths(const Mask& mask, int width, int height) {
@@ -44,7 +39,7 @@ std::string cue_time(double seconds, char point) {
 /// On one line, with nothing that a player would take for a tag or a time.
 std::string cue_text(const std::string& text, bool has_entities) {
   std::string plain;
-  for (const char c : valid(text)) {
+  for (const char c : on_one_line(text)) {
     if (c == '<') {
       plain += has_entities ? "&lt;" : "\u2039";
     } else if (c == '>') {
@@ -52,7 +47,7 @@ std::string cue_text(const std::string& text, bool has_entities) {
     } else if (c == '&' && has_entities) {
       plain += "&amp;";
     } else {
-      plain += g_ascii_iscntrl(c) ? ' ' : c;
+      plain += c;
     }
   }
   return plain;
@@ -65,7 +60,7 @@ std::string csv_text(const std::string& text) {
   const bool is_formula =
       first != std::string::npos && std::string_view("=+-@").find(text[first]) != std::string::npos;
   std::string cell = is_formula ? "\"'" : "\"";
-  for (const char c : valid(text)) cell.append(c == '"' ? 2 : 1, c);
+  for (const char c : valid_utf8(text)) cell.append(c == '"' ? 2 : 1, c);
   return cell + '"';
 }
 
@@ -102,7 +97,7 @@ void Writers::add(const Record& record, const FrameResults& results) {
   if (coco_ != nullptr) write_coco(record, results);
 }
 
-void Writers::add(const Record& /*record*/, const AudioWindow& window) {
+void Writers::add(const AudioWindow& window) {
   const std::scoped_lock lock(mutex_);
   tally_.add(window);
   std::ranges::copy(window.events, std::back_inserter(sounds_));

@@ -20,7 +20,7 @@ class Writers {
           Outputs& outputs);
 
   void add(const Record& record, const FrameResults& results);
-  void add(const Record& record, const AudioWindow& window);
+  void add(const AudioWindow& window);
   /// Adds the plot, and gives the summary.
   Json finish();
 

@@ -4,6 +4,7 @@
 
 #include "core/base/bytes.hpp"
 #include "elements/base/probe.hpp"
+#include "elements/base/stock_video.hpp"
 #include "elements/source/plumbing.hpp"
 #include "elements/source/signal.hpp"
 
@@ -34,8 +35,7 @@ GstPadProbeReturn leave_range_open(GstPad* /*pad*/, GstPadProbeInfo* info) {
       gst_video_colorimetry_from_string(&colours, stated) == FALSE)
     return GST_PAD_PROBE_OK;
   colours.range = GST_VIDEO_COLOR_RANGE_UNKNOWN;
-  gst_caps_set_simple(caps.get(), "colorimetry", G_TYPE_STRING,
-                      take_string(gst_video_colorimetry_to_string(&colours)).c_str(), nullptr);
+  set_colorimetry(caps.get(), colours);
   replace_probed(info, gst_event_new_caps(caps.get()));
   return GST_PAD_PROBE_OK;
 }

@@ -6,6 +6,7 @@
 #include "pipelines/process/evaluation/precision.hpp"
 #include "pipelines/process/output_folder.hpp"
 #include "pipelines/process/pictures.hpp"
+#include "pipelines/process/values.hpp"
 
 namespace sluice::process {
 namespace {
@@ -14,9 +15,7 @@ constexpr std::array kMeasureNames{"map", "map50", "map75", "map_small", "map_me
                                    "ar1", "ar10",  "ar100", "ar_small",  "ar_medium",  "ar_large"};
 
 /// Datasets and models differ in letter case and in how they join words.
-std::string folded(const std::string& name) {
-  return gst::take_string(g_ascii_strdown(joined(split(name, " _-"), "").c_str(), -1));
-}
+std::string folded(const std::string& name) { return in_lower_case(joined(split(name, " _-"), "")); }
 
 std::string title_of(const Category& category) {
   return category.name.empty() ? std::to_string(category.id) : category.name;
@@ -92,9 +91,10 @@ Image load(LabelledPicture& picture) {
 
 /// Rounded as in a file of results, so that another tool finds the same figures from that.
 Detected detected(const Object& object, size_t category) {
-  const auto to = [](float value, double steps) { return std::round(value * steps) / steps; };
   const auto& [x, y, w, h] = object.box;
-  return {category, {to(x, 100), to(y, 100), to(w, 100), to(h, 100)}, to(object.confidence, 1e5)};
+  return {category,
+          {rounded_to(x, 100), rounded_to(y, 100), rounded_to(w, 100), rounded_to(h, 100)},
+          rounded_to(object.confidence, 1e5)};
 }
 
 void write_results(const std::string& path, const Dataset& dataset,

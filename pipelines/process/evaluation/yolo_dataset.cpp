@@ -3,6 +3,7 @@
 #include "core/base/error.hpp"
 #include "core/base/file.hpp"
 #include "core/base/parse.hpp"
+#include "core/import/model_files.hpp"
 #include "core/media/descriptions/labels/labels.hpp"
 #include "pipelines/process/evaluation/dataset.hpp"
 #include "pipelines/process/inputs.hpp"
@@ -19,11 +20,7 @@ bool is_there(const fs::path& path) {
   return fs::exists(path, ignored);
 }
 
-std::string text_in(const fs::path& file) {
-  constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
-  const std::string text = read_file(file, kMostBytes);
-  return text.starts_with(kByteOrderMark) ? text.substr(kByteOrderMark.size()) : text;
-}
+std::string text_in(const fs::path& file) { return std::string(as_text(read_file(file, kMostBytes))); }
 
 /// In `labels` where the picture is in `images`, or else beside it.
 std::optional<fs::path> labels_of(const fs::path& picture) {
@@ -83,7 +80,7 @@ struct Layout {
 };
 
 Layout layout_in(const fs::path& file) {
-  const YAML::Node settings = YAML::Load(text_in(file));
+  const YAML::Node settings = YAML::Load(read_file(file, kMostBytes));
   require(settings.IsMap(), "it is neither a data.yaml nor, by its name, a COCO file");
   Layout layout{{}, settings["names"] ? read_labels(file, {}) : Labels(), settings["kpt_shape"].IsDefined()};
   const YAML::Node split = settings["val"] ? settings["val"] : settings["test"];
