@@ -1,5 +1,7 @@
 fmt_dep = dependency('fmt')
 json_dep = dependency('nlohmann_json')
+hwy_dep = declare_dependency(dependencies: dependency('libhwy'),
+  compile_args: '-DHWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_AVX3_DL|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128)')
 
 # With configure_file, turns a text file into a string literal that C++ can include.
 text_literal = files('base/text_literal.in')

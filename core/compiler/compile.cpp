@@ -178,6 +178,7 @@ CompiledModel compile(Graph graph, const Target& target, const CompileOptions& o
   if (inputs.frames) {
     graph = passes::attach_frames(graph, *inputs.frames);
     model.inputs[inputs.frames->input].fixed = true;
+    for (const uint32_t later : inputs.frames->later_inputs) model.inputs[later].fixed = true;
     if (inputs.widening > 1) graph = passes::widen_batch(graph, inputs.widening);
     model.frame_capacity = static_cast<int32_t>(inputs.frames->sample.batch * inputs.widening);
   }

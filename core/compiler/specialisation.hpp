@@ -14,6 +14,10 @@ struct FrameInput {
   uint32_t input = 0;
   ops::Sample sample;
   bool channels_last = false;  ///< the input is [batch, height, width, channels]
+  /// For a model that takes the sample's pictures as one clip: in place of `channels_last`, the order in
+  /// which it has the sample's four axes.
+  std::vector<int64_t> clip_order;
+  std::vector<uint32_t> later_inputs;  ///< if each picture has an input of its own: all but the first
 };
 
 /// What a program is compiled for.

@@ -4,6 +4,9 @@
 #include <cstddef>
 #include <cstdint>
 #include <limits>
+#include <optional>
+
+#include "core/frame/homography.hpp"
 
 namespace sluice {
 
@@ -62,6 +65,15 @@ struct Frame {
   FrameBuffer* buffer = nullptr;
 };
 
+/// Shows a model any quadrilateral of a frame. The filter is always bilinear.
+struct Warp {
+  Homography to_stored;       ///< from the model's pixels; it includes the frame's orientation
+  bool repeats_edge = false;  ///< beyond the frame; otherwise it fades into padding over one pixel
+  /// A pixel takes the value at its top left corner, with the frame's values at theirs, as when OpenCV is
+  /// given a matrix for continuous positions. Otherwise both are at pixels' middles.
+  bool aligns_origins = false;
+};
+
 /// One picture for a model: `source`, in the frame's stored pixels and inside the frame, is turned
 /// upright and scaled onto `target`, in the model's pixels. The target may reach past the model's
 /// input, which crops; what it leaves uncovered is padding. An empty source gives only padding.
@@ -71,6 +83,8 @@ struct Sampling {
   Rect target;
   /// A model that was compiled with a ScoreGate may leave out the cells whose scores are all below this.
   float least_score = -std::numeric_limits<float>::infinity();
+  /// If set, this says what falls on `target`, and `source` only bounds the pixels that are read.
+  std::optional<Warp> warp;
 };
 
 }  // namespace sluice

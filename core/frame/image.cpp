@@ -10,11 +10,6 @@
 namespace sluice {
 namespace {
 
-Image blank(int width, int height) {
-  const auto memory = std::make_shared<std::vector<uint8_t>>(size_t{3} * width * height);
-  return {width, height, ptrdiff_t{3} * width, {memory, memory->data()}};
-}
-
 bool is_plain_rgb(const Frame& frame) {
   const auto& [red, green, blue] = frame.components;
   return frame.model == ColourModel::rgb && frame.full_range && red.pixel_stride == 3 && red.depth == 8 &&
@@ -31,6 +26,11 @@ void read_row(const Component& component, int y, std::vector<int>& values) {
 }
 
 }  // namespace
+
+Image Image::blank(int width, int height) {
+  const auto memory = std::make_shared<std::vector<uint8_t>>(size_t{3} * width * height);
+  return {width, height, ptrdiff_t{3} * width, {memory, memory->data()}};
+}
 
 Image Image::of(const Frame& frame) {
   Image image = blank(frame.width, frame.height);

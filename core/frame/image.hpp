@@ -14,6 +14,8 @@ struct Image {
   std::shared_ptr<uint8_t> pixels;
   Orientation orientation = Orientation::upright;
 
+  /// Black, with no padding between the rows.
+  static Image blank(int width, int height);
   /// A copy of a frame's pixels as they are stored, with no padding between the rows.
   static Image of(const Frame& frame);
 

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstddef>
+#include <vector>
 
 #include "core/frame/frame.hpp"
 #include "core/graph/ops/sample.hpp"
@@ -64,7 +65,23 @@ struct PictureMap {
   AxisMap y;
   bool swap_axes = false;
 };
+/// Of a warped picture, this tells only which of the model's pixels are covered.
 PictureMap picture_map(const Sampling& sampling);
+
+/// For a warped picture: from a column and a row of the model's input to those of `source`, with their
+/// fractions.
+Homography warp_by_index(const Sampling& sampling);
+
+/// The bytes of one plane that hold a part of a frame.
+struct PlaneRows {
+  std::vector<size_t> components;  ///< those that lie in it
+  const uint8_t* first = nullptr;
+  ptrdiff_t row_stride = 0;
+  size_t row_bytes = 0;
+  int rows = 0;
+};
+/// The part is in the frame, and not empty. Reads no pixel.
+std::vector<PlaneRows> planes_of(const Frame& frame, const Rect& part);
 
 /// The value of the sample whose word starts at `word`.
 int read_sample(const Component& component, const uint8_t* word);
@@ -72,6 +89,8 @@ int read_sample(const Component& component, const uint8_t* word);
 /// Rows give red, green and blue in 0..255 from the components' values and a constant 1.
 using ColourMatrix = std::array<std::array<float, 4>, 3>;
 ColourMatrix colour_matrix(const Frame& frame);
+/// The other way: rows give the components' values from red, green and blue.
+ColourMatrix component_matrix(const Frame& frame);
 
 /// Red's, green's and blue's shares of a grey model input.
 inline constexpr std::array<float, 3> kGreyShares{0.299F, 0.587F, 0.114F};

@@ -20,13 +20,14 @@ struct Engine {
   }
 };
 
-/// One run of a model, on tensors or on one picture. Its job keeps alive all that it points to.
+/// One run of a model, on tensors, a picture or a clip. Its job keeps alive all that it points to.
 struct ModelRun {
   Engine engine;
   size_t index = 0;  ///< the job's own number for it
   std::optional<Sampling> picture;
   Tensors inputs;
-  StreamState* state = nullptr;  ///< what it continues, if anything; only for a job that is `in_order`
+  StreamState* state = nullptr;    ///< what it continues, if anything; only for a job that is `in_order`
+  std::span<const Sampling> clip;  ///< in place of `picture`, for a model that takes several as one subject
 };
 
 /// The inference that one buffer needs, in any number of runs: tiles, crops, audio windows, a second look at

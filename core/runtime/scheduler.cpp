@@ -305,6 +305,7 @@ class Scheduler::State {
       std::vector<Sampling> pictures;
       for (const Row& row : rows) {
         if (row.run->picture) pictures.push_back(*row.run->picture);
+        pictures.insert(pictures.end(), row.run->clip.begin(), row.run->clip.end());
       }
       if (!request) request = program.instantiate();
       const Cancellable until_flushed([&] { return std::ranges::any_of(rows, &Row::is_wanted); });

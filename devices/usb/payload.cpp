@@ -64,14 +64,20 @@ Picture shrink(const ops::Sample& sample, const Sampling& sampling, std::string&
   const int64_t height = rows.end - rows.begin;
   if (width == 0 || height == 0) return {};
 
-  // The stick orders the channels, pads and normalises.
-  const ops::Sample levels{.height = height,
-                           .width = width,
-                           .order = sample.channels() == 1 ? ops::ChannelOrder::grey : ops::ChannelOrder::rgb,
-                           .filter = sample.filter};
+  // The stick orders the channels, pads around the picture and normalises.
+  ops::Sample levels{.height = height,
+                     .width = width,
+                     .order = sample.channels() == 1 ? ops::ChannelOrder::grey : ops::ChannelOrder::rgb,
+                     .pad_level = sample.pad_level,
+                     .filter = sample.filter};
+  if (sample.order == ops::ChannelOrder::bgr) std::ranges::reverse(levels.pad_level);
   Sampling moved = sampling;
   moved.target.x -= static_cast<int>(columns.begin);
   moved.target.y -= static_cast<int>(rows.begin);
+  if (moved.warp) {
+    const Position corner{static_cast<double>(columns.begin), static_cast<double>(rows.begin)};
+    moved.warp->to_stored = moved.warp->to_stored * Homography::scaling(1, 1, corner);
+  }
   thread_local std::vector<float> floats;
   floats.resize(std::max<size_t>(floats.size(), picture_bytes(levels)));
   cpu::sample_frame(levels, moved, {floats.data(), width * height, width}, {0, height});

@@ -8,7 +8,8 @@ element_base_lib = static_library('sluice-element-base',
   'cuda_memory.cpp', 'element.cpp', 'element_properties.cpp', 'element_type.cpp', 'filler.cpp',
   'memory_kinds.cpp', 'messages.cpp', 'model_download.cpp', 'video.cpp', 'video_inference.cpp',
   'async_settings.cpp', 'geometry_watch.cpp', 'audio_inference.cpp', 'audio_endings.cpp', 'stock_video.cpp',
-  dependencies: [core_dep, devices_dep, meta_dep, dependency('gstreamer-audio-1.0', include_type: 'system')],
+  dependencies: [core_dep, devices_dep, meta_dep, pictures_dep,
+    dependency('gstreamer-audio-1.0', include_type: 'system')],
   pic: true)
 element_base_dep = declare_dependency(link_with: element_base_lib,
   dependencies: [core_dep, devices_dep, meta_dep])

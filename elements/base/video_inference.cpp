@@ -2,10 +2,14 @@
 
 #include "core/base/error.hpp"
 #include "core/media/results/stages.hpp"
+#include "core/media/results/transform.hpp"
+#include "core/media/transform/transformer.hpp"
 #include "devices/cuda/memory.hpp"
 #include "elements/base/geometry_watch.hpp"
+#include "elements/base/outage_event.hpp"
 #include "elements/meta/regions.hpp"
 #include "elements/meta/results_meta.hpp"
+#include "elements/pictures/picture_file.hpp"
 
 namespace sluice::gst {
 namespace {
@@ -14,7 +18,21 @@ struct BufferJob final : FrameJob {
   VideoStream video;                  ///< as it was when the buffer came
   std::optional<VideoBuffer> planes;  ///< empty if the frame is skipped
   bool is_due = false;                ///< by `inference-interval`
+  BufferPtr output;                   ///< a transform's
+  std::optional<MappedFrame> output_planes;
+  float scale = 1;  ///< of the output
 };
+
+/// Gives the new buffer, with all that is known of the old one.
+BufferPtr transformed(BufferJob& job, GstBuffer* input, FrameResults results) {
+  job.output_planes.reset();
+  replace_regions(job.output.get(), input, [&](Box box) {
+    Stretch{job.scale, job.scale}.apply(box);
+    return box;
+  });
+  set_moved_results(job.output.get(), std::move(results));
+  return std::move(job.output);
+}
 
 GQuark planner_key() { return g_quark_from_static_string("sluice-planner"); }
 
@@ -51,7 +69,7 @@ void VideoInference::warn_of_disagreement() {
 AsyncElement::Loaded VideoInference::load() {
   const InferenceOptions given = options();
   const auto [device, watch] = place_model();
-  const VideoModel model(given, task_, device);
+  const VideoModel model(given, task_, device, read_picture);
   for (const std::string& warning : model.warnings) post_warning(warning);
   announce(*device, model.analyser->assumptions());
   return {Scheduler::of(*device), model.workload,
@@ -60,7 +78,10 @@ AsyncElement::Loaded VideoInference::load() {
                              take_string(gst_element_get_name(element())));
             g_object_set_qdata(G_OBJECT(element()), planner_key(), &*planner_);
             unchecked_classes_ = model.subjects.classes;
-            interval_ = interval;
+            // Only the frames that a clip is made of can end one.
+            const uint64_t stride = is_in_place() ? model.analyser->clip().stride : 1;
+            interval_ = (interval + stride - 1) / stride * stride;
+            on_model(*model.analyser);
             position_ = 0;
             warned_of_changes_ = false;
             const std::scoped_lock lock(changes_mutex_);
@@ -84,15 +105,53 @@ void VideoInference::observe(GstEvent* event) {
   if (type == GST_EVENT_FLUSH_STOP) position_ = 0;
   if (planner_ && (type == GST_EVENT_FLUSH_STOP || type == GST_EVENT_STREAM_START)) planner_->forget_tracks();
   if (planner_ && type == GST_EVENT_STREAM_START) planner_->forget_size();
-  afresh_ |= type == GST_EVENT_CAPS || type == GST_EVENT_STREAM_START;
+  const bool is_break = type == GST_EVENT_STREAM_START || gst_event_has_name(event, kOutageEvent) != FALSE;
+  afresh_ |= type == GST_EVENT_CAPS || is_break;
+  if (planner_ && type == GST_EVENT_EOS && planner_->window().is_short()) {
+    const Clip& clip = planner_->analyser().clip();
+    post_warning(fmt::format(
+        "There is no result: the stream ended before the {} frames that one clip of the model spans.",
+        1 + (clip.frames - 1) * clip.stride));
+  }
+  if (is_break || type == GST_EVENT_FLUSH_STOP || gst_event_has_name(event, kShedEvent) != FALSE)
+    restart_clip();
   video_.observe(event);
 }
 
-bool VideoInference::wants(GstBuffer* /*buffer*/) { return is_due_ = position_++ % interval_ == 0; }
+void VideoInference::restart_clip() {
+  if (!planner_ || planner_->analyser().clip().frames * planner_->analyser().clip().stride == 1) return;
+  planner_->window().reset();
+  position_ = 0;
+}
+
+void VideoInference::set_caps(GstCaps* /*incaps*/, GstCaps* outcaps) {
+  output_.observe(EventPtr(gst_event_new_caps(outcaps)).get());
+}
+
+bool VideoInference::wants(GstBuffer* buffer) {
+  std::optional<VideoBuffer> planes;
+  const bool ends_clip =
+      planner_->window().add([&] { return planes.emplace(buffer, video_).mapped_frame(); });
+  return is_due_ = position_++ % interval_ == 0 && ends_clip;
+}
 
 std::unique_ptr<Job> VideoInference::make_job(GstBuffer* buffer, bool run) {
   auto job = std::make_unique<BufferJob>();
+  if (const Transformer* transformer = planner_->analyser().transformer()) {
+    // A frame that there is no time for has no picture to send on.
+    if (run) job->output = prepare_output_buffer(buffer);
+    if (!job->output) return nullptr;
+    const Frame& canvas =
+        job->canvas.emplace(job->output_planes.emplace(job->output.get(), output_, GST_MAP_WRITE).frame());
+    const Rect part = video_.visible_part(buffer);
+    require(canvas.width == part.width * transformer->scale() &&
+                canvas.height == part.height * transformer->scale(),
+            Cause::bad_input, "a frame is cropped to {}x{}, but its caps say {}x{}", part.width, part.height,
+            video_.info().width, video_.info().height);
+    job->scale = static_cast<float>(transformer->scale());
+  }
   job->video = video_;
+  if (GST_BUFFER_PTS_IS_VALID(buffer)) job->seconds = static_cast<double>(buffer->pts) / GST_SECOND;
   job->is_due = is_due_;
   job->afresh = run && std::exchange(afresh_, false);
   FrameResults earlier;
@@ -104,6 +163,9 @@ std::unique_ptr<Job> VideoInference::make_job(GstBuffer* buffer, bool run) {
     earlier.open_ended = false;
   }
   require_given(earlier, std::exchange(unchecked_classes_, {}), "object-class");
+  const std::shared_ptr<Gallery>& gallery = planner_->subjects().gallery;
+  if (gallery && run && !gallery->await(earlier.stages, [this] { return !source_is_flushing(); }))
+    return nullptr;
   planner_->plan(*job, std::move(earlier), run ? &job->planes.emplace(buffer, job->video).frame() : nullptr);
   // A decoder waits for the GPU whenever a model has it, and would take a core for each stream meanwhile.
   if (const Frame* placed = job->afresh ? job->planes->in_place() : nullptr)
@@ -112,18 +174,21 @@ std::unique_ptr<Job> VideoInference::make_job(GstBuffer* buffer, bool run) {
 }
 
 BufferPtr VideoInference::finish(BufferPtr buffer, std::unique_ptr<Job> job) {
+  if (!job) return nullptr;
   auto& done = static_cast<BufferJob&>(*job);
   const bool ran = done.planes.has_value();
   if (done.is_due && !ran && drops_under_overload()) return nullptr;
   done.planes.reset();  // its reference would make the buffer look shared
-  buffer = writable(std::move(buffer));
+  if (!done.output) buffer = writable(std::move(buffer));
   RegionWriter regions(buffer.get());
   FrameJob::Outcome outcome = done.finish(
       [&](std::span<const Object> objects, const Object* parent) { regions.add(objects, parent); });
   const bool relinked = gst_pad_check_reconfigure(source_pad()) != FALSE;
   if (!follows_geometry_.exchange(true) || relinked) follow_geometry(source_pad());
   if (outcome.non_finite) note_non_finite();
+  for (const std::string& warning : outcome.warnings) post_warning(warning);
   warn_of_disagreement();
+  if (done.output) return transformed(done, buffer.get(), std::move(outcome.results));
   amend(buffer.get(), done.video, outcome, ran);
   set_results(buffer.get(), std::move(outcome.results));
   return buffer;

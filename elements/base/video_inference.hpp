@@ -9,7 +9,7 @@
 namespace sluice::gst {
 
 /// A video inference element: loads the model, chooses frames and regions, and attaches the
-/// results.
+/// results. One whose task is to transform attaches them to a new buffer.
 class VideoInference : public AsyncElement {
  public:
   VideoInference(GstElement* element, Task task) : AsyncElement(element), task_(task) {}
@@ -29,7 +29,11 @@ class VideoInference : public AsyncElement {
   virtual void amend(GstBuffer* /*buffer*/, const VideoStream& /*video*/, FrameJob::Outcome& /*outcome*/,
                      bool /*ran*/) {}
 
+  /// Called as a model takes over, while no buffer flows.
+  virtual void on_model(const Analyser& /*analyser*/) {}
+
  private:
+  void set_caps(GstCaps* incaps, GstCaps* outcaps) final;
   Loaded load() final;
   void unload() final;
   void observe(GstEvent* event) final;
@@ -41,9 +45,11 @@ class VideoInference : public AsyncElement {
   std::unique_ptr<Job> make_job(GstBuffer* buffer, bool run);
   [[nodiscard]] std::optional<ChangeStatistics> change_statistics() const;
   void warn_of_disagreement();
+  void restart_clip();
 
   Task task_;
   VideoStream video_;
+  VideoStream output_;  ///< of a transform
   std::optional<FramePlanner> planner_;
   uint64_t interval_ = 1;
   uint64_t position_ = 0;  ///< frames since the start, the last flush or the last change of model

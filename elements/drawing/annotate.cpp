@@ -37,6 +37,9 @@ std::string words_of(const Attribute& attribute) {
 }
 
 std::string caption_of(const Object& object) {
+  // A line of text that has been read says it all.
+  const Attribute* own = find_named(object.attributes, object.label);
+  if (own != nullptr && own->kind == Attribute::Kind::text && !own->text.empty()) return phrase_of(own->text);
   std::string text = phrase_of(object.label);
   text += object.track != 0 ? fmt::format(" #{}", object.track)
                             : fmt::format(" {:.0f}%", object.confidence * 100);
@@ -60,7 +63,8 @@ class Annotator {
     for (const auto& [object, colour] : shown_) {
       if (style_->boxes && object->rotated) pen_->path(corners_of(*object->rotated), true, colour);
       if (style_->boxes && !object->rotated) pen_->box(object->box, colour);
-      if (style_->keypoints) draw_keypoints(*pen_, object->keypoints, colour);
+      const bool are_corners = object->rotated && object->keypoints.size() == 4;
+      if (style_->keypoints && !are_corners) draw_keypoints(*pen_, object->keypoints, colour);
     }
     if (style_->captions) draw_captions(results, captioner);
   }

@@ -1,7 +1,5 @@
 #include "elements/drawing/skeleton.hpp"
 
-#include <algorithm>
-#include <array>
 #include <cstddef>
 #include <vector>
 
@@ -34,6 +32,15 @@ Chains skeleton_of(size_t points) {
               {23, 24},
               {11, 23, 25, 27, 29, 31, 27},
               {12, 24, 26, 28, 30, 32, 28}};
+    case 468:  // MediaPipe's face mesh: the outline, the lips, the eyes and the brows
+    case 478:  // with the irises
+      return {{10,  338, 297, 332, 284, 251, 389, 356, 454, 323, 361, 288, 397, 365, 379, 378, 400, 377, 152,
+               148, 176, 149, 150, 136, 172, 58,  132, 93,  234, 127, 162, 21,  54,  103, 67,  109, 10},
+              {61, 146, 91, 181, 84, 17, 314, 405, 321, 375, 291, 409, 270, 269, 267, 0, 37, 39, 40, 185, 61},
+              {33, 7, 163, 144, 145, 153, 154, 155, 133, 173, 157, 158, 159, 160, 161, 246, 33},
+              {263, 249, 390, 373, 374, 380, 381, 382, 362, 398, 384, 385, 386, 387, 388, 466, 263},
+              {70, 63, 105, 66, 107},
+              {300, 293, 334, 296, 336}};
     default: return {};
   }
 }
@@ -44,9 +51,14 @@ bool is_sure(const Keypoint& point) { return point.confidence >= kLeastConfidenc
 
 void draw_keypoints(const Pen& pen, std::span<const Keypoint> points, Colour colour) {
   for (const std::vector<size_t>& chain : skeleton_of(points.size())) {
-    for (size_t end = 1; end < chain.size(); ++end) {
-      const std::array limb{points[chain[end - 1]], points[chain[end]]};
-      if (std::ranges::all_of(limb, is_sure)) pen.path(limb, false, colour);
+    std::vector<Keypoint> limbs;
+    for (size_t end = 0; end <= chain.size(); ++end) {
+      if (end < chain.size() && is_sure(points[chain[end]])) {
+        limbs.push_back(points[chain[end]]);
+        continue;
+      }
+      if (limbs.size() > 1) pen.path(limbs, false, colour);
+      limbs.clear();
     }
   }
   for (const Keypoint& point : points) {

@@ -1,1 +1,1 @@
-element_sources += files('audio.cpp', 'classify.cpp', 'detect.cpp', 'infer.cpp', 'segment.cpp')
+element_sources += files('audio.cpp', 'classify.cpp', 'detect.cpp', 'infer.cpp', 'segment.cpp', 'transform.cpp')

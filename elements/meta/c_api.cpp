@@ -34,6 +34,7 @@ BOXED(SluiceAttribute, sluice_attribute, Attribute)
 BOXED(SluiceTensor, sluice_tensor, RawTensor)
 BOXED(SluiceMask, sluice_mask, Mask)
 BOXED(SluiceClassMask, sluice_class_mask, ClassMask)
+BOXED(SluiceMap, sluice_map, DenseMap)
 BOXED(SluiceWindow, sluice_window, AudioWindow)
 // NOLINTEND(bugprone-casting-through-void)
 
@@ -139,6 +140,7 @@ GETTER(gboolean, sluice_results_is_inferred, SluiceResults, it.inferred)
 ITEM(SluiceObject, sluice_results_get_object, SluiceResults, objects)
 ITEM(SluiceAttribute, sluice_results_get_attribute, SluiceResults, attributes)
 ITEM(SluiceClassMask, sluice_results_get_class_mask, SluiceResults, class_masks)
+ITEM(SluiceMap, sluice_results_get_map, SluiceResults, maps)
 ITEM(SluiceTensor, sluice_results_get_tensor, SluiceResults, tensors)
 
 GETTER(const gchar*, sluice_object_get_label, SluiceObject, it.label.c_str())
@@ -163,6 +165,8 @@ GETTER(const gchar*, sluice_tensor_get_element, SluiceTensor, it.type.c_str())
 
 GETTER(const gchar*, sluice_class_mask_get_name, SluiceClassMask, it.name.c_str())
 GETTER(const SluiceMask*, sluice_class_mask_get_mask, SluiceClassMask, transfer_none(&it.mask))
+
+GETTER(const gchar*, sluice_map_get_name, SluiceMap, it.name.c_str())
 
 GETTER(gdouble, sluice_window_get_start, SluiceWindow, it.start)
 GETTER(gdouble, sluice_window_get_end, SluiceWindow, it.end)
@@ -364,6 +368,19 @@ const gchar* sluice_class_mask_get_label(const SluiceClassMask* self, guint inde
   NEEDS(self);
   const std::string* label = unwrap(self).labels ? item(*unwrap(self).labels, index) : nullptr;
   return label != nullptr ? label->c_str() : nullptr;
+}
+
+void sluice_map_get_area(const SluiceMap* self, gfloat* x, gfloat* y, gfloat* w, gfloat* h) {
+  g_return_if_fail(self);
+  set_out(unwrap(self).area, x, y, w, h);
+}
+
+gconstpointer sluice_map_get_cells(const SluiceMap* self, gint* rows, gint* columns, gint* channels) {
+  NEEDS(self);
+  set_out(rows, unwrap(self).rows);
+  set_out(columns, unwrap(self).columns);
+  set_out(channels, unwrap(self).channels);
+  return unwrap(self).values->data();
 }
 
 const gchar* sluice_window_get_score(const SluiceWindow* self, guint index, gint* label_id, gfloat* score) {

@@ -35,6 +35,7 @@ void bench_video(const ModelArguments& arguments, const BenchArguments& bench, F
       .change_aware = device->traits().change_aware};
   options.compile.precision = parse_precision(arguments.precision);
   require(options.change_aware != nullptr, "change-aware inference needs device cpu, not {}", device->name());
+  options.keeps_size = true;
   const auto analyser = std::make_shared<const Analyser>(options, device);
   print_warnings(analyser->warnings());
   require(analyser->change_aware() != nullptr,

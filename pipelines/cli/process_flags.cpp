@@ -21,6 +21,7 @@ constexpr std::array kOfOneModel{
     PropertyFlag{"labels-file", "FILE", "Class names to replace the model's own"},
     PropertyFlag{"input-size", "WIDTHxHEIGHT", "The size at which the model runs, if its graph allows"},
     PropertyFlag{"tiles", "COLUMNSxROWS", "Also run on overlapping tiles, to find small objects; or auto"},
+    PropertyFlag{"gallery", "FOLDER", "NAME/*.jpg, to say who each object is by its embedding"},
 };
 constexpr std::array kOfAllModels{
     PropertyFlag{"device", "DEVICE", "A name from `sluice devices`, auto, or a list in order of preference"},

@@ -1,12 +1,12 @@
 #include <algorithm>
 #include <chrono>
-#include <cstring>
 #include <deque>
 
 #include "core/base/error.hpp"
 #include "core/compiler/compile.hpp"
 #include "core/compiler/quantise/calibrator.hpp"
 #include "core/compiler/quantise/sensitivity.hpp"
+#include "core/frame/frame_copy.hpp"
 #include "core/media/changes/agreement.hpp"
 #include "core/media/video/analyser.hpp"
 #include "core/program/blob.hpp"
@@ -84,24 +84,12 @@ Sampling variation(const Analyser& analyser, Frame frame, int number) {
 
 /// A picture with pixels of its own.
 struct KeptPicture {
-  explicit KeptPicture(const Sampling& picture) : sampling(picture) {
-    Frame& frame = sampling.frame;
-    for (size_t i = 0; i < (frame.model == ColourModel::grey ? 1 : planes.size()); ++i) {
-      Component& of = frame.components.at(i);
-      const int64_t rows = ((frame.height - 1) >> of.shift_y) + 1;
-      const int64_t row_bytes = int64_t{(frame.width - 1) >> of.shift_x} * of.pixel_stride + of.word_bytes;
-      planes.at(i).resize(rows * row_bytes);
-      for (int64_t y = 0; y < rows; ++y)
-        std::memcpy(&planes.at(i)[y * row_bytes], of.data + y * of.row_stride, row_bytes);
-      of.data = planes.at(i).data();
-      of.row_stride = row_bytes;
-    }
+  explicit KeptPicture(const Sampling& picture) : pixels(picture.frame), sampling(picture) {
+    sampling.frame = pixels.frame();
   }
-  KeptPicture(const KeptPicture&) = delete;
-  KeptPicture& operator=(const KeptPicture&) = delete;
 
+  FrameCopy pixels;
   Sampling sampling;
-  std::array<std::vector<uint8_t>, 3> planes;
 };
 
 Tensors run(Request& request, const Sampling& picture) { return request.run({}, {&picture, 1}); }
@@ -124,13 +112,18 @@ class FootageQuantiser {
   FootageQuantiser(ModelSetup& setup, const ModelArguments& arguments, const QuantizeArguments& footage)
       : setup_(setup),
         footage_(footage),
-        original_({arguments.model,
-                   {.description = arguments.description,
-                    .input_size = arguments.input_size,
-                    .threshold = Agreement::kLeastScore}},
+        original_({.model = arguments.model,
+                   .reading = {.description = arguments.description,
+                               .input_size = arguments.input_size,
+                               .threshold = Agreement::kLeastScore},
+                   .keeps_size = true},
                   setup.device),
         inputs_(setup.described.value().inputs),
         exact_(original_.executable()->create_request()) {
+    require(!original_.is_temporal() && original_.task() != Task::transform, Cause::bad_model,
+            "{} has state, takes a clip or gives video, and footage calibrates only models that analyse "
+            "single pictures",
+            arguments.model);
     inputs_.gate.clear();
     // The model may be one that was calibrated before.
     setup.model.calibrate({});

@@ -136,7 +136,8 @@ void try_descriptions(const ModelArguments& arguments, const std::vector<std::st
   for (int number = 1; const RankedDescription& ranked : trial.ranking) {
     const std::string stem = fmt::format("{}/{}", folder, number);
     write_file(stem + ".toml", ranked.toml);
-    const Analyser analyser({model.path(), {.description = stem + ".toml"}}, device);
+    const Analyser analyser(
+        {.model = model.path(), .reading = {.description = stem + ".toml"}, .keeps_size = true}, device);
     fmt::print("\n{}.jpg  score {:.2f}, finds {}\n       input    {}\n       outputs  {}\n", number++,
                ranked.score, draw(analyser, pictures, stem + ".jpg"), ranked.input, ranked.outputs);
   }

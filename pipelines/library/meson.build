@@ -8,7 +8,7 @@ if has_pictures
   picture_source = 'picture_files.cpp'
 endif
 library_core = static_library('sluice-api', 'base.cpp', 'callback_queue.cpp', 'changed_results.cpp', 'decoder.cpp',
-  'errors.cpp', 'model.cpp', picture_source, 'results.cpp', 'tracking.cpp',
+  'errors.cpp', 'frame_model.cpp', 'model.cpp', picture_source, 'results.cpp', 'tracking.cpp',
   cpp_args: '-DSLUICE_VERSION="@0@"'.format(meson.project_version()),
   include_directories: library_include, dependencies: library_core_deps, pic: true)
 

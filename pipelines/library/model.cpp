@@ -7,10 +7,9 @@
 
 #include "core/graph/interpret.hpp"
 #include "core/media/catalogue/resolve.hpp"
-#include "core/media/video/video_model.hpp"
 #include "devices/registry.hpp"
 #include "pipelines/library/bridge.hpp"
-#include "pipelines/library/callback_queue.hpp"
+#include "pipelines/library/frame_model.hpp"
 #include "sluice/model.hpp"
 
 namespace sluice::library {
@@ -21,26 +20,6 @@ InferenceOptions options_for(const std::string& path, const v1::Options& given, 
   options.model = path;
   return options;
 }
-
-/// A job that knows what the app gets from it.
-template <class Value>
-struct Call {
-  std::shared_ptr<ModelRunner> runner;
-  std::unique_ptr<Job> job;
-  Value (*collect)(Job& done);
-
-  Value run() { return collect(*runner->run(std::move(job))); }
-
-  void send(CallbackQueue& callbacks, v1::Callback<Value> done) {
-    require(done != nullptr, "the callback is empty");
-    callbacks.send(runner, std::move(job), [take = collect, done = std::move(done)](JobResult result) {
-      v1::Outcome<Value> outcome{std::nullopt, result.error.value_or("")};
-      if (!result.error) outcome.value = take(*result.job);
-      result.job.reset();  // so the callback finds its inputs let go
-      call_app("a callback", [&] { done(outcome); });
-    });
-  }
-};
 
 struct TensorJob final : Job {
   std::vector<ModelRun> next_runs(const Engine& engine, StreamState& /*state*/) override {
@@ -167,62 +146,6 @@ class TensorModel {
   std::list<Compiled> programs_;  ///< the last used comes first
 };
 
-struct PictureJob final : FrameJob {
-  std::shared_ptr<const void> owner;
-  Record record;
-};
-
-class FrameModel {
- public:
-  explicit FrameModel(const InferenceOptions& options)
-      : device_(open_device(options.device)),
-        model_(options, parse_task(options.task), device_),
-        tolerance_(options.change_tolerance) {
-    for (const std::string& warning : model_.warnings) fmt::print(stderr, "sluice: {}\n", warning);
-  }
-
-  [[nodiscard]] const Analyser& analyser() const { return *model_.analyser; }
-  Call<v1::Results> awaited(const v1::Frame& frame) { return call(frame, awaited_); }
-  Call<v1::Results> queued(const v1::Frame& frame) { return call(frame, queued_); }
-
- private:
-  /// The frames that callers wait for are one video, and those that they queue are another. Neither waits for
-  /// the other, so each has its own memory of what changed.
-  struct Video {
-    std::shared_ptr<ChangeWatch> watch;
-    std::atomic<int64_t> size = 0;  ///< of its last frame
-  };
-
-  Call<v1::Results> call(const v1::Frame& frame, Video& video) {
-    const auto warning = video.watch ? disagreement_in(video.watch->statistics(), tolerance_) : std::nullopt;
-    if (warning && !warned_.exchange(true)) fmt::print(stderr, "sluice: {}\n", *warning);
-    const auto& picture = v1::Access::open<Picture>(frame);
-    auto job = std::make_unique<PictureJob>();
-    job->owner = picture.owner;
-    job->record = {.frame = runs_++, .width = picture.frame.width, .height = picture.frame.height};
-    const int64_t size = int64_t{picture.frame.width} << 32 | picture.frame.height;
-    job->afresh = video.size.exchange(size) != size;
-    FramePlanner(model_.analyser, model_.subjects, video.watch)
-        .plan(*job, {.open_ended = false}, &picture.frame);
-    return {runner_, std::move(job), [](Job& finished) {
-              auto& done = static_cast<PictureJob&>(finished);
-              FrameJob::Outcome outcome = done.finish([](std::span<const Object>, const Object*) {});
-              return to_public(Report{.record = done.record,
-                                      .results = std::move(outcome.results),
-                                      .non_finite = outcome.non_finite});
-            }};
-  }
-
-  std::shared_ptr<Device> device_;
-  VideoModel model_;
-  std::string tolerance_;
-  std::shared_ptr<ModelRunner> runner_ = std::make_shared<ModelRunner>(*device_, model_.workload);
-  Video awaited_{model_.new_watch()};
-  Video queued_{model_.new_watch()};
-  std::atomic<bool> warned_ = false;
-  std::atomic<uint64_t> runs_ = 0;
-};
-
 /// Its destructor would wait for threads that a forked child lacks.
 template <class State>
 void abandon_if_forked(std::unique_ptr<State>& state) {
@@ -288,8 +211,17 @@ std::string Analyser::task() const { return name_of(state_->model.analyser().tas
 
 std::vector<std::string> Analyser::assumptions() const { return state_->model.analyser().assumptions(); }
 
+bool Analyser::is_temporal() const { return state_->model.is_temporal(); }
+
+void Analyser::reset() const { state_->model.reset(); }
+
 Results Analyser::run(const Frame& frame) const {
-  return with_threads([&] { return state_->model.awaited(frame).run(); });
+  return with_threads([&] { return state_->model.awaited(frame, nullptr).run(); });
+}
+
+Results Analyser::run(const Frame& frame, const Results& earlier) const {
+  return with_threads(
+      [&] { return state_->model.awaited(frame, &Access::open<library::Report>(earlier)).run(); });
 }
 
 void Analyser::run(const Frame& frame, Callback<Results> done) const {

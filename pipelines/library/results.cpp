@@ -37,6 +37,13 @@ Mask to_public(const ClassMask& classes) {
   return mask;
 }
 
+Mask to_public(const DenseMap& map) {
+  Mask mask{
+      map.name, to_public(map.area), {Element::f32, {map.rows, map.columns}, map.values->data(), map.values}};
+  if (map.channels > 1) mask.cells.shape.push_back(map.channels);
+  return mask;
+}
+
 Tensor to_public(const RawTensor& raw) {
   Tensor tensor{{}, raw.shape, raw.data->data(), raw.data, raw.name};
   while (to_string(tensor.element) != raw.type)
@@ -124,6 +131,7 @@ std::vector<Object> Results::objects() const { return views_of(report_in(this).r
 std::vector<Attribute> Results::attributes() const { return all_public(report_in(this).results.attributes); }
 std::vector<Mask> Results::class_masks() const { return all_public(report_in(this).results.class_masks); }
 std::vector<Tensor> Results::tensors() const { return all_public(report_in(this).results.tensors); }
+std::vector<Mask> Results::maps() const { return all_public(report_in(this).results.maps); }
 std::vector<Count> Results::counts() const { return all_public(report_in(this).results.counts); }
 std::optional<Frame> Results::frame() const { return report_in(this).frame; }
 std::optional<Tensor> Results::samples() const { return report_in(this).samples; }

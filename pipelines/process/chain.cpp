@@ -13,6 +13,7 @@
 #include "core/media/video/video_model.hpp"
 #include "devices/registry.hpp"
 #include "elements/drawing/annotate.hpp"
+#include "elements/pictures/picture_file.hpp"
 #include "elements/plugin/plugin.hpp"
 #include "pipelines/library/properties.hpp"
 
@@ -28,8 +29,9 @@ InferenceOptions options_of(Launch::Settings settings, unsigned users) {
 }
 
 std::shared_ptr<const VideoModel> load_for_video(const Launch::Settings& settings) {
-  const InferenceOptions options = options_of(settings, kAnalyserApi | kDetectElement);
-  return std::make_shared<const VideoModel>(options, parse_task(options.task), open_device(options.device));
+  const InferenceOptions options = options_of(settings, kAnalyserApi | kDetectElement | kClassifyElement);
+  return std::make_shared<const VideoModel>(options, parse_task(options.task), open_device(options.device),
+                                            read_picture);
 }
 
 }  // namespace
@@ -68,12 +70,13 @@ Chain::Chain(const Analysis& analysis) : analysis_(analysis), pictures_at_once_(
 
   Launch trial;
   for (const std::vector<Step>* steps : {&video_, &audio_}) {
-    for (const auto& [factory, name, settings] : *steps) {
+    for (const auto& [factory, name, settings, uses_tracks] : *steps) {
       trial.begin("fakesrc", name + "source");
       trial.add(factory, name, settings);
       // A file counts by what it holds, wherever it lies.
       for (const auto& [property, value] : settings) {
-        if (property != "model" && property != "description" && property != "labels-file")
+        if (property != "model" && property != "description" && property != "labels-file" &&
+            property != "gallery")
           digest_ += fmt::format("{} {}={:?}\n", name, property, value);
       }
     }
@@ -124,6 +127,11 @@ void Chain::add_video_model(Step step) {
   for (const ClassName& named : stage.classes ? *stage.classes : std::vector<ClassName>())
     digest_ += named.label + "\n";
   if (step.settings.contains("labels-file")) digest_ += InputFile(step.settings["labels-file"]).digest();
+  if (step.settings.contains("gallery")) {
+    for (const auto& [path, file] : list_gallery(step.settings["gallery"]))
+      digest_ += file.name + InputFile(path).digest();
+  }
+  step.uses_tracks = model->subjects.uses_tracks() || step.settings.contains("reclassify-interval");
 
   step.factory = std::string("sluice") + name_of(analyser.task());
   step.settings.erase("task");
@@ -147,29 +155,28 @@ void Chain::add_audio_model(Step step) {
 
 void Chain::add_tracking() {
   require(detects_objects_, "tracks, zones and the format mot need a detector among the models");
-  // It comes last, so as to have any embeddings, unless a model is to run only now and then on each track.
-  const auto needs_tracks = [](const Step& step) { return step.settings.contains("reclassify-interval"); };
+  // It comes last, so as to have any embeddings, unless a model before that follows tracks.
   Step tracker{"sluicetrack", "tracker"};
   if (!analysis_.blur.empty()) tracker.settings["coast"] = "1";
-  video_.insert(std::ranges::find_if(video_, needs_tracks), tracker);
+  video_.insert(std::ranges::find_if(video_, &Step::uses_tracks), tracker);
   if (analysis_.zones.empty()) return;
   for (const Zone& zone : read_zones(analysis_.zones)) require_given(stages_, zone.classes, zone.name);
   video_.push_back({"sluicezones", "zones", {{"zones", read_file(analysis_.zones, UINT32_MAX)}}});
 }
 
 void Chain::add_for_pictures(Launch& launch) const {
-  for (auto [factory, name, settings] : video_) {
+  for (auto [factory, name, settings, uses_tracks] : video_) {
     for (const char* of_video : {"inference-interval", "change-tolerance"}) settings.erase(of_video);
     if (name.starts_with(kModelName)) launch.add(factory, name, std::move(settings));
   }
 }
 
 void Chain::add_for_video(Launch& launch) const {
-  for (const auto& [factory, name, settings] : video_) launch.add(factory, name, settings);
+  for (const auto& [factory, name, settings, uses_tracks] : video_) launch.add(factory, name, settings);
 }
 
 void Chain::add_for_audio(Launch& launch) const {
-  for (const auto& [factory, name, settings] : audio_) {
+  for (const auto& [factory, name, settings, uses_tracks] : audio_) {
     launch.add_text("audioconvert ! audioresample");
     launch.add(factory, name, settings);
   }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <memory>
 
 #include "pipelines/library/host.hpp"
@@ -37,6 +38,10 @@ class Chain {
   [[nodiscard]] bool describes_objects() const { return describes_objects_; }
   [[nodiscard]] bool detects_sounds() const { return detects_sounds_; }
   [[nodiscard]] bool filters_audio() const { return filters_audio_; }
+  [[nodiscard]] bool only_transforms() const {
+    return !has_audio() &&
+           std::ranges::count(video_, "sluicetransform", &Step::factory) == std::ssize(video_);
+  }
   [[nodiscard]] const ClassTable& classes() const { return classes_; }
   /// How many pictures keep the devices busy.
   [[nodiscard]] unsigned pictures_at_once() const { return pictures_at_once_; }
@@ -54,6 +59,7 @@ class Chain {
     std::string factory;
     std::string name;
     Launch::Settings settings;
+    bool uses_tracks = false;
   };
 
   void add_model(const ModelChoice& choice);

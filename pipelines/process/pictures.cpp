@@ -36,11 +36,13 @@ PictureLine::Analysed PictureLine::analyse(const Image& image) {
   }
   host.check();
   GstBuffer* buffer = gst_sample_get_buffer(GST_SAMPLE_CAST(item.get()));
-  Analysed analysed{*find_results(buffer)};
+  GstVideoInfo given;  // which a transform may have enlarged
+  gst_video_info_from_caps(&given, gst_sample_get_caps(GST_SAMPLE_CAST(item.get())));
+  Analysed analysed{*find_results(buffer), given.width, given.height};
   if (draws_) {
-    const std::shared_ptr<GstVideoFrame> planes = gst::map_video(buffer, info, GST_MAP_READ);
+    const std::shared_ptr<GstVideoFrame> planes = gst::map_video(buffer, given, GST_MAP_READ);
     analysed.drawn = {
-        image.width, image.height, planes->info.stride[0], {planes, static_cast<uint8_t*>(planes->data[0])}};
+        given.width, given.height, planes->info.stride[0], {planes, static_cast<uint8_t*>(planes->data[0])}};
   }
   return analysed;
 }

@@ -11,6 +11,8 @@ class PictureLine {
  public:
   struct Analysed {
     FrameResults results;
+    int width = 0;  ///< of the picture that they are of, which a transform may have enlarged
+    int height = 0;
     std::optional<Image> drawn;
   };
 

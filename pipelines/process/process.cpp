@@ -51,8 +51,8 @@ Json process_picture(const Assignment& assignment, const Image& image, PictureLi
   const Input& input = assignment.input;
   require(assignment.chain.has_video(), Cause::bad_input, "{} is a picture, and the models are for sound",
           input.shown());
-  const auto [results, drawn] = line.analyse(image);
-  const Record record{input.file_name(), 0, 0.0, std::chrono::system_clock::now(), image.width, image.height};
+  const auto [results, width, height, drawn] = line.analyse(image);
+  const Record record{input.file_name(), 0, 0.0, std::chrono::system_clock::now(), width, height};
   if (assignment.formats.contains("jsonl"))
     assignment.outputs.write(input.name + ".jsonl", to_json_line(record, results));
   if (drawn) {
@@ -187,7 +187,7 @@ class Batch {
     if (files > 0) {
       fmt::print("{} file{} in {:.1f} s{}:\n{}Results are in {}\n", files, files == 1 ? "" : "s",
                  took.count(), earlier > 0 ? fmt::format(", of which {} had been done before", earlier) : "",
-                 totals_text(totals), arguments_.output);
+                 chain_.only_transforms() ? "" : totals_text(totals), arguments_.output);
     }
     std::fflush(stdout);
     require(failures_.empty(), "{} of {} files failed", failures_.size(), files + failures_.size());

@@ -1,14 +1,11 @@
 #pragma once
 
 #include "core/compiler/specialisation.hpp"
-#include "core/media/descriptions/description.hpp"
+#include "core/media/descriptions/state_table.hpp"
 
 // What an audio description says of a model's inputs and outputs.
 
 namespace sluice {
-
-/// The pairs of the [state] table, then the model's own variables.
-std::vector<StatePorts> read_state(Description& description, const Signature& signature);
 
 /// The input that takes the audio: the one named, or else the only one that is neither state nor constant.
 size_t read_audio_input(Description& description, const Signature& signature,

@@ -31,22 +31,17 @@ constexpr double kMostBudget = 2;
 
 /// The cells of the model's input that a box of the frame covers.
 Rect cells_under(const Box& box, const Sampling& picture, int columns, int rows) {
-  const PictureMap map = picture_map(picture);
-  const auto along = [](const AxisMap& axis, float begin, float size, int cells) {
-    const float scale = static_cast<float>(axis.target_size) / static_cast<float>(axis.source_size);
-    const float offset = (begin - static_cast<float>(axis.source_begin)) * scale;
-    const float first =
-        static_cast<float>(axis.target_begin) +
-        (axis.reversed ? static_cast<float>(axis.target_size) - offset - size * scale : offset);
-    const auto cell = [&](float edge) {
-      return static_cast<int>(std::clamp(edge, 0.0F, static_cast<float>(cells)));
-    };
-    return std::pair(cell(first / Changes::kCell), cell(std::ceil((first + size * scale) / Changes::kCell)));
+  const Position first = to_model({box.x, box.y}, picture);
+  const Position last = to_model({box.x + box.w, box.y + box.h}, picture);
+  const auto [left, right] = std::minmax(first.x, last.x);
+  const auto [top, bottom] = std::minmax(first.y, last.y);
+  const auto cell = [](double edge, int cells) {
+    return static_cast<int>(std::clamp(edge, 0.0, 1.0 * cells));
   };
-  auto across = along(map.x, box.x, box.w, map.swap_axes ? rows : columns);
-  auto down = along(map.y, box.y, box.h, map.swap_axes ? columns : rows);
-  if (map.swap_axes) std::swap(across, down);
-  return {across.first, down.first, across.second - across.first, down.second - down.first};
+  const int x = cell(left / Changes::kCell, columns);
+  const int y = cell(top / Changes::kCell, rows);
+  return {x, y, cell(std::ceil(right / Changes::kCell), columns) - x,
+          cell(std::ceil(bottom / Changes::kCell), rows) - y};
 }
 
 template <class Visit>

@@ -1,6 +1,7 @@
 #include "core/media/decoders/decoder.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <numeric>
 
@@ -46,7 +47,15 @@ void softmax(std::span<float> values) {
 }
 
 bool all_finite(std::span<const float> values) {
-  return std::ranges::all_of(values, [](float value) { return std::isfinite(value); });
+  // By the bits, and in blocks of a fixed size, so that it is vectorised.
+  constexpr size_t kBlock = 64;
+  constexpr uint32_t kExponent = 0x7F800000;
+  uint32_t spoilt = 0;
+  for (; values.size() >= kBlock; values = values.subspan(kBlock)) {
+    for (size_t i = 0; i < kBlock; ++i)
+      spoilt |= (std::bit_cast<uint32_t>(values[i]) & kExponent) == kExponent ? 1U : 0U;
+  }
+  return spoilt == 0 && std::ranges::all_of(values, [](float value) { return std::isfinite(value); });
 }
 
 size_t DecoderInputs::output(std::string_view name) const {
@@ -71,7 +80,9 @@ std::vector<size_t> DecoderInputs::named(std::string_view name) const {
   return found;
 }
 
-bool DecoderInputs::is_claimed(size_t output) const { return std::ranges::count(claimed, output) > 0; }
+bool DecoderInputs::is_claimed(size_t output) const {
+  return std::ranges::count(claimed, output) + std::ranges::count(state, output) > 0;
+}
 
 size_t DecoderInputs::any_output(std::string_view name) const {
   const std::vector<size_t> found = named(name);

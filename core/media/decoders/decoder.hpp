@@ -86,6 +86,8 @@ class Decoder {
 
   // What a model says of an object beside its box and class is asked for only once the object is kept.
 
+  /// Whether candidates are lines of text, from a map that is read at whatever size it has.
+  [[nodiscard]] virtual bool finds_lines() const { return false; }
   /// Whether candidates have an angle.
   [[nodiscard]] virtual bool rotates() const { return false; }
   /// In the pixels of the model's input. Nothing if one of their values is not finite.
@@ -110,6 +112,7 @@ struct DecoderInputs {
   int height = 0;
   /// The positions that were asked for by name, and so are the outputs that a description explains.
   mutable std::vector<size_t> claimed;
+  std::vector<size_t> state;  ///< these count as claimed
 
   /// The positions of the outputs that `name` can mean: the one so called, or the second for "#2", or else
   /// those that fit it as a wildcard, which a space and a wildcard for the shape may follow.

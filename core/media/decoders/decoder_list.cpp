@@ -7,13 +7,14 @@
 namespace sluice {
 
 DecoderKind list_decoder();
+DecoderKind text_map_decoder();
 
 namespace {
 
 std::vector<DecoderKind> own_kinds() {
   return {
       boxes_decoder(), list_decoder(),  nanodet_decoder(), yolo_decoder(),
-      yolox_decoder(), yunet_decoder(), dense_decoder(),
+      yolox_decoder(), yunet_decoder(), dense_decoder(),   text_map_decoder(),
   };
 }
 

@@ -1,4 +1,4 @@
-core_sources += files('candidates.cpp', 'decoder.cpp', 'decoder_list.cpp', 'extras.cpp', 'keypoint_fields.cpp',
-  'list.cpp', 'suppression.cpp', 'value_checks.cpp')
+core_sources += files('blobs.cpp', 'candidates.cpp', 'decoder.cpp', 'decoder_list.cpp', 'extras.cpp', 'keypoint_fields.cpp',
+  'list.cpp', 'suppression.cpp', 'text_map.cpp', 'value_checks.cpp')
 subdir('dense')
 subdir('heads')

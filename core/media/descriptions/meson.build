@@ -1,4 +1,4 @@
-core_sources += files('description.cpp', 'families.cpp', 'hints.cpp', 'port_pattern.cpp')
+core_sources += files('description.cpp', 'families.cpp', 'hints.cpp', 'port_pattern.cpp', 'state_table.cpp')
 subdir('families')
 subdir('labels')
 subdir('metadata')

@@ -12,7 +12,7 @@
 namespace sluice {
 namespace {
 
-constexpr std::string_view kGrid = "grid/";
+constexpr std::string_view kGrid = "grid";
 
 /// Replaces each pair of braces with what `value_of` gives for the text between them.
 std::string expanded(std::string shape, const std::function<std::string(std::string_view)>& value_of) {
@@ -23,10 +23,14 @@ std::string expanded(std::string shape, const std::function<std::string(std::str
   return shape;
 }
 
-/// For 64x32 pixels, "grid/8" is "4x8", and "2/8+6/16" is 2 * 32 + 6 * 8.
+/// For 64x32 pixels, "grid/8" is "4x8", "grid*2" is "64x128", and "2/8+6/16" is 2 * 32 + 6 * 8.
 std::string value_at(std::string_view word, int64_t width, int64_t height) {
   if (word == "cells") word = "1/8+1/16+1/32";
   if (word == "anchors") word = "3/8+3/16+3/32";
+  if (word.starts_with("grid*")) {
+    const int times = std::stoi(std::string(word.substr(kGrid.size() + 1)));
+    return fmt::format("{}x{}", height * times, width * times);
+  }
   int64_t anchors = 0;
   for (const std::string& term : split(word, "+")) {
     const int64_t stride = std::stoi(term.substr(term.find('/') + 1));

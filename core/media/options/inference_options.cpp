@@ -17,15 +17,15 @@ constexpr unsigned kDetectors = kDetectElement | kAnalyserApi;
 
 constexpr InferenceOption kTable[] = {
     {"task", kAnalyserApi, &Options::task,
-     "detect, classify, segment or infer. If unset, what the model is for"},
-    {"description", kMedia, &Options::description,
+     "detect, classify, segment, transform or infer. If unset, what the model is for"},
+    {"description", kMedia | kTransformElement, &Options::description,
      "A TOML file that says how to feed the model and read its outputs. If unset: MODEL.toml beside the "
      "model, the model's own metadata, or a known family that fits"},
     {"labels-file", kMedia, &Options::labels_file,
      "A text file with one class name a line, to replace the model's own"},
-    {"device", kMedia | kModelApi, &Options::device,
+    {"device", kMedia | kTransformElement | kModelApi, &Options::device,
      "Where to run: a name from `sluice devices`, auto, or a list in order of preference"},
-    {"precision", kMedia | kModelApi, &Options::precision,
+    {"precision", kMedia | kTransformElement | kModelApi, &Options::precision,
      "The arithmetic to use, if the device has it: f32, bf16, f16 or int8. If unset, what the model file "
      "says"},
     {"threads", kAnalyserApi | kModelApi, &Options::threads, "The most cores that one run uses; 0 for all", 0,
@@ -43,7 +43,7 @@ constexpr InferenceOption kTable[] = {
      "both. If unset, the description's or the model's own"},
     {"inference-interval", kVideo, &Options::inference_interval,
      "Run on every Nth frame; the others pass, marked as not inferred", 1, INT32_MAX},
-    {"object-class", kVideo, &Options::object_class,
+    {"object-class", kVideo | kAnalyserApi, &Options::object_class,
      "Labels or class numbers, separated by commas: run on each such object found upstream instead of on the "
      "whole frame"},
     {"reclassify-interval", kVideo, &Options::reclassify_interval,
@@ -80,6 +80,27 @@ constexpr InferenceOption kTable[] = {
      "The least confidence of a label or text to keep; -1 takes it from the model's description"},
     {"top", kClassifyElement | kAnalyserApi, &Options::top,
      "How many of the best labels to keep; 0 takes it from the model's description", 0, INT32_MAX},
+    {"gallery", kClassifyElement | kAnalyserApi, &Options::gallery,
+     "A folder of NAME/*.jpg. Each embedding is matched with those pictures, and the attribute identity says "
+     "who it is, or unknown. Changes to the folder are picked up"},
+    {"match-threshold", kClassifyElement | kAnalyserApi, &Options::match_threshold,
+     "The least cosine at which two embeddings are of the same identity; -1 takes it from the model's "
+     "description"},
+    {"remember", kClassifyElement | kAnalyserApi, &Options::remember,
+     "Seconds for which whoever matches nobody is remembered under a number, for all streams of the process "
+     "that have the same model and gallery; 0 for not at all",
+     0, INT32_MAX},
+    {"votes", kClassifyElement, &Options::votes,
+     "Readings of a tracked object's text vote, and each counts half after this many more; 0 gives each "
+     "frame's own reading",
+     0, INT32_MAX},
+    {"smoothing", kClassifyElement, &Options::smoothing,
+     "How strongly a tracked object's keypoints are steadied, from 0 to 1; -1 takes it from the model's "
+     "description"},
+
+    {"input-size", kTransformElement, &Options::input_size,
+     "The size of the largest tile, or that to which frames are resized, if the model's graph allows: "
+     "WIDTHxHEIGHT, or one number for both. If unset, the description's or the model's own"},
 
     {"alpha", kSegmentElement, &Options::alpha,
      "Labels or class numbers, separated by commas: make these opaque and all else transparent. The video "

@@ -41,6 +41,11 @@ struct InferenceOptions {
   std::string ignore;
   unsigned top = 0;
   std::vector<std::string> alpha;
+  std::string gallery;
+  std::optional<float> match_threshold;
+  unsigned remember = 0;
+  unsigned votes = 25;
+  std::optional<float> smoothing;
 
   // Audio.
   unsigned gap_tolerance = 20;
@@ -57,6 +62,7 @@ enum OptionUser : unsigned {
   kAudioFilterElement = 1U << 5U,
   kAnalyserApi = 1U << 6U,
   kModelApi = 1U << 7U,
+  kTransformElement = 1U << 8U,
 };
 
 /// A row of the table.

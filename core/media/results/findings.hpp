@@ -10,11 +10,12 @@
 namespace sluice {
 
 /// What is asked of a model. Each has an element, and all but `infer` a table in descriptions.
-enum class Task : uint8_t { detect, classify, segment, infer };
+enum class Task : uint8_t { detect, classify, segment, transform, infer };
+inline constexpr std::array kTasks{Task::detect, Task::classify, Task::segment, Task::transform, Task::infer};
 
 /// Its element is called "sluice" and this.
 inline const char* name_of(Task task) {
-  return std::array{"detect", "classify", "segment", "infer"}.at(static_cast<size_t>(task));
+  return std::array{"detect", "classify", "segment", "transform", "infer"}.at(static_cast<size_t>(task));
 }
 
 /// How a user wants a model read. What is set here outranks its description.
@@ -37,11 +38,12 @@ inline constexpr const char* kLandmarks = "landmarks";
 
 /// What a model made of one picture, in the frame's stored pixels.
 struct Findings {
-  std::vector<Object> objects;  ///< by falling confidence
+  std::vector<Object> objects;  ///< by falling confidence; lines of text in reading order
   SLUICE_RESULT_KINDS(SLUICE_RESULT_FIELD)
   std::vector<Keypoint> keypoints;
-  std::optional<Mask> alpha;  ///< how surely each cell is of an opaque class
-  bool non_finite = false;    ///< the model gave NaN or infinity; what that touched was dropped
+  bool voids_keypoints = false;  ///< those that placed the crop belong to nothing that is there
+  std::optional<Mask> alpha;     ///< how surely each cell is of an opaque class
+  bool non_finite = false;       ///< the model gave NaN or infinity; what that touched was dropped
 };
 
 }  // namespace sluice

@@ -45,9 +45,32 @@ AxisMap fit_span(double centre, double length, int size, int input, bool reverse
   return {first, last - first, target, std::max(in_model(reversed ? first : last) - target, 1), reversed};
 }
 
-/// The stored pixels to one of the model's.
-float scale_of(const AxisMap& axis) {
-  return static_cast<float>(axis.source_size) / static_cast<float>(std::max(axis.target_size, 1));
+/// `AxisMap::to_stored`, beyond the source too.
+double extended(const AxisMap& axis, double coordinate) {
+  const double share = (coordinate - axis.target_begin) / std::max(axis.target_size, 1);
+  return axis.source_begin + (axis.reversed ? 1 - share : share) * axis.source_size;
+}
+
+Position stored_position(Position position, const Sampling& sampling) {
+  if (sampling.warp) return sampling.warp->to_stored(position);
+  const PictureMap map = picture_map(sampling);
+  if (map.swap_axes) std::swap(position.x, position.y);
+  return {extended(map.x, position.x), extended(map.y, position.y)};
+}
+
+/// What a step of one of the model's pixels from `position`, in that direction, is in the frame.
+Position stored_step(Position position, double radians, const Sampling& sampling) {
+  const Position from = stored_position(position, sampling);
+  const Position to =
+      stored_position({position.x + std::cos(radians), position.y + std::sin(radians)}, sampling);
+  return {to.x - from.x, to.y - from.y};
+}
+
+Box bounds_of(std::array<Keypoint, 4> corners, const Rect& region) {
+  clip_to(region, corners);
+  const auto [left, right] = std::ranges::minmax(corners, {}, &Keypoint::x);
+  const auto [top, bottom] = std::ranges::minmax(corners, {}, &Keypoint::y);
+  return {left.x, top.y, right.x - left.x, bottom.y - top.y};
 }
 
 }  // namespace
@@ -115,6 +138,27 @@ Sampling fit_region(const Frame& frame, Rect region, Resize resize, int width, i
   return {frame, source, target};
 }
 
+Sampling fit_by_origins(const Frame& frame, Rect region, bool letterbox, int width, int height) {
+  const Rect source = clipped(region, frame);
+  if (source.width == 0 || source.height == 0) return {frame, source, {0, 0, width, height}};
+  const Homography upright = to_upright(frame);
+  const Position first = upright({1.0 * source.x, 1.0 * source.y});
+  const Position last = upright({1.0 * source.x + source.width, 1.0 * source.y + source.height});
+  const Position size{std::abs(last.x - first.x), std::abs(last.y - first.y)};
+  Position step{size.x / width, size.y / height};
+  if (letterbox) step.x = step.y = std::max(step.x, step.y);
+  const Position origin{(first.x + last.x - step.x * width) / 2, (first.y + last.y - step.y * height) / 2};
+  const auto margin = [](int input, double covered) {
+    return std::max(static_cast<int>((input - covered) / 2) - 1, 0);
+  };
+  const int left = margin(width, size.x / step.x);
+  const int top = margin(height, size.y / step.y);
+  return {.frame = frame,
+          .source = source,
+          .target = {left, top, width - 2 * left, height - 2 * top},
+          .warp = Warp{upright.inverse() * Homography::scaling(step.x, step.y, origin), false, true}};
+}
+
 Sampling fit_around(const Frame& frame, const Box& box, double scale, Resize resize, int width, int height) {
   const Turn turn = turn_of(frame.orientation);
   // Until the end, the model's input is taken to lie as the frame is stored.
@@ -135,54 +179,65 @@ Sampling fit_around(const Frame& frame, const Box& box, double scale, Resize res
           {columns.target_begin, rows.target_begin, columns.target_size, rows.target_size}};
 }
 
-Keypoint to_stored(const Keypoint& point, const Sampling& sampling) {
+Homography to_upright(const Frame& frame) {
+  const Turn turn = turn_of(frame.orientation);
+  const Homography mirrored =
+      Homography::scaling(pixel_aspect_of(frame) * (turn.reverse_x ? -1 : 1), turn.reverse_y ? -1 : 1);
+  return turn.swap_axes ? Homography{{0, 1, 0, 1, 0, 0, 0, 0, 1}} * mirrored : mirrored;
+}
+
+Position to_model(Position stored, const Sampling& sampling) {
+  if (sampling.warp) return sampling.warp->to_stored.inverse()(stored);
   const PictureMap map = picture_map(sampling);
-  Keypoint stored = point;
-  stored.x = map.x.to_stored(map.swap_axes ? point.y : point.x);
-  stored.y = map.y.to_stored(map.swap_axes ? point.x : point.y);
-  if (stored.z) *stored.z *= scale_of(map.swap_axes ? map.y : map.x);
+  const auto along = [](const AxisMap& axis, double position) {
+    const double share = (position - axis.source_begin) / axis.source_size;
+    return axis.target_begin + (axis.reversed ? 1 - share : share) * axis.target_size;
+  };
+  return map.swap_axes ? Position{along(map.y, stored.y), along(map.x, stored.x)}
+                       : Position{along(map.x, stored.x), along(map.y, stored.y)};
+}
+
+Keypoint to_stored(const Keypoint& point, const Sampling& sampling) {
+  const auto bounded = [](double value) { return static_cast<float>(std::clamp(value, -1e5, 1e5)); };
+  const Position position = stored_position(position_of(point), sampling);
+  Keypoint stored{bounded(position.x), bounded(position.y), point.confidence};
+  if (point.z) {
+    const Position step = stored_step({}, 0, sampling);
+    stored.z = bounded(*point.z * std::hypot(step.x, step.y));
+  }
   return stored;
 }
 
+void clip_to(const Rect& region, std::span<Keypoint> points) {
+  const Box box = box_of(region);
+  for (Keypoint& point : points) {
+    point.x = std::clamp(point.x, box.x, box.x + box.w);
+    point.y = std::clamp(point.y, box.y, box.y + box.h);
+  }
+}
+
 Box to_stored(const Edges& edges, const Sampling& sampling) {
-  const Keypoint a = to_stored(Keypoint{edges.left, edges.top}, sampling);
-  const Keypoint b = to_stored(Keypoint{edges.right, edges.bottom}, sampling);
-  return {std::min(a.x, b.x), std::min(a.y, b.y), std::abs(a.x - b.x), std::abs(a.y - b.y)};
+  const auto corner = [&](float x, float y) { return to_stored(Keypoint{x, y}, sampling); };
+  const auto& [left, top, right, bottom] = edges;
+  return bounds_of({corner(left, top), corner(right, top), corner(right, bottom), corner(left, bottom)},
+                   sampling.source);
 }
 
 RotatedBox to_stored(const Edges& edges, float radians, const Sampling& sampling) {
-  const PictureMap map = picture_map(sampling);
-  const auto scale = [](const AxisMap& axis) { return axis.reversed ? -scale_of(axis) : scale_of(axis); };
-  const auto place = [&](const AxisMap& axis, float coordinate) {
-    const auto begin = static_cast<float>(axis.target_begin);
-    return axis.to_stored(begin) + (coordinate - begin) * scale(axis);
-  };
-  Keypoint centre{std::midpoint(edges.left, edges.right), std::midpoint(edges.top, edges.bottom)};
-  Keypoint along{std::cos(radians), std::sin(radians)};
-  if (map.swap_axes) {
-    std::swap(centre.x, centre.y);
-    std::swap(along.x, along.y);
-  }
-  along = {along.x * scale(map.x), along.y * scale(map.y)};
-  const float growth = std::hypot(along.x, along.y);
+  const Position middle{std::midpoint(edges.left, edges.right), std::midpoint(edges.top, edges.bottom)};
+  const Position centre = stored_position(middle, sampling);
+  const Position along = stored_step(middle, radians, sampling);
+  const Position across = stored_step(middle, radians + std::numbers::pi / 2, sampling);
+  const double growth = std::hypot(along.x, along.y);
+  const double area = std::abs(along.x * across.y - along.y * across.x);
   // Half a turn gives the same box, so the angle is kept from -90 to 90 degrees.
-  const float degrees =
-      std::remainder(std::atan2(along.y, along.x) * 180 / std::numbers::pi_v<float>, 180.0F);
-  return {place(map.x, centre.x), place(map.y, centre.y), (edges.right - edges.left) * growth,
-          (edges.bottom - edges.top) * std::abs(scale(map.x) * scale(map.y)) / growth, degrees};
+  const double degrees = std::remainder(std::atan2(along.y, along.x) * 180 / std::numbers::pi, 180.0);
+  return {static_cast<float>(centre.x), static_cast<float>(centre.y),
+          static_cast<float>((edges.right - edges.left) * growth),
+          static_cast<float>((edges.bottom - edges.top) * area / growth), static_cast<float>(degrees)};
 }
 
-Box bounds_within(const RotatedBox& box, const Rect& region) {
-  const auto [a, b, c, d] = corners_of(box);
-  const auto inside = [](float position, int begin, int size) {
-    return std::clamp(position, static_cast<float>(begin), static_cast<float>(begin + size));
-  };
-  const auto [left, right] = std::minmax({a.x, b.x, c.x, d.x});
-  const auto [top, bottom] = std::minmax({a.y, b.y, c.y, d.y});
-  const float x = inside(left, region.x, region.width);
-  const float y = inside(top, region.y, region.height);
-  return {x, y, inside(right, region.x, region.width) - x, inside(bottom, region.y, region.height) - y};
-}
+Box bounds_within(const RotatedBox& box, const Rect& region) { return bounds_of(corners_of(box), region); }
 
 Keypoint point_in(const Box& box, float across, float down, Orientation orientation) {
   const Turn turn = turn_of(orientation);

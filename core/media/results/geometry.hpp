@@ -1,5 +1,7 @@
 #pragma once
 
+#include <span>
+
 #include "core/frame/frame.hpp"
 #include "core/media/results/results.hpp"
 
@@ -39,6 +41,8 @@ struct Edges {
 /// crop keeps `crop_share` of the side that it would otherwise keep whole.
 Sampling fit_region(const Frame& frame, Rect region, Resize resize, int width, int height,
                     double crop_share = 1, CropRounding rounding = CropRounding::nearest);
+/// Stretches or letterboxes as MediaPipe does: to fractions of a pixel, and with `Warp::aligns_origins`.
+Sampling fit_by_origins(const Frame& frame, Rect region, bool letterbox, int width, int height);
 /// Shows an object with its surroundings: `box`, grown about its centre by `scale`, fills the model's input.
 /// Unless `resize` is `stretch`, it is first widened or heightened to the input's proportions. Only what lies
 /// beyond the frame is padding.
@@ -53,9 +57,19 @@ inline Box box_of(const Rect& rect) {
           static_cast<float>(rect.height)};
 }
 
+/// From a frame's stored pixels to square ones that lie as the picture is shown. Its origin is arbitrary.
+Homography to_upright(const Frame& frame);
+
+inline Position position_of(const Keypoint& point) { return {point.x, point.y}; }
+
+/// From the frame's stored pixels to the model's input.
+Position to_model(Position stored, const Sampling& sampling);
+
 /// From the model's input back to the frame's stored pixels, clipped to the sampled region.
 Box to_stored(const Edges& edges, const Sampling& sampling);
+/// Not clipped.
 Keypoint to_stored(const Keypoint& point, const Sampling& sampling);
+void clip_to(const Rect& region, std::span<Keypoint> points);
 /// `edges`, turned clockwise about its centre. Not clipped.
 RotatedBox to_stored(const Edges& edges, float radians, const Sampling& sampling);
 /// The bounds of a rotated box, clipped to `region`.

@@ -1,1 +1,1 @@
-core_sources += files('geometry.cpp', 'json.cpp', 'stages.cpp', 'validation.cpp')
+core_sources += files('geometry.cpp', 'json.cpp', 'reading_order.cpp', 'stages.cpp', 'validation.cpp')

@@ -10,6 +10,8 @@
 
 namespace sluice {
 
+class Analyser;
+
 /// A class that a model can give.
 struct ClassName {
   std::string label;
@@ -21,6 +23,7 @@ struct Stage {
   std::string name;               ///< the element's
   bool ran = true;                ///< false if it skipped the frame, or did not look at all that it is for
   SharedList<ClassName> classes;  ///< of the objects and masks that it can add; null if they are not known
+  std::weak_ptr<const Analyser> model;  ///< with which a later stage can treat its own pictures alike
 };
 
 /// A box as a detector gave it.

@@ -2,10 +2,13 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 
+#include "core/base/hash.hpp"
 #include "core/media/audio/audio_recipe.hpp"
 #include "core/media/catalogue/resolve.hpp"
 #include "core/media/changes/tolerance_map.hpp"
+#include "core/media/transform/transformer.hpp"
 #include "core/media/video/batches.hpp"
 #include "core/media/video/describe.hpp"
 #include "core/media/video/line_widths.hpp"
@@ -40,8 +43,8 @@ DescribedModel describe_model(const Model& model, const Reading& reading,
 /// A file may leave its width open and then hard-code one, so the model is tried.
 bool Analyser::reads_wider_lines(const Model& model) const {
   const std::vector<Declared>& inputs = model.signature().inputs;
-  if (recipe_.input.resize != Resize::fit_height || inputs.size() != 1 || !open_sides(inputs).width ||
-      !std::ranges::all_of(recipe_.heads, &Head::takes_any_width))
+  if (recipe_.input.resize != Resize::fit_height || inputs.size() != 1 || is_temporal() ||
+      !open_sides(inputs).width || !std::ranges::all_of(recipe_.heads, &Head::takes_any_width))
     return false;
   PictureInput wider = recipe_.input;
   wider.frames.sample.width *= 2;
@@ -57,6 +60,20 @@ bool Analyser::reads_wider_lines(const Model& model) const {
   }
 }
 
+void Analyser::follow_sizes(const Model& model, const CompileOptions& options) {
+  if (recipe_.input.largest_side == 0 || is_temporal() ||
+      !std::ranges::all_of(recipe_.heads, &Head::takes_any_size))
+    return;
+  sizes_ = ModelSizes::of(executable_, model, recipe_, options);
+  if (!sizes_->outputs_at(width() + 32, height() + 32)) {
+    sizes_.reset();
+    return;
+  }
+  std::erase_if(recipe_.assumptions, [](const std::string& note) { return note.starts_with(kOpenSizeNote); });
+  recipe_.assumptions.push_back(fmt::format(
+      "the model runs at about each picture's size, up to {} pixels a side", recipe_.input.largest_side));
+}
+
 Analyser::Analyser(const AnalyserOptions& options, const std::shared_ptr<Device>& device)
     : makes_alpha_(!options.reading.opaque.empty()) {
   const Model model(resolve_model(options.model));
@@ -69,8 +86,20 @@ Analyser::Analyser(const AnalyserOptions& options, const std::shared_ptr<Device>
   // The heads read the outputs unchecked.
   require(are_as_described(executable_->output_types(), recipe_.output_types), Cause::bad_model,
           "{}: the compiled model's outputs are not of the types that were described", model.path());
+  digest_ = sluice::digest(model.source_digest() + recipe_.toml);
+  if (task() == Task::transform) {
+    recipe_.input.largest_side = 0;
+    transformer_ = std::make_shared<Transformer>(recipe_, probe,
+                                                 ModelSizes::of(executable_, model, recipe_, options.compile),
+                                                 !batch_sizes_of(device).empty());
+    recipe_.assumptions.push_back(transformer_->summary());
+    return;
+  }
+  if (!options.keeps_size) follow_sizes(model, options.compile);
+  if (sizes_ || is_temporal()) return;
+  Batches batches{model, recipe_.input, recipe_.output_types, options.compile, executable_};
   if (reads_wider_lines(model)) {
-    line_widths_ = LineWidths::of(executable_, model, recipe_.input, options.compile);
+    line_widths_ = LineWidths::of(batches, options.batch_size);
     recipe_.assumptions.push_back(
         fmt::format("longer lines run at up to {} pixels wide", line_widths_->widest()));
   }
@@ -79,7 +108,6 @@ Analyser::Analyser(const AnalyserOptions& options, const std::shared_ptr<Device>
   if (change_aware_ && detects())
     survey_ = find_recipe(probe.outline(), with_weak_detections(options.reading, threshold()));
   if (options.batch_size == 1 || change_aware_) return;
-  Batches batches{model, recipe_.input, recipe_.output_types, options.compile, executable_};
   batches.options.start_on_standby = false;  // trying a batch needs the device itself
   if (options.batch_size == 0) {
     ladder_ = batches.ladder();
@@ -94,12 +122,34 @@ Analyser::Analyser(const AnalyserOptions& options, const std::shared_ptr<Device>
 }
 
 Workload Analyser::workload(std::chrono::nanoseconds batch_timeout) const {
+  if (clip().frames > 1) return {.single = {executable_}};
   if (!batched_) return {.single = Engine::of(executable_), .ladder = ladder_};
   return {Engine::of(executable_), Engine::of(batched_), batch_timeout};
 }
 
-Engine Analyser::engine_for(const Sampling& picture) const {
-  return line_widths_ ? line_widths_->engine_for(picture) : Engine::of(executable_);
+std::vector<Engine> Analyser::engines_for(std::span<const Sampling> pictures) const {
+  std::vector engines(pictures.size(), sizes_ ? sizes_->engine() : Engine::of(executable_));
+  if (!line_widths_) return engines;
+  std::map<size_t, std::vector<size_t>> by_step;
+  for (size_t i = 0; i < pictures.size(); ++i) by_step[line_widths_->step_for(pictures[i])].push_back(i);
+  for (const auto& [step, lines] : by_step) {
+    const Engine engine = line_widths_->engine_for(step, lines.size());
+    for (const size_t line : lines) engines[line] = engine;
+  }
+  return engines;
+}
+
+std::string Analyser::embedding() const {
+  for (const auto& head : recipe_.heads) {
+    if (std::string name = head->embedding(); !name.empty()) return name;
+  }
+  return {};
+}
+
+bool Analyser::is_news(const std::string& warning) const {
+  constexpr size_t kMostTold = 100;
+  const std::scoped_lock lock(told_mutex_);
+  return told_.size() < kMostTold && told_.insert(warning).second;
 }
 
 SharedList<ClassName> Analyser::classes() const {
@@ -113,15 +163,24 @@ SharedList<ClassName> Analyser::classes() const {
 }
 
 Sampling Analyser::plan(const Frame& frame, Rect region) const {
+  if (sizes_) return sizes_->fit(frame, region);
   if (!line_widths_) return recipe_.input.fit(frame, region);
   const Sampling line = fit_region(frame, region, Resize::fit_height, line_widths_->widest(), height());
   return line.source.width > 0 && line.source.height > 0 ? line : recipe_.input.fit(frame, region);
 }
 
-Sampling Analyser::plan_object(const Frame& frame, const Box& box) const {
+ObjectView Analyser::plan_object(const Frame& frame, const Object& object) const {
   const PictureInput& input = recipe_.input;
-  if (!input.box_scale) return plan(frame, rounded(box));
-  return fit_around(frame, box, *input.box_scale, input.resize, width(), height());
+  const int widest = line_widths_ ? line_widths_->widest() : width();
+  ObjectView view = crop_object(input, widest, frame, object);
+  if (view.picture || !view.problem.empty()) return view;
+  const Box& box = object.box;
+  const std::optional<double> scale = input.crop.scale;
+  if (scale && !line_widths_ && !sizes_)
+    return {fit_around(frame, box, *scale, input.resize, width(), height())};
+  const auto margin = static_cast<float>(scale.value_or(1) - 1);
+  return {plan(frame, rounded({box.x - box.w * margin / 2, box.y - box.h * margin / 2, box.w * (1 + margin),
+                               box.h * (1 + margin)}))};
 }
 
 float Analyser::least_score() const {

@@ -48,18 +48,28 @@ uint64_t working_bytes(const Executable& executable) {
   return bytes;
 }
 
-/// A list is asked only for what its first member has shown that it can do, or else a later member would be
-/// left to run every batch.
-std::optional<Engine> rung(const Batches& batches, int size, const std::shared_ptr<Device>& first) {
-  if (size * working_bytes(*batches.single) > first->traits().batch_bytes) return std::nullopt;
-  const std::shared_ptr<const Executable> alone = batches.compile(size, first);
-  if (!alone) return std::nullopt;
-  alone->create_request()->run({});
-  const std::shared_ptr<const Executable> executable = batches.compile(size, batches.single->device());
-  return executable ? std::optional(Engine::of(executable)) : std::nullopt;
+const std::shared_ptr<Device>& first_of(const std::shared_ptr<Device>& device) {
+  return device->traits().members.empty() ? device : device->traits().members[0];
 }
 
 }  // namespace
+
+const std::vector<int>& batch_sizes_of(const std::shared_ptr<Device>& device) {
+  return first_of(device)->traits().batch_sizes;
+}
+
+/// A list is asked only for what its first member has shown that it can do, or else a later member would be
+/// left to run every batch.
+std::optional<Engine> Batches::rung(int size) const {
+  const std::shared_ptr<Device>& first = first_of(single->device());
+  if (!batch_sizes_of(first).empty() && size * working_bytes(*single) > first->traits().batch_bytes)
+    return std::nullopt;
+  const std::shared_ptr<const Executable> alone = compile(size, first);
+  if (!alone) return std::nullopt;
+  alone->create_request()->run({});
+  const std::shared_ptr<const Executable> executable = compile(size, single->device());
+  return executable ? std::optional(Engine::of(executable)) : std::nullopt;
+}
 
 std::shared_ptr<const Executable> Batches::compile(int size, const std::shared_ptr<Device>& device) const {
   Types expected = outputs;
@@ -92,14 +102,12 @@ std::shared_ptr<const Executable> Batches::compile(int size, const std::shared_p
 }
 
 std::shared_ptr<BatchLadder> Batches::ladder() const {
-  const std::shared_ptr<Device>& device = single->device();
-  const std::shared_ptr<Device>& first =
-      device->traits().members.empty() ? device : device->traits().members[0];
-  if (first->traits().batch_sizes.empty() || input.batch() != 1) return nullptr;
+  const std::vector<int>& sizes = batch_sizes_of(single->device());
+  if (sizes.empty() || input.batch() != 1) return nullptr;
   static SharedInstances<const Executable*, BatchLadder> all;
   return all.get(single.get(), [&] {
-    return std::make_shared<BatchLadder>(Engine::of(single), first->traits().batch_sizes,
-                                         [own = *this, first](int size) { return rung(own, size, first); });
+    return std::make_shared<BatchLadder>(Engine::of(single), sizes,
+                                         [own = *this](int size) { return own.rung(size); });
   });
 }
 

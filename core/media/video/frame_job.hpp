@@ -1,12 +1,16 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <memory>
 #include <span>
 #include <string>
-#include <unordered_map>
 #include <vector>
 
+#include "core/media/gallery/identities.hpp"
+#include "core/media/history/clip_window.hpp"
+#include "core/media/history/point_smoother.hpp"
+#include "core/media/history/text_vote.hpp"
 #include "core/media/results/findings.hpp"
 #include "core/media/video/tiles.hpp"
 #include "core/runtime/job.hpp"
@@ -15,21 +19,37 @@ namespace sluice {
 
 class Analyser;
 class ChangeJob;
-class ChangeWatch;
+class Gallery;
 class ObjectFilter;
 
-/// What a model is shown of each frame.
+/// What a model is shown of each frame, and what is then made of its findings.
 struct Subjects {
   std::vector<std::string> classes;  ///< labels or numbers of the objects to show; empty for the whole frame
   Tiling tiling;
   uint64_t interval = 1;                       ///< frames between runs on one track; 0 runs once for each
   std::shared_ptr<const ObjectFilter> filter;  ///< of the objects that are found; may be null
+  unsigned vote_half_life = 0;                 ///< in readings of a track's text; 0 for no vote
+  float smoothing = 0;                         ///< of a track's keypoints
+  std::shared_ptr<Gallery> gallery;            ///< may be null
+  Matching matching;
+
+  /// Whether an object's findings depend on the earlier ones of its track.
+  [[nodiscard]] bool uses_tracks() const {
+    return !classes.empty() && (vote_half_life > 0 || smoothing > 0 || matching.remember.count() > 0);
+  }
 };
 
 /// The last findings for a track, and the box that they were found in.
 struct TrackMemory {
   Findings findings;
   Box box;
+};
+
+/// What all the findings along a track have come to.
+struct TrackHistory {
+  std::map<std::string, TextVote> votes;  ///< by attribute
+  PointSmoother points;
+  TrackIdentity identity;
 };
 
 /// One model's work on one frame: the pictures to run, and how their findings join the frame's results.
@@ -39,6 +59,7 @@ class FrameJob : public Job {
     FrameResults results;
     std::optional<std::vector<Mask>> alphas;  ///< of the subjects, if the model was asked for them
     bool non_finite = false;
+    std::vector<std::string> warnings;  ///< each must reach the user
   };
   /// Told of objects before they are added. The parent is null for the frame.
   using OnObjects = std::function<void(std::span<const Object> objects, const Object* parent)>;
@@ -49,6 +70,10 @@ class FrameJob : public Job {
   /// Once every picture is decoded. One stream's jobs must be finished one at a time, in order.
   Outcome finish(const OnObjects& on_objects);
 
+  /// A transform's new frame, mapped for writing. The results that come out are in its pixels.
+  std::optional<Frame> canvas;
+  std::optional<double> seconds;  ///< the frame's time
+
  private:
   friend class FramePlanner;
 
@@ -57,58 +82,30 @@ class FrameJob : public Job {
     size_t first_picture = 0;
     size_t pictures = 0;  ///< none if the memory is to be used
     std::shared_ptr<TrackMemory> memory;
+    std::shared_ptr<TrackHistory> history;
+    bool is_read_both_ways = false;  ///< its two pictures are a line of text, either way up
   };
 
+  Findings merged(const Subject& subject);
+  void refine(Findings& findings, const Subject& subject);
   Findings findings_for(const Subject& subject);
 
   std::shared_ptr<const Analyser> analyser_;
+  std::shared_ptr<const Subjects> settings_;
   std::shared_ptr<ChangeJob> changes_;  ///< makes the runs, if inference is change-aware
   FrameResults results_;
   int stage_ = kNoStage;
-  std::shared_ptr<const ObjectFilter> filter_;
   Rect first_frame_;
   std::vector<Subject> subjects_;  ///< a parent comes before its children
   std::vector<Sampling> pictures_;
   std::vector<Findings> found_;  ///< for each picture that has been given a run
-};
+  std::vector<std::string> warnings_;
+  std::vector<int> strangers_;  ///< who have been found in this frame
 
-/// Decides, frame after frame of one stream, what a model runs on and what is reused. It runs ahead of the
-/// jobs that it fills, and shares nothing with them that both change.
-class FramePlanner {
- public:
-  /// With a `watch`, inference is change-aware.
-  FramePlanner(std::shared_ptr<const Analyser> analyser, Subjects subjects,
-               std::shared_ptr<ChangeWatch> watch = nullptr, std::string name = {});
-
-  [[nodiscard]] const Stage& stage() const { return stage_; }
-  [[nodiscard]] bool runs_on_objects() const { return !subjects_.classes.empty(); }
-
-  /// Fills a new job. `earlier` is what is known of the frame so far. Without a `frame` nothing is run: the
-  /// stage is marked as skipped, and tracks get their last findings.
-  void plan(FrameJob& job, FrameResults earlier, const Frame* frame);
-  /// For when track numbers start anew.
-  void forget_tracks() { tracks_.clear(); }
-  /// For a new stream: sizes in pixels are then of its first frame.
-  void forget_size() { first_frame_ = {}; }
-
- private:
-  struct Track {
-    std::shared_ptr<TrackMemory> memory;
-    uint64_t run = 0;  ///< the last frame on which the model ran on it
-    uint64_t seen = 0;
-  };
-
-  [[nodiscard]] bool has_all_subjects(const FrameJob& job) const;
-  void choose(FrameJob& job, std::vector<Object>& objects, const Frame* frame);
-  void show(FrameJob& job, FrameJob::Subject subject, const Frame& frame, const Rect& region) const;
-
-  std::shared_ptr<const Analyser> analyser_;
-  Subjects subjects_;
-  std::shared_ptr<ChangeWatch> watch_;
-  Stage stage_;
-  std::unordered_map<uint64_t, Track> tracks_;
-  uint64_t frames_ = 0;
-  Rect first_frame_;  ///< its size
+  ClipWindow::Frames clip_;
+  std::vector<Sampling> clip_pictures_;  ///< each picture, on each frame of the clip
+  std::vector<Rect> kept_;               ///< of a transform's pictures
+  std::optional<Engine> tile_engine_;
 };
 
 }  // namespace sluice

@@ -1,13 +1,13 @@
 #include "core/media/video/line_widths.hpp"
 
-#include <mutex>
-
 #include "core/base/shared_instances.hpp"
+#include "core/media/video/model_probe.hpp"
 
 namespace sluice {
 namespace {
 
-constexpr size_t kMostWidths = 6;
+/// In halves of the described width.
+constexpr std::array kWiderSteps{3, 4, 6, 8, 12, 16, 24, 32, 48, 64};
 constexpr int kWidest = 16384;
 
 /// Compiled by the runner that first needs it.
@@ -28,34 +28,59 @@ class LazyProgram final : public LoadedProgram {
   mutable std::shared_ptr<const Executable> executable_;
 };
 
-}  // namespace
-
-std::shared_ptr<LineWidths> LineWidths::of(const std::shared_ptr<const Executable>& narrowest,
-                                           const Model& model, const PictureInput& input,
-                                           const CompileOptions& options) {
-  static SharedInstances<const Executable*, LineWidths> all;
-  return all.get(narrowest.get(),
-                 [&] { return std::make_shared<LineWidths>(narrowest, model, input, options); });
+PictureInput at_width(PictureInput input, int pixels) {
+  input.frames.sample.width = pixels;
+  return input;
 }
 
-LineWidths::LineWidths(const std::shared_ptr<const Executable>& narrowest, const Model& model,
-                       const PictureInput& input, const CompileOptions& options)
-    : narrowest_(input.width()), engines_{Engine::of(narrowest)} {
-  PictureInput wider = input;
-  while (engines_.size() < kMostWidths && 2 * widest() <= kWidest) {
-    wider.frames.sample.width *= 2;
-    engines_.push_back({std::make_shared<LazyProgram>([model, wider, options, device = narrowest->device()] {
-      return model.compile(wider.specialisation(wider.batch()), device, options);
-    })});
+std::shared_ptr<const Executable> compile_single(const Batches& like, const PictureInput& input) {
+  return like.model.compile(input.specialisation(input.batch()), like.single->device(), like.options);
+}
+
+}  // namespace
+
+std::shared_ptr<LineWidths> LineWidths::of(const Batches& narrowest, int batch_size) {
+  static SharedInstances<std::pair<const Executable*, int>, LineWidths> all;
+  return all.get({narrowest.single.get(), batch_size},
+                 [&] { return std::make_shared<LineWidths>(narrowest, batch_size); });
+}
+
+LineWidths::LineWidths(const Batches& narrowest, int batch_size) : narrowest_(narrowest) {
+  if (narrowest.input.batch() == 1 && batch_size != 1)
+    batch_sizes_ = batch_size == 0 ? batch_sizes_of(narrowest.single->device()) : std::vector{batch_size};
+  const int described = narrowest.input.width();
+  widths_.push_back({described, Engine::of(narrowest.single)});
+  for (const int halves : kWiderSteps) {
+    const int pixels = described * halves / 2;
+    // A model may take only multiples of its stride, of which a whole number of widths is sure to be one.
+    if (pixels > kWidest || (halves % 2 != 0 && pixels % 32 != 0)) continue;
+    widths_.push_back({pixels, {std::make_shared<LazyProgram>([narrowest, pixels] {
+                         return compile_single(narrowest, at_width(narrowest.input, pixels));
+                       })}});
   }
 }
 
-int LineWidths::widest() const { return narrowest_ << (engines_.size() - 1); }
+size_t LineWidths::step_for(const Sampling& line) const {
+  return std::ranges::lower_bound(widths_, line.target.width, {}, &Width::pixels) - widths_.begin();
+}
 
-const Engine& LineWidths::engine_for(const Sampling& line) const {
-  size_t doublings = 0;
-  while (narrowest_ << doublings < line.target.width) ++doublings;
-  return engines_.at(doublings);
+Engine LineWidths::engine_for(size_t step, size_t lines) {
+  Width& width = widths_.at(step);
+  // The scheduler itself batches the described width, over all streams.
+  if (step == 0 || lines == 1 || batch_sizes_.empty()) return width.single;
+  const std::scoped_lock lock(mutex_);
+  if (!width.ladder) {
+    width.ladder = std::make_unique<BatchLadder>(
+        width.single, batch_sizes_, [narrowest = narrowest_, pixels = width.pixels](int size) {
+          Batches wider = narrowest;
+          wider.options.start_on_standby = false;
+          wider.input = at_width(wider.input, pixels);
+          wider.outputs = infer_outputs(wider.model, wider.input.specialisation(1));
+          wider.single = compile_single(wider, wider.input);
+          return wider.rung(size);
+        });
+  }
+  return width.ladder->engine_for(lines);
 }
 
 }  // namespace sluice

@@ -1,4 +1,5 @@
-core_sources += files('alpha.cpp', 'analyser.cpp', 'batches.cpp', 'frame_job.cpp', 'line_widths.cpp', 'model_probe.cpp',
-  'object_filter.cpp', 'reframing.cpp', 'tiles.cpp', 'video_model.cpp')
+core_sources += files('alpha.cpp', 'analyser.cpp', 'batches.cpp', 'frame_job.cpp', 'frame_planner.cpp', 'line_widths.cpp',
+  'model_probe.cpp', 'model_sizes.cpp', 'object_crop.cpp', 'object_filter.cpp', 'reframing.cpp', 'tiles.cpp',
+  'video_model.cpp')
 subdir('recipe')
 subdir('trial')

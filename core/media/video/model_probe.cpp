@@ -42,7 +42,7 @@ std::shared_ptr<const Executable> ModelProbe::compile(const PictureInput& input)
 std::vector<Tensor> ModelProbe::run(const PictureInput& input, const Sampling& picture) {
   const auto request = compile(input)->create_request();
   std::vector<Tensor> outputs;
-  for (const Tensor& output : request->run({}, {&picture, 1}))
+  for (const Tensor& output : request->run({}, std::vector(input.clip.frames, picture)))
     outputs.push_back(Tensor::copy_of(output.type(), output.data()));
   return outputs;
 }

@@ -26,6 +26,7 @@ class ModelProbe {
       : model_(model), device_(std::move(device)), options_(std::move(options)) {}
 
   std::shared_ptr<const Executable> compile(const PictureInput& input);
+  /// A clip is that picture over and over.
   std::vector<Tensor> run(const PictureInput& input, const Sampling& picture);
   /// Refers to this probe.
   ModelOutline outline();

@@ -4,6 +4,7 @@
 #include <bitset>
 #include <cmath>
 #include <tuple>
+#include <utility>
 
 #include "core/base/error.hpp"
 #include "core/base/parse.hpp"
@@ -105,7 +106,7 @@ Object whole_of(const std::vector<const Piece*>& members) {
   }
   Object joined = std::move(*members[0]->object);
   joined.box = bounds;
-  joined.rotated.reset();
+  if (std::exchange(joined.rotated, std::nullopt)) joined.keypoints.clear();  // a piece's corners
   return joined;
 }
 

@@ -6,17 +6,35 @@
 #include "core/runtime/device.hpp"
 
 namespace sluice {
+namespace {
+
+/// The options that act on findings, and not on how the model is run.
+void read_refinements(const InferenceOptions& options, const std::shared_ptr<const Analyser>& analyser,
+                      const PictureReader& read_picture, Subjects& subjects) {
+  subjects.vote_half_life = analyser->reads_text() ? options.votes : 0;
+  subjects.smoothing = options.smoothing.value_or(analyser->smoothing());
+  if (options.gallery.empty() && options.remember == 0) return;
+  require(!analyser->embedding().empty(), Cause::bad_setting,
+          "{} is for a model that gives an embedding, and {} gives none",
+          options.gallery.empty() ? "remember" : "gallery", options.model);
+  subjects.matching = {options.match_threshold.value_or(analyser->match_threshold()),
+                       std::chrono::seconds(options.remember)};
+  subjects.gallery = Gallery::of(options.gallery, analyser, subjects.classes, read_picture);
+}
+
+}  // namespace
 
 std::optional<Task> parse_task(const std::string& name) {
   if (name.empty()) return std::nullopt;
-  for (const Task task : {Task::detect, Task::classify, Task::segment, Task::infer}) {
+  for (const Task task : kTasks) {
     if (name == name_of(task)) return task;
   }
-  fail(Cause::bad_setting, "task must be one of detect, classify, segment, infer, not \"{}\"", name);
+  fail(Cause::bad_setting, "task must be one of detect, classify, segment, transform, infer, not \"{}\"",
+       name);
 }
 
 VideoModel::VideoModel(const InferenceOptions& options, std::optional<Task> task,
-                       const std::shared_ptr<Device>& device)
+                       const std::shared_ptr<Device>& device, const PictureReader& read_picture)
     : subjects{.classes = options.object_class, .interval = options.reclassify_interval} {
   AnalyserOptions wanted{.model = options.model,
                          .reading = {.task = task,
@@ -44,14 +62,21 @@ VideoModel::VideoModel(const InferenceOptions& options, std::optional<Task> task
   if (tolerance && subjects.classes.empty()) wanted.change_aware = device->traits().change_aware;
   analyser = filter->load_model(wanted, device);
   subjects.filter = filter;
+  const bool is_whole = subjects.classes.empty() && subjects.tiling.columns == 1 && subjects.tiling.rows == 1;
+  require(is_whole || (!analyser->has_state() && analyser->task() != Task::transform), Cause::bad_setting,
+          "{} {}, so it runs on whole frames: not on objects or tiles", options.model,
+          analyser->has_state() ? "has state" : "gives video");
+  read_refinements(options, analyser, read_picture, subjects);
   workload = analyser->workload(std::chrono::milliseconds(options.batch_timeout));
   workload.threads = static_cast<int>(options.threads);
 
   if (tolerance && !analyser->change_aware()) {
-    warnings.push_back(fmt::format("change-tolerance has no effect {}, so every frame is inferred whole.",
-                                   !subjects.classes.empty() ? "with object-class"
-                                   : wanted.change_aware     ? "on a model that takes several pictures a run"
-                                                             : "on device " + device->name()));
+    warnings.push_back(fmt::format(
+        "change-tolerance has no effect {}, so every frame is inferred whole.",
+        !subjects.classes.empty() ? "with object-class"
+        : wanted.change_aware
+            ? "on a model that takes several pictures a run or several sizes, has state, or gives video"
+            : "on device " + device->name()));
   }
   if (!device->target().takes_frames)
     warnings.push_back(

@@ -1,9 +1,10 @@
 #pragma once
 
 #include "core/media/changes/change_watch.hpp"
+#include "core/media/gallery/gallery.hpp"
 #include "core/media/options/inference_options.hpp"
 #include "core/media/video/analyser.hpp"
-#include "core/media/video/frame_job.hpp"
+#include "core/media/video/frame_planner.hpp"
 
 namespace sluice {
 
@@ -12,9 +13,9 @@ std::optional<Task> parse_task(const std::string& name);
 
 /// A model for pictures, loaded as the options say. The elements and the C++ API both start from this.
 struct VideoModel {
-  /// Without a task, it does whichever the model is for.
-  VideoModel(const InferenceOptions& options, std::optional<Task> task,
-             const std::shared_ptr<Device>& device);
+  /// Without a task, it does whichever the model is for. The reader is for a gallery.
+  VideoModel(const InferenceOptions& options, std::optional<Task> task, const std::shared_ptr<Device>& device,
+             const PictureReader& read_picture = {});
 
   /// For one stream's FramePlanner. Null unless inference is change-aware.
   [[nodiscard]] std::shared_ptr<ChangeWatch> new_watch() const;

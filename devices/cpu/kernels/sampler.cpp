@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "devices/cpu/kernels/warp_sampler.hpp"
 #include "devices/cpu/kernels/wide_sampler.hpp"
 
 #undef HWY_TARGET_INCLUDE
@@ -323,6 +324,11 @@ void sample_rows(const ops::Sample& sample, const Sampling& sampling, const Samp
   pad(sample, target, {0, across.begin}, down);
   pad(sample, target, {across.end, sample.width}, down);
   pad(sample, target, columns, {down.end, rows.end});
+  if (sampling.warp) {
+    if (across.begin < across.end && !sample_warped(sample, sampling, target, across, down))
+      sluice::sample_frame(sample, sampling, target, rows);
+    return;
+  }
   const Interval pixels = map.swap_axes ? down : across;
   const Interval lines = map.swap_axes ? across : down;
   if (sample.filter != ops::Filter::bilinear && sample.filter != ops::Filter::nearest)

@@ -14,7 +14,7 @@ constexpr std::string_view kSampleSource =
 #include "devices/opencl/kernels/sample.cl.inc"
     ;
 
-// sample.cl mirrors these three.
+// sample.cl mirrors these four.
 struct PackedComponent {
   int32_t origin, row_stride, pixel_stride, shift_x, shift_y, word_bytes, big_endian, bit_shift, mask;
 };
@@ -24,62 +24,34 @@ struct PackedTable {
   int32_t begin, end, taps, first, weights;
 };
 
+/// `warp_by_index`, and the source. A width of 0 means that the picture is not warped.
+struct PackedWarp {
+  std::array<float, 9> rows;
+  int32_t x, y, width, height, repeats_edge;
+};
+
 struct Header {
   ColourMatrix matrix;
   std::array<PackedComponent, 3> components;
   PackedTable x, y;
   int32_t swap_axes;
+  PackedWarp warp;
 };
-
-/// The bytes of a component's first sampled row.
-struct RowBytes {
-  const uint8_t* begin;
-  const uint8_t* end;
-};
-
-RowBytes first_row(const Component& c, const Rect& source) {
-  const uint8_t* row = c.data + (source.y >> c.shift_y) * c.row_stride;
-  return {row + ptrdiff_t{source.x >> c.shift_x} * c.pixel_stride,
-          row + ptrdiff_t{(source.x + source.width - 1) >> c.shift_x} * c.pixel_stride + c.word_bytes};
-}
-
-bool share_a_plane(const Component& a, const Component& b) {
-  const auto distance = std::abs(reinterpret_cast<intptr_t>(a.data) - reinterpret_cast<intptr_t>(b.data));
-  return a.row_stride == b.row_stride && a.shift_y == b.shift_y &&
-         distance < std::max(a.pixel_stride, b.pixel_stride);
-}
 
 /// Finds room at the layout's end for the sampled rectangle of each plane.
 void place_planes(const PlacedPicture& picture, Header& header, FrameLayout& layout) {
   // CUDA may refuse a copy within a GPU unless its rows are aligned as those that it allocates itself.
   const size_t alignment = picture.on_device ? 512 : 1;
   const auto aligned = [&](size_t bytes) { return (bytes + alignment - 1) / alignment * alignment; };
-  const Sampling& sampling = picture.sampling;
-  const Rect& source = sampling.source;
-  std::array components = sampling.frame.components;
-  if (sampling.frame.model == ColourModel::grey) components.fill(components[0]);
-  std::array<bool, 3> packed{};
-  for (size_t lead = 0; lead < components.size(); ++lead) {
-    if (packed[lead]) continue;
-    const Component& plane = components[lead];
-    std::vector<size_t> members;
-    RowBytes bytes = first_row(plane, source);
-    for (size_t i = lead; i < components.size(); ++i) {
-      if (packed[i] || !share_a_plane(plane, components[i])) continue;
-      const RowBytes own = first_row(components[i], source);
-      bytes = {std::min(bytes.begin, own.begin), std::max(bytes.end, own.end)};
-      members.push_back(i);
-      packed[i] = true;
-    }
-    const auto row_bytes = static_cast<size_t>(bytes.end - bytes.begin);
-    const auto length = static_cast<ptrdiff_t>(aligned(row_bytes));
+  const Frame& frame = picture.sampling.frame;
+  for (const PlaneRows& plane : planes_of(frame, picture.sampling.source)) {
+    const auto length = static_cast<ptrdiff_t>(aligned(plane.row_bytes));
     const size_t size = aligned(layout.bytes);
-    const int top = source.y >> plane.shift_y;
-    const int rows = ((source.y + source.height - 1) >> plane.shift_y) - top + 1;
-    for (const size_t i : members) {
-      const Component& c = components[i];
+    for (const size_t i : plane.components) {
+      const Component& c = frame.components[i];
+      const int top = picture.sampling.source.y >> c.shift_y;
       const ptrdiff_t origin =
-          static_cast<ptrdiff_t>(size) - top * length + (c.data + top * c.row_stride - bytes.begin);
+          static_cast<ptrdiff_t>(size) - top * length + (c.data + top * c.row_stride - plane.first);
       header.components[i] = {static_cast<int32_t>(origin),
                               static_cast<int32_t>(length),
                               c.pixel_stride,
@@ -91,10 +63,11 @@ void place_planes(const PlacedPicture& picture, Header& header, FrameLayout& lay
                               (1 << c.depth) - 1};
     }
     (picture.on_device ? layout.on_device : layout.on_host)
-        .push_back(
-            {bytes.begin, plane.row_stride, size, aligned(row_bytes), row_bytes, static_cast<size_t>(rows)});
-    layout.bytes = size + rows * length;
+        .push_back({plane.first, plane.row_stride, size, aligned(plane.row_bytes), plane.row_bytes,
+                    static_cast<size_t>(plane.rows)});
+    layout.bytes = size + plane.rows * length;
   }
+  if (frame.model == ColourModel::grey) header.components.fill(header.components[0]);
 }
 
 PackedTable append_table(const FilterTable& table, Interval pixels, std::vector<std::byte>& head) {
@@ -106,6 +79,15 @@ PackedTable append_table(const FilterTable& table, Interval pixels, std::vector<
   };
   return {static_cast<int32_t>(pixels.begin), static_cast<int32_t>(pixels.end), table.taps,
           append(table.first), append(table.weights)};
+}
+
+PackedWarp packed_warp(const Sampling& sampling) {
+  if (!sampling.warp) return {};
+  const Rect& source = sampling.source;
+  PackedWarp packed{{}, source.x, source.y, source.width, source.height, sampling.warp->repeats_edge ? 1 : 0};
+  std::ranges::transform(warp_by_index(sampling).rows, packed.rows.begin(),
+                         [](double value) { return static_cast<float>(value); });
+  return packed;
 }
 
 Launch generate(KernelSource& source, size_t /*variant*/) {
@@ -146,11 +128,13 @@ FrameLayout lay_out_frames(const ops::Sample& sample, std::span<const PlacedPict
     const PictureMap map = picture_map(sampling);
     const Interval along_x = map.x.covered({0, map.swap_axes ? sample.height : sample.width});
     const Interval along_y = map.y.covered({0, map.swap_axes ? sample.width : sample.height});
-    const PictureFilter filter = picture_filter(sample.filter, map, along_x, along_y);
+    const PictureFilter filter =
+        sampling.warp ? PictureFilter{} : picture_filter(sample.filter, map, along_x, along_y);
     headers.push_back({.matrix = colour_matrix(sampling.frame),
                        .x = append_table(filter.x, along_x, layout.head),
                        .y = append_table(filter.y, along_y, layout.head),
-                       .swap_axes = map.swap_axes ? 1 : 0});
+                       .swap_axes = map.swap_axes ? 1 : 0,
+                       .warp = packed_warp(sampling)});
   }
   layout.bytes = layout.head.size();
   for (const bool on_device : {false, true}) {

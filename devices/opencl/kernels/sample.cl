@@ -10,10 +10,16 @@ typedef struct {
 } Table;
 
 typedef struct {
+  float rows[3][3];
+  int x, y, width, height, repeats_edge;
+} Warp;
+
+typedef struct {
   float matrix[3][4];
   Component components[3];
   Table x, y;
   int swap_axes;
+  Warp warp;
 } Header;
 
 // One pixel's taps along a stored axis.
@@ -36,6 +42,11 @@ static inline float read_sample(global const uchar* planes, const Component* c, 
   return bits >> c->bit_shift & c->mask;
 }
 
+static inline float3 components_at(global const uchar* planes, const Header* header, int x, int y) {
+  return (float3)(read_sample(planes, &header->components[0], x, y), read_sample(planes, &header->components[1], x, y),
+                  read_sample(planes, &header->components[2], x, y));
+}
+
 static inline float3 to_rgb(const Header* header, float3 values) {
   float3 rgb = (float3)(header->matrix[0][3], header->matrix[1][3], header->matrix[2][3]);
   rgb += values.x * (float3)(header->matrix[0][0], header->matrix[1][0], header->matrix[2][0]);
@@ -52,16 +63,34 @@ static inline float3 rgb_at(global const uchar* planes, const Header* header, Fo
   for (int row = 0; row < MOST_TAPS && row < down.taps; ++row) {
     float3 line = 0.0f;
     for (int column = 0; column < MOST_TAPS && column < across.taps; ++column) {
-      const int x = across.first + column;
-      const int y = down.first + row;
-      const float3 values = (float3)(read_sample(planes, &header->components[0], x, y),
-                                     read_sample(planes, &header->components[1], x, y),
-                                     read_sample(planes, &header->components[2], x, y));
+      const float3 values = components_at(planes, header, across.first + column, down.first + row);
       line += across.weights[column] * (ON_BYTES ? to_bytes(to_rgb(header, values)) : values);
     }
     sum += down.weights[row] * (ON_BYTES ? to_bytes(line) : line);
   }
   return ON_BYTES ? to_bytes(sum) : to_rgb(header, sum);
+}
+
+static inline float3 in_order(float3 rgb) {
+  return CHANNELS == 1 ? (float3)(dot(rgb, GREY_SHARES)) : REVERSED ? rgb.zyx : rgb;
+}
+
+static inline float warp_row(const Warp* warp, int row, int x, int y) {
+  return warp->rows[row][0] * x + (warp->rows[row][1] * y + warp->rows[row][2]);
+}
+
+static inline float3 warped_levels(global const uchar* planes, const Header* header, int x, int y) {
+  const Warp* warp = &header->warp;
+  const float2 at = (float2)(warp_row(warp, 0, x, y), warp_row(warp, 1, x, y)) / warp_row(warp, 2, x, y);
+  const float2 last = (float2)(warp->width - 1, warp->height - 1);
+  const float2 coverage = warp->repeats_edge ? (float2)(1.0f) : clamp(min(at, last - at) + 1.0f, 0.0f, 1.0f);
+  const float2 inside = clamp(at, (float2)(0.0f), last);
+  const float2 weight = inside - floor(inside);
+  const int2 first = convert_int2(inside) + (int2)(warp->x, warp->y);
+  const int2 second = convert_int2(ceil(inside)) + (int2)(warp->x, warp->y);
+  const float3 upper = mix(components_at(planes, header, first.x, first.y), components_at(planes, header, second.x, first.y), weight.x);
+  const float3 lower = mix(components_at(planes, header, first.x, second.y), components_at(planes, header, second.x, second.y), weight.x);
+  return mix(PAD_LEVELS, in_order(to_rgb(header, mix(upper, lower, weight.y))), coverage.x * coverage.y);
 }
 
 KERNEL {
@@ -76,8 +105,8 @@ KERNEL {
 
   float3 levels = PAD_LEVELS;
   if (along_x >= header.x.begin && along_x < header.x.end && along_y >= header.y.begin && along_y < header.y.end) {
-    const float3 rgb = rgb_at(extra, &header, footprint(extra, &header.x, along_x), footprint(extra, &header.y, along_y));
-    levels = CHANNELS == 1 ? (float3)(dot(rgb, GREY_SHARES)) : REVERSED ? rgb.zyx : rgb;
+    levels = header.warp.width != 0 ? warped_levels(extra, &header, x, y)
+        : in_order(rgb_at(extra, &header, footprint(extra, &header.x, along_x), footprint(extra, &header.y, along_y)));
   }
   levels = (levels - MEANS) * SCALES;
   UNROLL

@@ -2,6 +2,7 @@
 
 #include "core/base/file.hpp"
 #include "core/base/parse.hpp"
+#include "core/media/results/transform.hpp"
 #include "elements/pictures/picture_file.hpp"
 #include "pipelines/process/evaluation/precision.hpp"
 #include "pipelines/process/output_folder.hpp"
@@ -162,7 +163,10 @@ void evaluate(EvaluationArguments arguments) {
         detections.size(), chain.pictures_at_once(), [&] { return PictureLine(chain, false, console); },
         [&](size_t index, PictureLine& line) {
           Console::Work work(console, 0);
-          const PictureLine::Analysed analysed = line.analyse(load(dataset.pictures[index]));
+          const Image image = load(dataset.pictures[index]);
+          PictureLine::Analysed analysed = line.analyse(image);
+          const float shrink = static_cast<float>(image.width) / static_cast<float>(analysed.width);
+          Stretch{shrink, shrink}.apply(analysed.results);
           for (const Object& object : analysed.results.objects) {
             if (const std::optional<size_t> category = categories.of(object))
               detections[index].push_back(detected(object, *category));

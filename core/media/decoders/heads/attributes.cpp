@@ -172,6 +172,8 @@ class EmbeddingHead final : public OneOutput {
                                  : Pooling{shape[1], tokens, is_mean ? tokens : 1, 1};
   }
 
+  [[nodiscard]] std::string embedding() const override { return name_; }
+
  private:
   struct Pooling {
     int64_t values;

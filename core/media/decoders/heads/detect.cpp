@@ -7,6 +7,7 @@
 #include "core/media/decoders/heads/head.hpp"
 #include "core/media/decoders/heads/planes.hpp"
 #include "core/media/decoders/suppression.hpp"
+#include "core/media/results/reading_order.hpp"
 
 namespace sluice {
 namespace {
@@ -124,7 +125,11 @@ class DetectHead final : public Head {
       findings.objects.push_back(std::move(object));
     }
     findings.non_finite |= candidates.saw_non_finite();
+    if (finds_lines()) sort_for_reading(findings.objects, sampling.frame);
   }
+
+  [[nodiscard]] bool takes_any_size() const override { return decoder_->finds_lines(); }
+  [[nodiscard]] bool finds_lines() const override { return decoder_->finds_lines(); }
 
   [[nodiscard]] float least_confidence() const override { return threshold_; }
 

@@ -10,6 +10,8 @@
 
 namespace sluice {
 
+struct OutputPicture;
+
 /// Reads one kind of result from a model's outputs. Immutable.
 class Head {
  public:
@@ -21,6 +23,14 @@ class Head {
   [[nodiscard]] virtual bool check(Tensors /*outputs*/, int /*picture*/) const { return true; }
   /// Whether it also reads the outputs that the model gives for a wider input.
   [[nodiscard]] virtual bool takes_any_width() const { return false; }
+  /// The same for an input of any width and height.
+  [[nodiscard]] virtual bool takes_any_size() const { return false; }
+  /// Whether its objects are lines of text, which are given in reading order.
+  [[nodiscard]] virtual bool finds_lines() const { return false; }
+  /// The name of the embedding that it gives; empty if there is none.
+  [[nodiscard]] virtual std::string embedding() const { return {}; }
+  /// Null unless the model's output is to be shown as video.
+  [[nodiscard]] virtual const OutputPicture* output_picture() const { return nullptr; }
   /// The least confidence of the objects that it adds.
   [[nodiscard]] virtual float least_confidence() const { return 0; }
   /// What `read` can do without.
@@ -43,6 +53,7 @@ struct HeadInputs {
 Heads detect_heads(const HeadInputs& inputs);
 Heads classify_heads(const HeadInputs& inputs);
 Heads segment_heads(const HeadInputs& inputs);
+Heads transform_heads(const HeadInputs& inputs);
 
 /// The user's choice if there is one, or else the description's value, from 0 to 1.
 inline float read_share(Description& description, const std::string& key, std::optional<float> chosen,

@@ -45,7 +45,7 @@ class LandmarkHead final : public KeypointHead {
     }
   }
 
-  /// Pixels that are taken for fractions would all be clipped into one corner.
+  /// Pixels that are taken for fractions would all land far outside the picture.
   [[nodiscard]] bool check(Tensors outputs, int picture) const override {
     constexpr float kFarOutside = 4;
     if (in_pixels_) return true;

@@ -30,7 +30,10 @@ class PresenceHead final : public Head {
       return;
     }
     findings.attributes.push_back({.name = name_, .kind = Attribute::Kind::vector, .values = {presence}});
-    if (presence < threshold_) return;
+    if (presence < threshold_) {
+      findings.voids_keypoints = sampling.warp.has_value();
+      return;
+    }
     for (const auto& head : others_) head->read(outputs, picture, sampling, findings);
   }
 

@@ -50,8 +50,10 @@ class SegmentHead final : public Head {
     const MaskGrid grid(to_stored(input, sampling), sampling, size_);
     const auto cell = [&](int column, int row) { return static_cast<size_t>(row) * size_.columns + column; };
     findings.class_masks.push_back(
-        {name_, grid.nearest([&](int column, int row) { return classes[cell(column, row)]; }), labels_,
-         background_});
+        {name_,
+         grid.nearest([&](int column, int row) { return classes[cell(column, row)]; },
+                      static_cast<uint8_t>(std::max(background_, 0))),
+         labels_, background_});
     if (opaque_.empty()) return;
     std::vector<float> levels(classes.size());
     for (size_t i = 0; i < levels.size(); ++i) levels[i] = 255 * opacity(values, i, classes[i]) + 0.5F;

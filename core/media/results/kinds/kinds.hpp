@@ -5,6 +5,7 @@
 
 #include "core/media/results/kinds/attribute.hpp"
 #include "core/media/results/kinds/class_mask.hpp"
+#include "core/media/results/kinds/dense_map.hpp"
 #include "core/media/results/kinds/raw_tensor.hpp"
 
 /// The kinds of result that a frame, an object and a model's findings each hold a list of, with the name of
@@ -18,7 +19,8 @@
 #define SLUICE_RESULT_KINDS(KIND) \
   KIND(Attribute, attributes)     \
   KIND(ClassMask, class_masks)    \
-  KIND(RawTensor, tensors)
+  KIND(RawTensor, tensors)        \
+  KIND(DenseMap, maps)
 
 // Declares the lists as members. A base class would cost their owners their designated initialisers.
 #define SLUICE_RESULT_FIELD(Kind, list) std::vector<Kind> list;

@@ -82,7 +82,7 @@ Keypoint Sides::without_camera(const Keypoint& point) const {
 
 double Sides::camera_error() const { return 0.1 * std::hypot(camera_.x, camera_.y); }
 
-bool Sides::debounce(bool opposite, const Position& at, int inertia) {
+bool Sides::debounce(bool opposite, const ZonePosition& at, int inertia) {
   // What stands still does not begin to change sides, whatever its box does.
   opposite_ = opposite && (opposite_ > 0 || !at.still || !last_) ? opposite_ + 1 : 0;
   if (opposite_ == 1) opposite_since_ = at.seconds;
@@ -92,7 +92,7 @@ bool Sides::debounce(bool opposite, const Position& at, int inertia) {
   return true;
 }
 
-void ZoneSides::see(std::span<const Keypoint> polygon, const Position& at, int inertia,
+void ZoneSides::see(std::span<const Keypoint> polygon, const ZonePosition& at, int inertia,
                     std::vector<SideChange>& changes) {
   // The band lies outside, so that a narrow zone, or one at the picture's edge, can be entered.
   const auto is_opposite = [&](double outside, double error) {
@@ -136,7 +136,7 @@ void ZoneSides::finish(std::vector<SideChange>& changes) {
   if (came_in || (in_ && opposite_ > 0)) changes.push_back({!in_, opposite_since_});
 }
 
-bool LineSides::see(std::span<const Keypoint> line, const Position& at, int inertia,
+bool LineSides::see(std::span<const Keypoint> line, const ZonePosition& at, int inertia,
                     std::vector<SideChange>& changes) {
   constexpr double kLongestWait = 2;  // seconds
   const int before = net_;

@@ -12,7 +12,7 @@
 namespace sluice {
 
 /// One detection of a track.
-struct Position {
+struct ZonePosition {
   Keypoint point;
   double margin = 0;  ///< the width of the band at an edge, in pixels
   double seconds = 0;
@@ -33,13 +33,13 @@ class Sides {
 
  protected:
   /// Counts a detection that is, or is not, on the other side. Gives whether there are now enough.
-  bool debounce(bool opposite, const Position& at, int inertia);
+  bool debounce(bool opposite, const ZonePosition& at, int inertia);
   /// Where the point would be if the camera had stayed put.
   [[nodiscard]] Keypoint without_camera(const Keypoint& point) const;
   /// How far off that may be.
   [[nodiscard]] double camera_error() const;
 
-  std::optional<Position> last_;
+  std::optional<ZonePosition> last_;
   int opposite_ = 0;  ///< detections in a row on the other side
   double opposite_since_ = 0;
   Shift camera_;  ///< since the track was last plainly on its side
@@ -48,7 +48,7 @@ class Sides {
 class ZoneSides : public Sides {
  public:
   /// Appends any changes.
-  void see(std::span<const Keypoint> polygon, const Position& at, int inertia,
+  void see(std::span<const Keypoint> polygon, const ZonePosition& at, int inertia,
            std::vector<SideChange>& changes);
   /// The track has ended. What it was last seen doing counts, though no further detection bears it out.
   void finish(std::vector<SideChange>& changes);
@@ -65,7 +65,8 @@ class ZoneSides : public Sides {
 class LineSides : public Sides {
  public:
   /// Appends any crossing. Gives false if it has given up one that only the camera's motion made.
-  bool see(std::span<const Keypoint> line, const Position& at, int inertia, std::vector<SideChange>& changes);
+  bool see(std::span<const Keypoint> line, const ZonePosition& at, int inertia,
+           std::vector<SideChange>& changes);
   /// The track has ended. Whoever vanishes just past a line, as in a doorway, has crossed it.
   void finish(std::vector<SideChange>& changes);
 

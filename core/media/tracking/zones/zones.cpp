@@ -74,8 +74,8 @@ class ZoneWatcher::Step {
     bool believed = true;
     const auto move_to = [&](Box box, double seconds, bool still) {
       scale.apply(box);
-      const Position at{anchor_of(box, zone.anchor, now.orientation), zone.margin * std::min(box.w, box.h),
-                        seconds, still};
+      const ZonePosition at{anchor_of(box, zone.anchor, now.orientation),
+                            zone.margin * std::min(box.w, box.h), seconds, still};
       if (auto* line = std::get_if<LineSides>(&visit.sides)) {
         believed = line->see(watch_->points, at, zone.inertia, visit.changes) && believed;
       } else {

@@ -24,8 +24,9 @@ struct Fit {
 /// Holds the shipped descriptions against one model.
 class FamilyChooser {
  public:
-  FamilyChooser(Fitter& fitter, const Description& given, const Hints& hints, const std::string& where)
-      : fitter_(fitter), known_(given), where_(where) {
+  FamilyChooser(Fitter& fitter, const Description& given, const Hints& hints, const std::string& where,
+                std::optional<Task> task)
+      : fitter_(fitter), known_(given), where_(where), task_(task ? task : task_of(given)) {
     known_.suggest(hints.settings);
   }
 
@@ -101,7 +102,11 @@ class FamilyChooser {
 
   void consider_all(Choice rank) {
     for (const Family& family : families()) {
-      if (family.choice() == rank && family.may_match(fitter_.model().signature, fitter_.model().format))
+      if (family.choice() != rank || !family.may_match(fitter_.model().signature, fitter_.model().format))
+        continue;
+      // Segmenters' outputs have the shapes of pictures too.
+      if (task_.value_or(Task::transform) == Task::transform ||
+          task_of(family.description()) != Task::transform)
         consider(family, false);
     }
   }
@@ -190,6 +195,7 @@ class FamilyChooser {
   Fitter& fitter_;
   Description known_;  // the user's keys, then the metadata's
   const std::string& where_;
+  std::optional<Task> task_;
   std::vector<Fit> fits_;
   std::string reasons_;
 };
@@ -206,8 +212,9 @@ Description family_settings(const Family& family, std::span<const Declared> inpu
 }
 
 FamilyChoice choose_family(Fitter& fitter, const Description& given, const Hints& hints,
-                           const std::string& where, bool by_values) {
-  FamilyChooser chooser(fitter, given, hints, where);
+                           const std::string& where, std::optional<Task> task) {
+  FamilyChooser chooser(fitter, given, hints, where, task);
+  const bool by_values = task.value_or(Task::detect) == Task::detect;
   return hints.families.empty() ? chooser.by_ports(by_values) : chooser.by_metadata(hints);
 }
 

@@ -21,10 +21,10 @@ struct FamilyChoice {
 Description family_settings(const Family& family, std::span<const Declared> inputs);
 
 /// The shipped description that explains every input and output of a model, by its metadata or else its
-/// ports. `given` is the user's description, which may adjust it, and `where` is the place of that file. With
-/// `by_values`, a choice that shapes leave in doubt is tried on the model's values. Throws Contradiction if
-/// these rule out every family that fits, and fails if they leave several.
+/// ports. `given` is the user's description, which may adjust it, and `where` is the place of that file.
+/// Unless `task` rules out a detector, a choice that shapes leave in doubt is tried on the model's values.
+/// Throws Contradiction if these rule out every family that fits, and fails if they leave several.
 FamilyChoice choose_family(Fitter& fitter, const Description& given, const Hints& hints,
-                           const std::string& where, bool by_values);
+                           const std::string& where, std::optional<Task> task);
 
 }  // namespace sluice

@@ -3,20 +3,22 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "core/graph/interpret.hpp"
+#include "core/media/descriptions/state_table.hpp"
+
 namespace sluice {
 namespace {
 
 /// In the order of Task.
-constexpr std::array<std::string_view, 3> kTaskTables{"detect", "classify", "segment"};
-constexpr std::array kHeadMakers{detect_heads, classify_heads, segment_heads};
+constexpr std::array kHeadMakers{detect_heads, classify_heads, segment_heads, transform_heads};
 
 }  // namespace
 
-std::string_view table_of(Task task) { return kTaskTables.at(static_cast<size_t>(task)); }
+std::string_view table_of(Task task) { return name_of(task); }
 
 std::optional<Task> task_of(const Description& description) {
   for (const std::string& table : description.tables()) {
-    for (const Task task : {Task::detect, Task::classify, Task::segment}) {
+    for (const Task task : std::span(kTasks).first(kHeadMakers.size())) {
       if (table.substr(0, table.find('.')) == table_of(task)) return task;
     }
   }
@@ -26,7 +28,7 @@ std::optional<Task> task_of(const Description& description) {
 std::vector<Declared> Attempt::unread_outputs() const {
   std::vector<Declared> unread;
   for (size_t i = 0; i < model.outputs.size(); ++i) {
-    if (std::ranges::count(model.claimed, i) == 0) unread.push_back(model.outputs[i]);
+    if (!model.is_claimed(i)) unread.push_back(model.outputs[i]);
   }
   return unread;
 }
@@ -43,18 +45,27 @@ std::string Fitter::declared_ports() const {
 
 /// Importing a large model takes a while, and most families ask about the same size.
 const Types& Fitter::output_types(const Specialisation& inputs) {
-  const Shape& shape = inputs.inputs[inputs.frames->input].shape;
+  std::vector<Shape> shapes;
+  for (const InputBinding& input : inputs.inputs) shapes.push_back(input.shape);
   for (const auto& [tried, types] : imported_) {
-    if (tried == shape) return types;
+    if (tried == shapes) return types;
   }
-  return imported_.emplace_back(shape, model_.output_types(inputs)).second;
+  return imported_.emplace_back(shapes, model_.output_types(inputs)).second;
 }
 
 Attempt Fitter::prepare(Description description) {
   Attempt result{std::move(description)};
-  const PictureInput& input = result.input =
-      read_picture_input(result.description, model_.signature.inputs, model_.check_size);
+  PictureInput& input = result.input =
+      read_picture_input(result.description, model_.signature.inputs, model_.check_size,
+                         read_state(result.description, model_.signature));
   try {
+    result.output_types = output_types(input.specialisation(input.batch()));
+    // State of open size is given as a single zero, which the model spreads, and comes back at its real size.
+    for (const StatePorts& ports : input.state) {
+      const Type& given_back = result.output_types[ports.output];
+      if (given_back.is_static() && conforms(given_back, model_.signature.inputs[ports.input].type))
+        input.others[ports.input].shape = given_back.shape;
+    }
     result.output_types = output_types(input.specialisation(input.batch()));
   } catch (const Error& error) {
     if (!is_size_open() || error.cause() == Cause::cannot_read) throw;
@@ -65,6 +76,7 @@ Attempt Fitter::prepare(Description description) {
   for (const Type& type : result.output_types) {
     result.model.outputs.push_back({model_.signature.outputs.at(result.model.outputs.size()).name, type});
   }
+  for (const StatePorts& ports : input.state) result.model.state.push_back(ports.output);
   return result;
 }
 

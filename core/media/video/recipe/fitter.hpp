@@ -10,7 +10,7 @@
 
 namespace sluice {
 
-/// The table that describes a task's heads: "detect", "classify" or "segment".
+/// The table that describes a task's heads.
 std::string_view table_of(Task task);
 /// The task that a description has a table for.
 std::optional<Task> task_of(const Description& description);
@@ -53,7 +53,7 @@ class Fitter {
   const Types& output_types(const Specialisation& inputs);
 
   const ModelOutline& model_;
-  std::vector<std::pair<Shape, Types>> imported_;
+  std::vector<std::pair<std::vector<Shape>, Types>> imported_;
   std::string import_error_;
 };
 

@@ -12,7 +12,7 @@ namespace {
 
 constexpr int kMaxSide = 16384;
 
-enum class Layout : uint8_t { nchw, nhwc, nhw };
+enum class Layout : uint8_t { nchw, nhwc, nhw, ncthw, ntchw, nthwc };
 
 using PerChannel = std::array<double, 3>;
 
@@ -20,6 +20,54 @@ bool could_be_channels(int64_t size) { return size == 1 || size == 3; }
 
 bool looks_nhwc(const Shape& shape) {
   return shape.size() == 4 && !could_be_channels(shape[1]) && could_be_channels(shape[3]);
+}
+
+bool is_state(std::span<const StatePorts> state, size_t input) {
+  return std::ranges::count(state, input, &StatePorts::input) != 0;
+}
+
+/// `frames` may lie side by side as channels.
+const char* likely_layout(Shape shape, int frames) {
+  if (shape.size() == 5)
+    return could_be_channels(shape[4])                     ? "nthwc"
+           : shape[1] == 3 || !could_be_channels(shape[2]) ? "ncthw"
+                                                           : "ntchw";
+  if (shape.size() == 4 && (shape[3] == frames || shape[3] == int64_t{3} * frames) && shape[1] > shape[3])
+    shape[3] = 3;
+  return looks_nhwc(shape) ? "nhwc" : "nchw";
+}
+
+/// Reads how the input holds its pictures. Gives its shape for one of them, with four axes.
+Shape read_arrangement(Description& description, std::span<const Declared> inputs, PictureInput& picture) {
+  const Declared& input = inputs[picture.frames.input];
+  Shape shape = input.has_shape ? input.type.shape : Shape(4, kDynamic);
+  if (shape.size() == 5 && shape[1] == 3 && shape[2] == 3 && !description.has("input.layout"))
+    throw Misfit(
+        R"(the model's input has 3 frames and 3 channels: set layout = "ncthw" or "ntchw" under [input])");
+  const int frames =
+      description.has("clip.frames") ? Description(description).integer("clip.frames", 1, 1, kMaxSide) : 1;
+  description.suggest("input.layout", likely_layout(shape, frames), "the model's input");
+  const Layout layout =
+      description.choice("input.layout", {"nchw", "nhwc", "nhw", "ncthw", "ntchw", "nthwc"}, Layout::nchw);
+  const size_t rank = layout == Layout::nhw ? 3 : layout >= Layout::ncthw ? 5 : 4;
+  if (!input.has_shape) shape.resize(rank, kDynamic);
+  if (shape.size() != rank || shape[0] == 0) {
+    throw Misfit(fmt::format(
+        "the model's input is not a batch of pictures with {} axes{}", rank,
+        shape.size() == 3 ? R"(; if it is [batch,height,width] in grey, set layout = "nhw" under [input])"
+                          : ""));
+  }
+  if (layout == Layout::nhw) shape.insert(shape.begin() + 1, 1);
+  picture.has_channel_axis = layout != Layout::nhw;
+  picture.frames.channels_last = layout == Layout::nhwc || layout == Layout::nthwc;
+
+  std::vector<uint32_t> rivals;
+  for (uint32_t i = picture.frames.input + 1; i < inputs.size(); ++i) {
+    if (inputs[i].type == input.type && !is_state(picture.state, i)) rivals.push_back(i);
+  }
+  const auto time_axis = rank == 5 ? std::optional<size_t>(layout == Layout::ncthw ? 2 : 1) : std::nullopt;
+  picture.clip = read_clip(description, time_axis, rivals, shape, picture.frames);
+  return shape;
 }
 
 /// Whether the declared size is one that the description says its exporter only made up.
@@ -71,8 +119,15 @@ void read_resizing(Description& description, PictureInput& picture) {
       "input.filter",
       {"bilinear", "area", "bicubic", "antialiased-bilinear", "antialiased-bicubic", "nearest"},
       Filter::bilinear);
-  if (description.has("input.box-scale"))
-    picture.box_scale = description.number("input.box-scale", 1, 0.1, 10);
+  const bool can_align = filter == Filter::bilinear &&
+                         (picture.resize == Resize::stretch || picture.resize == Resize::letterbox);
+  if (description.states("input.align") && !can_align)
+    description.refuse("input.align",
+                       R"(is for the bilinear filter, with resize = "stretch" or "letterbox")");
+  if (description.has("input.align") && can_align)
+    picture.aligns_origins = description.flag("input.align", "centres", "origin");
+  if (description.has("input.clip-keypoints"))
+    picture.clips_keypoints = description.flag("input.clip-keypoints", "off", "on");
   if (picture.resize != Resize::crop && picture.resize != Resize::stretch_and_crop) return;
   picture.crop_share = description.number("input.crop-share", 1, 0.1, 1);
   // Most models that want one of Pillow's filters were trained with torchvision's transforms.
@@ -124,7 +179,8 @@ Tensor ones_for(const Declared& input, const PictureInput& picture) {
 Tensor read_constant(Description& description, const Declared& input, const PictureInput& picture) {
   const std::string key = "constants." + input.name;
   if (!description.has(key)) {
-    throw Misfit(fmt::format("the model's input \"{}\" needs a value under [constants]", input.name));
+    throw Misfit(fmt::format(
+        "the model's input \"{}\" needs a value under [constants], or an output under [state]", input.name));
   }
   std::vector<float> values{static_cast<float>(picture.width()), static_cast<float>(picture.height())};
   if (!description.is_text(key)) {
@@ -160,13 +216,18 @@ Tensor repeated(const Tensor& constant, int64_t pictures) {
 void set_size(Description& description, std::span<const Declared> inputs, PictureSize size,
               PictureInput& picture) {
   ops::Sample& sample = picture.frames.sample;
-  sample.batch = size.batch;
+  sample.batch = size.batch * picture.clip.frames;
   sample.width = size.width;
   sample.height = size.height;
-  picture.constants.clear();
-  for (const Declared& input : inputs) {
-    const bool is_picture = &input == &inputs[picture.frames.input];
-    picture.constants.push_back(is_picture ? Tensor{} : read_constant(description, input, picture));
+  picture.others.assign(inputs.size(), {});
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (i == picture.frames.input || std::ranges::count(picture.frames.later_inputs, i) != 0) continue;
+    if (is_state(picture.state, i)) {
+      std::ranges::replace_copy(inputs[i].type.shape, std::back_inserter(picture.others[i].shape), kDynamic,
+                                1);
+    } else {
+      picture.others[i].value = read_constant(description, inputs[i], picture);
+    }
   }
 }
 
@@ -202,32 +263,37 @@ void check_constant_names(const Description& description, std::span<const Declar
 
 Specialisation PictureInput::specialisation(int64_t pictures) const {
   FrameInput batched = frames;
-  batched.sample.batch = pictures;
+  batched.sample.batch = pictures * clip.frames;
   const int64_t channels = frames.sample.channels();
   Shape shape = frames.channels_last ? Shape{pictures, height(), width(), channels}
                                      : Shape{pictures, channels, height(), width()};
   if (!has_channel_axis) shape.erase(shape.begin() + 1);
-  Specialisation result{.frames = batched, .real_ports = true};
+  Specialisation result{.frames = batched, .state = state, .real_ports = true};
   result.gate = gate.blocks;
-  for (const Tensor& constant : constants) {
-    const Tensor value = constant ? repeated(constant, pictures) : Tensor{};
-    result.inputs.push_back({value ? value.shape() : shape, value});
+  for (size_t i = 0; i < others.size(); ++i) {
+    InputBinding& input = result.inputs.emplace_back(others[i]);
+    if (input.value) input.value = repeated(input.value, pictures);
+    if (!is_state(state, i)) input.shape = input.value ? input.value.shape() : clip.shape_from(shape, frames);
   }
   return result;
 }
 
-size_t picture_input_of(std::span<const Declared> inputs) {
-  const auto found = std::find_if(inputs.begin(), inputs.end(),
-                                  [](const Declared& input) { return input.type.rank() == 4; });
-  return found == inputs.end() ? 0 : static_cast<size_t>(found - inputs.begin());
+size_t picture_input_of(std::span<const Declared> inputs, std::span<const StatePorts> state) {
+  for (const size_t rank : {4, 5, 0}) {
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      if (!is_state(state, i) && (rank == 0 || inputs[i].type.rank() == rank)) return i;
+    }
+  }
+  return 0;
 }
 
 OpenSides open_sides(std::span<const Declared> inputs) {
   const Declared& input = inputs[picture_input_of(inputs)];
   const Shape& shape = input.type.shape;
   if (!input.has_shape) return {true, true};
-  if (shape.size() != 3 && shape.size() != 4) return {};
-  const size_t height = shape.size() == 3 || looks_nhwc(shape) ? 1 : 2;
+  if (shape.size() < 3 || shape.size() > 5) return {};
+  const bool channels_last = looks_nhwc(shape) || (shape.size() == 5 && could_be_channels(shape[4]));
+  const size_t height = shape.size() - (channels_last ? 3 : 2);
   return {shape[height + 1] == kDynamic, shape[height] == kDynamic};
 }
 
@@ -244,25 +310,12 @@ void impose_input_size(Description& description, std::string_view size) {
 }
 
 PictureInput read_picture_input(Description& description, std::span<const Declared> inputs,
-                                const SizeCheck& check) {
-  const size_t position = picture_input_of(inputs);
-  const Declared& input = inputs[position];
-  Shape shape = input.has_shape ? input.type.shape : Shape(4, kDynamic);
-  description.suggest("input.layout", looks_nhwc(shape) ? "nhwc" : "nchw", "the model's input");
-  const Layout layout = description.choice("input.layout", {"nchw", "nhwc", "nhw"}, Layout::nchw);
-  const bool is_nhwc = layout == Layout::nhwc;
-  if (layout == Layout::nhw && !input.has_shape) shape.pop_back();
-  if (shape.size() != (layout == Layout::nhw ? 3 : 4) || shape[0] == 0) {
-    throw Misfit(fmt::format(
-        "the model's input is not a batch of pictures with {} axes{}", layout == Layout::nhw ? 3 : 4,
-        shape.size() == 3 && layout != Layout::nhw
-            ? R"(; if it is [batch,height,width] in grey, set layout = "nhw" under [input])"
-            : ""));
-  }
-  if (layout == Layout::nhw) shape.insert(shape.begin() + 1, 1);
-
-  PictureInput picture{{.input = static_cast<uint32_t>(position), .channels_last = is_nhwc}};
-  picture.has_channel_axis = layout != Layout::nhw;
+                                const SizeCheck& check, std::vector<StatePorts> state) {
+  PictureInput picture{.frames = {.input = static_cast<uint32_t>(picture_input_of(inputs, state))},
+                       .state = std::move(state)};
+  const Declared& input = inputs[picture.frames.input];
+  const Shape shape = read_arrangement(description, inputs, picture);
+  const bool is_nhwc = picture.frames.channels_last;
   ops::Sample& sample = picture.frames.sample;
   const int64_t channels = shape[is_nhwc ? 3 : 1];
   sample.order = description.choice("input.channels", {"rgb", "bgr", "gray"},
@@ -273,8 +326,10 @@ PictureInput read_picture_input(Description& description, std::span<const Declar
     description.settle("input.channels", "gray");
   }
   if (channels != kDynamic && !could_be_channels(channels))
-    throw Misfit(fmt::format("the model's input {} has {} channels, and a picture has 1 or 3",
-                             to_string(shape), channels));
+    throw Misfit(fmt::format(
+        "the model's input {} has {} channels, and a picture has 1 or 3{}", to_string(shape), channels,
+        channels % 3 == 0 ? fmt::format("; if they are frames, set frames = {} under [clip]", channels / 3)
+                          : ""));
   if (channels != kDynamic && channels != sample.channels()) {
     throw Misfit(fmt::format("the description gives {} channels but the model's input {} has {}",
                              sample.channels(), to_string(shape), channels));
@@ -283,9 +338,19 @@ PictureInput read_picture_input(Description& description, std::span<const Declar
   const bool placeholder = is_placeholder(description, declared);
   PictureSize size{declared.batch, read_side(description, "input.width", declared.width, placeholder),
                    read_side(description, "input.height", declared.height, placeholder)};
+  if (picture.is_temporal() && size.batch != 1)
+    throw Misfit(fmt::format("the model has state, and a batch of {} where it must have 1", size.batch));
   read_resizing(description, picture);
+  // A size that the user chose stays, unless the same file gives both.
+  const bool is_chosen =
+      (description.states("input.width") || description.states("input.height")) &&
+      (!description.states("input.largest-side") || description.origin("input.width") == "input-size");
+  if (description.has("input.largest-side") && !is_chosen && declared.width == kDynamic &&
+      declared.height == kDynamic)
+    picture.largest_side = description.integer("input.largest-side", 1, 32, kMaxSide);
   read_levels(description, sample);
   fit_to_quantised_input(description, input, sample);
+  picture.crop = read_crop(description);
 
   check_constant_names(description, inputs, input);
 

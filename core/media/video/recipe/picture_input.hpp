@@ -10,25 +10,37 @@
 #include "core/media/decoders/decoder.hpp"
 #include "core/media/descriptions/description.hpp"
 #include "core/media/results/geometry.hpp"
+#include "core/media/video/recipe/clip.hpp"
+#include "core/media/video/recipe/crop.hpp"
 
 namespace sluice {
 
-/// How a model wants its pictures: the [input] and [constants] tables of its description.
+/// How a model wants its pictures: the [input], [crop], [clip], [state] and [constants] tables of its
+/// description.
 struct PictureInput {
   FrameInput frames;
   Resize resize = Resize::stretch;
   double crop_share = 1;
   CropRounding crop_rounding = CropRounding::nearest;
-  std::optional<double> box_scale;  ///< how much an object's box is grown; see `fit_around`
-  /// One for each input of the model: its value for one picture. The picture's own is empty.
-  std::vector<Tensor> constants;
+  bool aligns_origins = false;  ///< see Warp
+  Crop crop;
+  Clip clip;
+  bool clips_keypoints = true;  ///< to the part of the frame that the model saw
+  int largest_side = 0;         ///< if not 0, the size may follow each picture's, up to this
+  std::vector<StatePorts> state;
+  /// One for each input of the model: a constant's value for one picture, or the shape of state. Empty for
+  /// those that take pictures.
+  std::vector<InputBinding> others;
   bool has_channel_axis = true;  ///< a grey input may lack it
   Gate gate;                     ///< for a batch of 1
 
   [[nodiscard]] int width() const { return static_cast<int>(frames.sample.width); }
   [[nodiscard]] int height() const { return static_cast<int>(frames.sample.height); }
-  [[nodiscard]] int64_t batch() const { return frames.sample.batch; }
+  [[nodiscard]] int64_t batch() const { return frames.sample.batch / clip.frames; }
+  /// Whether a frame's results depend on those before it.
+  [[nodiscard]] bool is_temporal() const { return clip.frames > 1 || !state.empty(); }
   [[nodiscard]] Sampling fit(const Frame& frame, Rect region) const {
+    if (aligns_origins) return fit_by_origins(frame, region, resize == Resize::letterbox, width(), height());
     return fit_region(frame, region, resize, width(), height(), crop_share, crop_rounding);
   }
   [[nodiscard]] Specialisation specialisation(int64_t pictures) const;
@@ -36,10 +48,11 @@ struct PictureInput {
 
 inline constexpr auto kPictureInputKeys = std::to_array<std::string_view>(
     {"layout", "width", "height", "placeholder-size", "channels", "resize", "filter", "crop-share",
-     "crop-rounding", "box-scale", "pad", "range", "mean", "std"});
+     "crop-rounding", "align", "largest-side", "clip-keypoints", "pad", "range", "mean", "std"});
 
-/// The position of the input that takes the picture: the first with 4 axes, or else the first.
-size_t picture_input_of(std::span<const Declared> inputs);
+/// The position of the input that takes the picture: of those that are not state, the first with 4 axes, or
+/// else with 5, or else the first.
+size_t picture_input_of(std::span<const Declared> inputs, std::span<const StatePorts> state = {});
 
 struct OpenSides {
   bool width = false;
@@ -71,6 +84,6 @@ void impose_input_size(Description& description, std::string_view size);
 /// there is a `check` that allows that. Throws Misfit if the model takes no picture, or has another input
 /// that the description gives no value.
 PictureInput read_picture_input(Description& description, std::span<const Declared> inputs,
-                                const SizeCheck& check = {});
+                                const SizeCheck& check = {}, std::vector<StatePorts> state = {});
 
 }  // namespace sluice

@@ -26,33 +26,55 @@ void check_tables(const Description& description) {
   constexpr std::array<std::string_view, 2> kTopKeys{"family", "locale"};
   description.allow_only("", kTopKeys);
   description.allow_only("input", kPictureInputKeys);
+  description.allow_only("state", std::to_array<std::string_view>({"inputs", "outputs"}));
+  description.allow_only("track", std::to_array<std::string_view>({"smoothing"}));
+  description.allow_only("gallery", std::to_array<std::string_view>({"threshold"}));
+  constexpr auto kShared = std::to_array<std::string_view>(
+      {"", "input", "crop", "clip", "state", "constants", "track", "gallery"});
   const std::optional<Task> task = task_of(description);
   for (const std::string& table : description.tables()) {
     const bool is_head = task && (*task == Task::classify ? is_in(table, *task) : table == table_of(*task));
-    if (table.empty() || table == "input" || table == "constants" || is_head) continue;
+    if (is_head || std::ranges::count(kShared, table) != 0) continue;
     description.refuse(table + "." + description.names_in(table).at(0),
-                       "is unknown; the tables are [input], [constants], and one of [detect], [classify] (or "
-                       "[classify.NAME] for each head) and [segment]");
+                       "is unknown; the tables are [input], [crop], [clip], [state], [constants], [track], "
+                       "[gallery], and one of [detect], "
+                       "[classify] (or [classify.NAME] for each head), [segment] and [transform]");
   }
+}
+
+/// Nearly every embedder of 112x112 pictures is for faces, and is far less sure of one that is not aligned.
+/// It gets that for objects with five keypoints, unless its description says how to crop.
+void align_faces(Attempt& chosen, const Heads& heads, std::vector<std::string>& notes) {
+  constexpr int kSide = 112;
+  Description& description = chosen.description;
+  if (chosen.input.width() != kSide || chosen.input.height() != kSide ||
+      !description.names_in("crop").empty() || heads.size() != 1 || heads[0]->embedding().empty())
+    return;
+  description.suggest(family_called("arcface").description().only(
+      "crop", std::to_array<std::string_view>({"shape", "template"})));
+  description.suggest("crop.otherwise", "box", "Sluice");
+  chosen.input.crop = read_crop(description);
+  notes.emplace_back("objects with five keypoints are taken for faces, and aligned");
 }
 
 /// Copies each output's part for the picture, or all of an output that has no batch axis.
 class RawHead final : public Head {
  public:
-  explicit RawHead(const DecoderInputs& model) : outputs_(model.outputs), batch_(model.batch) {}
+  explicit RawHead(DecoderInputs model) : model_(std::move(model)) {}
 
   void read(Tensors outputs, int picture, const Sampling& /*sampling*/, Findings& findings) const override {
     for (size_t i = 0; i < outputs.size(); ++i) {
-      const Shape& described = outputs_[i].type.shape;
-      const Tensor part = !described.empty() && described[0] == batch_ ? outputs[i].row(picture) : outputs[i];
-      findings.tensors.push_back({outputs_[i].name, std::string(name_of(part.element())), part.shape(),
+      if (model_.is_claimed(i)) continue;
+      const Shape& described = model_.outputs[i].type.shape;
+      const Tensor part =
+          !described.empty() && described[0] == model_.batch ? outputs[i].row(picture) : outputs[i];
+      findings.tensors.push_back({model_.outputs[i].name, std::string(name_of(part.element())), part.shape(),
                                   share(std::vector(part.data(), part.data() + part.type().bytes()))});
     }
   }
 
  private:
-  std::vector<Declared> outputs_;
-  int64_t batch_;
+  DecoderInputs model_;
 };
 
 /// Works out one model's recipe.
@@ -101,11 +123,13 @@ class RecipeFinder {
       settings.suggest(hints_.settings);
       settings.suggest(choice.settled);
       if (family != nullptr) settings.suggest(family_settings(*family, model_.signature.inputs));
+      recipe.settings = settings;
+      recipe.is_by_shapes = !choice.basis.empty() && hints_.families.empty() && path_.empty();
       Attempt chosen = fitter_.prepare(std::move(settings));
       recipe.warnings = warnings(choice, chosen.description);
-      if (fitter_.is_size_open()) {
-        notes.push_back(fmt::format("the model leaves its size open, and runs at {}x{}", chosen.model.width,
-                                    chosen.model.height));
+      if (fitter_.is_size_open() && recipe.task != Task::transform) {
+        notes.push_back(
+            fmt::format("{}, and runs at {}x{}", kOpenSizeNote, chosen.model.width, chosen.model.height));
       }
       LabelSource labels(reading_.labels_file, std::filesystem::path(path_).parent_path(), hints_.labels,
                          notes);
@@ -115,6 +139,12 @@ class RecipeFinder {
         recipe.heads = fitter_.make_heads(recipe.task, chosen, reading_, labels);
       }
       labels.check_file_use();
+      align_faces(chosen, recipe.heads, notes);
+      const auto read_optional = [&](std::string_view key, float& value) {
+        if (chosen.description.has(key)) value = static_cast<float>(chosen.description.number(key, 0, 0, 1));
+      };
+      read_optional("track.smoothing", recipe.smoothing);
+      read_optional("gallery.threshold", recipe.match_threshold);
       if (family == nullptr && !chosen.description.defaults_taken().empty()) {
         notes.push_back("assumed " + joined(chosen.description.defaults_taken(), "; "));
       }
@@ -149,8 +179,7 @@ class RecipeFinder {
     if (stands_alone()) return {};
     FamilyChoice choice;
     try {
-      choice = choose_family(fitter_, given_, hints_, where_,
-                             reading_.task.value_or(Task::detect) == Task::detect);
+      choice = choose_family(fitter_, given_, hints_, where_, reading_.task);
     } catch (const Contradiction& found) {
       refuse_values(found, model_.path, where_);
     }
@@ -229,13 +258,17 @@ Findings Recipe::decode(Tensors outputs, int picture, const Sampling& sampling) 
   } catch (const Contradiction& found) {
     refuse_values(found, model_path, description_path);
   }
+  if (input.clips_keypoints) {
+    clip_to(sampling.source, findings.keypoints);
+    for (Object& object : findings.objects) clip_to(sampling.source, object.keypoints);
+  }
   return findings;
 }
 
 Recipe find_recipe(const ModelOutline& model, const Reading& reading) {
   // What is not the model's fault lies in the description, the labels or the options.
   Recipe recipe = with_cause(Cause::bad_setting, [&] { return RecipeFinder(model, reading).find(); });
-  if (recipe.heads.size() == 1) recipe.input.gate = recipe.heads[0]->gate();
+  if (recipe.heads.size() == 1 && !recipe.input.is_temporal()) recipe.input.gate = recipe.heads[0]->gate();
   return recipe;
 }
 

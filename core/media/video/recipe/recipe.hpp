@@ -10,6 +10,8 @@
 
 namespace sluice {
 
+inline constexpr std::string_view kOpenSizeNote = "the model leaves its size open";
+
 /// All that describing a model needs of it.
 struct ModelOutline {
   std::string path;
@@ -32,6 +34,10 @@ struct Recipe {
   Task task = Task::infer;
   std::string model_path;
   std::string description_path;  ///< of the user's file, or of where one would be found
+  Description settings;          ///< from every source, and unread
+  bool is_by_shapes = false;     ///< nothing but the model's ports chose its family
+  float smoothing = 0;           ///< of keypoints along a track
+  float match_threshold = 0.5F;
   /// Only the first pictures that give values to judge by are checked, so one odd frame cannot end a long
   /// run.
   std::unique_ptr<std::atomic<int>> checks_left = std::make_unique<std::atomic<int>>(8);

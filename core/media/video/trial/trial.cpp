@@ -90,8 +90,9 @@ class Search {
  private:
   [[nodiscard]] std::optional<Convention> find_shipped() {
     try {
-      const Family* family = known_.has("family") ? &named_family(known_)
-                                                  : choose_family(fitter_, known_, hints_, {}, true).family;
+      const Family* family = known_.has("family")
+                                 ? &named_family(known_)
+                                 : choose_family(fitter_, known_, hints_, {}, std::nullopt).family;
       if (family != nullptr) return Convention{fmt::format("as {}", family->name), family->description()};
     } catch (const Error&) {  // NOLINT(bugprone-empty-catch): several fit, or the values rule them all out
     }

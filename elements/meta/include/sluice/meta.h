@@ -18,6 +18,7 @@ typedef struct SluiceAttribute SluiceAttribute;
 typedef struct SluiceTensor SluiceTensor;
 typedef struct SluiceMask SluiceMask;
 typedef struct SluiceClassMask SluiceClassMask;
+typedef struct SluiceMap SluiceMap;
 typedef struct SluiceWindow SluiceWindow;
 
 /* All are boxed types. Copies share their tensors' and masks' data. */
@@ -27,6 +28,7 @@ GType sluice_attribute_get_type(void);
 GType sluice_tensor_get_type(void);
 GType sluice_mask_get_type(void);
 GType sluice_class_mask_get_type(void);
+GType sluice_map_get_type(void);
 GType sluice_window_get_type(void);
 
 /* Buffers */
@@ -92,6 +94,12 @@ const SluiceAttribute* sluice_results_get_attribute(const SluiceResults* self, g
  * Returns: (transfer none) (nullable):
  */
 const SluiceClassMask* sluice_results_get_class_mask(const SluiceResults* self, guint index);
+
+/**
+ * sluice_results_get_map:
+ * Returns: (transfer none) (nullable):
+ */
+const SluiceMap* sluice_results_get_map(const SluiceResults* self, guint index);
 
 /**
  * sluice_results_get_tensor:
@@ -339,6 +347,32 @@ const SluiceMask* sluice_class_mask_get_mask(const SluiceClassMask* self);
  */
 const gchar* sluice_class_mask_get_label(const SluiceClassMask* self, guint index);
 
+/* Maps of depth or flow */
+
+SluiceMap* sluice_map_copy(const SluiceMap* self);
+void sluice_map_free(SluiceMap* self);
+
+/* "depth", "inverse-depth" or "flow" */
+const gchar* sluice_map_get_name(const SluiceMap* self);
+
+/**
+ * sluice_map_get_area:
+ * @x: (out) (optional):
+ * @y: (out) (optional):
+ * @w: (out) (optional):
+ * @h: (out) (optional):
+ */
+void sluice_map_get_area(const SluiceMap* self, gfloat* x, gfloat* y, gfloat* w, gfloat* h);
+
+/**
+ * sluice_map_get_cells:
+ * @rows: (out) (optional):
+ * @columns: (out) (optional):
+ * @channels: (out) (optional):
+ * Returns: (type gsize): floats, row by row, with a cell's channels together; bindings get their address
+ */
+gconstpointer sluice_map_get_cells(const SluiceMap* self, gint* rows, gint* columns, gint* channels);
+
 /* Windows of audio */
 
 SluiceWindow* sluice_window_copy(const SluiceWindow* self);
@@ -370,6 +404,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(SluiceAttribute, sluice_attribute_free)
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(SluiceTensor, sluice_tensor_free)
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(SluiceMask, sluice_mask_free)
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(SluiceClassMask, sluice_class_mask_free)
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(SluiceMap, sluice_map_free)
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(SluiceWindow, sluice_window_free)
 
 G_END_DECLS

@@ -59,10 +59,9 @@ class Model {
 /// Frames in, results out: what an inference element does, with a model's description.
 class Analyser {
  public:
-  /// The options are the properties of sluicedetect and sluiceclassify, but for "model", "object-class" and
-  /// the two intervals; "threads"; and "task", which is "detect", "classify", "segment" or "infer", and by
-  /// default what the model is for. "change-tolerance" compares each frame with the one before, so give such
-  /// an analyser one camera.
+  /// The options are the properties of sluicedetect and sluiceclassify, but for "model" and those that act
+  /// along a track or skip frames; "threads"; and "task", which is "detect", "classify", "segment",
+  /// "transform" or "infer", and by default what the model is for.
   SLUICE_API explicit Analyser(const std::string& path, const Options& options = {});
   /// Waits for the callbacks that are due.
   SLUICE_API ~Analyser();
@@ -74,7 +73,16 @@ class Analyser {
   /// Sentences that say where the description came from and what was assumed.
   [[nodiscard]] SLUICE_API std::vector<std::string> assumptions() const;
 
+  /// Whether a frame's results depend on the frames before it, through state, a clip or "change-tolerance".
+  /// Give such an analyser one camera's frames, in order.
+  [[nodiscard]] SLUICE_API bool is_temporal() const;
+  /// The next frame is like a video's first.
+  SLUICE_API void reset() const;
+
   [[nodiscard]] SLUICE_API Results run(const Frame& frame) const;
+  /// Adds to what earlier analysers found in the frame; with "object-class", by running on those objects. For
+  /// a "gallery", their detector must still exist at the first call.
+  [[nodiscard]] SLUICE_API Results run(const Frame& frame, const Results& earlier) const;
   /// As for a Model: the pixels of a frame without an owner must last until the callback.
   SLUICE_API void run(const Frame& frame, Callback<Results> done) const;
   /// Until every callback has returned.

@@ -52,9 +52,9 @@ struct Attribute {
 
 /// A grid stretched over `area`.
 struct Mask {
-  std::string name;  ///< of a class mask
+  std::string name;  ///< of a class mask or a map
   Box area;
-  Tensor cells;                     ///< u8 [rows, columns]
+  Tensor cells;                     ///< [rows, columns], of u8 except in a map
   std::vector<std::string> labels;  ///< of a class mask, by class number; may be short
 };
 
@@ -143,7 +143,7 @@ class Event {
   std::shared_ptr<const void> data_;
 };
 
-/// Of one frame, or of one window of audio. They hold pixels only after `Pipeline::keep_frames`.
+/// Of one frame, or of one window of audio. They hold pixels only where `frame` says so.
 class Results {
  public:
   /// Of a picture in which nothing has been found yet.
@@ -171,6 +171,8 @@ class Results {
   /// Each cell is a class number.
   [[nodiscard]] SLUICE_API std::vector<Mask> class_masks() const;
   [[nodiscard]] SLUICE_API std::vector<Tensor> tensors() const;
+  /// Of f32: "depth", "inverse-depth", or "flow", whose cells are [rows, columns, 2] pixels right and down.
+  [[nodiscard]] SLUICE_API std::vector<Mask> maps() const;
   [[nodiscard]] SLUICE_API std::vector<Event> events() const;
   [[nodiscard]] SLUICE_API std::vector<Count> counts() const;
 
@@ -180,6 +182,7 @@ class Results {
   [[nodiscard]] SLUICE_API std::optional<Tensor> samples() const;
 
   /// After `Pipeline::keep_frames`: the frame as it was there, with whatever had been drawn on it.
+  /// From an Analyser that transforms: the new picture.
   [[nodiscard]] SLUICE_API std::optional<Frame> frame() const;
 
   /// A copy with these objects in place of its own: that is how to add, change or remove some.

@@ -72,8 +72,10 @@ void bind_models(py::module_& module) {
              for (const std::string& sentence : analyser.assumptions()) all.append(text(sentence));
              return all;
            })
-      .def("run", [](const Analyser& analyser, const Frame& frame) {
-        return unlocked([&] { return analyser.run(frame); });
+      .def("is_temporal", &Analyser::is_temporal)
+      .def("reset", [](const Analyser& analyser) { run_unlocked([&] { analyser.reset(); }); })
+      .def("run", [](const Analyser& analyser, const Frame& frame, const std::optional<Results>& earlier) {
+        return unlocked([&] { return earlier ? analyser.run(frame, *earlier) : analyser.run(frame); });
       });
   bind<BorrowedSetup, std::shared_ptr<BorrowedSetup>>(module, "DecoderSetup")
       .def("outputs", [](const BorrowedSetup& own) { return ports_of(own.get().outputs()); })

@@ -129,6 +129,7 @@ void bind_results(py::module_& module) {
       .def("attributes", converted(&Results::attributes))
       .def("class_masks", converted(&Results::class_masks))
       .def("tensors", &Results::tensors)
+      .def("maps", converted(&Results::maps))
       .def("events", converted(&Results::events))
       .def("counts", converted(&Results::counts))
       .def("scores", converted(&Results::scores))

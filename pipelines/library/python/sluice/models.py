@@ -1,6 +1,7 @@
 """Running one model, with no pipeline."""
 
 import collections
+import dataclasses
 import mimetypes
 import os
 import warnings
@@ -21,7 +22,7 @@ from sluice.results import Picture, Results
 
 __all__ = ["Analyser", "Model", "Port"]
 
-Source = FilePath | Array | Frame
+Source = FilePath | Array | Frame | Results
 PICTURE_ENDINGS = {".bmp", ".gif", ".jfif", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp"}
 
 
@@ -91,7 +92,7 @@ class Analyser:
 
     @property
     def task(self) -> str:
-        """One of detect, classify, segment and infer."""
+        """One of detect, classify, segment, transform and infer."""
         return self._native.task()
 
     @property
@@ -99,13 +100,23 @@ class Analyser:
         """Where the description came from, and what was assumed."""
         return self._native.assumptions()
 
+    def reset(self) -> None:
+        """For a model with state or a clip: the next frame is like a video's first."""
+        self._native.reset()
+
     def _run_one(self, source: Any, format: str) -> Results:
-        if isinstance(source, str | os.PathLike):
+        earlier = None
+        if isinstance(source, Results):
+            picture, frame, earlier = source._picture, source._frame(), source._native
+        elif isinstance(source, str | os.PathLike):
             picture = Picture.in_file(source)
             frame = native.read_picture(os.fsencode(source))
         else:
             picture = Picture(frame := frame_of(source, format))
-        results = self._native.run(frame)
+        results = self._native.run(frame, earlier)
+        picture = dataclasses.replace(
+            picture, frame=results.frame() or picture.frame, analysers=(*picture.analysers, self._native)
+        )
         if results.non_finite():
             warnings.warn(
                 "the model gave NaN or infinity, and what that touched was dropped", RuntimeWarning, 3
@@ -121,6 +132,7 @@ class Analyser:
     ) -> Results | list[Results]:
         """Takes an array of bytes or a picture file's path. A list of them gives a list, on all cores.
 
+        It also takes another analyser's results, and adds to them; with `object_class`, on those objects.
         Say `format="bgr"` for OpenCV's arrays; `Frame` describes the formats. For a video or a folder, use
         `stream`.
         """
@@ -133,11 +145,9 @@ class Analyser:
     __call__ = run
 
     def _run_many(self, sources: Iterable[Any], format: str) -> Iterator[Results]:
-        # A GPU needs many pictures in flight to fill its batches. Change-aware inference needs them in order.
+        # A GPU needs many pictures in flight to fill its batches.
         on_cpu = self._options.get("device", b"cpu") == b"cpu"
-        workers = len(os.sched_getaffinity(0)) + (1 if on_cpu else 32)
-        if self._options.get("change-tolerance", b"off") != b"off":
-            workers = 1
+        workers = 1 if self._native.is_temporal() else len(os.sched_getaffinity(0)) + (1 if on_cpu else 32)
         pool = ThreadPoolExecutor(workers, "sluice")
         waiting: collections.deque[Future[Results]] = collections.deque()
         try:
@@ -162,11 +172,12 @@ class Analyser:
             return self._play(source, track)
         if track:
             raise InputError("track=True is for a video or a camera: give other results to a Tracker")
+        self.reset()
         if isinstance(source, str | os.PathLike):
             return self._run_many(_pictures_in(Path(source)), format)
         if isinstance(source, np.ndarray) and source.ndim < 4:
             raise InputError("stream() takes many pictures: give this one to run()")
-        return self._run_many(map(copy_of, source), format)
+        return self._run_many((one if isinstance(one, Results) else copy_of(one) for one in source), format)
 
     def _play(self, uri: FilePath, track: bool) -> Iterator[Results]:
         pipeline = Pipeline(f"sluicesrc ! sluice{self.task} name=model {'! sluicetrack' * track} ! appsink")

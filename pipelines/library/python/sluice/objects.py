@@ -67,12 +67,12 @@ class Mask(NamedTuple):
 
         ys, rows = along(self.area.y, self.area.h, self.cells.shape[0], height)
         xs, columns = along(self.area.x, self.area.w, self.cells.shape[1], width)
-        whole = np.zeros((height, width), np.uint8)
+        whole = np.zeros((height, width, *self.cells.shape[2:]), self.cells.dtype)
         whole[np.ix_(ys, xs)] = self.cells[np.ix_(rows, columns)]
         return whole
 
 
-def _mask(name: str, area: tuple[float, ...], cells: "native.Tensor", labels: list[str]) -> Mask:
+def mask_of(name: str, area: tuple[float, ...], cells: "native.Tensor", labels: list[str]) -> Mask:
     return Mask(name, Box(*area), array_of(cells), labels)
 
 
@@ -115,7 +115,7 @@ class Findings(Generic[Native]):
     @property
     def class_masks(self) -> dict[str, Mask]:
         """What segmenters said, by name."""
-        return {fields[0]: _mask(*fields) for fields in self._native.class_masks()}
+        return {fields[0]: mask_of(*fields) for fields in self._native.class_masks()}
 
     @property
     def tensors(self) -> dict[str, Array]:
@@ -203,7 +203,7 @@ class Object(Findings["native.Object"]):
     def mask(self) -> Mask | None:
         """A cell of 128 or more is part of the object."""
         fields = self._native.mask()
-        return _mask(*fields) if fields else None
+        return mask_of(*fields) if fields else None
 
     @property
     def children(self) -> list["Object"]:

@@ -13,7 +13,7 @@ from sluice._arrays import Array, array_of
 from sluice._binding import native, options_of
 from sluice.errors import Error, FileError, InputError, SettingError
 from sluice.frames import FilePath, Frame, frame_of
-from sluice.objects import Findings, Object
+from sluice.objects import Findings, Mask, Object, mask_of
 
 Names = str | Iterable[str]
 
@@ -59,13 +59,15 @@ class Picture:
     path: FilePath | None = None
     place: str = ""
     stamp: tuple[int, int] | None = None
+    analysers: tuple[object, ...] = ()
+    """Those that have seen it, with which a gallery's pictures are treated alike."""
 
     @classmethod
     def in_file(cls, path: FilePath) -> Self:
         return cls(None, path, os.path.abspath(path), _stamp_of(path))
 
     def load(self) -> "native.Frame | None":
-        if self.path is None:
+        if self.path is None or self.frame is not None:
             return self.frame
         if _stamp_of(self.place) != self.stamp:
             raise FileError(f"{self.place} has changed or gone since it was analysed")
@@ -236,6 +238,11 @@ class Results(Findings["native.Results"]):
         return np.stack([mask.pixels(self.width, self.height) >= 128 if mask else nothing for mask in masks])
 
     @property
+    def maps(self) -> dict[str, Mask]:
+        """Floats by name: "depth", "inverse-depth", or "flow", whose cells are pixels right and down."""
+        return {fields[0]: mask_of(*fields) for fields in self._native.maps()}
+
+    @property
     def events(self) -> list[Event]:
         """What happened at zones and lines, or the sounds that have ended."""
         return [Event(*fields) for fields in self._native.events()]
@@ -270,7 +277,7 @@ class Results(Findings["native.Results"]):
 
     @property
     def picture(self) -> Array:
-        """A copy of the frame in RGB, with whatever a pipeline had drawn on it."""
+        """A copy of the frame in RGB, with whatever a pipeline had drawn on it. A transform's is its output."""
         return array_of(self._frame().rgb(), writable=True)
 
     def plot(

@@ -63,6 +63,11 @@ def _tensor_array(tensor: Any) -> Any:
     )
 
 
+def _map_array(values: Any) -> Any:
+    address, rows, columns, channels = values.get_cells()
+    return _array(values, address, (rows, columns) if channels == 1 else (rows, columns, channels), "f4")
+
+
 def _mask_array(mask: Any) -> Any:
     address, rows, columns = mask.get_cells()
     return _array(mask, address, (rows, columns), "u1")
@@ -85,6 +90,7 @@ for _class, _names in {
     Sluice.Tensor: ["name"],
     Sluice.Mask: ["area"],
     Sluice.ClassMask: ["name", "mask"],
+    Sluice.Map: ["name", "area"],
     Sluice.Window: ["start", "end"],
 }.items():
     for _name in _names:
@@ -107,6 +113,8 @@ Sluice.Object.rotated = property(lambda self: found[1:] if (found := self.get_ro
 Sluice.Attribute.runners_up = _list_of(Sluice.Attribute.get_runner_up, tuple)
 Sluice.Attribute.array = property(_vector_array)
 Sluice.Tensor.array = property(_tensor_array)
+Sluice.Results.maps = _by_name(Sluice.Results.get_map)
+Sluice.Map.array = property(_map_array)
 Sluice.Mask.array = property(_mask_array)
 Sluice.ClassMask.array = property(lambda self: _mask_array(self.get_mask()))
 Sluice.ClassMask.labels = _list_of(Sluice.ClassMask.get_label)

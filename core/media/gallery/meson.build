@@ -1,0 +1,1 @@
+core_sources += files('gallery.cpp', 'identities.cpp', 'listing.cpp', 'portraits.cpp')
