@@ -69,9 +69,9 @@ struct Frame {
 struct Warp {
   Homography to_stored;       ///< from the model's pixels; it includes the frame's orientation
   bool repeats_edge = false;  ///< beyond the frame; otherwise it fades into padding over one pixel
-  /// A pixel takes the value at its top left corner, with the frame's values at theirs, as when OpenCV is
-  /// given a matrix for continuous positions. Otherwise both are at pixels' middles.
-  bool aligns_origins = false;
+  /// Samples as MediaPipe does, by OpenCV's warp of bytes: pixels lie at their top left corners and not their
+  /// middles, positions are rounded to 1/32, and levels to bytes. Its pose model can tell.
+  bool as_mediapipe = false;
 };
 
 /// One picture for a model: `source`, in the frame's stored pixels and inside the frame, is turned

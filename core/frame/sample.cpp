@@ -166,7 +166,7 @@ PictureMap picture_map(const Sampling& sampling) {
 
 Homography warp_by_index(const Sampling& sampling) {
   const Warp& warp = sampling.warp.value();
-  const double middle = warp.aligns_origins ? 0 : 0.5;
+  const double middle = warp.as_mediapipe ? 0 : 0.5;
   return Homography::scaling(1, 1, {-middle - sampling.source.x, -middle - sampling.source.y}) *
          warp.to_stored * Homography::scaling(1, 1, {middle, middle});
 }
@@ -262,10 +262,14 @@ void sample_frame(const ops::Sample& sample, const Sampling& sampling, const Sam
                              footprint(filter.y, y - along_y.begin)),
                       sample.order);
     }
-    const Position at = warp({static_cast<double>(x), static_cast<double>(y)});
+    const bool rounds = sampling.warp->as_mediapipe;
+    Position at = warp({static_cast<double>(x), static_cast<double>(y)});
+    if (rounds) at = {std::rint(at.x * kWarpSteps) / kWarpSteps, std::rint(at.y * kWarpSteps) / kWarpSteps};
     Levels levels = in_order(warped_rgb(sampling, matrix, at), sample.order);
-    for (size_t c = 0; c < 3; ++c)
+    for (size_t c = 0; c < 3; ++c) {
       levels[c] = std::lerp(sample.pad_level[c], levels[c], coverage(sampling, at));
+      if (rounds) levels[c] = std::floor(levels[c] + kWarpRoundingBias);
+    }
     return levels;
   };
   for (int64_t row = rows.begin; row < rows.end; ++row) {

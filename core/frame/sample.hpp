@@ -72,6 +72,10 @@ PictureMap picture_map(const Sampling& sampling);
 /// fractions.
 Homography warp_by_index(const Sampling& sampling);
 
+/// For `Warp::as_mediapipe`. The bias is over a half by less than any blend is, so exact halves round up.
+inline constexpr float kWarpSteps = 32;
+inline constexpr float kWarpRoundingBias = 0.5F + 1.0F / 2048;
+
 /// The bytes of one plane that hold a part of a frame.
 struct PlaneRows {
   std::vector<size_t> components;  ///< those that lie in it

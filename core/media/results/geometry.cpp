@@ -138,7 +138,7 @@ Sampling fit_region(const Frame& frame, Rect region, Resize resize, int width, i
   return {frame, source, target};
 }
 
-Sampling fit_by_origins(const Frame& frame, Rect region, bool letterbox, int width, int height) {
+Sampling fit_as_mediapipe(const Frame& frame, Rect region, bool letterbox, int width, int height) {
   const Rect source = clipped(region, frame);
   if (source.width == 0 || source.height == 0) return {frame, source, {0, 0, width, height}};
   const Homography upright = to_upright(frame);

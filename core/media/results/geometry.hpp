@@ -41,8 +41,8 @@ struct Edges {
 /// crop keeps `crop_share` of the side that it would otherwise keep whole.
 Sampling fit_region(const Frame& frame, Rect region, Resize resize, int width, int height,
                     double crop_share = 1, CropRounding rounding = CropRounding::nearest);
-/// Stretches or letterboxes as MediaPipe does: to fractions of a pixel, and with `Warp::aligns_origins`.
-Sampling fit_by_origins(const Frame& frame, Rect region, bool letterbox, int width, int height);
+/// Stretches or letterboxes as MediaPipe does: to fractions of a pixel, and with `Warp::as_mediapipe`.
+Sampling fit_as_mediapipe(const Frame& frame, Rect region, bool letterbox, int width, int height);
 /// Shows an object with its surroundings: `box`, grown about its centre by `scale`, fills the model's input.
 /// Unless `resize` is `stretch`, it is first widened or heightened to the input's proportions. Only what lies
 /// beyond the frame is padding.

@@ -191,7 +191,7 @@ class Cropper {
     return {Sampling{.frame = frame_,
                      .source = source,
                      .target = target,
-                     .warp = Warp{to_stored, crop_.repeats_edge, crop_.aligns_origins}}};
+                     .warp = Warp{to_stored, crop_.repeats_edge, crop_.as_mediapipe}}};
   }
 
   const PictureInput& input_;

@@ -100,6 +100,15 @@ HWY_INLINE Vector coverage(Vector position, int size) {
   return hn::Min(hn::Max(depth, hn::Zero(Floats())), one);
 }
 
+HWY_INLINE Vector in_steps(Vector position) {
+  return hn::Mul(hn::Round(hn::Mul(position, hn::Set(Floats(), kWarpSteps))),
+                 hn::Set(Floats(), 1 / kWarpSteps));
+}
+
+HWY_INLINE Vector whole(Vector level) {
+  return hn::Floor(hn::Add(level, hn::Set(Floats(), kWarpRoundingBias)));
+}
+
 HWY_INLINE Vector faded(Vector level, float pad, Vector share) {
   return hn::MulAdd(hn::Sub(level, hn::Set(Floats(), pad)), share, hn::Set(Floats(), pad));
 }
@@ -122,6 +131,7 @@ bool sample_warped_rows(const ops::Sample& sample, const Sampling& sampling, con
   const ColourMatrix matrix = channel_matrix(sample, sampling.frame);
   const Homography warp = warp_by_index(sampling);
   const bool pads = !sampling.warp.value().repeats_edge;
+  const bool rounds = sampling.warp.value().as_mediapipe;
   for (int64_t row = rows.begin; row < rows.end; ++row) {
     const auto of_row = [&](size_t at) {
       return static_cast<float>(warp.rows[at + 1] * static_cast<double>(row) + warp.rows[at + 2]);
@@ -134,10 +144,12 @@ bool sample_warped_rows(const ops::Sample& sample, const Sampling& sampling, con
       const auto along = hn::Min(hn::Iota(floats, static_cast<float>(column)),
                                  hn::Set(floats, static_cast<float>(columns.end - 1)));
       const auto depth = hn::MulAdd(along, hn::Set(floats, steps[2]), hn::Set(floats, starts[2]));
-      const auto across =
-          hn::Div(hn::MulAdd(along, hn::Set(floats, steps[0]), hn::Set(floats, starts[0])), depth);
-      const auto down =
-          hn::Div(hn::MulAdd(along, hn::Set(floats, steps[1]), hn::Set(floats, starts[1])), depth);
+      auto across = hn::Div(hn::MulAdd(along, hn::Set(floats, steps[0]), hn::Set(floats, starts[0])), depth);
+      auto down = hn::Div(hn::MulAdd(along, hn::Set(floats, steps[1]), hn::Set(floats, starts[1])), depth);
+      if (rounds) {
+        across = in_steps(across);
+        down = in_steps(down);
+      }
       const AxisTaps x = taps_at(across, source.x, source.width);
       const AxisTaps y = taps_at(down, source.y, source.height);
       Pixels pixels = to_channels(matrix, {components[0].interpolate(x, y),
@@ -150,6 +162,7 @@ bool sample_warped_rows(const ops::Sample& sample, const Sampling& sampling, con
                   faded(pixels.second, sample.pad_level[step], share),
                   faded(pixels.third, sample.pad_level[2 * step], share)};
       }
+      if (rounds) pixels = {whole(pixels.first), whole(pixels.second), whole(pixels.third)};
       writer.write(row, column, pixels, static_cast<int>(columns.end - column));
     }
   }

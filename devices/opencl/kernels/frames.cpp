@@ -27,7 +27,7 @@ struct PackedTable {
 /// `warp_by_index`, and the source. A width of 0 means that the picture is not warped.
 struct PackedWarp {
   std::array<float, 9> rows;
-  int32_t x, y, width, height, repeats_edge;
+  int32_t x, y, width, height, repeats_edge, rounds;
 };
 
 struct Header {
@@ -84,7 +84,13 @@ PackedTable append_table(const FilterTable& table, Interval pixels, std::vector<
 PackedWarp packed_warp(const Sampling& sampling) {
   if (!sampling.warp) return {};
   const Rect& source = sampling.source;
-  PackedWarp packed{{}, source.x, source.y, source.width, source.height, sampling.warp->repeats_edge ? 1 : 0};
+  PackedWarp packed{{},
+                    source.x,
+                    source.y,
+                    source.width,
+                    source.height,
+                    sampling.warp->repeats_edge ? 1 : 0,
+                    sampling.warp->as_mediapipe ? 1 : 0};
   std::ranges::transform(warp_by_index(sampling).rows, packed.rows.begin(),
                          [](double value) { return static_cast<float>(value); });
   return packed;
@@ -108,6 +114,8 @@ Launch generate(KernelSource& source, size_t /*variant*/) {
   source.define_literal("MOST_TAPS", sample.filter == ops::Filter::bilinear ? 2 : INT32_MAX);
   source.define_literal("ON_BYTES", works_on_bytes(sample.filter) ? 1 : 0);
   source.define("ROUNDING_BIAS", fmt::format("{}f", kRoundingBias));
+  source.define("WARP_STEPS", fmt::format("{:.1f}f", kWarpSteps));
+  source.define("WARP_ROUNDING_BIAS", fmt::format("{}f", kWarpRoundingBias));
   source.define_epilogue(
       {source.command.outputs[0].shape(), {{"picture", {0}}, {"channel", {1}}, {"y", {2}}, {"x", {3}}}});
   const int64_t threads = source.default_group_size();

@@ -11,7 +11,7 @@ typedef struct {
 
 typedef struct {
   float rows[3][3];
-  int x, y, width, height, repeats_edge;
+  int x, y, width, height, repeats_edge, rounds;
 } Warp;
 
 typedef struct {
@@ -81,7 +81,8 @@ static inline float warp_row(const Warp* warp, int row, int x, int y) {
 
 static inline float3 warped_levels(global const uchar* planes, const Header* header, int x, int y) {
   const Warp* warp = &header->warp;
-  const float2 at = (float2)(warp_row(warp, 0, x, y), warp_row(warp, 1, x, y)) / warp_row(warp, 2, x, y);
+  float2 at = (float2)(warp_row(warp, 0, x, y), warp_row(warp, 1, x, y)) / warp_row(warp, 2, x, y);
+  if (warp->rounds) at = rint(at * WARP_STEPS) * (1 / WARP_STEPS);
   const float2 last = (float2)(warp->width - 1, warp->height - 1);
   const float2 coverage = warp->repeats_edge ? (float2)(1.0f) : clamp(min(at, last - at) + 1.0f, 0.0f, 1.0f);
   const float2 inside = clamp(at, (float2)(0.0f), last);
@@ -90,7 +91,8 @@ static inline float3 warped_levels(global const uchar* planes, const Header* hea
   const int2 second = convert_int2(ceil(inside)) + (int2)(warp->x, warp->y);
   const float3 upper = mix(components_at(planes, header, first.x, first.y), components_at(planes, header, second.x, first.y), weight.x);
   const float3 lower = mix(components_at(planes, header, first.x, second.y), components_at(planes, header, second.x, second.y), weight.x);
-  return mix(PAD_LEVELS, in_order(to_rgb(header, mix(upper, lower, weight.y))), coverage.x * coverage.y);
+  const float3 levels = mix(PAD_LEVELS, in_order(to_rgb(header, mix(upper, lower, weight.y))), coverage.x * coverage.y);
+  return warp->rounds ? floor(levels + WARP_ROUNDING_BIAS) : levels;
 }
 
 KERNEL {

@@ -62,7 +62,7 @@ Crop read_crop(Description& description) {
   if (description.names_in("crop").empty()) return crop;
   crop.form = description.choice(
       "crop.shape", {"box", "square", "rotated", "quadrilateral", "circle", "aligned"}, Form::box);
-  std::vector<std::string_view> keys{"shape", "outside", "align", "turn-attribute", "scale"};
+  std::vector<std::string_view> keys{"shape", "outside", "sampling", "turn-attribute", "scale"};
   if (crop.form == Form::aligned) keys = {"shape", "outside", "template", "otherwise"};
   const bool takes_axis = crop.form == Form::box || crop.form == Form::square || crop.form == Form::circle;
   if (takes_axis) keys.insert(keys.end(), {"shift", "axis", "axis-points", "keypoints", "otherwise"});
@@ -73,8 +73,8 @@ Crop read_crop(Description& description) {
     read_template(description, crop);
     return crop;
   }
-  if (description.has("crop.align"))
-    crop.aligns_origins = description.flag("crop.align", "centres", "origin");
+  if (description.has("crop.sampling"))
+    crop.as_mediapipe = description.flag("crop.sampling", "exact", "mediapipe");
   if (description.has("crop.scale")) crop.scale = description.number("crop.scale", 1, 0.1, 10);
   if (description.has("crop.turn-attribute"))
     crop.turn_attribute = description.text("crop.turn-attribute", "");

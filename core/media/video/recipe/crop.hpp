@@ -25,7 +25,7 @@ struct Crop {
   std::vector<Position> aligned_to;  ///< for each keypoint, its pixel in the model's input
   bool falls_back_to_box = true;     ///< for an object with other keypoints
   bool repeats_edge = false;         ///< these two are a Warp's
-  bool aligns_origins = false;
+  bool as_mediapipe = false;
   std::string turn_attribute;  ///< a label that says by how many degrees the object lies turned
 
   [[nodiscard]] bool knows(size_t keypoints) const {

@@ -119,13 +119,13 @@ void read_resizing(Description& description, PictureInput& picture) {
       "input.filter",
       {"bilinear", "area", "bicubic", "antialiased-bilinear", "antialiased-bicubic", "nearest"},
       Filter::bilinear);
-  const bool can_align = filter == Filter::bilinear &&
-                         (picture.resize == Resize::stretch || picture.resize == Resize::letterbox);
-  if (description.states("input.align") && !can_align)
-    description.refuse("input.align",
+  const bool can_warp = filter == Filter::bilinear &&
+                        (picture.resize == Resize::stretch || picture.resize == Resize::letterbox);
+  if (description.states("input.sampling") && !can_warp)
+    description.refuse("input.sampling",
                        R"(is for the bilinear filter, with resize = "stretch" or "letterbox")");
-  if (description.has("input.align") && can_align)
-    picture.aligns_origins = description.flag("input.align", "centres", "origin");
+  if (description.has("input.sampling") && can_warp)
+    picture.as_mediapipe = description.flag("input.sampling", "exact", "mediapipe");
   if (description.has("input.clip-keypoints"))
     picture.clips_keypoints = description.flag("input.clip-keypoints", "off", "on");
   if (picture.resize != Resize::crop && picture.resize != Resize::stretch_and_crop) return;

@@ -22,7 +22,7 @@ struct PictureInput {
   Resize resize = Resize::stretch;
   double crop_share = 1;
   CropRounding crop_rounding = CropRounding::nearest;
-  bool aligns_origins = false;  ///< see Warp
+  bool as_mediapipe = false;  ///< see Warp
   Crop crop;
   Clip clip;
   bool clips_keypoints = true;  ///< to the part of the frame that the model saw
@@ -40,7 +40,7 @@ struct PictureInput {
   /// Whether a frame's results depend on those before it.
   [[nodiscard]] bool is_temporal() const { return clip.frames > 1 || !state.empty(); }
   [[nodiscard]] Sampling fit(const Frame& frame, Rect region) const {
-    if (aligns_origins) return fit_by_origins(frame, region, resize == Resize::letterbox, width(), height());
+    if (as_mediapipe) return fit_as_mediapipe(frame, region, resize == Resize::letterbox, width(), height());
     return fit_region(frame, region, resize, width(), height(), crop_share, crop_rounding);
   }
   [[nodiscard]] Specialisation specialisation(int64_t pictures) const;
@@ -48,7 +48,7 @@ struct PictureInput {
 
 inline constexpr auto kPictureInputKeys = std::to_array<std::string_view>(
     {"layout", "width", "height", "placeholder-size", "channels", "resize", "filter", "crop-share",
-     "crop-rounding", "align", "largest-side", "clip-keypoints", "pad", "range", "mean", "std"});
+     "crop-rounding", "sampling", "largest-side", "clip-keypoints", "pad", "range", "mean", "std"});
 
 /// The position of the input that takes the picture: of those that are not state, the first with 4 axes, or
 /// else with 5, or else the first.
