@@ -1,6 +1,7 @@
 """Fixtures that drive the built product as a user does. SLUICE_BUILD_DIR names the build folder."""
 
 import itertools
+import json
 import os
 import subprocess
 from pathlib import Path
@@ -55,6 +56,17 @@ def wheels():
     if not folder.is_dir():
         pytest.skip("scripts/fetch-wheels has not run")
     return folder
+
+
+@pytest.fixture
+def catalogue(wheels, cache_dir):
+    """Puts the catalogue's models that come from wheels in the cache, as if copied in by hand."""
+    (cache_dir / "models").mkdir(parents=True)
+    for model in json.loads((ROOT / "core/media/catalogue/catalogue.json").read_text())["models"]:
+        if member := Path(model.get("member", "")).name:
+            (cache_dir / "models" / model["name"]).with_suffix(Path(member).suffix).symlink_to(
+                wheels / member
+            )
 
 
 @pytest.fixture(autouse=True)

@@ -116,6 +116,7 @@ TEST_P(EveryDevice, SamplesAnyFormatAndGeometryIntoABatch) {
       std::vector<Sampling> pictures;
       for (const Rect& region : {image.whole(), part})
         pictures.push_back(fit_region(image.frame, region, static_cast<Resize>(pick(0, 3)), 19, 14));
+      if (turn % 3 == 2) pictures[turn % 2].warp = random_warp(pictures[turn % 2].source, pick);
       const Tensor pixels = request->run({}, pictures)[0];
       pictures.emplace_back();  // a row without a frame is padding
       for (int64_t row = 0; row < sample.batch; ++row) {

@@ -119,6 +119,16 @@ void Gallery::warn(std::string warning) {
   if (warnings_.size() <= kMostWarnings) warnings_.push_back(std::move(warning));
 }
 
+bool Gallery::has_names() {
+  const std::scoped_lock lock(mutex_);
+  return identities_.has_names();
+}
+
+float Gallery::best_match(const Embedding& embedding) {
+  const std::scoped_lock lock(mutex_);
+  return identities_.best_known(embedding).confidence;
+}
+
 Attribute Gallery::identify(const Embedding& embedding, const std::string& label, const Matching& matching,
                             TrackIdentity* track, std::vector<int>& taken) {
   const std::scoped_lock lock(mutex_);

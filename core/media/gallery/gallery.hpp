@@ -29,6 +29,9 @@ class Gallery {
   /// `is_wanted` says no. It obeys `Cancellable`.
   bool await(std::span<const Stage> stages, const std::function<bool()>& is_wanted);
 
+  bool has_names();
+  /// The highest cosine with a picture of the folder.
+  float best_match(const Embedding& embedding);
   /// As `Identities` does.
   Attribute identify(const Embedding& embedding, const std::string& label, const Matching& matching,
                      TrackIdentity* track, std::vector<int>& taken);

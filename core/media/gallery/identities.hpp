@@ -35,6 +35,9 @@ class Identities {
 
   /// In place of all that were known by name.
   void set_known(std::map<std::string, std::vector<Embedding>> known) { known_ = std::move(known); }
+  [[nodiscard]] bool has_names() const { return !known_.empty(); }
+  /// Of those known by name, at any cosine.
+  [[nodiscard]] Attribute best_known(const Embedding& embedding) const;
 
   /// The best match, or "unknown", with its cosine as the confidence. A stranger is called after `label`, as
   /// in "person-7". `track` may be null. `taken` has the strangers that are elsewhere in this frame, and
@@ -50,7 +53,6 @@ class Identities {
     Clock::time_point kept_until;
   };
 
-  [[nodiscard]] Attribute best_known(const Embedding& embedding) const;
   Stranger* stranger_for(const Embedding& embedding, const std::string& label, float threshold,
                          TrackIdentity* track, std::span<const int> taken);
 

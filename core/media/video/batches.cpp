@@ -48,7 +48,7 @@ uint64_t working_bytes(const Executable& executable) {
   return bytes;
 }
 
-const std::shared_ptr<Device>& first_of(const std::shared_ptr<Device>& device) {
+std::shared_ptr<Device> first_of(const std::shared_ptr<Device>& device) {
   return device->traits().members.empty() ? device : device->traits().members[0];
 }
 
@@ -61,7 +61,7 @@ const std::vector<int>& batch_sizes_of(const std::shared_ptr<Device>& device) {
 /// A list is asked only for what its first member has shown that it can do, or else a later member would be
 /// left to run every batch.
 std::optional<Engine> Batches::rung(int size) const {
-  const std::shared_ptr<Device>& first = first_of(single->device());
+  const std::shared_ptr<Device> first = first_of(single->device());
   if (!batch_sizes_of(first).empty() && size * working_bytes(*single) > first->traits().batch_bytes)
     return std::nullopt;
   const std::shared_ptr<const Executable> alone = compile(size, first);

@@ -42,16 +42,36 @@ void read_off(const DenseMap& map, std::vector<Object>& objects) {
 
 }  // namespace
 
+float FrameJob::best_match(const Findings& findings) const {
+  const Attribute* embedding = find_named(findings.attributes, analyser_->embedding());
+  return embedding != nullptr ? settings_->gallery->best_match(embedding->values) : 0;
+}
+
+std::vector<size_t> FrameJob::due_pictures() const {
+  std::vector<size_t> due;
+  for (const Subject& subject : subjects_) {
+    const size_t at_once = settings_->gallery && subject.has_alternatives ? 1 : subject.pictures;
+    const bool is_retried = rounds_ == 1 && at_once < subject.pictures && settings_->gallery->has_names() &&
+                            best_match(found_[subject.first_picture]) < settings_->matching.threshold;
+    for (size_t own = 0; own < subject.pictures; ++own) {
+      if (own < at_once ? rounds_ == 0 : is_retried) due.push_back(subject.first_picture + own);
+    }
+  }
+  return due;
+}
+
 std::vector<ModelRun> FrameJob::next_runs(const Engine& engine, StreamState& state) {
   if (changes_) {
     changes_->afresh = std::exchange(afresh, false);
     return changes_->next_runs(engine, state);
   }
-  if (found_.size() == pictures_.size()) return {};
+  const std::vector<size_t> due = due_pictures();
+  ++rounds_;
+  if (due.empty()) return {};
   found_.resize(pictures_.size());
   const std::vector<Engine> engines = analyser_->engines_for(pictures_);
   std::vector<ModelRun> runs;
-  for (size_t index = 0; index < pictures_.size(); ++index) {
+  for (const size_t index : due) {
     ModelRun& run =
         runs.emplace_back(ModelRun{tile_engine_.value_or(engines[index]), index, pictures_[index]});
     if (analyser_->has_state()) run.state = &state;
@@ -75,10 +95,9 @@ void FrameJob::decode(const ModelRun& run, Tensors outputs, int row) {
 }
 
 Findings FrameJob::merged(const Subject& subject) {
-  if (subject.pictures == 1) return std::move(found_[subject.first_picture]);
-  if (subject.is_read_both_ways)
-    return std::move(*std::ranges::max_element(std::span(found_).subspan(subject.first_picture, 2), {},
-                                               confidence_of_text));
+  if (subject.pictures == 1 || subject.has_alternatives)
+    return std::move(*std::ranges::max_element(
+        std::span(found_).subspan(subject.first_picture, subject.pictures), {}, confidence_of_text));
   Findings findings;
   std::vector<TileView> views;
   for (size_t picture = subject.first_picture; views.size() < subject.pictures; ++picture) {
@@ -99,12 +118,23 @@ void FrameJob::refine(Findings& findings, const Subject& subject) {
     if (history != nullptr && settings_->vote_half_life > 0 && attribute.kind == Attribute::Kind::text)
       history->votes[attribute.name].settle(attribute, settings_->vote_half_life);
   }
-  const Attribute* embedding =
-      settings_->gallery ? find_named(findings.attributes, analyser_->embedding()) : nullptr;
+  if (settings_->gallery) identify(findings, subject);
+}
+
+void FrameJob::identify(Findings& findings, const Subject& subject) {
+  const Findings* best = &findings;
+  float highest = settings_->matching.threshold;
+  for (const Findings& other : std::span(found_).subspan(subject.first_picture + 1, subject.pictures - 1)) {
+    const float cosine = best_match(other);
+    if (cosine < highest) continue;
+    best = &other;
+    highest = cosine;
+  }
+  const Attribute* embedding = find_named(best->attributes, analyser_->embedding());
   if (embedding == nullptr) return;
   findings.attributes.push_back(settings_->gallery->identify(
       embedding->values, subject.object != nullptr ? subject.object->label : "frame", settings_->matching,
-      history != nullptr ? &history->identity : nullptr, strangers_));
+      subject.history ? &subject.history->identity : nullptr, strangers_));
 }
 
 Findings FrameJob::findings_for(const Subject& subject) {

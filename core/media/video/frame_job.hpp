@@ -83,9 +83,13 @@ class FrameJob : public Job {
     size_t pictures = 0;  ///< none if the memory is to be used
     std::shared_ptr<TrackMemory> memory;
     std::shared_ptr<TrackHistory> history;
-    bool is_read_both_ways = false;  ///< its two pictures are a line of text, either way up
+    bool has_alternatives = false;  ///< any pictures after its first are those, and not tiles
   };
 
+  /// The pictures to run now. A gallery gets an object's alternatives only if it does not know the first.
+  [[nodiscard]] std::vector<size_t> due_pictures() const;
+  [[nodiscard]] float best_match(const Findings& findings) const;
+  void identify(Findings& findings, const Subject& subject);
   Findings merged(const Subject& subject);
   void refine(Findings& findings, const Subject& subject);
   Findings findings_for(const Subject& subject);
@@ -98,7 +102,8 @@ class FrameJob : public Job {
   Rect first_frame_;
   std::vector<Subject> subjects_;  ///< a parent comes before its children
   std::vector<Sampling> pictures_;
-  std::vector<Findings> found_;  ///< for each picture that has been given a run
+  std::vector<Findings> found_;  ///< for each picture
+  int rounds_ = 0;               ///< of runs
   std::vector<std::string> warnings_;
   std::vector<int> strangers_;  ///< who have been found in this frame
 

@@ -123,8 +123,9 @@ bool FramePlanner::show(FrameJob& job, FrameJob::Subject subject, const Frame& f
     warn(job, std::move(view.problem));
     if (!view.picture) return false;
     job.pictures_.push_back(*view.picture);
-    subject.is_read_both_ways = view.upside_down && analyser_->reads_text();
-    if (view.upside_down && subject.is_read_both_ways) job.pictures_.push_back(*view.upside_down);
+    subject.has_alternatives = analyser_->reads_text() || subjects_->gallery;
+    if (subject.has_alternatives)
+      job.pictures_.insert(job.pictures_.end(), view.alternatives.begin(), view.alternatives.end());
   } else {
     for (const Rect& view : views) job.pictures_.push_back(analyser_->plan(frame, view));
   }

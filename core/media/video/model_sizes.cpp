@@ -59,10 +59,10 @@ std::shared_ptr<const ModelSizes> ModelSizes::of(const std::shared_ptr<const Exe
                  [&] { return std::make_shared<ModelSizes>(described, model, recipe, options); });
 }
 
-ModelSizes::ModelSizes(std::shared_ptr<const Executable> described, Model model, const Recipe& recipe,
+ModelSizes::ModelSizes(std::shared_ptr<const Executable> described, const Model& model, const Recipe& recipe,
                        CompileOptions options)
     : described_(std::move(described)),
-      model_(std::move(model)),
+      model_(model),
       settings_(recipe.settings),
       options_(std::move(options)),
       largest_side_(recipe.input.largest_side) {}

@@ -18,7 +18,7 @@ class ModelSizes final : public LoadedProgram, public std::enable_shared_from_th
                                               const Model& model, const Recipe& recipe,
                                               const CompileOptions& options);
 
-  ModelSizes(std::shared_ptr<const Executable> described, Model model, const Recipe& recipe,
+  ModelSizes(std::shared_ptr<const Executable> described, const Model& model, const Recipe& recipe,
              CompileOptions options);
 
   /// Nothing if the model cannot run at that size.

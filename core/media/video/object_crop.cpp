@@ -46,6 +46,10 @@ Quadrilateral in_order(Quadrilateral corners, bool is_text) {
   return corners;
 }
 
+void add_alternative(ObjectView& view, const ObjectView& other) {
+  if (other.picture) view.alternatives.push_back(*other.picture);
+}
+
 class Cropper {
  public:
   Cropper(const PictureInput& input, const Frame& frame, const Object& object)
@@ -72,7 +76,7 @@ class Cropper {
     std::ranges::rotate(corners, corners.begin() + quarters);
     ObjectView seen = fitted(corners, widest);
     std::ranges::rotate(corners, corners.begin() + 2);
-    if (is_in_doubt) seen.upside_down = fitted(corners, widest).picture;
+    if (is_in_doubt) add_alternative(seen, fitted(corners, widest));
     return seen;
   }
 
@@ -143,12 +147,17 @@ class Cropper {
       spread += std::norm(point(i) - from);
     }
     if (spread < 1 || std::abs(agreement) < 1) return skipped("its keypoints lie on one spot");
-    const Complex step = spread / agreement;
-    const Complex half(0.5, 0.5);
-    const Complex origin = from + half - (to + half) * step;
-    return warped(
-        {{step.real(), -step.imag(), origin.real(), step.imag(), step.real(), origin.imag(), 0, 0, 1}},
-        {0, 0, input_.width(), input_.height()});
+    const auto tilted_by = [&](double degrees) {
+      const Complex step = spread / agreement * std::polar(1.0, degrees * std::numbers::pi / 180);
+      const Complex half(0.5, 0.5);
+      const Complex origin = from + half - (to + half) * step;
+      return warped(
+          {{step.real(), -step.imag(), origin.real(), step.imag(), step.real(), origin.imag(), 0, 0, 1}},
+          {0, 0, input_.width(), input_.height()});
+    };
+    ObjectView seen = tilted_by(0);
+    for (const double degrees : {-20, 20}) add_alternative(seen, tilted_by(degrees));
+    return seen;
   }
 
   [[nodiscard]] ObjectView fitted(const Quadrilateral& corners, int widest) const {

@@ -7,8 +7,10 @@ namespace sluice {
 /// How a model sees an object, or why it cannot.
 struct ObjectView {
   std::optional<Sampling> picture;
-  std::string problem;                  ///< a sentence for the user
-  std::optional<Sampling> upside_down;  ///< if it is in doubt which way up the object is
+  std::string problem;  ///< a sentence for the user
+  /// What else it might be: a line of text upside down, if that is in doubt, or a face that is tilted further
+  /// than its keypoints say, as detectors often leave one.
+  std::vector<Sampling> alternatives;
 };
 
 /// Follows the description's [crop]. Gives neither a picture nor a problem where that comes to the object's

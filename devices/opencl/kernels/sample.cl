@@ -71,15 +71,12 @@ static inline float3 rgb_at(global const uchar* planes, const Header* header, Fo
   return ON_BYTES ? to_bytes(sum) : to_rgb(header, sum);
 }
 
-static inline float3 in_order(float3 rgb) {
-  return CHANNELS == 1 ? (float3)(dot(rgb, GREY_SHARES)) : REVERSED ? rgb.zyx : rgb;
-}
-
 static inline float warp_row(const Warp* warp, int row, int x, int y) {
   return warp->rows[row][0] * x + (warp->rows[row][1] * y + warp->rows[row][2]);
 }
 
-static inline float3 warped_levels(global const uchar* planes, const Header* header, int x, int y) {
+// RGB, and how much of the pixel is not padding.
+static inline float4 warped_rgb(global const uchar* planes, const Header* header, int x, int y) {
   const Warp* warp = &header->warp;
   float2 at = (float2)(warp_row(warp, 0, x, y), warp_row(warp, 1, x, y)) / warp_row(warp, 2, x, y);
   if (warp->rounds) at = rint(at * WARP_STEPS) * (1 / WARP_STEPS);
@@ -91,8 +88,7 @@ static inline float3 warped_levels(global const uchar* planes, const Header* hea
   const int2 second = convert_int2(ceil(inside)) + (int2)(warp->x, warp->y);
   const float3 upper = mix(components_at(planes, header, first.x, first.y), components_at(planes, header, second.x, first.y), weight.x);
   const float3 lower = mix(components_at(planes, header, first.x, second.y), components_at(planes, header, second.x, second.y), weight.x);
-  const float3 levels = mix(PAD_LEVELS, in_order(to_rgb(header, mix(upper, lower, weight.y))), coverage.x * coverage.y);
-  return warp->rounds ? floor(levels + WARP_ROUNDING_BIAS) : levels;
+  return (float4)(to_rgb(header, mix(upper, lower, weight.y)), coverage.x * coverage.y);
 }
 
 KERNEL {
@@ -107,8 +103,11 @@ KERNEL {
 
   float3 levels = PAD_LEVELS;
   if (along_x >= header.x.begin && along_x < header.x.end && along_y >= header.y.begin && along_y < header.y.end) {
-    levels = header.warp.width != 0 ? warped_levels(extra, &header, x, y)
-        : in_order(rgb_at(extra, &header, footprint(extra, &header.x, along_x), footprint(extra, &header.y, along_y)));
+    const float4 seen = header.warp.width != 0 ? warped_rgb(extra, &header, x, y)
+        : (float4)(rgb_at(extra, &header, footprint(extra, &header.x, along_x), footprint(extra, &header.y, along_y)), 1.0f);
+    const float3 own = CHANNELS == 1 ? (float3)(dot(seen.xyz, GREY_SHARES)) : REVERSED ? seen.zyx : seen.xyz;
+    levels = seen.w < 1.0f ? mix(levels, own, seen.w) : own;
+    if (header.warp.rounds) levels = floor(levels + WARP_ROUNDING_BIAS);
   }
   levels = (levels - MEANS) * SCALES;
   UNROLL

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <functional>
 #include <memory>
 #include <span>
 #include <string_view>
@@ -131,6 +132,16 @@ class TestFrame {
 
   std::vector<std::shared_ptr<void>> mappings_;
 };
+
+/// Turns, shears and tilts what falls on a target of up to 50 pixels, so that some of it is beyond the
+/// source.
+inline Warp random_warp(const Rect& source, const std::function<int(int, int)>& pick) {
+  const auto share = [&] { return pick(-100, 100) / 100.0; };
+  const double x = source.x + source.width * (0.5 + share() / 2);
+  const double y = source.y + source.height * (0.5 + share() / 2);
+  const Homography tilt{{share(), share(), 0, share(), share(), 0, share() / 200, share() / 200, 1}};
+  return {Homography::scaling(1, 1, {x, y}) * tilt, pick(0, 1) == 1};
+}
 
 /// What the plain sampler gives, as [height, width, channels].
 inline std::vector<float> sampled(const ops::Sample& sample, const Sampling& sampling) {

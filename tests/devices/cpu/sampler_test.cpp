@@ -79,6 +79,28 @@ TEST_P(CpuSampler, MatchesThePlainSamplerOnRandomFormatsAndGeometry) {
   }
 }
 
+TEST_P(CpuSampler, MatchesItOnWarps) {
+  for (int i = 0; i < 600 && !HasFailure(); ++i) {
+    const PixelFormat& format = pixel_formats()[i % pixel_formats().size()];
+    SCOPED_TRACE(testing::Message() << format.name << ", case " << i);
+    const int largest = pick(0, 4) == 0 ? 3 : 60;
+    TestFrame image(format, pick(1, largest), pick(1, largest), pick(0, 1) * pick(1, 9));
+    image.fill_with_noise(i);
+    const ops::Sample sample{1,
+                             pick(1, 40),
+                             pick(1, 50),
+                             static_cast<ops::ChannelOrder>(pick(0, 2)),
+                             {10, 20, 30},
+                             {1, 0.5F, 0.25F},
+                             {114, 0, 255}};
+    Sampling warped{image.frame,
+                    clipped({pick(-9, 9), pick(-9, 9), pick(0, 90), pick(0, 90)}, image.frame),
+                    {0, 0, pick(1, 50), 40}};
+    warped.warp = random_warp(warped.source, [&](int least, int most) { return pick(least, most); });
+    expect_plain_result(sample, warped);
+  }
+}
+
 TEST_P(CpuSampler, MatchesItAcrossTheStripsOfWidePictures) {
   for (const auto& [from, to] : {std::pair{7680, 3}, {7680, 416}, {2049, 1100}, {300, 1100}}) {
     TestFrame image(pixel_format("NV12"), from, 5);

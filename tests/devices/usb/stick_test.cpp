@@ -10,6 +10,7 @@
 #include "devices/registry.hpp"
 #include "devices/usb/pool.hpp"
 #include "devices/usb/stick_target.hpp"
+#include "tests/core/media/test_frame.hpp"
 #include "tests/devices/usb/fake_bus.hpp"
 #include "tests/support/net.hpp"
 
@@ -209,6 +210,7 @@ TEST_F(Stick, FramesTravelAtTheModelsSizeInBytes) {
                     {pick(0, 40), pick(0, 30), pick(0, 56), pick(0, 34)},
                     {pick(-4, 6), pick(-4, 6), pick(1, 20), pick(1, 16)}};
         sampling.frame.orientation = static_cast<Orientation>(pick(0, 7));
+        if (pick(0, 2) == 0) sampling.warp = sluice::test::random_warp(sampling.source, pick);
       }
       const size_t before = board_.to_stick.bytes();
       EXPECT_THAT(on_stick->run({}, frames)[0].to_floats(),

@@ -1,5 +1,7 @@
 #include "core/media/decoders/heads/output_picture.hpp"
 
+#include <utility>
+
 #include "core/media/decoders/heads/head.hpp"
 
 namespace sluice {

@@ -26,14 +26,17 @@ bool is_state(std::span<const StatePorts> state, size_t input) {
   return std::ranges::count(state, input, &StatePorts::input) != 0;
 }
 
+bool holds_frames(int64_t channels, int frames) {
+  return channels == frames || channels == int64_t{3} * frames;
+}
+
 /// `frames` may lie side by side as channels.
-const char* likely_layout(Shape shape, int frames) {
+const char* likely_layout(const Shape& shape, int frames) {
   if (shape.size() == 5)
     return could_be_channels(shape[4])                     ? "nthwc"
            : shape[1] == 3 || !could_be_channels(shape[2]) ? "ncthw"
                                                            : "ntchw";
-  if (shape.size() == 4 && (shape[3] == frames || shape[3] == int64_t{3} * frames) && shape[1] > shape[3])
-    shape[3] = 3;
+  if (shape.size() == 4 && frames > 1 && holds_frames(shape[3], frames)) return "nhwc";
   return looks_nhwc(shape) ? "nhwc" : "nchw";
 }
 
@@ -41,11 +44,15 @@ const char* likely_layout(Shape shape, int frames) {
 Shape read_arrangement(Description& description, std::span<const Declared> inputs, PictureInput& picture) {
   const Declared& input = inputs[picture.frames.input];
   Shape shape = input.has_shape ? input.type.shape : Shape(4, kDynamic);
-  if (shape.size() == 5 && shape[1] == 3 && shape[2] == 3 && !description.has("input.layout"))
-    throw Misfit(
-        R"(the model's input has 3 frames and 3 channels: set layout = "ncthw" or "ntchw" under [input])");
   const int frames =
       description.has("clip.frames") ? Description(description).integer("clip.frames", 1, 1, kMaxSide) : 1;
+  const bool is_ambiguous = shape.size() == 5
+                                ? shape[1] == 3 && shape[2] == 3
+                                : shape.size() == 4 && frames > 1 && holds_frames(shape[1], frames) &&
+                                      holds_frames(shape[3], frames);
+  if (is_ambiguous && !description.has("input.layout"))
+    throw Misfit(fmt::format(
+        "the model's input {} can hold its frames in two ways, so input.layout is needed", to_string(shape)));
   description.suggest("input.layout", likely_layout(shape, frames), "the model's input");
   const Layout layout =
       description.choice("input.layout", {"nchw", "nhwc", "nhw", "ncthw", "ntchw", "nthwc"}, Layout::nchw);

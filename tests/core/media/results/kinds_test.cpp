@@ -14,7 +14,8 @@ SharedList<std::byte> bytes_of(std::string_view text) {
 TEST(Kinds, FindingsAreStampedMovedAndMergedByName) {
   Findings findings{.attributes = {{.name = "colour", .text = "red"}},
                     .class_masks = {{"parts", {{1, 2, 3, 4}, 1, 1, share<uint8_t>({7})}}},
-                    .tensors = {{"logits", "u8", {1}, bytes_of("a")}}};
+                    .tensors = {{"logits", "u8", {1}, bytes_of("a")}},
+                    .maps = {{"depth", {0, 0, 4, 4}, 1, 1, 1, share<float>({2})}}};
   set_stage_of_kinds(findings, 3);
   move_kinds(findings, Stretch{.across = 2});
   Object object{.attributes = {{.name = "colour", .text = "blue"}, {.name = "make", .text = "Ford"}}};

@@ -224,7 +224,7 @@ TEST_F(RecipeTest, MistakesAreRefusedWithTheirLine) {
       {"[detect]\nlabels = ['a']", ":2 has 1 labels, but the model has 2 classes"},
       {"[detect]\nlabels = 'a.txt'", ":2: detect.labels must be a list"},
       {"[detect]\nlabels = ['a', 'b']\nlabels-file = 'a'", ":3: detect.labels-file cannot be"},
-      {"family = 'yolo'", ":1: family must be one of blazeface, "},
+      {"family = 'yolo'", ":1: family must be one of arcface, "},
       {"# caf\xE9", " is not UTF-8"},
       {std::string(5000, '.'), ":1: a key has over 16 dots"},
   };
