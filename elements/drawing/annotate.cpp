@@ -103,13 +103,26 @@ class Annotator {
     if (zone.line) pen_->arrow_across(zone.points[0], zone.points[1], kPlain);
   }
 
+  /// A slanted box is far from the corner of the upright one around it, so its caption starts at its own top.
+  [[nodiscard]] cv::Rect anchor_of(const Object& object, int caption_height) const {
+    const cv::Rect around = pen_->upright(object.box);
+    if (!object.rotated) return around;
+    int left = around.br().x;
+    for (const Keypoint& corner : corners_of(*object.rotated)) {
+      const cv::Point at = pen_->upright({corner.x, corner.y, 0, 0}).tl();
+      if (at.y <= around.y + caption_height) left = std::min(left, at.x);
+    }
+    return {cv::Point(left, around.y), around.br()};
+  }
+
   void draw_captions(const FrameResults& results, Captioner& captioner) const {
     std::vector<std::pair<std::string, Colour>> captions;
     std::vector<Placement::Request> requests;
     captioner.typesetter.begin_frame(pen_->text_format());
-    const auto add = [&](std::string text, Colour colour, std::optional<cv::Rect> box = {},
-                         uint64_t track = 0) {
-      requests.push_back({captioner.typesetter.measure(text), box, track});
+    const auto add = [&](std::string text, Colour colour, const Object* object = nullptr) {
+      const cv::Size size = captioner.typesetter.measure(text);
+      requests.push_back(object != nullptr ? Placement::Request{size, anchor_of(*object, size.height), object->track}
+                                           : Placement::Request{size});
       captions.emplace_back(std::move(text), colour);
     };
     for (const ZoneCount& zone : results.counts) {
@@ -123,7 +136,7 @@ class Annotator {
     }
     for (const Object& one : legend_) add(phrase_of(one.label), colour_of(one, 0));
     for (const auto& [object, colour] : shown_)
-      add(caption_of(*object), colour, pen_->upright(object->box), object->track);
+      add(caption_of(*object), colour, object);
     const std::vector<cv::Rect> areas = captioner.placement.place(requests, pen_->upright_size());
     for (size_t index = 0; index < areas.size(); ++index) {
       const auto& [text, colour] = captions[index];

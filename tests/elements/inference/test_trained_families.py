@@ -27,13 +27,20 @@ def pictures(data):
     return [np.ascontiguousarray(picture[..., ::-1]) for picture in stills + frames + crops]
 
 
-def letterbox(picture, side, colour=0, share_before=0.0):
+def letterbox(picture, side, colour=0):
     """Also gives the function that takes points back to the picture."""
     scale = side / max(picture.shape[:2])
     size = np.round(np.array(picture.shape[1::-1]) * scale).astype(int)
-    left, top = start = ((side - size) * share_before).astype(int)
     square = np.full((side, side, 3), colour, np.float32)
-    square[top : top + size[1], left : left + size[0]] = cv2.resize(picture, size)
+    square[: size[1], : size[0]] = cv2.resize(picture, size)
+    return square, lambda points: points / scale
+
+
+def centred_warp(picture, side):
+    """MediaPipe's letterbox, which maps the corners of a square around the picture to those of the input."""
+    scale = side / max(picture.shape[:2])
+    start = (side - scale * np.array(picture.shape[1::-1])) / 2
+    square = cv2.warpAffine(picture, np.column_stack([scale * np.eye(2), start]), (side, side))
     return square, lambda points: (points - start) / scale
 
 
@@ -110,7 +117,7 @@ def mediapipe(model, picture, strides, counts, black, label):
     interpreter.allocate_tensors()
     (port,) = interpreter.get_input_details()
     side = port["shape"][1]
-    square, back = letterbox(picture, side, share_before=0.5)
+    square, back = centred_warp(picture, side)
     interpreter.set_tensor(port["index"], np.float32(black + square[None] / 255 * (1 - black)))
     interpreter.invoke()
     rows, logits = (interpreter.get_tensor(port["index"])[0] for port in interpreter.get_output_details())
@@ -120,11 +127,11 @@ def mediapipe(model, picture, strides, counts, black, label):
     return objects(back(points), 1 / (1 + np.exp(-logits[:, 0].clip(-50))), 0.3, label, weighted=True)
 
 
-def clipped(found, picture):
+def clipped(found, picture, with_keypoints):
     corners = np.clip(
         np.cumsum([[found["x"], found["y"]], [found["w"], found["h"]]], 0), 0, picture.shape[1::-1]
     )
-    keypoints = np.clip(found["keypoints"], 0, picture.shape[1::-1])
+    keypoints = np.clip(found["keypoints"], 0, picture.shape[1::-1]) if with_keypoints else found["keypoints"]
     return found | dict(
         zip("xywh", [*corners[0], *(corners[1] - corners[0])], strict=True), keypoints=keypoints
     )
@@ -134,11 +141,11 @@ def clipped(found, picture):
 def check(show, pictures):
     """check(model, reference) holds Sluice's boxes and keypoints against those of reference(picture)."""
 
-    def run(model, reference, shown=pictures):
+    def run(model, reference, shown=pictures, clips_keypoints=True):
         showing = show(shown, f"sluicedetect threshold={THRESHOLD}", f"model={model}")
         assert "WARN" not in showing.log
         expected = [
-            {"objects": [clipped(found, picture) for found in reference(picture)]} for picture in shown
+            {"objects": [clipped(found, picture, clips_keypoints) for found in reference(picture)]} for picture in shown
         ]
         assert agreement(showing.records, expected) >= 0.98
         pairs = [
@@ -191,4 +198,4 @@ def test_centerface(check, wheels, pictures, tmp_path):
 )
 def test_mediapipe(check, wheels, name, strides, counts, black, label):
     model = wheels / f"{name}.tflite"
-    check(model, lambda picture: mediapipe(model, picture, strides, counts, black, label))
+    check(model, lambda picture: mediapipe(model, picture, strides, counts, black, label), clips_keypoints=False)

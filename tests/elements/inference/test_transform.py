@@ -201,3 +201,12 @@ def test_a_live_stream_drops_what_there_is_no_time_for(gst_launch, data):
     ).stdout
     records = [json.loads(line) for line in said.splitlines()]
     assert records and all(record["inferred"] and record["width"] == 1920 for record in records)
+
+
+def test_a_model_that_nothing_describes_gets_a_description_to_start_from(show, tmp_path, cat):
+    text = "(float[1,1,16,16] near) { red = Slice(input, zero, one, one) near = MaxPool<kernel_shape=[2,2], strides=[2,2]>(red) }"
+    numbers = {"zero": np.array([0]), "one": np.array([1])}
+    path = text_model(tmp_path / "net.onnx", text, {"input": noise(1, 3, 32, 32)}, numbers)
+    log = show([cat], f"sluicetransform model={path}", status=255).log
+    (record,) = show([cat], described(path, log[log.index("[input]") : log.index('"near"\n') + 7])).records
+    assert list(record["maps"]) == ["inverse-depth"]

@@ -140,7 +140,7 @@ def test_shipped_models_come_from_pips_index_in_one_download(sluice, publisher, 
     publisher.files = {"/simple/mediapipe/": page.encode(), f"/p/{wheel.name}?a&b": wheel.read_bytes()}
     env = {"SLUICE_MODEL_MIRROR": "", "PIP_INDEX_URL": publisher.url("/simple")}
     paths = sluice("models", "pull", *members, env=env).stdout.split()
-    assert len(members) == 6 and publisher.requests == 2
+    assert len(members) == 7 and publisher.requests == 2
     for path, member in zip(paths, members.values(), strict=True):
         assert path.endswith(".tflite") and Path(path).read_bytes() == (wheels / member).read_bytes()
 

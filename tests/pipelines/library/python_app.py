@@ -82,6 +82,14 @@ def read(detector, segmenter, zones, clip, records):
     return {"frames": frames, "messages": messages}
 
 
+def depths(model, clip):
+    def summary(buffer):
+        depth = load()[1].buffer_get_results(buffer).maps["depth"]
+        return {"area": tuple(depth.area), "cells": depth.array.tolist()}
+
+    return play(f"sluicesrc uri={clip} ! sluicetransform model={model}", summary)[0]
+
+
 def listen(model, speech):
     launch = f"filesrc location={speech} ! wavparse ! audioconvert ! audioresample"
     buffers, messages = play(f"{launch} ! sluiceaudiodetect model={model}", load()[1].windows)

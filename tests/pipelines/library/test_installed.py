@@ -229,6 +229,15 @@ def test_python_reads_what_records_hold(installed, marker, clip, tmp_path):
     assert seen["messages"] == crossings
 
 
+def test_python_reads_depth(installed, clip, frames, tmp_path):
+    brightest = [helper.make_node("ReduceMax", ["x"], ["y"], axes=[1])]
+    model = save_model(tmp_path / "depth.onnx", brightest, {"x": [1, 3, 64, 64]}, {"y": [1, 1, 64, 64]}, {})
+    model.with_suffix(".toml").write_text('[input]\nrange = [0, 255]\n[transform]\ndecoder = "depth"\n')
+    for seen, frame in zip(in_python(installed, "depths", model, clip), frames, strict=True):
+        assert seen["area"] == [0, 0, 64, 64]
+        assert np.array(seen["cells"]) == pytest.approx(frame.max(axis=2), abs=1)
+
+
 def test_python_gets_back_what_it_adds(installed):
     assert in_python(installed, "round_trip") == "done"
 

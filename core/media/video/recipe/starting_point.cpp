@@ -163,6 +163,14 @@ Texts segment_tables(const DecoderInputs& model) {
                   is_float(output.type.element) ? "scores" : "classes", in_quotes(output.name))};
 }
 
+Texts transform_tables(const DecoderInputs& model) {
+  const std::string output = fmt::format("output = {}\n", in_quotes(model.outputs[0].name));
+  return {"[transform]\ndecoder = \"picture\"     # or, for one plane, \"depth\" or \"inverse-depth\"\n" + output,
+          "[transform]\ndecoder = \"flow\"\n" + output,
+          "[transform]\ndecoder = \"inverse-depth\"  # or \"depth\", if it grows with distance\n" + output,
+          "[transform]\ndecoder = \"picture\"\nfit = \"resize\"\n" + output};
+}
+
 /// The first table for the task that reads the model's outputs; empty if there is none.
 std::string table_for(Task task, Fitter& fitter, const std::string& input, const DecoderInputs& model) {
   // An output of the first one's shape is taken for a second head that only helped in training.
@@ -171,7 +179,7 @@ std::string table_for(Task task, Fitter& fitter, const std::string& input, const
     try {
       Attempt attempt = fitter.prepare(Description::parse(input + table, "the starting point"));
       fitter.try_heads(task, attempt);
-      if (task == Task::segment || std::ranges::all_of(attempt.unread_outputs(), is_auxiliary)) return table;
+      if (task == Task::segment || task == Task::transform || std::ranges::all_of(attempt.unread_outputs(), is_auxiliary)) return table;
     } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the next may fit
     }
   }
@@ -207,7 +215,8 @@ range = [0, 1]          # the values of black and white; mean and std may follow
 std::vector<std::string> likely_tables(Task task, const DecoderInputs& model) {
   Texts tables = task == Task::detect     ? detect_tables(model)
                  : task == Task::classify ? classify_tables(model)
-                                          : segment_tables(model);
+                 : task == Task::segment  ? segment_tables(model)
+                                          : transform_tables(model);
   std::erase(tables, "");
   return tables;
 }
@@ -227,7 +236,7 @@ std::string starting_point(Fitter& fitter, std::optional<Task> task, const std::
       "is right:\n\n{}",
       where, input);
   if (task == Task::infer) return request;
-  for (const Task tried : {Task::detect, Task::classify, Task::segment}) {
+  for (const Task tried : {Task::detect, Task::classify, Task::segment, Task::transform}) {
     if (task.value_or(tried) != tried) continue;
     const std::string table = table_for(tried, fitter, input, model);
     if (!table.empty()) return fmt::format("{}\n{}", request, table);
