@@ -121,8 +121,9 @@ class Annotator {
     captioner.typesetter.begin_frame(pen_->text_format());
     const auto add = [&](std::string text, Colour colour, const Object* object = nullptr) {
       const cv::Size size = captioner.typesetter.measure(text);
-      requests.push_back(object != nullptr ? Placement::Request{size, anchor_of(*object, size.height), object->track}
-                                           : Placement::Request{size});
+      requests.push_back(object != nullptr
+                             ? Placement::Request{size, anchor_of(*object, size.height), object->track}
+                             : Placement::Request{size});
       captions.emplace_back(std::move(text), colour);
     };
     for (const ZoneCount& zone : results.counts) {
@@ -135,8 +136,7 @@ class Annotator {
       if (!words.empty()) add(fmt::format("{} {:.0f}%", words, attribute.confidence * 100), kPlain);
     }
     for (const Object& one : legend_) add(phrase_of(one.label), colour_of(one, 0));
-    for (const auto& [object, colour] : shown_)
-      add(caption_of(*object), colour, object);
+    for (const auto& [object, colour] : shown_) add(caption_of(*object), colour, object);
     const std::vector<cv::Rect> areas = captioner.placement.place(requests, pen_->upright_size());
     for (size_t index = 0; index < areas.size(); ++index) {
       const auto& [text, colour] = captions[index];

@@ -33,7 +33,7 @@ GRAPHS = {
 
 
 def points_of(message):
-    """A NormalizedLandmarkList is short messages of floats, each after a byte for its tag: x, y and z first."""
+    """A NormalizedLandmarkList is short messages of floats, each after a tag byte: x, y and z first."""
     while message:
         yield struct.unpack_from("<xfxfxf", message, 2)
         message = message[2 + message[1] :]

@@ -1,4 +1,7 @@
-"""Plays a file of RGB frames through some elements twice: play_twice.py ELEMENTS FILE WIDTH HEIGHT flush|stream"""
+"""Plays a file of RGB frames through some elements twice.
+
+play_twice.py ELEMENTS FILE WIDTH HEIGHT flush|stream
+"""
 
 import sys
 from pathlib import Path

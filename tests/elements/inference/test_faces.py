@@ -7,6 +7,7 @@ import subprocess
 import cv2
 import numpy as np
 import pytest
+from matplotlib.cbook import get_sample_data
 
 from samples import read_records, run_onnxruntime
 from worker import wait_for
@@ -30,14 +31,15 @@ def visitors(data):
     """Frames of the room, by their numbers."""
     video = cv2.VideoCapture(str(data / "media/people.mp4"))
     return {
-        number: frame[..., ::-1] for number in range(1320) for frame in [video.read()[1]] if number % 10 == 0
+        number: frame[..., ::-1] for number in range(1360) for frame in [video.read()[1]] if number % 10 == 0
     }
 
 
 @pytest.fixture
 def faces(data):
     models = data / "models"
-    return f"sluicedetect model={models}/yunet_n_dynamic.onnx ! sluiceclassify model={models}/mobilefacenet.onnx object-class=face"
+    embedder = f"sluiceclassify model={models}/mobilefacenet.onnx object-class=face"
+    return f"sluicedetect model={models}/yunet_n_dynamic.onnx ! {embedder}"
 
 
 @pytest.fixture
@@ -79,12 +81,12 @@ def test_embeddings_are_those_of_opencvs_alignment(show, faces, astronaut, data,
 
 def test_a_turned_portrait_is_known_and_others_are_not(show, faces, gallery, astronaut, visitors):
     portraits = [turned(astronaut, degrees) for degrees in range(-30, 31, 10)]
-    others = [visitors[number] for number in (130, 330, 600, 800, 1050, 1300)]
+    admiral = cv2.imread(get_sample_data("grace_hopper.jpg", asfileobj=False))[..., ::-1]
+    others = [admiral, turned(admiral, -20), turned(admiral, 20), visitors[690], visitors[1350]]
     showing = show(portraits + others, faces, f"gallery={gallery}")
     assert "WARN" not in showing.log
     assert [identities(record) for record in showing.records[:7]] == [["Eileen C"]] * 7
-    strangers = [name for record in showing.records[7:] for name in identities(record)]
-    assert len(strangers) >= 4 and set(strangers) == {"unknown"}
+    assert [identities(record) for record in showing.records[7:]] == [["unknown"]] * 5
 
 
 def test_a_description_that_says_nothing_of_crops_is_aligned_too(show, faces, gallery, astronaut, tmp_path):
@@ -134,7 +136,8 @@ def test_faces_without_points_need_a_landmark_model(show, faces, gallery, astron
 
 def test_a_changed_gallery_is_picked_up_while_playing(spawn, faces, gallery, data, tmp_path):
     records = tmp_path / "records.jsonl"
-    line = f"sluicesrc uri={data}/media/astronaut.png ! imagefreeze is-live=true ! video/x-raw,framerate=5/1 ! {faces}"
+    line = f"sluicesrc uri={data}/media/astronaut.png ! imagefreeze is-live=true"
+    line += f" ! video/x-raw,framerate=5/1 ! {faces}"
     words = [*line.split(), f"gallery={gallery}", "!", "sluicepublish", f"uri={records}", "!", "fakesink"]
     spawn(["gst-launch-1.0", "-q", *words], stderr=subprocess.DEVNULL)
 

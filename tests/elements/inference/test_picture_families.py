@@ -27,7 +27,8 @@ def planes(picture):
 
 
 def test_arcface_from_mxnet_gets_plain_levels(show, tmp_path):
-    text = "(float[1,128] fc1) { mean = GlobalAveragePool(data) flat = Flatten(mean) fc1 = Gemm(flat, weights, bias) }"
+    text = """(float[1,128] fc1) {
+        mean = GlobalAveragePool(data) flat = Flatten(mean) fc1 = Gemm(flat, weights, bias) }"""
     weights = {"weights": noise(3, 128), "bias": noise(128, seed=1, scale=100)}
     path = text_model(tmp_path / "net.onnx", text, {"data": noise(1, 3, 112, 112)}, weights)
     picture = picture_of(112, 112) // np.uint8([1, 2, 4])
@@ -50,16 +51,21 @@ def test_super_resolution_of_colours(show, tmp_path):
 
 
 def test_depth_anything_gets_imagenets_levels(show, tmp_path):
-    text = "(float[1,h,w] predicted_depth) { predicted_depth = ReduceMax<axes=[1], keepdims=0>(pixel_values) }"
+    text = (
+        "(float[1,h,w] predicted_depth) { predicted_depth = ReduceMax<axes=[1], keepdims=0>(pixel_values) }"
+    )
     path = text_model(tmp_path / "net.onnx", text, {"pixel_values": noise(1, 3, 8, 8)}, {})
     element = f"sluicetransform model={with_open_sizes(path, {'pixel_values': (2, 3)})}"
     (record,) = show([np.full((90, 160, 3), (200, 20, 20), np.uint8)], element).records
-    np.testing.assert_allclose(record["maps"]["inverse-depth"]["values"], (200 / 255 - 0.485) / 0.229, atol=2e-3)
+    np.testing.assert_allclose(
+        record["maps"]["inverse-depth"]["values"], (200 / 255 - 0.485) / 0.229, atol=2e-3
+    )
 
 
 def test_robust_video_matting_carries_its_four_states(show, tmp_path):
     states = [f"r{number}" for number in range(1, 5)]
-    text = f"""(float[1,3,h,w] fgr, float[1,1,h,w] pha, {", ".join(f"float[1,1,h,w] {r}o" for r in states)}) {{
+    carried = ", ".join(f"float[1,1,h,w] {r}o" for r in states)
+    text = f"""(float[1,3,h,w] fgr, float[1,1,h,w] pha, {carried}) {{
         fgr = Mul(src, downsample_ratio) light = ReduceMean<axes=[1]>(fgr) r1o = Add(light, r1i)
         r2o = Max(light, r2i) r3o = Sub(light, r3i) r4o = Add(r1o, r4i)
         sum = Sum(r1o, r2o, r3o, r4o) share = Mul(sum, tenth) pha = Tanh(share) }}"""

@@ -86,9 +86,10 @@ def test_each_stream_has_its_own_state(streams, recurrent, device):
 
 def test_recurrent_matting_gives_alpha(gst_launch, recurrent, tmp_path):
     film(0).tofile(tmp_path / "in.rgb")
-    source = f"filesrc location=in.rgb ! rawvideoparse format=rgb width={WIDTH} height={HEIGHT} ! videoconvert ! video/x-raw,format=RGBA"
+    source = f"filesrc location=in.rgb ! rawvideoparse format=rgb width={WIDTH} height={HEIGHT}"
     gst_launch(
         source,
+        "! videoconvert ! video/x-raw,format=RGBA",
         f"! sluicesegment model={recurrent} alpha=foreground ! filesink location=out.rgba",
         cwd=tmp_path,
     )
@@ -122,7 +123,8 @@ def clip_model(folder, layout, description):
         }
 
     inputs = inputs_for(film(0, 4))
-    text = f"(float[1,5] y) {{ all = Concat<axis=1>({', '.join(inputs)}) flat = Flatten(all) y = MatMul(flat, weights) }}"
+    text = f"""(float[1,5] y) {{
+        all = Concat<axis=1>({", ".join(inputs)}) flat = Flatten(all) y = MatMul(flat, weights) }}"""
     path = text_model(
         folder / "clip.onnx", text, inputs, {"weights": noise(12 * HEIGHT * WIDTH, 5, scale=0.05)}
     )

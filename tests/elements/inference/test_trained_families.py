@@ -145,7 +145,8 @@ def check(show, pictures):
         showing = show(shown, f"sluicedetect threshold={THRESHOLD}", f"model={model}")
         assert "WARN" not in showing.log
         expected = [
-            {"objects": [clipped(found, picture, clips_keypoints) for found in reference(picture)]} for picture in shown
+            {"objects": [clipped(found, picture, clips_keypoints) for found in reference(picture)]}
+            for picture in shown
         ]
         assert agreement(showing.records, expected) >= 0.98
         pairs = [
@@ -198,4 +199,6 @@ def test_centerface(check, wheels, pictures, tmp_path):
 )
 def test_mediapipe(check, wheels, name, strides, counts, black, label):
     model = wheels / f"{name}.tflite"
-    check(model, lambda picture: mediapipe(model, picture, strides, counts, black, label), clips_keypoints=False)
+    check(
+        model, lambda picture: mediapipe(model, picture, strides, counts, black, label), clips_keypoints=False
+    )

@@ -135,7 +135,8 @@ def test_every_format_in_and_out(show, blurrer, cat, given):
 
 
 def test_caps_keep_format_colours_and_rate(gst_env, data):
-    line = "videotestsrc num-buffers=1 ! video/x-raw,format=NV12,width=300,height=240,framerate=7/1,colorimetry=bt601"
+    line = "videotestsrc num-buffers=1"
+    line += " ! video/x-raw,format=NV12,width=300,height=240,framerate=7/1,colorimetry=bt601"
     line += f" ! sluicetransform model={data}/models/espcn_x3.onnx ! fakesink"
     said = subprocess.run(
         ["gst-launch-1.0", "-v", *line.split()], env=gst_env, capture_output=True, text=True
@@ -204,7 +205,8 @@ def test_a_live_stream_drops_what_there_is_no_time_for(gst_launch, data):
 
 
 def test_a_model_that_nothing_describes_gets_a_description_to_start_from(show, tmp_path, cat):
-    text = "(float[1,1,16,16] near) { red = Slice(input, zero, one, one) near = MaxPool<kernel_shape=[2,2], strides=[2,2]>(red) }"
+    text = """(float[1,1,16,16] near) {
+        red = Slice(input, zero, one, one) near = MaxPool<kernel_shape=[2,2], strides=[2,2]>(red) }"""
     numbers = {"zero": np.array([0]), "one": np.array([1])}
     path = text_model(tmp_path / "net.onnx", text, {"input": noise(1, 3, 32, 32)}, numbers)
     log = show([cat], f"sluicetransform model={path}", status=255).log

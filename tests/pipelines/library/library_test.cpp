@@ -330,8 +330,8 @@ TEST(Library, TakesTheElementsPropertiesWithTheirDefaults) {
       options[specs[index]->name] = text != nullptr ? text : "";
     }
   }
-  for (const char* name :
-       {"name", "parent", "model", "object-class", "inference-interval", "reclassify-interval"})
+  for (const char* name : {"name", "parent", "model", "object-class", "inference-interval",
+                           "reclassify-interval", "votes", "smoothing"})
     EXPECT_EQ(options.erase(name), 1) << name;
   EXPECT_THAT(options, IsSupersetOf({Key("change-tolerance"), Key("top")}));
   EXPECT_THAT(Analyser(marker(), options).run(red_at(4)), ShowsRedAt(4));

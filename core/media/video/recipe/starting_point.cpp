@@ -165,10 +165,11 @@ Texts segment_tables(const DecoderInputs& model) {
 
 Texts transform_tables(const DecoderInputs& model) {
   const std::string output = fmt::format("output = {}\n", in_quotes(model.outputs[0].name));
-  return {"[transform]\ndecoder = \"picture\"     # or, for one plane, \"depth\" or \"inverse-depth\"\n" + output,
-          "[transform]\ndecoder = \"flow\"\n" + output,
-          "[transform]\ndecoder = \"inverse-depth\"  # or \"depth\", if it grows with distance\n" + output,
-          "[transform]\ndecoder = \"picture\"\nfit = \"resize\"\n" + output};
+  return {
+      "[transform]\ndecoder = \"picture\"     # or, for one plane, \"depth\" or \"inverse-depth\"\n" + output,
+      "[transform]\ndecoder = \"flow\"\n" + output,
+      "[transform]\ndecoder = \"inverse-depth\"  # or \"depth\", if it grows with distance\n" + output,
+      "[transform]\ndecoder = \"picture\"\nfit = \"resize\"\n" + output};
 }
 
 /// The first table for the task that reads the model's outputs; empty if there is none.
@@ -179,7 +180,7 @@ std::string table_for(Task task, Fitter& fitter, const std::string& input, const
     try {
       Attempt attempt = fitter.prepare(Description::parse(input + table, "the starting point"));
       fitter.try_heads(task, attempt);
-      if (task == Task::segment || task == Task::transform || std::ranges::all_of(attempt.unread_outputs(), is_auxiliary)) return table;
+      if (task == Task::segment || std::ranges::all_of(attempt.unread_outputs(), is_auxiliary)) return table;
     } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the next may fit
     }
   }

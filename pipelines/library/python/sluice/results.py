@@ -277,7 +277,7 @@ class Results(Findings["native.Results"]):
 
     @property
     def picture(self) -> Array:
-        """A copy of the frame in RGB, with whatever a pipeline had drawn on it. A transform's is its output."""
+        """A copy of the frame in RGB, with whatever a pipeline had drawn on it; or a transform's output."""
         return array_of(self._frame().rgb(), writable=True)
 
     def plot(

@@ -142,7 +142,9 @@ def test_each_line_is_read_at_its_own_width(play, tmp_path, cache_dir, device, b
         texts
     ] * 3
     if device == "cpu":
-        assert len(list((cache_dir / "compiled").iterdir())) == 1 + 6 + (batch > 1)
+        # The finder, the nine widths that these lines need, and a batch of the narrowest. A batch of the two
+        # widest lines is made in the background, and may be ready too.
+        assert len(list((cache_dir / "compiled").iterdir())) in ({10} if batch == 1 else {11, 12})
 
 
 def test_a_saved_reader_takes_long_lines_too(play, sluice, tmp_path):

@@ -51,7 +51,8 @@ def test_depth_is_an_array(sluice, tmp_path, red_at):
 
 
 def test_state_lasts_from_call_to_call_until_it_is_reset(sluice, tmp_path):
-    text = "(float[1,1] total, float[1,1] after) { seen = ReduceMean<keepdims=0>(x) total = Add(before, seen) after = Identity(total) }"
+    text = """(float[1,1] total, float[1,1] after) {
+        seen = ReduceMean<keepdims=0>(x) total = Add(before, seen) after = Identity(total) }"""
     model = text_model(tmp_path / "sum.onnx", text, {"x": noise(1, 3, 4, 4), "before": noise(1, 1)}, {})
     model.with_suffix(".toml").write_text(
         '[input]\nrange = [0, 255]\n[state]\ninputs = ["before"]\noutputs = ["after"]\n'
