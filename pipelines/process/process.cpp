@@ -185,9 +185,9 @@ class Batch {
   void conclude(const Json& totals, size_t earlier, std::chrono::duration<double> took) const {
     const size_t files = totals.at("files");
     if (files > 0) {
-      fmt::print("{} file{} in {:.1f} s{}:\n{}Results are in {}\n", files, files == 1 ? "" : "s",
-                 took.count(), earlier > 0 ? fmt::format(", of which {} had been done before", earlier) : "",
-                 chain_.only_transforms() ? "" : totals_text(totals), arguments_.output);
+      fmt::print("{} file{} in {:.1f} s{}{}Results are in {}\n", files, files == 1 ? "" : "s", took.count(),
+                 earlier > 0 ? fmt::format(", of which {} had been done before", earlier) : "",
+                 chain_.only_transforms() ? ".\n" : ":\n" + totals_text(totals), arguments_.output);
     }
     std::fflush(stdout);
     require(failures_.empty(), "{} of {} files failed", failures_.size(), files + failures_.size());

@@ -1,5 +1,6 @@
 #include "pipelines/process/tally.hpp"
 
+#include "core/media/gallery/identities.hpp"
 #include "pipelines/process/values.hpp"
 
 namespace sluice::process {
@@ -24,6 +25,11 @@ void Tally::add(const Record& record, const FrameResults& results) {
   each_object(results.objects, [&](const Object& object) {
     ++present[object.label];
     seen_[object.label].detections += object.predicted ? 0 : 1;
+    if (const Attribute* identity = find_named(object.attributes, kIdentity)) {
+      const std::string who = fmt::format("{} ({})", object.label, identity->text);
+      ++present[who];
+      seen_[who].detections += object.predicted ? 0 : 1;
+    }
     if (object.track != 0) tracks_[object.track] = object.label;
   });
   const auto of_the_frame = [&](const std::string& label) {
@@ -32,6 +38,7 @@ void Tally::add(const Record& record, const FrameResults& results) {
   };
   for (const Attribute& attribute : results.attributes) {
     if (attribute.kind == Attribute::Kind::label) of_the_frame(attribute.text);
+    if (attribute.kind == Attribute::Kind::text && !attribute.text.empty()) of_the_frame(attribute.name);
   }
   for (const ClassMask& mask : results.class_masks) {
     for (const MaskClass& found : mask.present()) {

@@ -103,11 +103,12 @@ void Gallery::update(const Files& files, const Files& settled, const Portraits& 
   for (const auto& [path, portrait] : portraits_) {
     if (!portrait.embedding.empty()) known[portrait.file.name].push_back(portrait.embedding);
   }
-  if (known.empty())
-    warn(
-        fmt::format("The gallery {} has no picture that can be used, so nobody is known. Put each one's "
-                    "pictures in a folder of their name, as in {}/NAME/1.jpg.",
-                    folder_, folder_));
+  if (known.empty()) {
+    const std::string advice =
+        fmt::format(" Put each one's pictures in a folder of their name, as in {}/NAME/1.jpg.", folder_);
+    warn(fmt::format("The gallery {} has no picture that can be used, so nobody is known.{}", folder_,
+                     files.empty() ? advice : ""));
+  }
   lock.lock();
   identities_.set_known(std::move(known));
 }

@@ -13,6 +13,7 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr size_t kMostPictures = 20'000;
+constexpr int kDeepest = 16;
 
 bool is_left_out(const fs::path& path) {
   constexpr std::array kOtherEndings{".csv", ".db", ".ini", ".json", ".md", ".toml", ".txt", ".xmp"};
@@ -39,8 +40,14 @@ std::map<std::string, GalleryFile> list_gallery(const std::string& folder) {
     for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
       add(entry, entry.path().stem());
       if (is_left_out(entry.path()) || !entry.is_directory()) continue;
-      for (const fs::directory_entry& inner : fs::directory_iterator(entry))
-        add(inner, entry.path().filename());
+      fs::recursive_directory_iterator inner(entry, fs::directory_options::follow_directory_symlink);
+      for (; inner != end(inner); ++inner) {
+        require(inner.depth() < kDeepest, Cause::bad_setting,
+                "the gallery's folder {} is nested over {} deep, or has a link to itself",
+                entry.path().string(), kDeepest);
+        if (is_left_out(inner->path())) inner.disable_recursion_pending();
+        add(*inner, entry.path().filename());
+      }
     }
   } catch (const fs::filesystem_error& error) {
     fail(error.code() == std::errc::no_such_file_or_directory ? Cause::not_found : Cause::cannot_read,

@@ -49,6 +49,17 @@ double page_direction(std::vector<TextLine> lines) {
   return 0;
 }
 
+bool is_upside_down(std::span<const Object> page, const std::string& turn_attribute) {
+  ptrdiff_t lead = 0;
+  for (const Object& line : page) {
+    const Attribute* turn = find_named(line.attributes, turn_attribute);
+    const auto read = std::ranges::find(line.attributes, Attribute::Kind::text, &Attribute::kind);
+    if (turn != nullptr && read != line.attributes.end())
+      lead += (turn->text == "180" ? 1 : -1) * std::ssize(read->text);
+  }
+  return lead > 0;
+}
+
 }  // namespace
 
 double reading_direction(double radians) {
@@ -77,6 +88,18 @@ void sort_for_reading(std::vector<Object>& lines, const Frame& frame) {
   std::vector<Object> sorted;
   for (const TextLine& line : placed) sorted.push_back(std::move(*line.object));
   lines = std::move(sorted);
+}
+
+void turn_pages(std::vector<Object>& objects, const std::string& turn_attribute,
+                const std::function<bool(int)>& finds_lines) {
+  for (auto first = objects.begin(); first != objects.end();) {
+    const int stage = first->stage;
+    const auto end =
+        std::find_if(first, objects.end(), [&](const Object& next) { return next.stage != stage; });
+    if (finds_lines(stage) && is_upside_down({first, end}, turn_attribute)) std::reverse(first, end);
+    first = end;
+  }
+  for (Object& object : objects) turn_pages(object.children, turn_attribute, finds_lines);
 }
 
 }  // namespace sluice

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+
 #include "core/frame/frame.hpp"
 #include "core/media/results/results.hpp"
 
@@ -12,5 +14,10 @@ double reading_direction(double radians);
 /// From the top, and then from the left, of a page that is turned as most of its lines are. Columns of
 /// vertical text so go from the right.
 void sort_for_reading(std::vector<Object>& lines, const Frame& frame);
+
+/// Reverses the sorted lines of each page, at any depth, that lies upside down: one on which most of the text
+/// that was read has `turn_attribute` at 180. `finds_lines` is asked of the objects' stages.
+void turn_pages(std::vector<Object>& objects, const std::string& turn_attribute,
+                const std::function<bool(int)>& finds_lines);
 
 }  // namespace sluice

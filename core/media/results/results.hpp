@@ -95,6 +95,13 @@ struct FrameResults {
   std::shared_ptr<const TrackReport> tracks;
   /// The visits that were still open when the stream ended. `counts` is from before they were closed.
   std::vector<ZoneEvent> closed;
+  /// How many times models have enlarged the frame, and to what width.
+  int enlargement = 1;
+  int enlarged_width = 0;
+
+  /// The pixels of a frame that wide to each of the user's, which are the source's. A frame that something
+  /// else has scaled since is a source of its own.
+  [[nodiscard]] int enlargement_at(int width) const { return width == enlarged_width ? enlargement : 1; }
 
   /// Gives the new stage's index.
   int add_stage(Stage stage) {

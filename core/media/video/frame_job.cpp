@@ -40,6 +40,20 @@ void read_off(const DenseMap& map, std::vector<Object>& objects) {
   }
 }
 
+/// A detector sorts its lines without knowing which way up they are. The first reader does know.
+void put_in_reading_order(FrameResults& results, int reader, const std::string& turn_attribute) {
+  const auto model_of = [&](int stage) {
+    return stage >= 0 && stage < reader ? results.stages[static_cast<size_t>(stage)].model.lock() : nullptr;
+  };
+  turn_pages(results.objects, turn_attribute, [&](int stage) {
+    for (int later = stage + 1; later < reader; ++later) {
+      if (const auto model = model_of(later); model && model->reads_text()) return false;
+    }
+    const auto detector = model_of(stage);
+    return detector && detector->finds_lines();
+  });
+}
+
 }  // namespace
 
 float FrameJob::best_match(const Findings& findings) const {
@@ -142,8 +156,10 @@ Findings FrameJob::findings_for(const Subject& subject) {
     return moved(subject.memory->findings, Stretch::between(subject.memory->box, subject.object->box));
   }
   Findings findings = merged(subject);
-  if (settings_->filter)
-    settings_->filter->apply(findings.objects, pictures_[subject.first_picture].frame, first_frame_);
+  if (settings_->filter) {
+    const Frame& frame = pictures_[subject.first_picture].frame;
+    settings_->filter->apply(findings.objects, frame, first_frame_, results_.enlargement_at(frame.width));
+  }
   refine(findings, subject);
   if (subject.memory) *subject.memory = {findings, subject.object->box};
   return findings;
@@ -192,9 +208,12 @@ FrameJob::Outcome FrameJob::finish(const OnObjects& on_objects) {
     if (findings.alpha) outcome.alphas->push_back(std::move(*findings.alpha));
     outcome.non_finite |= findings.non_finite;
   }
+  if (analyser_->reads_text()) put_in_reading_order(results_, stage_, analyser_->crop().turn_attribute);
   if (canvas) {
-    const auto scale = static_cast<float>(analyser_->transformer()->scale());
-    Stretch{scale, scale}.apply(results_);
+    const int scale = analyser_->transformer()->scale();
+    Stretch{static_cast<float>(scale), static_cast<float>(scale)}.apply(results_);
+    results_.enlargement = results_.enlargement_at(canvas->width / scale) * scale;
+    results_.enlarged_width = canvas->width;
   }
   outcome.results = std::move(results_);
   return outcome;

@@ -38,6 +38,11 @@ void FramePlanner::plan(FrameJob& job, FrameResults earlier, const Frame* frame)
     choose(job, job.results_.objects, frame, {});
     if (!has_all_subjects(job)) job.results_.stages.back().ran = false;
   } else if (frame != nullptr) {
+    if (analyser_->crop().form != Crop::Form::box && !job.results_.objects.empty()) {
+      warn(job,
+           "The model is made for a detector's objects, but runs on whole frames. Name their class, with "
+           "object-class=CLASS, or as MODEL@CLASS in `sluice process`.");
+    }
     show(job, {}, *frame, {0, 0, frame->width, frame->height});
   }
   if (!job.pictures_.empty()) job.clip_ = window_.clip();

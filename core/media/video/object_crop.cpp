@@ -59,9 +59,9 @@ class Cropper {
     const bool lacks_points = !crop_.keypoint_counts.empty() && !crop_.knows(object_.keypoints.size());
     if (lacks_points && !crop_.falls_back_to_box) {
       return skipped(
-          fmt::format("it has {} keypoints, and the model's crop is placed by {}. Use a detector that gives "
-                      "those, and put this "
-                      "model before any other that gives keypoints",
+          fmt::format("it has {0} keypoints, and the model's crop is placed by {1}. Use a detector that "
+                      "gives {1}, or put a "
+                      "model of {1} landmarks right before this one",
                       object_.keypoints.size(), crop_.keypoint_counts[0]));
     }
     if (crop_.form == Form::aligned && !lacks_points) return aligned();

@@ -105,10 +105,12 @@ float ObjectFilter::threshold_for(const Object& object) const {
   return own != thresholds_.end() ? own->threshold : threshold_;
 }
 
-bool ObjectFilter::fits(const Box& box, const Frame& frame) const {
+bool ObjectFilter::fits(const Box& box, const Frame& frame, int enlargement) const {
   const bool turned = turn_of(frame.orientation).swap_axes;
   const auto side_fits = [&](float side, int whole, float Size::*limit) {
-    const auto pixels = [&](const Size& size) { return size.*limit * (size.*limit < 1 ? whole : 1); };
+    const auto pixels = [&](const Size& size) {
+      return size.*limit * (size.*limit < 1 ? whole : enlargement);
+    };
     return (!least_ || side >= pixels(*least_)) && (!most_ || pixels(*most_) == 0 || side <= pixels(*most_));
   };
   return side_fits(box.w, frame.width, turned ? &Size::height : &Size::width) &&
@@ -124,10 +126,12 @@ bool ObjectFilter::ignores(const Box& box, const Frame& frame, const Rect& first
   });
 }
 
-void ObjectFilter::apply(std::vector<Object>& objects, const Frame& frame, const Rect& first) const {
+void ObjectFilter::apply(std::vector<Object>& objects, const Frame& frame, const Rect& first,
+                         int enlargement) const {
+  const Rect source{0, 0, first.width / enlargement, first.height / enlargement};
   std::erase_if(objects, [&](const Object& object) {
-    return object.confidence < threshold_for(object) || !fits(object.box, frame) ||
-           ignores(object.box, frame, first);
+    return object.confidence < threshold_for(object) || !fits(object.box, frame, enlargement) ||
+           ignores(object.box, frame, source);
   });
 }
 

@@ -19,7 +19,8 @@ class ObjectFilter {
   std::shared_ptr<const Analyser> load_model(AnalyserOptions options, const std::shared_ptr<Device>& device);
 
   /// Drops what is not to be kept. Polygons in pixels are taken to be for a picture of the size `first`.
-  void apply(std::vector<Object>& objects, const Frame& frame, const Rect& first) const;
+  /// Each pixel of the options stands for `enlargement` of those, and of the frame's.
+  void apply(std::vector<Object>& objects, const Frame& frame, const Rect& first, int enlargement) const;
 
  private:
   struct ClassThreshold {
@@ -34,7 +35,7 @@ class ObjectFilter {
   };
 
   [[nodiscard]] float threshold_for(const Object& object) const;
-  [[nodiscard]] bool fits(const Box& box, const Frame& frame) const;
+  [[nodiscard]] bool fits(const Box& box, const Frame& frame, int enlargement) const;
   [[nodiscard]] bool ignores(const Box& box, const Frame& frame, const Rect& first) const;
 
   std::vector<ClassThreshold> thresholds_;

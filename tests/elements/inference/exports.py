@@ -18,6 +18,13 @@ def logit(share):
     return np.log(share / (1 - share))
 
 
+def with_circle(box, centre, point):
+    """The box, grown to hold the circle."""
+    radius = np.linalg.norm(point - centre)
+    corner = np.minimum(box[:2], centre - radius)
+    return [*corner, *(np.maximum(np.add(box[:2], box[2:]), centre + radius) - corner)]
+
+
 @dataclass
 class Export:
     family: str

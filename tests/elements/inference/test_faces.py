@@ -113,6 +113,17 @@ def test_pictures_that_cannot_be_used_are_named(show, faces, gallery, astronaut,
     assert "twins.jpg: it shows 2 of the class face" in warnings[2]
 
 
+def test_pictures_may_lie_deeper_in_a_folder(show, faces, gallery, astronaut):
+    for folder in ("2020/May", "@eaDir/1.PNG"):
+        (gallery / "Eileen C" / folder).mkdir(parents=True)
+    (gallery / "Eileen C/1.PNG").rename(gallery / "Eileen C/2020/May/1.PNG")
+    (gallery / "Eileen C/@eaDir/1.PNG/thumbnail.jpg").write_text("not a picture")
+    showing = show([astronaut], faces, f"gallery={gallery}")
+    assert identities(showing.records[0]) == ["Eileen C"] and "WARN" not in showing.log
+    (gallery / "Eileen C/again").symlink_to(".")
+    assert "a link to itself" in show([astronaut], faces, f"gallery={gallery}", status=255).log
+
+
 def test_an_empty_gallery_knows_nobody_and_says_so(show, faces, astronaut, tmp_path):
     (tmp_path / "empty").mkdir()
     showing = show([astronaut], faces, f"gallery={tmp_path}/empty")

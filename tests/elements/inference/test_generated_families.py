@@ -7,7 +7,7 @@ import onnx
 import pytest
 from onnx import helper, numpy_helper
 
-from elements.inference.exports import CONFIDENCE, KEYPOINTS, OBJECT, Export, all_exports
+from elements.inference.exports import CONFIDENCE, KEYPOINTS, OBJECT, Export, all_exports, with_circle
 from samples import box
 
 EXPORTS = all_exports()
@@ -69,7 +69,10 @@ def test_the_family_is_chosen_and_finds_the_object(detect, sluice, tmp_path, exp
     corner = OBJECT[:2] * export.size - size / 2
     assert found["label"] == export.label
     assert found["confidence"] == pytest.approx(CONFIDENCE, abs=0.001)
-    assert box(found) == pytest.approx([*corner, *size], abs=0.1)
+    expected = [*corner, *size]
+    if export.family == "mediapipe-pose":
+        expected = with_circle(expected, *(corner + KEYPOINTS[:2] * size))
+    assert box(found) == pytest.approx(expected, abs=0.1)
     points = np.reshape([[point["x"], point["y"]] for point in found.get("keypoints", [])], (-1, 2))
     assert points == pytest.approx(corner + KEYPOINTS[: export.keypoints] * size, abs=0.1)
 

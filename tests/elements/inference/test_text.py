@@ -75,6 +75,18 @@ def test_lines_that_run_up_or_down_are_read(show):
     assert [texts(record["objects"]) for record in records] == [["Platform nine"]] * 2
 
 
+def test_a_page_is_in_order_whichever_way_it_lies(show):
+    lines = [
+        ("North gate", (20, 40), 24),
+        ("open daily", (300, 40), 24),
+        ("No loading until nine", (60, 200), 24),
+    ]
+    turned = [np.rot90(page(*lines), quarters) for quarters in range(4)]
+    for readers in ([READ], [READ, "!", READ]):
+        for record in show(turned, FIND, "!", *readers).records:
+            assert texts(record["objects"]) == [text for text, *_ in lines]
+
+
 def test_tiles_give_each_line_once_and_in_order(show):
     lines = [
         ("North gate", (20, 40), 20),

@@ -9,6 +9,7 @@ import pytest
 from ai_edge_litert.interpreter import Interpreter
 
 from agreement import agreement, iou
+from elements.inference.exports import with_circle
 from samples import run_onnxruntime
 
 THRESHOLD = 0.2
@@ -124,7 +125,11 @@ def mediapipe(model, picture, strides, counts, black, label):
     cell, stride = cells(side, strides, counts)
     points = np.hstack([rows[:, :2] - rows[:, 2:4] / 2, rows[:, :2] + rows[:, 2:4] / 2, rows[:, 4:]])
     points = points.reshape(len(rows), -1, 2) + ((cell + 0.5) * stride)[:, None]
-    return objects(back(points), 1 / (1 + np.exp(-logits[:, 0].clip(-50))), 0.3, label, weighted=True)
+    found = objects(back(points), 1 / (1 + np.exp(-logits[:, 0].clip(-50))), 0.3, label, weighted=True)
+    if label == "person":
+        for one in found:
+            one |= zip("xywh", with_circle([one[key] for key in "xywh"], *one["keypoints"][:2]), strict=True)
+    return found
 
 
 def clipped(found, picture, with_keypoints):

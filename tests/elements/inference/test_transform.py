@@ -212,3 +212,8 @@ def test_a_model_that_nothing_describes_gets_a_description_to_start_from(show, t
     log = show([cat], f"sluicetransform model={path}", status=255).log
     (record,) = show([cat], described(path, log[log.index("[input]") : log.index('"near"\n') + 7])).records
     assert list(record["maps"]) == ["inverse-depth"]
+
+
+def test_another_element_points_to_this_one(show, cat, data):
+    log = show([cat], f"sluicedetect model={data}/models/espcn_x3.onnx", status=255).log
+    assert "fits, but is for sluicetransform" in log

@@ -17,9 +17,9 @@ std::unique_ptr<const Decoder> read_decoder(Description& description, const Deco
   std::vector<std::string_view> names;
   for (const DecoderKind& kind : kinds) names.push_back(kind.name);
   const DecoderKind& kind = kinds[description.choice("detect.decoder", names, 0)];
-  std::vector<std::string_view> keys{"decoder",           "threshold",   "iou-threshold", "suppression",
-                                     "suppression-scope", "max-objects", "labels",        "labels-file",
-                                     "first-class",       "value-checks"};
+  std::vector<std::string_view> keys{"decoder",           "threshold",    "iou-threshold", "suppression",
+                                     "suppression-scope", "max-objects",  "labels",        "labels-file",
+                                     "first-class",       "value-checks", "enclose-circle"};
   keys.insert(keys.end(), kind.keys.begin(), kind.keys.end());
   description.allow_only("detect", keys);
   model.claimed.clear();
@@ -61,6 +61,29 @@ bool is_in_padding(const Candidate& found, const Rect& picture) {
          misses(bounds.top, bounds.bottom, picture.y, picture.height);
 }
 
+/// The numbers of two keypoints: a centre, and a point on a circle about it.
+using Circle = std::array<size_t, 2>;
+
+std::optional<Circle> read_circle(Description& description) {
+  constexpr std::string_view kKey = "detect.enclose-circle";
+  if (!description.has(kKey)) return std::nullopt;
+  const Description::Numbers ends = description.numbers(kKey, {});
+  const auto is_index = [](double end) { return end >= 0 && end < 1e6 && end == std::floor(end); };
+  if (ends.size() != 2 || !std::ranges::all_of(ends, is_index))
+    description.refuse(kKey, "must be the numbers of two keypoints, such as [0, 1]");
+  return Circle{static_cast<size_t>(ends[0]), static_cast<size_t>(ends[1])};
+}
+
+Edges enclosing(const Edges& box, const Circle& circle, std::span<const Keypoint> points) {
+  require(std::ranges::max(circle) < points.size(), Cause::bad_setting,
+          "enclose-circle names keypoint {}, but the model gives only {}, from 0", std::ranges::max(circle),
+          points.size());
+  const Keypoint& centre = points[circle[0]];
+  const float radius = std::hypot(points[circle[1]].x - centre.x, points[circle[1]].y - centre.y);
+  return {std::min(box.left, centre.x - radius), std::min(box.top, centre.y - radius),
+          std::max(box.right, centre.x + radius), std::max(box.bottom, centre.y + radius)};
+}
+
 class DetectHead final : public Head {
  public:
   explicit DetectHead(const HeadInputs& inputs)
@@ -80,6 +103,7 @@ class DetectHead final : public Head {
         labels_(inputs.labels.labels(inputs.description, "detect", static_cast<size_t>(decoder_->classes()),
                                      decoder_->has_leading_background())),
         wanted_(wanted_classes(labels_, inputs.reading.classes)),
+        circle_(read_circle(inputs.description)),
         checks_values_(!inputs.description.has("detect.value-checks") ||
                        !inputs.description.flag("detect.value-checks", "on", "off")) {}
 
@@ -115,8 +139,10 @@ class DetectHead final : public Head {
         findings.non_finite = true;
         return {};
       };
-      for (const Keypoint& point : cluster.keypoints(keypoints_of))
-        object.keypoints.push_back(to_stored(point, sampling));
+      const std::vector<Keypoint> points = cluster.keypoints(keypoints_of);
+      for (const Keypoint& point : points) object.keypoints.push_back(to_stored(point, sampling));
+      if (circle_ && !points.empty())
+        object.box = to_stored(enclosing(cluster.edges(), *circle_, points), sampling);
       if (prototypes_ && !is_faint) {
         object.mask =
             mask(decoder_->mask_weights(outputs, picture, found),
@@ -190,6 +216,7 @@ class DetectHead final : public Head {
   int limit_;
   Labels labels_;  ///< empty if neither they nor their number are known
   std::vector<bool> wanted_;
+  std::optional<Circle> circle_;
   bool checks_values_;
 };
 

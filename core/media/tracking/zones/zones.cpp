@@ -27,9 +27,10 @@ Keypoint anchor_of(const Box& box, Zone::Anchor anchor, Orientation orientation)
 }
 
 /// The picture that a zone's points are given in.
-Box drawn_on(const Zone& zone, const Moment& first) {
+Box drawn_on(const Zone& zone, const Moment& first, int enlargement = 1) {
   if (zone.fractions) return {0, 0, 1, 1};
-  return zone.size ? Box{0, 0, (*zone.size)[0], (*zone.size)[1]} : first.picture();
+  if (zone.size) return {0, 0, (*zone.size)[0], (*zone.size)[1]};
+  return box_of({0, 0, first.width / enlargement, first.height / enlargement});
 }
 
 std::vector<Keypoint> stretched(std::vector<Keypoint> points, const Box& from, const Box& to) {
@@ -231,8 +232,9 @@ ZoneCount ZoneWatcher::count_of(const Watch& watch) const {
 void ZoneWatcher::update(FrameResults& results, const Moment& now) {
   if (!first_) {
     first_ = now;
+    const int enlargement = results.enlargement_at(now.width);
     for (Watch& watch : watches_)
-      watch.points = stretched(watch.zone.points, drawn_on(watch.zone, now), now.picture());
+      watch.points = stretched(watch.zone.points, drawn_on(watch.zone, now, enlargement), now.picture());
   }
   const double previous = std::exchange(now_, now).seconds;
   const Box picture = first_->picture();

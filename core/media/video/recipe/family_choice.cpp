@@ -48,7 +48,10 @@ class FamilyChooser {
     consider_all(Choice::second);
     if (fits_.empty() && may_detect) consider_all(Choice::last);
     if (by_values && needs_values()) keep_plausible();
-    if (fits_.empty()) return {.reasons = reasons_};
+    if (fits_.empty()) {
+      const std::string reasons = reasons_;
+      return {.reasons = reasons + fitting_transform()};
+    }
 
     Description::Texts rivals;
     for (const Fit& fit : fits_) {
@@ -109,6 +112,19 @@ class FamilyChooser {
           task_of(family.description()) != Task::transform)
         consider(family, false);
     }
+  }
+
+  /// A line about one that `consider_all` passed over, if any fits.
+  std::string fitting_transform() {
+    if (task_.value_or(Task::transform) == Task::transform) return {};
+    for (const Family& family : families()) {
+      if (task_of(family.description()) != Task::transform ||
+          !family.may_match(fitter_.model().signature, fitter_.model().format))
+        continue;
+      consider(family, false);
+      if (!fits_.empty()) return fmt::format("  {} fits, but is for sluicetransform\n", family.name);
+    }
+    return {};
   }
 
   void add_reason(const Family& family, const Error& error) {

@@ -1,5 +1,6 @@
 """Pictures in arrays and in files."""
 
+import importlib
 import os
 from typing import Any, Literal
 
@@ -47,11 +48,27 @@ def _planar(array: Array, format: str) -> "native.Frame":
     )
 
 
+def _as_shown(image: Any) -> Array:
+    """A Pillow image as its file would be read: upright, in bytes, and over white or else black."""
+    image = importlib.import_module("PIL.ImageOps").exif_transpose(image)
+    if image.mode.startswith("I;16"):
+        return (np.asarray(image) >> 8).astype(np.uint8)
+    if "A" not in image.mode.upper().removesuffix("AB") and "transparency" not in image.info:
+        return np.asarray(image.convert("RGB"))
+    pixels = np.asarray(image.convert("RGBA"), np.float32)
+    alpha = pixels[..., 3:] / 255
+    ink, paper = pixels[..., :3] * alpha, 255 * (1 - alpha)
+    luma = ink @ np.array([[0.3], [0.59], [0.11]], np.float32)
+    on_white, on_black = 255 - (luma + paper).min(), luma.max()
+    shown: Array = np.rint(ink if on_white < min(64, on_black) else ink + paper).astype(np.uint8)
+    return shown
+
+
 def frame_of(picture: "ArrayLike | Frame", format: str) -> "native.Frame":
     if isinstance(picture, Frame):
         return picture._native
-    if hasattr(picture, "getbands"):  # of Pillow, whose array may hold a palette's indices or CMYK
-        picture, format = picture.convert("RGB"), "rgb"  # type: ignore[union-attr]
+    if hasattr(picture, "getbands"):
+        picture, format = _as_shown(picture), "rgb"
     if format not in FORMATS or format in ("gray8", "rgba", "bgra"):
         raise SettingError(f"the format must be rgb, bgr, {', '.join(FORMATS[5:])}, not {format!r}")
     array = np.asarray(picture)

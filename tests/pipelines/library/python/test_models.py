@@ -97,6 +97,7 @@ def test_every_kind_of_picture_gives_the_same_box(sluice, marker, red_at, tmp_pa
         (sluice.Frame(i420, "i420", matrix="bt601"), "rgb"),
         (Image.fromarray(rgb).convert("P"), "rgb"),
         (tmp_path / "turned.png", "rgb"),
+        (Image.open(tmp_path / "turned.png"), "rgb"),
     ]
     for index, (picture, format) in enumerate(given):
         results = detector.run(picture, format=format)
@@ -104,6 +105,19 @@ def test_every_kind_of_picture_gives_the_same_box(sluice, marker, red_at, tmp_pa
         assert np.abs(results.picture.astype(int) - rgb).max() <= 2, index
     assert detector.run(rgb[..., 0]).labels == ["white"]
     np.testing.assert_array_equal(sluice.read_picture(tmp_path / "turned.png"), rgb)
+
+
+def test_a_pillow_image_looks_as_its_file_does(sluice, marker, tmp_path):
+    noise = np.random.default_rng(0).integers(0, 256, (64, 64, 4), np.uint8)
+    light = noise | np.uint8([224, 224, 224, 0])
+    images = [
+        Image.fromarray(pixels) for pixels in (noise, light, noise[..., :2], noise[..., 0] * np.uint16(257))
+    ]
+    detector = sluice.Analyser(marker)
+    for index, image in enumerate([*images, images[0].quantize()]):
+        image.save(path := tmp_path / f"{index}.png")
+        difference = detector.run(Image.open(path)).picture.astype(int) - sluice.read_picture(path)
+        assert np.abs(difference).max() <= 1, index
 
 
 def test_lists_folders_and_generators_keep_their_order(sluice, marker, red_at, tmp_path):
