@@ -52,7 +52,7 @@ def _as_shown(image: Any) -> Array:
     """A Pillow image as its file would be read: upright, in bytes, and over white or else black."""
     image = importlib.import_module("PIL.ImageOps").exif_transpose(image)
     if image.mode.startswith("I;16"):
-        return (np.asarray(image) >> 8).astype(np.uint8)
+        return np.asarray(np.asarray(image) >> 8, np.uint8)
     if "A" not in image.mode.upper().removesuffix("AB") and "transparency" not in image.info:
         return np.asarray(image.convert("RGB"))
     pixels = np.asarray(image.convert("RGBA"), np.float32)
