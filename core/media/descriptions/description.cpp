@@ -208,6 +208,16 @@ int Description::integer(std::string_view key, int fallback, int least, int most
   return static_cast<int>(value);
 }
 
+std::vector<size_t> Description::whole_numbers(std::string_view key) {
+  std::vector<size_t> whole;
+  for (const double number : numbers(key, {})) {
+    if (!(number >= 0 && number < 1e6) || number != std::floor(number))
+      refuse(key, "must be whole numbers, from 0");
+    whole.push_back(static_cast<size_t>(number));
+  }
+  return whole;
+}
+
 Description::Numbers Description::numbers(std::string_view key, const Numbers& fallback) {
   const Value value = take(key, fallback.size() == 1 ? Value(fallback[0]) : Value(fallback));
   if (const double* one = std::get_if<double>(&value)) return {*one};

@@ -69,6 +69,7 @@ class Description {
   int integer(std::string_view key, int fallback, int least, int most);
   /// One number counts as a list of one.
   Numbers numbers(std::string_view key, const Numbers& fallback);
+  std::vector<size_t> whole_numbers(std::string_view key);
   /// The position of the value among `names`, in any letter case.
   size_t choice(std::string_view key, std::span<const std::string_view> names, size_t fallback);
   /// `names` are in the order of the enumeration.

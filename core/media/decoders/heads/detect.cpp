@@ -67,11 +67,9 @@ using Circle = std::array<size_t, 2>;
 std::optional<Circle> read_circle(Description& description) {
   constexpr std::string_view kKey = "detect.enclose-circle";
   if (!description.has(kKey)) return std::nullopt;
-  const Description::Numbers ends = description.numbers(kKey, {});
-  const auto is_index = [](double end) { return end >= 0 && end < 1e6 && end == std::floor(end); };
-  if (ends.size() != 2 || !std::ranges::all_of(ends, is_index))
-    description.refuse(kKey, "must be the numbers of two keypoints, such as [0, 1]");
-  return Circle{static_cast<size_t>(ends[0]), static_cast<size_t>(ends[1])};
+  const std::vector<size_t> ends = description.whole_numbers(kKey);
+  if (ends.size() != 2) description.refuse(kKey, "must be the numbers of two keypoints, such as [0, 1]");
+  return Circle{ends[0], ends[1]};
 }
 
 Edges enclosing(const Edges& box, const Circle& circle, std::span<const Keypoint> points) {

@@ -8,16 +8,6 @@ namespace {
 
 using Form = Crop::Form;
 
-std::vector<size_t> read_whole_numbers(Description& description, std::string_view key) {
-  std::vector<size_t> numbers;
-  for (const double number : description.numbers(key, {})) {
-    if (!(number >= 0 && number < 1e6) || number != std::floor(number))
-      description.refuse(key, "must be whole numbers, from 0");
-    numbers.push_back(static_cast<size_t>(number));
-  }
-  return numbers;
-}
-
 std::vector<Position> read_positions(Description& description, std::string_view key) {
   const Description::Numbers numbers = description.numbers(key, {});
   if (numbers.size() % 2 != 0 ||
@@ -41,11 +31,11 @@ void read_template(Description& description, Crop& crop) {
 }
 
 void read_axis(Description& description, Crop& crop) {
-  const std::vector<size_t> ends = read_whole_numbers(description, "crop.axis");
+  const std::vector<size_t> ends = description.whole_numbers("crop.axis");
   if (ends.size() != 2 || ends[0] == ends[1])
     description.refuse("crop.axis", "must be the numbers of two keypoints, such as [0, 1]");
   crop.axis = {ends[0], ends[1]};
-  crop.keypoint_counts = read_whole_numbers(description, "crop.keypoints");
+  crop.keypoint_counts = description.whole_numbers("crop.keypoints");
   if (crop.keypoint_counts.empty() || std::ranges::min(crop.keypoint_counts) <= std::ranges::max(ends))
     description.refuse(
         "crop.keypoints",

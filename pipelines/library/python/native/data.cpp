@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "elements/pictures/transparency.hpp"
 #include "pipelines/library/python/native/glue.hpp"
 
 namespace sluice::python {
@@ -75,6 +76,11 @@ void bind_data(py::module_& module) {
       .def("encode", [](const Frame& frame, const std::string& format) {
         return py::bytes(unlocked([&] { return encode_picture(frame, format); }));
       });
+  module.def("flatten_rgba", [](const py::buffer& pixels) {
+    const py::buffer_info view = pixels.request(true);
+    flatten_rgba(static_cast<uint8_t*>(view.ptr), static_cast<int>(view.shape.at(1)),
+                 static_cast<int>(view.shape.at(0)), view.strides.at(0), false);
+  });
   module.def("read_picture",
              [](const std::string& path) { return unlocked([&] { return v1::read_picture(path); }); });
 }

@@ -55,13 +55,9 @@ def _as_shown(image: Any) -> Array:
         return np.asarray(np.asarray(image) >> 8, np.uint8)
     if "A" not in image.mode.upper().removesuffix("AB") and "transparency" not in image.info:
         return np.asarray(image.convert("RGB"))
-    pixels = np.asarray(image.convert("RGBA"), np.float32)
-    alpha = pixels[..., 3:] / 255
-    ink, paper = pixels[..., :3] * alpha, 255 * (1 - alpha)
-    luma = ink @ np.array([[0.3], [0.59], [0.11]], np.float32)
-    on_white, on_black = 255 - (luma + paper).min(), luma.max()
-    shown: Array = np.rint(ink if on_white < min(64, on_black) else ink + paper).astype(np.uint8)
-    return shown
+    pixels = np.array(image.convert("RGBA"))
+    native.flatten_rgba(pixels)
+    return pixels[..., :3]
 
 
 def frame_of(picture: "ArrayLike | Frame", format: str) -> "native.Frame":
