@@ -23,14 +23,14 @@ void Tally::add(const Record& record, const FrameResults& results) {
   seconds_ = std::max(seconds_, now);
   std::map<std::string, uint64_t> present;
   each_object(results.objects, [&](const Object& object) {
-    ++present[object.label];
-    seen_[object.label].detections += object.predicted ? 0 : 1;
-    if (const Attribute* identity = find_named(object.attributes, kIdentity)) {
-      const std::string who = fmt::format("{} ({})", object.label, identity->text);
-      ++present[who];
-      seen_[who].detections += object.predicted ? 0 : 1;
+    std::vector labels{object.label};
+    if (const Attribute* identity = find_named(object.attributes, kIdentity))
+      labels.push_back(fmt::format("{} ({})", object.label, identity->text));
+    for (const std::string& label : labels) {
+      ++present[label];
+      seen_[label].detections += object.predicted ? 0 : 1;
     }
-    if (object.track != 0) tracks_[object.track] = object.label;
+    if (object.track != 0) tracks_[object.track] = std::move(labels);
   });
   const auto of_the_frame = [&](const std::string& label) {
     ++present[label];
@@ -69,7 +69,9 @@ void Tally::add(const AudioWindow& window) {
 
 Json Tally::summary() const {
   std::map<std::string, uint64_t> tracks;
-  for (const auto& [track, label] : tracks_) ++tracks[label];
+  for (const auto& [track, labels] : tracks_) {
+    for (const std::string& label : labels) ++tracks[label];
+  }
   Json summary{{"frames", frames_}, {"seconds", rounded_to(seconds_, 1000)}, {"labels", Json::object()}};
   for (const auto& [label, seen] : seen_)
     summary["labels"][label] = {{"detections", seen.detections},

@@ -37,7 +37,7 @@ class Tally {
   double seconds_ = 0;
   std::map<std::string, Seen> seen_;
   std::map<std::string, Heard> heard_;
-  std::unordered_map<uint64_t, std::string> tracks_;  ///< their latest labels
+  std::unordered_map<uint64_t, std::vector<std::string>> tracks_;  ///< their latest labels
   std::vector<ZoneCount> counts_;
   Timeline in_view_;
   Timeline counted_;

@@ -39,13 +39,27 @@ def test_a_changed_gallery_is_not_taken_for_work_that_was_done(process, data, tm
         assert face["attributes"]["identity"]["label"] == name
 
 
+def write_film(path, picture):
+    """Five frames of it."""
+    writer = cv2.VideoWriter(str(path), cv2.VideoWriter.fourcc(*"MJPG"), 10, picture.shape[1::-1])
+    for _ in range(5):
+        writer.write(picture)
+    writer.release()
+
+
+def test_tracks_are_counted_by_name(process, data, tmp_path):
+    (tmp_path / "staff").mkdir()
+    portrait = shutil.copy(data / "media/astronaut.png", tmp_path / "staff/ann.png")
+    write_film(tmp_path / "film.avi", cv2.imread(str(portrait)))
+    flags = "--model", f"{data}/models/mobilefacenet.onnx@face", "--gallery", "staff", "--track"
+    said = process("film.avi", *flags, model=data / "models/yunet_n_320.onnx").stdout
+    assert "face (ann): in 5 frames, up to 1 at once, on 1 track" in said
+
+
 def test_pictures_and_films_come_out_enlarged(process, data, tmp_path, out):
     cat = cv2.imread(str(data / "media/cat.png"))[:96, :128]
     cv2.imwrite(str(tmp_path / "still.png"), cat[:77, :101])
-    writer = cv2.VideoWriter(str(tmp_path / "film.avi"), cv2.VideoWriter.fourcc(*"MJPG"), 10, (128, 96))
-    for _ in range(5):
-        writer.write(cat)
-    writer.release()
+    write_film(tmp_path / "film.avi", cat)
     assert "Nothing" not in process("still.png", "film.avi", model=data / "models/espcn_x3.onnx").stdout
     assert read_records(out / "still.jsonl")[0]["width"] == 303
     video = cv2.VideoCapture(str(out / "film.mp4"))
@@ -64,10 +78,7 @@ def test_a_person_from_the_pose_detector_is_blurred_whole(process, catalogue, da
 
 def test_zones_and_sizes_stay_in_the_pixels_of_the_input(process, data, tmp_path, out):
     portrait = cv2.resize(cv2.imread(str(data / "media/astronaut.png"))[:256, 100:356], (96, 96))
-    writer = cv2.VideoWriter(str(tmp_path / "film.avi"), cv2.VideoWriter.fourcc(*"MJPG"), 10, (96, 96))
-    for _ in range(5):
-        writer.write(portrait)
-    writer.release()
+    write_film(tmp_path / "film.avi", portrait)
     (tmp_path / "zones.toml").write_text(
         '[[zone]]\nname = "middle"\npoints = [[30, 40], [70, 40], [70, 90], [30, 90]]\n'
     )
