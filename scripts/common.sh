@@ -43,7 +43,7 @@ install_product_packages() {
     ocl-icd-opencl-dev opencl-clhpp-headers libusb-1.0-0-dev \
     libmosquitto-dev librdkafka-dev libsqlite3-dev \
     libsoup-3.0-dev libsystemd-dev prometheus-cpp-dev \
-    libgstreamer1.0-dev libgstreamer-plugins-base1.0-dev \
+    libgstreamer1.0-dev libgstreamer-plugins-base1.0-dev libgstrtspserver-1.0-dev tzdata \
     gstreamer1.0-tools gstreamer1.0-plugins-base gstreamer1.0-plugins-good gstreamer1.0-plugins-bad \
     gstreamer1.0-plugins-ugly gstreamer1.0-libav glib-networking
 }

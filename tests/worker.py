@@ -5,6 +5,7 @@ import json
 import re
 import subprocess
 import time
+import urllib.parse
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -65,6 +66,25 @@ class Worker:
             return response.status, response.read()
         finally:
             connection.close()
+
+    def call(self, method: str, path: str, body: object = None, **headers: str) -> tuple[int, Any]:
+        """A request to the API, with the token. Gives the status, and the JSON if there is any."""
+        connection = http.client.HTTPConnection("127.0.0.1", self.port, timeout=60)
+        sent = {name.replace("_", "-"): value for name, value in headers.items()}
+        if self.token:
+            sent.setdefault("Authorization", f"Bearer {self.token}")
+        try:
+            connection.request(method, f"/api/v1/{path}", None if body is None else json.dumps(body), sent)
+            response = connection.getresponse()
+            return response.status, json.loads(response.read() or "null")
+        finally:
+            connection.close()
+
+    def ask(self, what: str, **query: object) -> Any:
+        """The list of "events", "tracks", "counts", "cameras" or "recordings"."""
+        status, answer = self.call("GET", f"{what}?{urllib.parse.urlencode(query, doseq=True)}")
+        assert status == 200, answer
+        return answer[what]
 
     def metrics(self) -> list[Sample]:
         samples = re.findall(r"^(\w+)(.*) (\S+)$", self.get("/metrics")[1].decode(), re.MULTILINE)

@@ -4,7 +4,10 @@
 
 #include <chrono>
 #include <functional>
+#include <map>
+#include <memory>
 #include <optional>
+#include <vector>
 
 #include "core/base/error.hpp"
 
@@ -20,6 +23,22 @@ struct DeliveryStats {
 
 /// Tells the user: a warning if there is `trouble`, or else an info message. Call it with no lock held.
 using Report = std::function<void(const std::string& text, std::optional<Cause> trouble)>;
+
+/// A state that an MQTT broker holds for its subscribers, as retained messages.
+struct RetainedTopics {
+  using Payloads = std::map<std::string, std::shared_ptr<const std::string>>;
+
+  std::string client_id;  ///< unless the user has chosen one
+  /// Reads "online" while there is a connection, and "offline" after it, however it ends.
+  std::string availability;
+  /// Asked several times a second. A topic that is no longer given is cleared, and one whose payload is
+  /// empty is left as it is.
+  std::function<Payloads()> wanted;
+  std::vector<std::string> earlier;  ///< the topics that an earlier run may have left
+  /// Told of the topics that the broker may hold, before any new one is sent.
+  std::function<void(const std::vector<std::string>&)> remember;
+  Report report;
+};
 
 /// Counts the records that were dropped, and says when that is worth a warning.
 class DropCounter {

@@ -13,8 +13,6 @@
 namespace sluice::gst {
 namespace {
 
-using brokers::Descriptor;
-
 /// How much is remembered of what was written. It covers a pipe's buffer, and the time between a rotation's
 /// copy and its truncation.
 constexpr size_t kRecentBytes = 1 << 20;

@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
+#include "core/base/descriptor.hpp"
 #include "core/base/errno_cause.hpp"
-#include "elements/publish/brokers/descriptor.hpp"
 
 namespace sluice::gst {
 
@@ -67,7 +67,7 @@ class LineWriter {
 
   std::string path_;
   std::string name_;
-  brokers::Descriptor file_;
+  Descriptor file_;
   struct stat status_ {};       ///< of the file when it was opened
   off_t end_ = 0;               ///< of our last line in a regular file
   std::deque<Written> recent_;  ///< the lines just before that

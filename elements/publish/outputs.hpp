@@ -8,6 +8,9 @@
 #include <string>
 #include <vector>
 
+#include "core/media/results/results.hpp"
+#include "elements/publish/delivery.hpp"
+
 namespace sluice::gst {
 
 /// If not, the records go to a file.
@@ -20,6 +23,12 @@ void check_publisher(std::map<std::string, std::string> properties);
 /// Tells a running publisher that its stream is about to be ended. A file that it holds up, for an output
 /// that takes no records, then moves on as a live stream would, so that the end can get through.
 void announce_stop(GstElement* publisher);
+
+/// Has a running publisher write a record of an event that no frame carries, such as a camera's going down.
+void announce_event(GstElement* publisher, const ZoneEvent& event);
+
+/// Keeps these topics on the MQTT broker that a publisher's properties name, for as long as the result lives.
+std::shared_ptr<void> retain_topics(std::map<std::string, std::string> properties, RetainedTopics topics);
 
 /// The path of a broker's spool in the program's own folder. A new login does not change it.
 std::string spool_path(const std::string& folder, const std::string& uri);

@@ -82,6 +82,13 @@ class Publish final : public Publisher {
   }
 
  private:
+  void publish_event(const ZoneEvent& event) override {
+    std::unique_lock lock(order_mutex_);
+    const Record record = next_record(std::nullopt);
+    lock.unlock();
+    publish(record.stream, to_json_line(record, FrameResults{.inferred = false, .events = {event}}), true);
+  }
+
   static bool is_audio(const GstCaps* caps) {
     const CapsPtr audio(gst_caps_new_empty_simple("audio/x-raw"));
     return gst_caps_is_empty(caps) == FALSE && gst_caps_is_subset(caps, audio.get()) != FALSE;
@@ -103,7 +110,10 @@ class Publish final : public Publisher {
     if (!GST_EVENT_IS_SERIALIZED(event)) return;
     if (type == GST_EVENT_CAPS) order.set_audio(audio_ = is_audio(caps_in(event)));
     if (type != GST_EVENT_CAPS || !audio_) video_.observe(event);
-    if (!named_) stream_ = stream_name_in(event).value_or(stream_);
+    if (const auto name = named_ ? std::nullopt : stream_name_in(event)) {
+      const std::scoped_lock lock(order_mutex_);
+      stream_ = *name;
+    }
     if (GstBuffer* closing = closing_buffer_in(event)) {
       add_closing(*find_results(closing));
     } else if (type == GST_EVENT_SEGMENT) {
@@ -234,7 +244,8 @@ class Publish final : public Publisher {
     add(record, to_json_line(record, *window), !window->events.empty());
   }
 
-  mutable std::mutex order_mutex_;  ///< a flush may come from any thread, in any state
+  /// A flush, or an event to publish, may come from any thread. It guards changes to the next two.
+  mutable std::mutex order_mutex_;
   std::shared_ptr<RecordOrder::Stream> order_;
   std::string stream_;
   bool named_ = false;  ///< by its own property
@@ -249,7 +260,7 @@ class Publish final : public Publisher {
   /// The capture time of stream time 0, by the latest buffer. A window may start in an earlier one.
   std::optional<UtcTime> audio_origin_;
   GstSegment segment_{};
-  uint64_t frame_ = 0;
+  std::atomic<uint64_t> frame_ = 0;
 };
 
 CapsPtr raw_caps() {

@@ -1,6 +1,7 @@
 #include "elements/publish/publisher.hpp"
 
 #include "elements/base/login.hpp"
+#include "elements/meta/results_meta.hpp"
 #include "elements/publish/brokers/spool_files.hpp"
 #include "elements/publish/brokers/spool_folder.hpp"
 #include "elements/publish/outputs.hpp"
@@ -15,6 +16,7 @@ constexpr auto kSetting =
 constexpr guint64 kMebibyte = 1U << 20U;
 constexpr const char* kUsualMechanism = "PLAIN";
 constexpr const char* kStopEvent = "sluice-stopping";
+constexpr const char* kNewsEvent = "sluice-news";
 
 /// Which part of a wrong address is the secret cannot be known.
 std::string shown_uri(const std::string& uri) {
@@ -35,7 +37,23 @@ brokers::Access access_of(const std::function<std::string(const char*)>& propert
           .sasl_mechanism = property("sasl-mechanism"),
           .ca_file = absolute(property("ca-file")),
           .cert_file = absolute(property("cert-file")),
-          .key_file = absolute(property("key-file"))};
+          .key_file = absolute(property("key-file")),
+          .secret = property("secret"),
+          .secret_file = absolute(property("secret-file"))};
+}
+
+brokers::Broker broker_of(std::map<std::string, std::string> properties) {
+  properties.emplace("sasl-mechanism", kUsualMechanism);
+  brokers::Access access = access_of([&](const char* name) { return properties[name]; });
+  GValue verify = G_VALUE_INIT;
+  if (gst_value_deserialize(g_value_init(&verify, G_TYPE_BOOLEAN), properties["tls-verify"].c_str()) != FALSE)
+    access.tls_verify = g_value_get_boolean(&verify) != FALSE;
+  return {properties["uri"], access};
+}
+
+void send_upstream(GstElement* publisher, GstStructure* fields) {
+  gst_pad_send_event(static_cast<GstPad*>(publisher->srcpads->data),
+                     gst_event_new_custom(GST_EVENT_CUSTOM_UPSTREAM, fields));
 }
 
 }  // namespace
@@ -44,19 +62,26 @@ bool names_broker(const std::string& uri) { return brokers::Broker::named_by(uri
 
 void check_publisher(std::map<std::string, std::string> properties) {
   const std::string uri = properties["uri"];
+  std::ignore = Omissions(properties["omit"]);
   if (!brokers::Broker::named_by(uri)) {
     check_file(uri);
     return;
   }
-  properties.emplace("sasl-mechanism", kUsualMechanism);
-  const brokers::Broker broker(uri, access_of([&](const char* name) { return properties[name]; }));
+  const brokers::Broker broker = broker_of(std::move(properties));
   std::ignore = broker.password();
   std::ignore = broker.link_factory();
 }
 
-void announce_stop(GstElement* publisher) {
-  gst_pad_send_event(static_cast<GstPad*>(publisher->srcpads->data),
-                     gst_event_new_custom(GST_EVENT_CUSTOM_UPSTREAM, gst_structure_new_empty(kStopEvent)));
+void announce_stop(GstElement* publisher) { send_upstream(publisher, gst_structure_new_empty(kStopEvent)); }
+
+void announce_event(GstElement* publisher, const ZoneEvent& event) {
+  const BufferPtr carrier(gst_buffer_new());
+  set_results(carrier.get(), {.events = {event}});
+  send_upstream(publisher, gst_structure_new(kNewsEvent, "buffer", GST_TYPE_BUFFER, carrier.get(), nullptr));
+}
+
+std::shared_ptr<void> retain_topics(std::map<std::string, std::string> properties, RetainedTopics topics) {
+  return broker_of(std::move(properties)).retain(std::move(topics));
 }
 
 std::string spool_path(const std::string& folder, const std::string& uri) {
@@ -73,10 +98,13 @@ Properties Publisher::properties() {
               "uri",
               "Where the records go: a path or a file:// URI, which is overwritten; - for standard "
               "output (give gst-launch -q to keep its own messages out); mqtt[s]://HOST[:PORT][/TOPIC]; "
-              "or kafka[s]://HOST[:PORT][,HOST...][/TOPIC]. Reads back without its secrets",
+              "kafka[s]://HOST[:PORT][,HOST...][/TOPIC]; or a webhook's http[s]:// address. Reads back "
+              "without its secrets",
               "-"),
           flag_property("append", "Add to a file instead of overwriting it", false),
           flag_property("events-only", "Leave out the records that have no events", false),
+          text_property(
+              "omit", "Keys to leave out of records and their objects, such as tensors,attributes.embedding"),
           flag_property("ignore-broken-pipe",
                         "Let a live stream go on when the reader of standard output has left", false),
           text_property("spool",
@@ -91,6 +119,10 @@ Properties Publisher::properties() {
           text_property("password", "The user's password. Reads back as unset"),
           text_property("password-file", "A file that holds the password"),
           text_property("password-env", "An environment variable that holds the password"),
+          text_property("secret",
+                        "The key with which a webhook's requests are signed, in the header "
+                        "X-Sluice-Signature. Reads back as unset"),
+          text_property("secret-file", "A file that holds that key"),
           text_property("client-id", "The name that the broker knows this connection by"),
           text_property("sasl-mechanism", "How to log in to Kafka: PLAIN, SCRAM-SHA-256 or SCRAM-SHA-512",
                         kUsualMechanism),
@@ -107,6 +139,7 @@ Properties Publisher::properties() {
 
 void Publisher::start() {
   events_only_ = flag("events-only");
+  omissions_ = Omissions(text("omit"));
   live_ = true;
   stopping_ = false;
   std::unique_ptr<Destination> opened = with_cause(Cause::bad_setting, [&] { return open(); });
@@ -128,8 +161,15 @@ void Publisher::stop() {
 }
 
 bool Publisher::source_event(EventPtr event) {
-  if (gst_event_has_name(event.get(), kStopEvent) == FALSE) return Element::source_event(std::move(event));
-  stopping_ = true;
+  if (gst_event_has_name(event.get(), kStopEvent) != FALSE) {
+    stopping_ = true;
+  } else if (gst_event_has_name(event.get(), kNewsEvent) != FALSE) {
+    const GValue* carrier = gst_structure_get_value(gst_event_get_structure(event.get()), "buffer");
+    const std::scoped_lock lock(mutex_);
+    if (destination_) publish_event(find_results(gst_value_get_buffer(carrier))->events.at(0));
+  } else {
+    return Element::source_event(std::move(event));
+  }
   return true;
 }
 
@@ -144,13 +184,15 @@ void Publisher::get_property(const GParamSpec* spec, GValue* value) const {
                                                 G_TYPE_BOOLEAN, stats.connected ? TRUE : FALSE, nullptr));
   } else if (name == "uri") {
     g_value_set_string(value, shown_uri(given("uri")).c_str());
-  } else if (name != "password") {
+  } else if (name != "password" && name != "secret") {
     Element::get_property(spec, value);
   }
 }
 
 void Publisher::publish(const std::string& stream, std::string_view line, bool has_events) {
-  if (has_events || !events_only_) destination_->write(stream, line);
+  if (has_events || !events_only_)
+    omissions_.empty() ? destination_->write(stream, line)
+                       : destination_->write(stream, omissions_.apply(line));
   if (gst_debug_category_get_threshold(debug_category()) < GST_LEVEL_DEBUG) return;
   const DeliveryStats stats = destination_->stats();
   GST_DEBUG_OBJECT(element(), "%s",

@@ -4,6 +4,8 @@
 #include <memory>
 #include <mutex>
 
+#include "core/media/records/omissions.hpp"
+#include "core/media/results/results.hpp"
 #include "elements/base/element.hpp"
 #include "elements/publish/destination.hpp"
 
@@ -24,6 +26,8 @@ class Publisher : public Element {
  protected:
   /// `line` is one JSON object and a newline. It is left out if it has no events and only those are wanted.
   void publish(const std::string& stream, std::string_view line, bool has_events);
+  /// Makes a record of an event that no buffer carries. Called on any thread, between `start` and `stop`.
+  virtual void publish_event(const ZoneEvent& event) = 0;
   /// Until this says otherwise, the stream counts as live.
   void set_live(bool live) { live_ = live; }
   /// Call it for each buffer, after its records, with no lock held. A stream that is not live may wait here.
@@ -42,6 +46,7 @@ class Publisher : public Element {
   std::unique_ptr<Destination> destination_;
   DeliveryStats last_stats_;
   bool events_only_ = false;
+  Omissions omissions_;
   std::atomic<bool> live_ = true;
   std::atomic<bool> stopping_ = false;
 };

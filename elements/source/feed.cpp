@@ -72,14 +72,19 @@ void Feed::report(const char* state, const std::string& text, std::optional<Caus
           : post_info(GST_ELEMENT(source_), whole, details);
 }
 
-bool Feed::announce_packet(GstBuffer* packet, GstCaps* caps, uint64_t connection, bool transformed) const {
-  const SamplePtr sample(
-      gst_sample_new(packet, caps, nullptr,
-                     gst_structure_new("packet", "connection", G_TYPE_UINT64, connection, "transformed",
-                                       G_TYPE_BOOLEAN, gboolean{transformed}, nullptr)));
+bool Feed::announce_packet(GstBuffer* packet, GstCaps* caps, const PacketOrigin& origin) const {
   gboolean shed = FALSE;
-  g_signal_emit_by_name(source_, "packet", sample.get(), &shed);
+  g_signal_emit_by_name(source_, "packet", sample_of(packet, caps, origin).get(), &shed);
   return shed != FALSE;
+}
+
+bool Feed::is_sound_awaited() const {
+  return g_signal_has_handler_pending(source_, g_signal_lookup("sound", G_OBJECT_TYPE(source_)), 0, FALSE) !=
+         FALSE;
+}
+
+void Feed::announce_sound(GstBuffer* packet, GstCaps* caps, const PacketOrigin& origin) const {
+  g_signal_emit_by_name(source_, "sound", sample_of(packet, caps, origin).get());
 }
 
 void Feed::set_threads(GstElement* decoder) const {

@@ -7,6 +7,7 @@
 #include "elements/base/messages.hpp"
 #include "elements/source/access.hpp"
 #include "elements/source/hardware_decoding.hpp"
+#include "elements/source/packet_origin.hpp"
 #include "elements/source/plumbing.hpp"
 #include "elements/source/settings.hpp"
 
@@ -44,8 +45,12 @@ class Feed {
   void push_event(EventPtr event) const;
   /// Posts "NAME is STATE. TEXT": a warning if there is trouble, or else an info message.
   void report(const char* state, const std::string& text, std::optional<Cause> trouble) const;
-  /// Emits the signal `packet`, and gives its answer. Called on any thread.
-  bool announce_packet(GstBuffer* packet, GstCaps* caps, uint64_t connection, bool transformed) const;
+  // These three are called on any thread.
+  /// Emits the signal `packet`, and gives its answer.
+  bool announce_packet(GstBuffer* packet, GstCaps* caps, const PacketOrigin& origin) const;
+  /// Whether the signal `sound` has a handler.
+  [[nodiscard]] bool is_sound_awaited() const;
+  void announce_sound(GstBuffer* packet, GstCaps* caps, const PacketOrigin& origin) const;
   void set_threads(GstElement* decoder) const;
 
   GstBaseSrc* const source_;

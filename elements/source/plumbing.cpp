@@ -29,6 +29,17 @@ std::string bytes_in(GstBuffer* buffer) {
   return bytes;
 }
 
+std::optional<GstClockTimeDiff> running_time_on(GstPad* pad, GstClockTime time) {
+  const EventPtr event(gst_pad_get_sticky_event(pad, GST_EVENT_SEGMENT, 0));
+  const GstSegment* segment = nullptr;
+  if (event) gst_event_parse_segment(event.get(), &segment);
+  if (segment == nullptr || segment->format != GST_FORMAT_TIME || !GST_CLOCK_TIME_IS_VALID(time))
+    return std::nullopt;
+  guint64 running = 0;
+  const int sign = gst_segment_to_running_time_full(segment, GST_FORMAT_TIME, time, &running);
+  return sign * static_cast<GstClockTimeDiff>(running);
+}
+
 std::string_view media_type(const GstCaps* caps) {
   if (caps == nullptr || gst_caps_get_size(caps) == 0) return {};
   return gst_structure_get_name(gst_caps_get_structure(caps, 0));

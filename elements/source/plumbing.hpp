@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 
 #include "core/base/error.hpp"
 #include "elements/base/handles.hpp"
@@ -28,6 +29,8 @@ bool has_property(GstElement* element, const char* name);
 std::string bytes_in(GstBuffer* buffer);
 /// The media type of the first structure, such as "video/x-h264"; empty if there is none.
 std::string_view media_type(const GstCaps* caps);
+/// Of a time in the pad's segment; negative if that lies before the segment. Empty if there is none.
+std::optional<GstClockTimeDiff> running_time_on(GstPad* pad, GstClockTime time);
 /// Starts a segment at 0, with no end.
 EventPtr segment_event(GstFormat format);
 /// A decoder in any other bin is part of a larger one, as VA-API's is.

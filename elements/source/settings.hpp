@@ -11,6 +11,7 @@ struct SourceSettings {
   std::string uri;
   std::string stream;
   bool live = true;  ///< a file never is
+  bool decode = true;
   double timeout = 10;
   double max_backoff = 5;
   unsigned latency = 200;

@@ -65,6 +65,11 @@ const std::vector<Setting>& setting_table() {
       {&Of::live,
        g_param_spec_boolean("live", "live", "If false, read a URI once and whole, as a file is read", TRUE,
                             G_PARAM_READWRITE)},
+      {&Of::decode,
+       g_param_spec_boolean(
+           "decode", "decode",
+           "If false, a camera gives no frames: it is only read for the signals packet and sound", TRUE,
+           G_PARAM_READWRITE)},
       {&Of::timeout, number_property("timeout", "Seconds of silence after which the source is down", 0.01,
                                      kHour, usual.timeout)},
       {&Of::max_backoff, number_property("max-backoff", "The longest wait between attempts, in seconds", 0.01,
@@ -159,6 +164,7 @@ GstStateChangeReturn change_state(GstElement* element, GstStateChange change) {
     state.settings.cores = std::clamp(static_cast<unsigned>(available_cores()) / sources, 1U, kMostThreads);
     live = state.settings.live &&
            with_cause(Cause::bad_setting, [&] { return Address(state.settings.uri); }).scheme != "file";
+    require(live || state.settings.decode, Cause::bad_setting, "only a live camera can be read undecoded");
     if (live) {
       state.feed = std::make_unique<LiveFeed>(GST_BASE_SRC(element), state.settings, state.counts);
     } else {
@@ -245,6 +251,8 @@ void initialise_class(gpointer memory, gpointer /*data*/) {
   install_properties(object_class);
   g_signal_new("packet", G_TYPE_FROM_CLASS(memory), G_SIGNAL_RUN_LAST, 0, nullptr, nullptr, nullptr,
                G_TYPE_BOOLEAN, 1, GST_TYPE_SAMPLE);
+  g_signal_new("sound", G_TYPE_FROM_CLASS(memory), G_SIGNAL_RUN_LAST, 0, nullptr, nullptr, nullptr,
+               G_TYPE_NONE, 1, GST_TYPE_SAMPLE);
 
   auto* element_class = static_cast<GstElementClass*>(memory);
   element_class->change_state = change_state;

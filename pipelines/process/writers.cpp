@@ -1,5 +1,6 @@
 #include "pipelines/process/writers.hpp"
 
+#include "core/media/records/csv.hpp"
 #include "core/media/results/geometry.hpp"
 #include "pipelines/process/values.hpp"
 
@@ -55,14 +56,7 @@ std::string cue_text(const std::string& text, bool has_entities) {
 
 }  // namespace
 
-std::string csv_text(const std::string& text) {
-  const size_t first = text.find_first_not_of(" \t\r\n");
-  const bool is_formula =
-      first != std::string::npos && std::string_view("=+-@").find(text[first]) != std::string::npos;
-  std::string cell = is_formula ? "\"'" : "\"";
-  for (const char c : valid_utf8(text)) cell.append(c == '"' ? 2 : 1, c);
-  return cell + '"';
-}
+std::string csv_text(const std::string& text) { return csv_cell(valid_utf8(text)); }
 
 Writers::Writers(const Input& input, bool is_picture, const Chain& chain,
                  const std::set<std::string>& formats, Outputs& outputs)
@@ -186,7 +180,7 @@ Json Writers::finish() {
   const std::scoped_lock lock(mutex_);
   std::ranges::stable_sort(sounds_, {}, &AudioEvent::start);
   if (vtt_ != nullptr) *vtt_ << "WEBVTT\n\n";
-  for (int cue = 0; const auto& [label, id, start, end, confidence] : sounds_) {
+  for (int cue = 0; const auto& [label, id, start, end, confidence, links] : sounds_) {
     if (csv_ != nullptr)
       *csv_ << fmt::format(",{},{},{},,,,,{},{}\n", number(start, 6), csv_text(label), number(confidence, 3),
                            chain_.describes_objects() ? "," : "", number(end, 6));

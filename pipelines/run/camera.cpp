@@ -8,13 +8,15 @@
 
 #include "core/base/backoff.hpp"
 #include "core/base/error.hpp"
-#include "core/media/records/record.hpp"
 #include "elements/base/closing_event.hpp"
+#include "elements/base/outage_event.hpp"
 #include "elements/base/probe.hpp"
 #include "elements/meta/audio_meta.hpp"
 #include "elements/meta/results_meta.hpp"
 #include "elements/publish/outputs.hpp"
 #include "elements/source/arrival.hpp"
+#include "elements/source/signal.hpp"
+#include "pipelines/run/secrets.hpp"
 
 namespace sluice::run {
 namespace {
@@ -25,35 +27,6 @@ using Seconds = std::chrono::duration<double>;
 constexpr Backoff kRestarts{1s, 30s};
 constexpr Camera::Clock::duration kLongestDrain = 15s;
 constexpr Camera::Clock::duration kRatePeriod = 2s;
-constexpr size_t kMaxEvents = 20;
-
-bool has_property(GstObject* element, const char* name, GType type) {
-  const GParamSpec* spec = g_object_class_find_property(G_OBJECT_GET_CLASS(element), name);
-  return spec != nullptr && spec->value_type == type;
-}
-
-std::string text_property(gpointer element, const char* name) {
-  gchar* value = nullptr;
-  g_object_get(element, name, &value, nullptr);
-  return gst::take_string(value);
-}
-
-Stats stats_of(GstElement* element) {
-  Stats stats;
-  if (!has_property(GST_OBJECT(element), "stats", GST_TYPE_STRUCTURE)) return stats;
-  GstStructure* fields = nullptr;
-  g_object_get(element, "stats", &fields, nullptr);
-  if (fields == nullptr) return stats;
-  for (int index = 0; index < gst_structure_n_fields(fields); ++index) {
-    const gchar* name = gst_structure_nth_field_name(fields, index);
-    const GValue* value = gst_structure_get_value(fields, name);
-    if (G_VALUE_HOLDS_UINT64(value)) stats[name] = static_cast<double>(g_value_get_uint64(value));
-    if (G_VALUE_HOLDS_DOUBLE(value)) stats[name] = g_value_get_double(value);
-    if (G_VALUE_HOLDS_BOOLEAN(value)) stats[name] = g_value_get_boolean(value) != FALSE ? 1 : 0;
-  }
-  gst_structure_free(fields);
-  return stats;
-}
 
 bool blurs(const ElementConfig& stage) {
   const auto is_set = [&](const char* name) {
@@ -73,32 +46,47 @@ bool alters_picture(const ElementConfig& stage) {
 
 bool raises_events(const ElementConfig& stage) { return stage.audio || stage.factory == "sluicezones"; }
 
-/// Whether a message of sluicesrc says that an outage has begun.
-bool says_down(GstMessage* message) {
-  const GstStructure* details = nullptr;
-  if (message->type == GST_MESSAGE_WARNING) gst_message_parse_warning_details(message, &details);
-  return details != nullptr && g_strcmp0(gst_structure_get_string(details, "state"), "down") == 0;
+std::vector<ZoneCount> zones_of(const std::vector<ElementConfig>& stages) {
+  std::vector<ZoneCount> all;
+  for (const ElementConfig& stage : stages) {
+    for (const auto& [key, value] : stage.properties) {
+      for (const Zone& zone : zones_named_by(stage.factory, key, value))
+        all.push_back({zone.name, zone.line});
+    }
+  }
+  return all;
 }
+
+GstClockTime arrival_of(GstBuffer* buffer) {
+  const GstReferenceTimestampMeta* meta = gst::arrival_meta(buffer);
+  return meta != nullptr ? meta->timestamp : gst_util_get_timestamp();
+}
+
+ElementConfig sink() { return {"fakesink", {{"async", "false"}, {"enable-last-sample", "false"}}}; }
 
 }  // namespace
 
 bool Camera::Branch::is_live() const { return gst_base_src_is_live(GST_BASE_SRC(source)) != FALSE; }
 
-/// A file's seconds are not the clock's, so its events get the time at which they were found.
-Recorder::Event Camera::Branch::event(const std::string& type, double ago, double length) const {
-  const auto utc = last.utc - std::chrono::round<std::chrono::microseconds>(Seconds(is_live() ? ago : 0));
-  return {type, utc_text(std::max(utc, gst::UtcTime())), last.arrival, ago, length};
-}
-
-Camera::Camera(CameraConfig config, Archive& archive)
+Camera::Camera(CameraConfig config, Services& services)
     : config_(std::move(config)),
-      blurs_(std::ranges::any_of(config_.stages, blurs)),
-      has_events_(std::ranges::any_of(config_.stages, raises_events)),
-      recorder_(config_.name, archive, std::ranges::any_of(config_.stages, alters_picture)),
+      stage_configs_(config_.all_stages()),
+      zones_(zones_of(stage_configs_)),
+      restreamer_(&services.restreamer),
+      blurs_(std::ranges::any_of(stage_configs_, blurs)),
+      has_events_(std::ranges::any_of(stage_configs_, raises_events)),
+      recorder_(config_.name, services.archive, std::ranges::any_of(stage_configs_, alters_picture)),
+      feed_(recorder_),
+      events_(config_.name, recorder_, services.history),
       host_(gst::adopt(gst_pipeline_new(nullptr)), [this](GstMessage* message) { on_message(message); }) {
-  const auto audio_stages = std::ranges::count_if(config_.stages, &ElementConfig::audio);
-  if (audio_stages == 0 || audio_stages < std::ssize(config_.stages)) add_branch(false);
+  const auto audio_stages = std::ranges::count_if(stage_configs_, &ElementConfig::audio);
+  const bool has_video = audio_stages == 0 || audio_stages < std::ssize(stage_configs_);
+  if (has_video) add_branch(false);
   if (audio_stages > 0) add_branch(true);
+  // Where a stage changes the picture, clips are made of the analysed frames.
+  if (config_.detect_source && has_video && has_events_ &&
+      std::ranges::none_of(stage_configs_, alters_picture))
+    add_recorded_stream();
   status_.name = config_.name;
   status_.uri = text_property(branches_.front().source, "uri");
   double max_lag = 0;
@@ -120,12 +108,42 @@ void Camera::add_branch(bool audio) {
   Branch& branch = branches_.emplace_back();
   branch.camera = this;
   branch.audio = audio;
-  branch.source = append(nullptr, config_.source);
+  branch.source = append(nullptr, config_.analysed_source());
   branch.status.media = audio ? "audio" : "video";
+  const auto set_out = [this, &branch](GstPad* /*pad*/, GstPadProbeInfo* /*info*/) {
+    const std::scoped_lock lock(mutex_);
+    // After a failure, it is up only once a frame has got through.
+    if (branch.status.state != "failed") set_state(branch, "up");
+    return GST_PAD_PROBE_OK;
+  };
+  gst::add_pad_probe(GST_BASE_SRC_PAD(branch.source), GST_PAD_PROBE_TYPE_BUFFER, set_out);
+
+  GstElement* last = add_stages(branch);
+  // Before the outputs, so that the events in their records name their recordings.
+  gst::add_pad_probe(static_cast<GstPad*>(last->srcpads->data),
+                     GST_PAD_PROBE_TYPE_BUFFER | GST_PAD_PROBE_TYPE_EVENT_DOWNSTREAM,
+                     [this, &branch](GstPad* pad, GstPadProbeInfo* info) {
+                       on_analysed(branch, pad, info);
+                       return GST_PAD_PROBE_OK;
+                     });
+  for (const ElementConfig& output : config_.outputs) last = outputs_.emplace_back(append(last, output));
+  auto* end = static_cast<GstPad*>(append(last, sink())->sinkpads->data);
+  branch.in_flight.emplace(GST_BASE_SRC_PAD(branch.source), end);
+  gst::add_pad_probe(end, GST_PAD_PROBE_TYPE_BUFFER, [this, &branch](GstPad* /*pad*/, GstPadProbeInfo* info) {
+    on_published(branch, GST_PAD_PROBE_INFO_BUFFER(info));
+    return GST_PAD_PROBE_OK;
+  });
+  if (audio) return;
+  g_signal_connect(branch.source, "packet", G_CALLBACK(on_packet), &branch);
+  feed_.set_analysed_source(branch.source);
+}
+
+/// Gives the last element.
+GstElement* Camera::add_stages(Branch& branch) {
   GstElement* last = branch.source;
-  for (const ElementConfig& stage : config_.stages) {
-    if (stage.audio != audio) continue;
-    if (audio) last = append(append(last, {"audioconvert"}), {"audioresample"});
+  for (const ElementConfig& stage : stage_configs_) {
+    if (stage.audio != branch.audio) continue;
+    if (branch.audio) last = append(append(last, {"audioconvert"}), {"audioresample"});
     last = append(last, stage);
     if (!device_of(stage).empty())
       branch.at_models.emplace_back(static_cast<GstPad*>(last->sinkpads->data),
@@ -136,34 +154,32 @@ void Camera::add_branch(bool audio) {
     for (int number = 2; !stages_.emplace(label, last).second; ++number)
       label = fmt::format("{}-{}", kind, number);
   }
-  for (const ElementConfig& output : config_.outputs) last = outputs_.emplace_back(append(last, output));
-  last = append(last, {"fakesink", {{"async", "false"}, {"enable-last-sample", "false"}}});
+  return last;
+}
 
-  auto* end = static_cast<GstPad*>(last->sinkpads->data);
-  branch.in_flight.emplace(GST_BASE_SRC_PAD(branch.source), end);
-  const auto set_out = [this, &branch](GstPad* /*pad*/, GstPadProbeInfo* /*info*/) {
+void Camera::add_recorded_stream() {
+  recorded_source_ = append(nullptr, config_.recorded_source());
+  append(recorded_source_, sink());
+  feed_.set_recorded_source(recorded_source_);
+  status_.recorded = {.media = "video"};
+  gst::connect_signal(recorded_source_, "packet", [this](GstSample* /*packet*/) -> gboolean {
     const std::scoped_lock lock(mutex_);
-    // After a failure, it is up only once a frame has got through.
-    if (branch.status.state != "failed") branch.status.state = "up";
-    return GST_PAD_PROBE_OK;
-  };
-  const auto arrive = [this, &branch](GstPad* pad, GstPadProbeInfo* info) {
-    if (GST_IS_BUFFER(info->data)) {
-      on_result(branch, pad, GST_PAD_PROBE_INFO_BUFFER(info));
-    } else if (GstBuffer* closing = gst::closing_buffer_in(GST_PAD_PROBE_INFO_EVENT(info))) {
-      on_closing(branch, *find_results(closing));
-    }
-    return GST_PAD_PROBE_OK;
-  };
-  gst::add_pad_probe(GST_BASE_SRC_PAD(branch.source), GST_PAD_PROBE_TYPE_BUFFER, set_out);
-  gst::add_pad_probe(end, GST_PAD_PROBE_TYPE_BUFFER | GST_PAD_PROBE_TYPE_EVENT_DOWNSTREAM, arrive);
-  if (!audio) g_signal_connect(branch.source, "packet", G_CALLBACK(on_packet), &branch);
+    status_.recorded = {.media = "video", .state = "up"};
+    return FALSE;
+  });
+}
+
+void Camera::configure(const Recording& recording) {
+  recorder_.configure(recording);
+  // A voice gives away who it is that the picture hides.
+  feed_.want_sound(has_events_ && recording.clips && recording.sound.value_or(!blurs_));
 }
 
 void Camera::start() {
   if (host_.has_failed()) {
     const std::scoped_lock lock(mutex_);
     ++status_.restarts;
+    failing_ = false;
   }
   running_ = starting_ = true;
   started_ = Clock::now();
@@ -174,13 +190,12 @@ void Camera::start() {
 void Camera::halt() {
   host_.stop();
   running_ = false;
+  events_.finish();
   recorder_.finish();
   const std::scoped_lock lock(mutex_);
   for (Branch& branch : branches_) {
-    branch.sounds.clear();
     branch.in_flight->clear();
     for (Backlog& frames : branch.at_models) frames.clear();
-    if (host_.has_failed()) branch.status.state = "failed";
   }
 }
 
@@ -192,17 +207,44 @@ void Camera::tick() {
   const bool down = branches_.front().status.state == "down";
   lock.unlock();
   if (down) recorder_.close_if_idle();
-  if (!host_.await_end()) return;
+  const bool ended = host_.await_end();
   const bool failed = host_.has_failed();
+  announce_outages();
+  if (!ended) return;
   halt();
   // A file that was played again would give its records twice.
-  gboolean live = FALSE;
-  g_object_get(branches_.front().source, "live", &live, nullptr);
-  const bool local =
-      status_.uri.starts_with("file:") || g_file_test(status_.uri.c_str(), G_FILE_TEST_IS_REGULAR) != FALSE;
-  finished_ = !failed || live == FALSE || local;
+  finished_ = !failed || is_file();
   if (Clock::now() - started_ > kRestarts.longest) retries_ = 0;
   next_start_ = Clock::now() + kRestarts.after(retries_++);
+}
+
+bool Camera::is_file() const {
+  gboolean live = FALSE;
+  g_object_get(branches_.front().source, "live", &live, nullptr);
+  return live == FALSE || status_.uri.starts_with("file:") ||
+         g_file_test(status_.uri.c_str(), G_FILE_TEST_IS_REGULAR) != FALSE;
+}
+
+void Camera::set_state(Branch& branch, const char* state) {
+  if (branch.status.state == state) return;
+  branch.status.state = state;
+  if (&branch != &branches_.front() || branch.status.state == "ended") return;
+  state_changes_.emplace_back(branch.status.state == "up" ? "" : branch.status.cause,
+                              milliseconds_of(gst::UtcTime::clock::now()));
+}
+
+void Camera::announce_outages() {
+  std::unique_lock lock(mutex_);
+  const auto changes = std::exchange(state_changes_, {});
+  lock.unlock();
+  if (changes.empty() || is_file()) return;
+  for (const auto& [cause, time] : changes) {
+    const std::optional<ZoneEvent> event = events_.add_state(without_secrets(cause), time);
+    if (!event) continue;
+    // The sound has outputs of its own, to the same places.
+    for (GstElement* output : std::span(outputs_).first(config_.outputs.size()))
+      gst::announce_event(output, *event);
+  }
 }
 
 void Camera::update_rates() {
@@ -219,6 +261,7 @@ void Camera::update_rates() {
 
 void Camera::stop() {
   if (!running_) return;
+  announce_outages();
   for (GstElement* output : outputs_) gst::announce_stop(output);
   gst_element_send_event(host_.pipeline(), gst_event_new_eos());
   if (!host_.await_end(kLongestDrain))
@@ -230,7 +273,7 @@ void Camera::on_message(GstMessage* message) {
   const GstMessageType type = message->type;
   if (type == GST_MESSAGE_EOS) {
     const std::scoped_lock lock(mutex_);
-    for (Branch& branch : branches_) branch.status.state = branch.status.state == "down" ? "failed" : "ended";
+    for (Branch& branch : branches_) set_state(branch, branch.status.state == "down" ? "failed" : "ended");
   }
   if (type != GST_MESSAGE_ERROR && type != GST_MESSAGE_WARNING && type != GST_MESSAGE_INFO) return;
   const std::string text = library::text_of(message);
@@ -240,14 +283,21 @@ void Camera::on_message(GstMessage* message) {
   const auto from = std::ranges::find(branches_, GST_ELEMENT_CAST(message->src), &Branch::source);
   if (type == GST_MESSAGE_ERROR) {
     status_.failed_device = device;
-    for (Branch& branch : branches_) branch.status.cause = text;
+    failing_ = true;
+    for (Branch& branch : branches_) {
+      branch.status.cause = text;
+      set_state(branch, "failed");
+    }
     log(fmt::format("{} failed: {}", config_.name, text));
   } else if (from != branches_.end()) {
     if (says_down(message)) {
-      from->status.state = "down";
       from->status.cause = text;
+      set_state(*from, "down");
     }
     log(from->audio ? "The sound of " + text : text);
+  } else if (GST_ELEMENT_CAST(message->src) == recorded_source_) {
+    if (says_down(message)) status_.recorded = {.media = "video", .state = "down", .cause = text};
+    log("The recorded stream of " + text);
   } else if (type == GST_MESSAGE_WARNING ||
              !starting_) {  // what a model says as it loads was logged once for all
     log(fmt::format("{}: {}", config_.name, text));
@@ -257,7 +307,7 @@ void Camera::on_message(GstMessage* message) {
 /// Decoding frames that inference has no time for would take the processor from it, and slow it further.
 gboolean Camera::on_packet(GstElement* /*source*/, GstSample* packet, Branch* branch) {
   Camera& self = *branch->camera;
-  if (self.has_events_) self.recorder_.add_packet(packet, branch->is_live());
+  if (self.has_events_) self.feed_.add_analysed_packet(packet, branch->is_live());
   const bool late = branch->is_live() && std::ranges::any_of(branch->at_models, [&](const Backlog& frames) {
                       return frames.is_over(self.max_lag_);
                     });
@@ -269,37 +319,33 @@ gboolean Camera::on_packet(GstElement* /*source*/, GstSample* packet, Branch* br
   return gboolean{late};
 }
 
-void Camera::on_result(Branch& branch, GstPad* pad, GstBuffer* buffer) {
-  const GstClockTime now = gst_util_get_timestamp();
-  const GstReferenceTimestampMeta* meta = gst::arrival_meta(buffer);
-  branch.last = {meta != nullptr ? meta->timestamp : now,
-                 gst::capture_time(buffer).value_or(gst::UtcTime::clock::now())};
-  if (!branch.audio) on_frame(branch, pad, buffer);
-  if (const AudioResults* sound = find_audio_results(buffer)) {
-    for (const AudioWindow& window : sound->windows) on_window(branch, window);
+void Camera::on_analysed(Branch& branch, GstPad* pad, GstPadProbeInfo* info) {
+  if (GstEvent* event = gst::probed_event(info)) {
+    if (GstBuffer* carrier = gst::closing_buffer_in(event)) on_closing(branch, info, carrier);
+    if (!branch.audio && gst_event_has_name(event, gst::kOutageEvent) != FALSE) events_.tracks().end_all();
+    return;
   }
-
-  const std::scoped_lock lock(mutex_);
-  StreamStatus& stream = branch.status;
-  if (stream.state == "failed") stream.state = "up";
-  status_.failed_device.clear();
-  ++stream.results;
-  stream.age = static_cast<double>(now - branch.last.arrival) / GST_SECOND;
-  stream.age_sum += stream.age;
-  ++stream.ages.at(std::ranges::lower_bound(kAgeBounds, stream.age) - kAgeBounds.begin());
+  GstBuffer* buffer = GST_PAD_PROBE_INFO_BUFFER(info);
+  branch.last = {arrival_of(buffer), gst::capture_time(buffer).value_or(gst::UtcTime::clock::now()),
+                 branch.is_live()};
+  branch.audio ? on_sound(branch, info) : on_frame(branch, pad, info);
 }
 
-void Camera::on_frame(Branch& branch, GstPad* pad, GstBuffer* buffer) {
-  std::shared_ptr<const Picture> picture = std::make_shared<Picture>(
+void Camera::on_frame(const Branch& branch, GstPad* pad, GstPadProbeInfo* info) {
+  GstBuffer* buffer = GST_PAD_PROBE_INFO_BUFFER(info);
+  const auto frame = std::make_shared<const Picture>(
       Picture{gst::BufferPtr(gst_buffer_ref(buffer)), gst::CapsPtr(gst_pad_get_current_caps(pad)), blurs_});
-  if (has_events_) recorder_.add_frame(*picture, branch.last.arrival, branch.is_live());
+  if (has_events_) recorder_.add_frame(*frame, branch.last.steady, branch.last.live);
+  restreamer_->offer(config_.name, *frame);
   const FrameResults* results = find_results(buffer);
   // A frame that was not looked at would make the boxes on the page flicker.
   const bool seen =
       results == nullptr || results->inferred || !results->objects.empty() || !results->events.empty();
+  std::shared_ptr<const Picture> old = frame;  // it outlives the lock
   {
     const std::scoped_lock lock(mutex_);
-    if (seen || !picture_) picture_.swap(picture);  // the old one outlives the lock
+    if (seen || !picture_) picture_.swap(old);
+    std::tie(status_.width, status_.height) = frame->size();
     if (seen && results != nullptr) {
       status_.objects.clear();
       for (const Object& object : results->objects) ++status_.objects[object.label];
@@ -307,13 +353,20 @@ void Camera::on_frame(Branch& branch, GstPad* pad, GstBuffer* buffer) {
     }
   }
   if (results == nullptr) return;
-  for (const ZoneEvent& event : results->events) on_zone_event(branch, event);
+  if (!results->events.empty()) {
+    FrameResults linked = *results;
+    events_.add_visits(linked, branch.last, frame);
+    set_results(gst::writable_buffer(info), std::move(linked));
+    note_event_picture();
+  }
+  events_.tracks().add_frame(*frame, *results, branch.last.time());
 }
 
 /// Visits have ended with the stream or in an outage. Their times count from the last frame.
-void Camera::on_closing(const Branch& branch, const FrameResults& results) {
-  for (const ZoneEvent& event : results.events) on_zone_event(branch, event);
-  for (const ZoneEvent& event : results.closed) on_zone_event(branch, event);
+void Camera::on_closing(const Branch& branch, GstPadProbeInfo* info, GstBuffer* carrier) {
+  FrameResults results = *find_results(carrier);
+  events_.add_visits(results, branch.last, picture());
+  gst::replace_probed(info, gst::closing_event(results, carrier->pts).release());
   const std::scoped_lock lock(mutex_);
   status_.zones = results.counts;
   for (const ZoneEvent& event : results.closed) {
@@ -324,43 +377,35 @@ void Camera::on_closing(const Branch& branch, const FrameResults& results) {
   }
 }
 
-void Camera::on_zone_event(const Branch& branch, const ZoneEvent& event) {
-  const Recorder::Event timed = branch.event(event.type, event.ago);
-  list_event(timed.utc, event, recorder_.record(timed, picture()));
+void Camera::on_sound(const Branch& branch, GstPadProbeInfo* info) {
+  const AudioResults* results = find_audio_results(GST_PAD_PROBE_INFO_BUFFER(info));
+  if (results == nullptr) return;
+  AudioResults linked = *results;
+  for (AudioWindow& window : linked.windows) events_.add_sounds(window, branch.last, picture());
+  if (std::ranges::all_of(linked.windows, [](const AudioWindow& window) { return window.events.empty(); }))
+    return;
+  set_audio_results(gst::writable_buffer(info), std::move(linked));
+  note_event_picture();
 }
 
-/// A sound becomes an event only when it ends, which may be minutes later. So its recording begins as soon
-/// as it is under way, and is made longer while it lasts.
-void Camera::on_window(Branch& branch, const AudioWindow& window) {
-  constexpr double kStep = 1;  // seconds
-  const auto record = [&](const Recorder::Event& event, bool snapshot) {
-    // A file's sound and picture are each read at their own pace, so they cannot be matched.
-    return branch.is_live() ? recorder_.record(event, snapshot ? picture() : nullptr) : Recorder::Paths{};
-  };
-  for (const AudioEvent& event : window.events) {
-    const Recorder::Event whole = branch.event(event.type, window.end - event.start, event.end - event.start);
-    if (const auto begun = branch.sounds.extract(event.type)) {
-      record(branch.event(event.type, window.end - event.end), false);
-      list_event(whole.utc, {event.type}, begun.mapped().paths);
-    } else {
-      list_event(whole.utc, {event.type}, record(whole, true));
-    }
-  }
-  for (const std::string& label : window.active) {
-    const auto [sound, fresh] = branch.sounds.try_emplace(label);
-    if (!fresh && std::abs(window.end - sound->second.recorded_at) < kStep) continue;
-    // From a step back, when it may have begun, until well after the next call.
-    const Recorder::Paths paths = record(branch.event(label, kStep, 3 * kStep), fresh);
-    if (fresh) sound->second.paths = paths;
-    sound->second.recorded_at = window.end;
-  }
-}
-
-void Camera::list_event(const std::string& utc, const ZoneEvent& event, const Recorder::Paths& paths) {
+void Camera::note_event_picture() {
+  const std::shared_ptr<const Picture> latest = picture();
+  if (!latest || std::ranges::none_of(config_.outputs, &ElementConfig::home_assistant)) return;
+  auto copy = std::make_shared<const Picture>(on_host(*latest));
   const std::scoped_lock lock(mutex_);
-  ++status_.event_counts[{event.type, event.zone}];
-  status_.events.push_back({utc, event, paths.snapshot, paths.clip});
-  if (status_.events.size() > kMaxEvents) status_.events.pop_front();
+  event_picture_.swap(copy);
+}
+
+void Camera::on_published(Branch& branch, GstBuffer* buffer) {
+  const GstClockTime arrival = arrival_of(buffer);
+  const std::scoped_lock lock(mutex_);
+  StreamStatus& stream = branch.status;
+  if (stream.state == "failed" && !failing_) set_state(branch, "up");
+  status_.failed_device.clear();
+  ++stream.results;
+  stream.age = static_cast<double>(gst_util_get_timestamp() - arrival) / GST_SECOND;
+  stream.age_sum += stream.age;
+  ++stream.ages.at(std::ranges::lower_bound(kAgeBounds, stream.age) - kAgeBounds.begin());
 }
 
 std::string Camera::state() const {
@@ -387,6 +432,7 @@ CameraStatus Camera::status() const {
   CameraStatus status = status_;
   for (const Branch& branch : branches_) status.streams.push_back(branch.status);
   lock.unlock();
+  status.event_counts = events_.counts();
   auto stream = status.streams.begin();
   for (const Branch& branch : branches_) {
     if (stream->state == "up" || stream->state == "ended") stream->cause.clear();
@@ -401,6 +447,17 @@ CameraStatus Camera::status() const {
 std::shared_ptr<const Picture> Camera::picture() const {
   const std::scoped_lock lock(mutex_);
   return picture_;
+}
+
+CameraSummary Camera::summary() const {
+  const bool up = state() == "up";
+  const std::scoped_lock lock(mutex_);
+  CameraSummary summary{config_.name, up, status_.objects, zones_, event_picture_};
+  for (ZoneCount& zone : summary.zones) {
+    const auto now = std::ranges::find(status_.zones, zone.name, &ZoneCount::name);
+    if (now != status_.zones.end()) zone.inside = now->inside;
+  }
+  return summary;
 }
 
 }  // namespace sluice::run

@@ -4,14 +4,21 @@
 #include <chrono>
 #include <list>
 
-#include "core/media/results/audio_results.hpp"
-#include "elements/base/capture_time.hpp"
 #include "pipelines/run/backlog.hpp"
+#include "pipelines/run/camera_events.hpp"
 #include "pipelines/run/elements.hpp"
-#include "pipelines/run/recording/recorder.hpp"
-#include "pipelines/run/status.hpp"
+#include "pipelines/run/home_assistant.hpp"
+#include "pipelines/run/recording/camera_feed.hpp"
+#include "pipelines/run/restreamer.hpp"
 
 namespace sluice::run {
+
+/// What a worker's cameras hand their work to.
+struct Services {
+  Archive archive;
+  History history;
+  Restreamer restreamer;
+};
 
 /// One camera's pipeline, which shares nothing with the others but models, devices and outputs.
 ///
@@ -21,10 +28,11 @@ class Camera {
   using Clock = std::chrono::steady_clock;
 
   /// Builds the pipeline, and fails if its stages do not fit together. The first `tick` starts it.
-  Camera(CameraConfig config, Archive& archive);
+  Camera(CameraConfig config, Services& services);
 
   [[nodiscard]] const CameraConfig& config() const { return config_; }
-  [[nodiscard]] Recorder& recorder() { return recorder_; }
+  /// Takes effect while it runs.
+  void configure(const Recording& recording);
 
   /// Call it several times a second. It starts a live pipeline again after an error.
   void tick();
@@ -40,20 +48,10 @@ class Camera {
   [[nodiscard]] CameraStatus status() const;
   /// The last frame, or null.
   [[nodiscard]] std::shared_ptr<const Picture> picture() const;
+  /// It asks no element. The zones' counts are left at 0.
+  [[nodiscard]] CameraSummary summary() const;
 
  private:
-  /// When a buffer came from the camera.
-  struct Moment {
-    GstClockTime arrival = 0;  ///< see elements/source/arrival.hpp
-    gst::UtcTime utc;          ///< the present if the buffer is from a file
-  };
-
-  /// A sound that is under way, and whose recording has begun.
-  struct Sound {
-    Recorder::Paths paths;
-    double recorded_at = 0;  ///< stream time
-  };
-
   /// From a source to a sink.
   struct Branch {
     Camera* camera = nullptr;
@@ -65,35 +63,43 @@ class Camera {
     std::list<Backlog> at_models;
     uint64_t rated_results = 0;
 
-    // The last streaming thread's.
-    Moment last;
-    std::map<std::string, Sound> sounds;  ///< by label
+    Arrival last;  ///< of the buffer that left the stages last, and only for that thread
 
     [[nodiscard]] bool is_live() const;
-    /// An event that happened `ago` seconds before the last buffer.
-    [[nodiscard]] Recorder::Event event(const std::string& type, double ago, double length = 0) const;
   };
 
   void add_branch(bool audio);
+  GstElement* add_stages(Branch& branch);
+  void add_recorded_stream();
   GstElement* append(GstElement* last, const ElementConfig& config);
+  [[nodiscard]] bool is_file() const;
+  void announce_outages();
+  /// Needs the mutex.
+  void set_state(Branch& branch, const char* state);
   void start();
   void halt();
   void update_rates();
 
   // On streaming threads.
   void on_message(GstMessage* message);
-  void on_result(Branch& branch, GstPad* pad, GstBuffer* buffer);
-  void on_frame(Branch& branch, GstPad* pad, GstBuffer* buffer);
-  void on_closing(const Branch& branch, const FrameResults& results);
-  void on_zone_event(const Branch& branch, const ZoneEvent& event);
-  void on_window(Branch& branch, const AudioWindow& window);
-  void list_event(const std::string& utc, const ZoneEvent& event, const Recorder::Paths& paths);
+  void on_analysed(Branch& branch, GstPad* pad, GstPadProbeInfo* info);
+  void on_frame(const Branch& branch, GstPad* pad, GstPadProbeInfo* info);
+  void on_closing(const Branch& branch, GstPadProbeInfo* info, GstBuffer* carrier);
+  void on_sound(const Branch& branch, GstPadProbeInfo* info);
+  void on_published(Branch& branch, GstBuffer* buffer);
+  void note_event_picture();
   static gboolean on_packet(GstElement* source, GstSample* packet, Branch* branch);
 
   CameraConfig config_;
+  std::vector<ElementConfig> stage_configs_;
+  std::vector<ZoneCount> zones_;  ///< their names and kinds, which are known before any frame
+  Restreamer* restreamer_;
   bool blurs_;
   bool has_events_;  ///< if no stage can raise one, no video is kept for clips
   Recorder recorder_;
+  CameraFeed feed_;
+  CameraEvents events_;
+  GstElement* recorded_source_ = nullptr;
   std::map<std::string, GstElement*> stages_;
   std::vector<GstElement*> outputs_;
   Clock::duration max_lag_{};
@@ -111,7 +117,11 @@ class Camera {
   mutable std::mutex mutex_;
   std::list<Branch> branches_;
   CameraStatus status_;
+  bool failing_ = false;  ///< this run has had an error, whatever frames still come
   std::shared_ptr<const Picture> picture_;
+  std::shared_ptr<const Picture> event_picture_;
+  /// Yet to be announced: why it went down, or nothing if it came up; and when.
+  std::vector<std::pair<std::string, Milliseconds>> state_changes_;
 
   PipelineHost host_;  ///< last, since its threads use the rest
 };

@@ -26,7 +26,7 @@ class CameraThread {
     std::optional<Clock::time_point> failed_since;
   };
 
-  CameraThread(const CameraConfig& config, Archive& archive) : camera_(config, archive) {}
+  CameraThread(const CameraConfig& config, Services& services) : camera_(config, services) {}
   ~CameraThread() { stop(); }
 
   [[nodiscard]] Camera& camera() { return camera_; }

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "pipelines/run/history/history.hpp"
 #include "pipelines/run/run.hpp"
 
 namespace sluice::run {
@@ -36,6 +37,7 @@ struct ElementConfig {
   bool audio = false;
   Place place;
   std::vector<ClassUse> class_uses;
+  bool home_assistant = false;  ///< of an output
 
   auto operator<=>(const ElementConfig&) const = default;
 };
@@ -43,11 +45,28 @@ struct ElementConfig {
 struct CameraConfig {
   std::string name;
   ElementConfig source;
+  std::optional<ElementConfig> detect_source;
   std::vector<ElementConfig> stages;
+  std::optional<ElementConfig> zones;  ///< the stage that watches the camera's own zones and lines
+  std::string ignore;                  ///< polygons, as JSON; empty for none
   std::vector<ElementConfig> outputs;
+
+  [[nodiscard]] const ElementConfig& analysed_source() const {
+    return detect_source ? *detect_source : source;
+  }
+  /// That of a camera with two streams.
+  [[nodiscard]] ElementConfig recorded_source() const;
+  /// With the zones and the polygons to ignore.
+  [[nodiscard]] std::vector<ElementConfig> all_stages() const;
+  /// Fails if its settings do not fit together.
+  void check() const;
 
   bool operator==(const CameraConfig&) const = default;
 };
+
+inline constexpr size_t kMaxCameras = 4000;
+/// Fails if a camera cannot have that name.
+void check_camera_name(const std::string& name);
 
 struct Recording {
   bool snapshots = false;
@@ -55,16 +74,24 @@ struct Recording {
   std::vector<std::string> events;  ///< empty for all
   double before = 5;
   double after = 5;
-  uint64_t quota = 0;  ///< bytes
+  uint64_t quota = 0;         ///< bytes
+  double days = 0;            ///< 0 for no limit
+  std::optional<bool> sound;  ///< if unset, for the cameras that do not blur
 };
 
 struct Config {
   Endpoint listen;
   std::string token;
+  std::string cert_file;  ///< both are empty without TLS
+  std::string key_file;
+  std::optional<Endpoint> restream;
   std::string state_dir;
   double watchdog = 60;
   Recording recording;
-  std::vector<CameraConfig> cameras;  ///< of all shards
+  HistorySettings history;
+  std::optional<ElementConfig> home_assistant;  ///< the first output that announces itself
+  CameraConfig usual;                           ///< the stages and outputs of a camera that names none
+  std::vector<CameraConfig> cameras;            ///< of all shards
 
   [[nodiscard]] std::string spool_dir() const { return state_dir + "/spool"; }
 };

@@ -5,6 +5,8 @@
 #include <sys/stat.h>
 #include <sys/utsname.h>
 
+#include <algorithm>
+#include <array>
 #include <filesystem>
 
 #include "core/base/error.hpp"
@@ -15,6 +17,9 @@ namespace sluice::run {
 namespace {
 
 namespace fs = std::filesystem;
+
+constexpr std::array kOwnNames{"cache",      "cameras.json", "home-assistant.txt",
+                               "lost+found", "recordings",   "spool"};
 
 bool is_open_to_others(const fs::path& path) {
   return (fs::status(path).permissions() & fs::perms::others_all) != fs::perms::none;
@@ -38,8 +43,8 @@ void close_tree(const fs::path& folder) {
 /// A folder such as /tmp or the site file's own must stay as it is.
 bool holds_only_state(const fs::path& folder) {
   for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
-    const fs::path name = entry.path().filename();
-    if (name != "spool" && name != "recordings" && name != "cache" && name != "lost+found") return false;
+    const std::string name = entry.path().filename();
+    if (std::ranges::count(kOwnNames, name) == 0 && !name.starts_with("history.db")) return false;
   }
   return (fs::status(folder).permissions() & fs::perms::sticky_bit) == fs::perms::none;
 }

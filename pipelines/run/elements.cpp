@@ -20,8 +20,9 @@ std::vector<GParamSpec*> settable_properties(GstElement* element) {
   std::vector<GParamSpec*> specs(all, all + count);
   g_free(static_cast<void*>(all));
   std::erase_if(specs, [](const GParamSpec* spec) {
-    // A camera's name is the stream's.
-    return spec->owner_type == GST_TYPE_OBJECT || std::string_view(spec->name) == "stream" ||
+    // A camera's name is the stream's, and its detect-uri says what is decoded.
+    const std::string_view name = spec->name;
+    return spec->owner_type == GST_TYPE_OBJECT || name == "stream" || name == "decode" ||
            !library::is_settable(spec);
   });
   return specs;
@@ -47,6 +48,46 @@ bool takes(GstElement* element, const char* media) {
 std::string device_of(const ElementConfig& stage) {
   if (!stage.factory.starts_with("sluice") || !stage.properties.contains("model")) return {};
   return stage.properties.contains("device") ? stage.properties.at("device") : "cpu";
+}
+
+bool has_property(GstObject* element, const char* name, GType type) {
+  const GParamSpec* spec = g_object_class_find_property(G_OBJECT_GET_CLASS(element), name);
+  return spec != nullptr && spec->value_type == type;
+}
+
+std::string text_property(gpointer element, const char* name) {
+  gchar* value = nullptr;
+  g_object_get(element, name, &value, nullptr);
+  return gst::take_string(value);
+}
+
+std::map<std::string, double> stats_of(GstElement* element) {
+  std::map<std::string, double> stats;
+  if (!has_property(GST_OBJECT(element), "stats", GST_TYPE_STRUCTURE)) return stats;
+  GstStructure* fields = nullptr;
+  g_object_get(element, "stats", &fields, nullptr);
+  if (fields == nullptr) return stats;
+  for (int index = 0; index < gst_structure_n_fields(fields); ++index) {
+    const gchar* name = gst_structure_nth_field_name(fields, index);
+    const GValue* value = gst_structure_get_value(fields, name);
+    if (G_VALUE_HOLDS_UINT64(value)) stats[name] = static_cast<double>(g_value_get_uint64(value));
+    if (G_VALUE_HOLDS_DOUBLE(value)) stats[name] = g_value_get_double(value);
+    if (G_VALUE_HOLDS_BOOLEAN(value)) stats[name] = g_value_get_boolean(value) != FALSE ? 1 : 0;
+  }
+  gst_structure_free(fields);
+  return stats;
+}
+
+bool says_down(GstMessage* message) {
+  const GstStructure* details = nullptr;
+  if (message->type == GST_MESSAGE_WARNING) gst_message_parse_warning_details(message, &details);
+  return details != nullptr && g_strcmp0(gst_structure_get_string(details, "state"), "down") == 0;
+}
+
+std::vector<Zone> zones_named_by(const std::string& factory, const std::string& key,
+                                 const std::string& value) {
+  if (factory != "sluicezones" || value.empty() || (key != "config" && key != "zones")) return {};
+  return key == "config" ? read_zones(value) : parse_zones(value, "zones");
 }
 
 GstElement* make_element(const ElementConfig& config) {

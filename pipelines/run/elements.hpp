@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "core/media/tracking/zones/zone_config.hpp"
 #include "pipelines/library/host.hpp"
 #include "pipelines/run/config.hpp"
 #include "pipelines/run/log.hpp"
@@ -27,6 +28,19 @@ bool takes(GstElement* element, const char* media);
 
 /// The `device` of a stage that runs a model; empty for any other.
 std::string device_of(const ElementConfig& stage);
+
+/// Whether it has a property of that name and type.
+bool has_property(GstObject* element, const char* name, GType type);
+std::string text_property(gpointer element, const char* name);
+/// The numbers in its `stats` property, if it has one.
+std::map<std::string, double> stats_of(GstElement* element);
+
+/// Whether a message of sluicesrc says that an outage has begun.
+bool says_down(GstMessage* message);
+
+/// Those that a stage's property holds or names, if it does.
+std::vector<Zone> zones_named_by(const std::string& factory, const std::string& key,
+                                 const std::string& value);
 
 /// Gives a floating reference.
 GstElement* make_element(const ElementConfig& config);

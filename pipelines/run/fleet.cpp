@@ -7,6 +7,7 @@
 #include "core/runtime/failover/device_list.hpp"
 #include "devices/registry.hpp"
 #include "elements/publish/outputs.hpp"
+#include "pipelines/run/recording/old_events.hpp"
 #include "pipelines/run/secrets.hpp"
 #include "pipelines/run/trials.hpp"
 
@@ -53,16 +54,25 @@ auto spool_claims(const Config& config) {
   return claims;
 }
 
+void add_totals(ZoneCount& zone, const std::string& camera, const std::map<Counter, InAndOut>& totals) {
+  for (auto total = totals.lower_bound({camera, zone.name});
+       total != totals.end() && total->first.camera == camera && total->first.zone == zone.name; ++total) {
+    zone.in += static_cast<uint64_t>(total->second.in);
+    zone.out += static_cast<uint64_t>(total->second.out);
+  }
+}
+
 void hide_secrets(CameraStatus& camera) {
   camera.uri = without_secrets(camera.uri);
   for (StreamStatus& stream : camera.streams) stream.cause = without_secrets(stream.cause);
+  if (camera.recorded) camera.recorded->cause = without_secrets(camera.recorded->cause);
   for (auto& [uri, stats] : camera.outputs) uri = without_secrets(uri);
 }
 
 }  // namespace
 
 Fleet::Fleet(const std::string& state_dir, Shard shard)
-    : shard_(shard), archive_(state_dir + "/recordings") {}
+    : shard_(shard), services_{Archive(state_dir + "/recordings"), History(state_dir + "/history.db"), {}} {}
 
 void Fleet::watch(const std::string& devices) {
   if (members_.contains(devices)) return;
@@ -81,11 +91,12 @@ void Fleet::watch(const std::string& devices) {
 
 void Fleet::check(const Config& config) {
   Trials trials([this](const std::string& devices) { watch(devices); });
+  if (config.cameras.empty()) trials.check_stages(config.usual);
   std::vector<std::string> own;
   for (const CameraConfig& camera : config.cameras) {
     if (!shard_.takes(camera.name)) continue;
     trials.check(camera);
-    const Camera linked(camera, archive_);
+    const Camera linked(camera, services_);
     own.push_back(camera.name);
   }
   fmt::print("The file is valid. Cameras: {}.\n", config.cameras.size());
@@ -94,10 +105,12 @@ void Fleet::check(const Config& config) {
   for (const std::string& name : own) fmt::print("  {}\n", name);
 }
 
-void Fleet::apply(const Config& config) {
+void Fleet::apply(const Config& config, const std::function<void()>& commit) {
   std::map<std::string, std::shared_ptr<CameraThread>> running;
   for (const auto& thread : cameras()) running[thread->camera().config().name] = thread;
   Trials trials([this](const std::string& devices) { watch(devices); });
+  // Or a mistake in the stages would show only when the first camera is added.
+  if (config.cameras.empty()) trials.check_stages(config.usual);
   Cameras next;
   for (const CameraConfig& camera : config.cameras) {
     if (!shard_.takes(camera.name)) continue;
@@ -106,8 +119,9 @@ void Fleet::apply(const Config& config) {
       continue;
     }
     trials.check(camera);
-    next.push_back(std::make_shared<CameraThread>(camera, archive_));
+    next.push_back(std::make_shared<CameraThread>(camera, services_));
   }
+  commit();
 
   Cameras leaving = cameras();
   const std::set staying(next.begin(), next.end());
@@ -115,18 +129,64 @@ void Fleet::apply(const Config& config) {
   // First, since a V4L2 device or a spool has one user at a time.
   retire(leaving);
   for (const std::string& line : gst::reassign_spools(config.spool_dir(), spool_claims(config))) log(line);
-  archive_.set_quota(config.recording.quota);
-  for (const auto& thread : next) thread->camera().recorder().configure(config.recording);
+  configure_services(config);
+  for (const auto& thread : next) thread->camera().configure(config.recording);
   std::unique_lock lock(mutex_);
   if (stopping_) return;
   watchdog_ = std::chrono::duration<double>(config.watchdog);
   cameras_ = next;
   lock.unlock();
   for (const auto& thread : next) thread->start();
+  announce(config);
   lock.lock();
   started_ = true;
   log(fmt::format("Cameras: {} started, {} stopped, {} unchanged.", next.size() - kept, leaving.size(),
                   kept));
+}
+
+void Fleet::configure_services(const Config& config) {
+  std::vector<std::string> names;
+  for (const CameraConfig& camera : config.cameras) {
+    if (shard_.takes(camera.name)) names.push_back(camera.name);
+  }
+  Archive& archive = services_.archive;
+  archive.set_limits(config.recording.quota, config.recording.days);
+  services_.history.configure(config.history);
+  services_.history.start(
+      {.is_kept = [&archive](const std::string& path) { return archive.is_kept(path); },
+       .earlier_events =
+           [&archive, names, start = milliseconds_of(std::chrono::system_clock::now())] {
+             std::vector<StoredEvent> events = events_in(archive.list({}, {}, false, SIZE_MAX), names);
+             // If the history could not be made at once, this run's are waiting for it.
+             std::erase_if(events, [&](const StoredEvent& event) { return event.id.time >= start; });
+             return events;
+           }});
+  services_.restreamer.configure({names.begin(), names.end()}, config.token);
+}
+
+void Fleet::announce(const Config& config) {
+  if (announced_ == config.home_assistant) return;
+  announcer_.reset();
+  announced_.reset();
+  if (!config.home_assistant) return;
+  try {
+    announcer_ =
+        announce_to_home_assistant(*config.home_assistant, config.state_dir, [this] { return summaries(); });
+    announced_ = config.home_assistant;
+  } catch (const Error& error) {
+    log(fmt::format("Home Assistant is told nothing: {}", error.what()));
+  }
+}
+
+std::vector<CameraSummary> Fleet::summaries() const {
+  const std::map<Counter, InAndOut> totals = services_.history.state().totals;
+  std::vector<CameraSummary> all;
+  for (const auto& thread : cameras()) {
+    if (std::ranges::none_of(thread->camera().config().outputs, &ElementConfig::home_assistant)) continue;
+    CameraSummary& camera = all.emplace_back(thread->camera().summary());
+    for (ZoneCount& zone : camera.zones) add_totals(zone, camera.name, totals);
+  }
+  return all;
 }
 
 /// One that hangs is left behind, and fails the health probe.
@@ -149,7 +209,11 @@ bool Fleet::stop() {
   lock.unlock();
   for (const auto& thread : all) thread->stop();
   const bool ended = await_end(all, deadline);
-  return archive_.flush(std::chrono::ceil<std::chrono::milliseconds>(deadline + 1s - Clock::now())) && ended;
+  const auto left = [&] {
+    return std::chrono::ceil<std::chrono::milliseconds>(deadline + 1s - Clock::now());
+  };
+  const bool remembered = services_.history.flush(left());
+  return services_.archive.flush(left()) && remembered && ended;
 }
 
 void Fleet::note_reload(const std::string& error) {
@@ -199,7 +263,7 @@ Health Fleet::health() const {
 }
 
 Status Fleet::status() const {
-  Status status{.recordings = archive_.counts()};
+  Status status{.recordings = services_.archive.counts(), .history = services_.history.state()};
   const Cameras all = cameras();
   for (const auto& thread : all) hide_secrets(status.cameras.emplace_back(thread->camera().status()));
   for (const CameraStatus& camera : status.cameras) {

@@ -16,7 +16,7 @@ struct Health {
   std::string not_ready;  ///< why the worker is of no use now; empty if it is
 };
 
-/// The cameras of one worker. One thread calls `check` and `apply`; any may call the rest.
+/// The cameras of one worker. One thread at a time calls `check` and `apply`; any may call the rest.
 class Fleet {
  public:
   Fleet(const std::string& state_dir, Shard shard);
@@ -24,8 +24,9 @@ class Fleet {
   /// Does all that `apply` does to find a mistake, and starts nothing.
   void check(const Config& config);
   /// Starts the cameras that are new or changed, and stops those that are gone. If it finds a mistake,
-  /// nothing has changed. It blocks for as long as a model takes to load.
-  void apply(const Config& config);
+  /// nothing has changed. It blocks for as long as a model takes to load. `commit` is called when no mistake
+  /// has been found and before anything changes, and may still fail.
+  void apply(const Config& config, const std::function<void()>& commit);
   /// Stops the cameras for good, even during `apply`, and writes their recordings. False if that did not end
   /// in time: the process can then only exit at once.
   [[nodiscard]] bool stop();
@@ -40,17 +41,20 @@ class Fleet {
   [[nodiscard]] Status status() const;
   /// Null if there is no such camera, or it has given no frame.
   [[nodiscard]] std::shared_ptr<const Picture> picture(const std::string& camera) const;
-  [[nodiscard]] const Archive& archive() const { return archive_; }
+  [[nodiscard]] Services& services() { return services_; }
 
  private:
   using Cameras = std::vector<std::shared_ptr<CameraThread>>;
 
   void watch(const std::string& devices);
+  void configure_services(const Config& config);
+  void announce(const Config& config);
+  [[nodiscard]] std::vector<CameraSummary> summaries() const;
   void retire(const Cameras& leaving);
   [[nodiscard]] Cameras cameras() const;
 
   Shard shard_;
-  Archive archive_;
+  Services services_;
 
   /// Never held over anything that may block.
   mutable std::mutex mutex_;
@@ -66,6 +70,8 @@ class Fleet {
   std::string reload_error_;
 
   std::vector<std::shared_ptr<void>> watches_;
+  std::optional<ElementConfig> announced_;  ///< the output that `announcer_` was made of
+  std::shared_ptr<void> announcer_;
 };
 
 }  // namespace sluice::run

@@ -113,13 +113,40 @@ void add_camera(Families& all, const CameraStatus& camera) {
   all.add("sluice_camera_restarts_total", "Times that the pipeline was started again after an error.", {name},
           camera.restarts);
   for (const auto& [stage, stats] : camera.stages) all.add(kStageFields, {name, {"stage", stage}}, stats);
-  for (const auto& [kind, count] : camera.event_counts)
-    all.add("sluice_events_total", "Events raised.", {name, {"type", kind.first}, {"zone", kind.second}},
+  if (camera.recorded) {
+    all.add("sluice_camera_recorded_stream_up", "Whether the stream that is only recorded is arriving.",
+            {name}, camera.recorded->state == "up");
+  }
+  for (const auto& [kind, count] : camera.event_counts) {
+    all.add("sluice_events_total", "Events raised.",
+            {name,
+             {"type", kind.type},
+             {"zone", kind.zone},
+             {"class", kind.label},
+             {"direction", kind.direction}},
             count);
+  }
   for (const ZoneCount& zone : camera.zones) {
     if (!zone.line)
       all.add("sluice_zone_tracks", "Tracks in the zone now.", {name, {"zone", zone.name}}, zone.inside);
   }
+}
+
+void add_history(Families& all, const History::State& history) {
+  for (const auto& [counter, total] : history.totals) {
+    for (const auto& [direction, count] : {std::pair{"in", total.in}, {"out", total.out}}) {
+      all.add("sluice_counted_total", "Entries, exits and crossings since the history began.",
+              {{"camera", counter.camera},
+               {"zone", counter.zone},
+               {"class", counter.label},
+               {"direction", direction}},
+              count);
+    }
+  }
+  all.add("sluice_history_up", "Whether the history can be written.", {}, history.problem.empty());
+  all.add("sluice_history_waiting_events", "Events that are only in memory.", {}, history.waiting);
+  all.add("sluice_history_lost_events_total", "Events that were counted, but found no room to wait in.", {},
+          history.lost);
 }
 
 void add_process(Families& all) {
@@ -151,6 +178,7 @@ std::string to_metrics(const Status& status) {
   all.add("sluice_config_reloads_total", "Reloads of the file, refused ones too.", {}, status.reloads);
   all.add("sluice_config_last_reload_successful", "Whether the file was accepted when it was last read.", {},
           status.reload_error.empty());
+  add_history(all, status.history);
   add_process(all);
   return std::move(all).text();
 }

@@ -50,13 +50,16 @@ void provide(const std::string& name, IfAbsent if_absent) {
 
 void provide_models(const Config& config, const Shard& shard, IfAbsent if_absent) {
   std::set<std::string> seen;
-  for (const CameraConfig& camera : config.cameras) {
-    if (!shard.takes(camera.name)) continue;
+  const auto provide_for = [&](const CameraConfig& camera) {
     for (const ElementConfig& stage : camera.stages) {
       if (device_of(stage).empty() || !seen.insert(stage.properties.at("model")).second) continue;
       in_context(stage.place.text, [&] { provide(stage.properties.at("model"), if_absent); });
     }
+  };
+  for (const CameraConfig& camera : config.cameras) {
+    if (shard.takes(camera.name)) provide_for(camera);
   }
+  if (config.cameras.empty()) provide_for(config.usual);  // for those that will be added
 }
 
 }  // namespace sluice::run

@@ -18,7 +18,7 @@
 #include "pipelines/run/models.hpp"
 #include "pipelines/run/secrets.hpp"
 #include "pipelines/run/systemd.hpp"
-#include "pipelines/run/web.hpp"
+#include "pipelines/run/web/web.hpp"
 
 namespace sluice::run {
 namespace {
@@ -57,9 +57,11 @@ Shard shard_of(const Arguments& arguments) {
 void check(const Arguments& arguments) {
   make_caches_read_only();
   try {
-    const Config config = read_config(prepare(arguments), arguments);
+    const Config file = read_config(prepare(arguments), arguments);
+    Fleet fleet(file.state_dir, shard_of(arguments));
+    const Config config = Site(fleet, file.state_dir, !arguments.shard.empty()).combined(file);
     provide_models(config, shard_of(arguments), IfAbsent::fail);
-    Fleet(config.state_dir, shard_of(arguments)).check(config);
+    fleet.check(config);
   } catch (const std::exception& error) {
     fail(gst::cause_of(error), "{}", without_secrets(error.what()));
   }
@@ -113,10 +115,13 @@ class Service {
         if (stopping_) return;
         fleet_.emplace(state_dir_, shard_of(arguments_));
       }
-      web_.emplace(listen_, config.token, *fleet_);
+      site_.emplace(*fleet_, state_dir_, !arguments_.shard.empty());
+      web_.emplace(config, *fleet_, *site_);
+      restream_ = config.restream;
+      if (restream_) fleet_->services().restreamer.listen(*restream_);
       make_state_private(state_dir_);
-      provide_models(config, shard_of(arguments_), IfAbsent::keep_pulling);
-      fleet_->apply(config);
+      provide_models(site_->combined(config), shard_of(arguments_), IfAbsent::keep_pulling);
+      site_->load(config);
     } catch (const std::exception& error) {
       log(error.what());
       stop();
@@ -130,9 +135,11 @@ class Service {
       const Config config = read_config(path_, arguments_);
       require(config.listen == listen_ && config.state_dir == state_dir_,
               "{}: a new listen or state-dir needs a restart", arguments_.config);
-      provide_models(config, shard_of(arguments_), IfAbsent::pull);
-      fleet_->apply(config);
-      web_->set_token(config.token);
+      require(config.restream == restream_ && config.cert_file.empty() != web_->has_tls(),
+              "{}: a new restream, and turning TLS on or off, need a restart", arguments_.config);
+      provide_models(site_->combined(config), shard_of(arguments_), IfAbsent::pull);
+      site_->load(config);
+      web_->reload(config);
       fleet_->note_reload({});
     } catch (const std::exception& error) {
       log(fmt::format("The file is refused, and nothing has changed: {}", error.what()));
@@ -180,6 +187,8 @@ class Service {
   std::string path_;
   Endpoint listen_;
   std::string state_dir_;
+  std::optional<Endpoint> restream_;
+  std::optional<Site> site_;
   std::optional<WebServer> web_;
   TaskQueue<> loader_{"sluice-loader"};
 };

@@ -2,12 +2,12 @@
 
 #include <array>
 #include <cstdint>
-#include <deque>
 #include <map>
 #include <string>
 #include <vector>
 
 #include "core/media/results/results.hpp"
+#include "pipelines/run/history/history.hpp"
 #include "pipelines/run/recording/archive.hpp"
 
 // What a worker knows of itself at one moment. None of it is secret from whoever has the token.
@@ -33,25 +33,20 @@ struct StreamStatus {
   Stats source;
 };
 
-struct EventStatus {
-  std::string utc;
-  ZoneEvent event;
-  std::string snapshot;
-  std::string clip;
-};
-
 struct CameraStatus {
   std::string name;
   std::string uri;
   std::vector<StreamStatus> streams;
+  std::optional<StreamStatus> recorded;  ///< the stream that is only recorded, if there is one
+  int width = 0;                         ///< of the frames that zones and masks are drawn on
+  int height = 0;
   std::map<std::string, Stats> stages;
   std::vector<std::pair<std::string, Stats>> outputs;  ///< by URI
   uint64_t restarts = 0;
   std::string failed_device;           ///< the `device` of a stage whose error stopped the pipeline
   std::map<std::string, int> objects;  ///< by label, in the last frame that was looked at
   std::vector<ZoneCount> zones;
-  std::map<std::pair<std::string, std::string>, uint64_t> event_counts;  ///< by type and zone
-  std::deque<EventStatus> events;                                        ///< the latest
+  std::map<EventKind, uint64_t> event_counts;
 };
 
 struct Status {
@@ -59,6 +54,7 @@ struct Status {
   std::map<std::string, bool> devices;
   std::map<std::string, Stats> outputs;
   Archive::Counts recordings;
+  History::State history;
   uint64_t reloads = 0;
   std::string reload_error;  ///< why the last reload was refused, if it was
 };

@@ -14,10 +14,15 @@ constexpr size_t kMostLoaded = 32;
 }  // namespace
 
 void Trials::check(const CameraConfig& camera) {
-  try_element(camera.source);
+  try_element(camera.analysed_source());
+  if (camera.detect_source) try_element(camera.recorded_source());
+  check_stages(camera);
+}
+
+void Trials::check_stages(const CameraConfig& camera) {
   for (const ElementConfig& output : camera.outputs) check_output(output);
   std::vector<Stage> before;
-  for (const ElementConfig& stage : camera.stages) {
+  for (const ElementConfig& stage : camera.all_stages()) {
     auto tried = stages_.find(stage);
     if (tried == stages_.end()) tried = stages_.emplace(stage, try_stage(stage)).first;
     if (stage.audio) continue;

@@ -20,6 +20,8 @@ class Trials {
 
   /// Fails with the place in the file, and the cause.
   void check(const CameraConfig& camera);
+  /// The same, for its stages and outputs alone.
+  void check_stages(const CameraConfig& camera);
 
  private:
   void check_output(const ElementConfig& output);

@@ -73,7 +73,7 @@ def measure_reconnections(count: int = 25, rounds: int = 17) -> None:
         finally:
             process.kill()
     print(f"Over {reconnections:.0f} reconnections, the GPU's megabytes are", *megabytes)
-    clips, snapshots = (sorted(folder.glob(f"recordings/*/*.{ending}")) for ending in ("mkv", "jpg"))
+    clips, snapshots = (sorted(folder.glob(f"recordings/*/*.{ending}")) for ending in ("mp4", "jpg"))
     playing = sum(cv2.VideoCapture(str(clip)).read()[0] for clip in clips)
     print(f"{playing} of {len(clips)} clips play, beside {len(snapshots)} snapshots, in {folder}.")
     print(*{line for line in worker.log().splitlines() if "encoded" in line or "software" in line}, sep="\n")

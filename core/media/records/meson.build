@@ -1,1 +1,1 @@
-core_sources += files('record.cpp', 'record_order.cpp')
+core_sources += files('csv.cpp', 'omissions.cpp', 'record.cpp', 'record_order.cpp')

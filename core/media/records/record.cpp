@@ -68,6 +68,13 @@ std::string objects_json(const std::vector<Object>& objects, bool with_stages) {
   return listed(objects, [&](const Object& object) { return object_json(object, with_stages); });
 }
 
+std::string link_keys(const EventLinks& links) {
+  const auto key = [](const char* name, const std::string& value) {
+    return value.empty() ? "" : fmt::format(R"(,"{}":{})", name, quote(value));
+  };
+  return key("id", links.id) + key("snapshot", links.snapshot) + key("clip", links.clip);
+}
+
 std::string event_json(const ZoneEvent& event) {
   std::string text = fmt::format(R"({{"type":{},"zone":{},"track":{},"label":{})", quote(event.type),
                                  quote(event.zone), event.track, quote(event.label));
@@ -76,7 +83,7 @@ std::string event_json(const ZoneEvent& event) {
   if (event.ago > 0) text += R"(,"ago":)" + number(event.ago, 3);
   if (!event.reason.empty()) text += R"(,"reason":)" + quote(event.reason);
   if (event.count) text += fmt::format(R"(,"count":{})", *event.count);
-  return text + "}";
+  return text + link_keys(event.links) + "}";
 }
 
 std::string count_entry(const ZoneCount& count) {
@@ -85,8 +92,9 @@ std::string count_entry(const ZoneCount& count) {
 }
 
 std::string audio_event_json(const AudioEvent& event) {
-  return fmt::format(R"({{"type":{},"start":{},"end":{},"confidence":{}}})", quote(event.type),
-                     number(event.start, 6), number(event.end, 6), number(event.confidence, 3));
+  return fmt::format(R"({{"type":{},"start":{},"end":{},"confidence":{}{}}})", quote(event.type),
+                     number(event.start, 6), number(event.end, 6), number(event.confidence, 3),
+                     link_keys(event.links));
 }
 
 std::string line_start(const Record& record) {

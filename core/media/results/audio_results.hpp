@@ -16,6 +16,7 @@ struct AudioEvent {
   double start = 0;
   double end = 0;
   float confidence = 0;  ///< its highest score
+  EventLinks links;
 };
 
 /// What a model made of one window. Events that the end of the audio or a gap cuts off come in a window of

@@ -55,6 +55,13 @@ struct Object {
   std::vector<Detection> earlier;
 };
 
+/// What `sluice run` adds to an event. Each is empty if there is none.
+struct EventLinks {
+  std::string id;        ///< in the site's history
+  std::string snapshot;  ///< addresses in the site's API
+  std::string clip;
+};
+
 struct ZoneEvent {
   std::string type;  ///< "zone-enter", "zone-leave", "zone-dwell" or "line-cross"
   std::string zone;  ///< the name of the zone or line
@@ -65,6 +72,7 @@ struct ZoneEvent {
   double ago = 0;                 ///< seconds from when it happened to the frame that reports it
   std::string reason;             ///< why a visit ended, if the object was not seen to leave
   std::optional<uint64_t> count;  ///< of the objects in a zone
+  EventLinks links;
 };
 
 /// A zone or a line, with its counts since the stream began.

@@ -22,10 +22,12 @@ struct Scheme {
   int port;
 };
 
-constexpr std::array<Scheme, 4> kSchemes{{{"mqtt", Broker::Protocol::mqtt, false, 1883},
+constexpr std::array<Scheme, 6> kSchemes{{{"mqtt", Broker::Protocol::mqtt, false, 1883},
                                           {"mqtts", Broker::Protocol::mqtt, true, 8883},
                                           {"kafka", Broker::Protocol::kafka, false, 9092},
-                                          {"kafkas", Broker::Protocol::kafka, true, 9092}}};
+                                          {"kafkas", Broker::Protocol::kafka, true, 9092},
+                                          {"http", Broker::Protocol::webhook, false, 80},
+                                          {"https", Broker::Protocol::webhook, true, 443}}};
 
 const Scheme* known_scheme(const std::string& uri) {
   const auto found = std::ranges::find(kSchemes, scheme_of(uri), &Scheme::name);
@@ -55,6 +57,10 @@ void check(const Access& access, const Scheme& scheme) {
       std::array{access.password.empty(), access.password_file.empty(), access.password_env.empty()}, false);
   require(passwords <= 1, "give only one of a password, password-file and password-env");
   require(passwords == 0 || !access.username.empty(), "a password needs a username");
+  require(access.secret.empty() || access.secret_file.empty(), "give only one of secret and secret-file");
+  require(
+      scheme.protocol == Broker::Protocol::webhook || (access.secret.empty() && access.secret_file.empty()),
+      "secret and secret-file sign a webhook's requests, so they are for http:// and https://");
   require(access.cert_file.empty() == access.key_file.empty(),
           "give both cert-file and key-file, or neither");
   require(scheme.tls || (access.ca_file.empty() && access.cert_file.empty()),
@@ -75,6 +81,10 @@ std::string Broker::Host::text() const {
 bool Broker::named_by(const std::string& uri) { return known_scheme(uri) != nullptr; }
 
 std::string Broker::without_login(const std::string& uri) {
+  if (const Scheme* scheme = known_scheme(uri); scheme != nullptr && scheme->protocol == Protocol::webhook) {
+    const std::string rest = uri.substr(scheme->name.size() + 3);
+    return fmt::format("{}://{}", scheme->name, rest.substr(find_host(rest).value_or(0)));
+  }
   const size_t start = std::min(uri.find("://"), uri.size());
   const size_t host = std::min(std::max(uri.rfind('@') + 1, start + 3), uri.size());
   return uri.substr(0, start + 3) + uri.substr(host, uri.find('?', host) - host);
@@ -95,7 +105,14 @@ Broker::Broker(const std::string& uri, Access given) : access(std::move(given)) 
   tls = scheme->tls;
 
   std::string rest = uri.substr(scheme->name.size() + 3);
-  if (const size_t at = rest.rfind('@'); at != std::string::npos) {
+  if (protocol == Protocol::webhook) {
+    const std::optional<size_t> host = find_host(rest);
+    require(host.has_value(),
+            "the uri is ambiguous: write / and ? in a password as %2F and %3F, and @ after the host as %40");
+    if (*host > 0) take_login(UserInfo(rest.substr(0, *host - 1)), access);
+    topic = rest.substr(std::min(rest.find_first_of("/?", *host), rest.size()));
+    rest = rest.substr(*host, rest.size() - *host - topic.size());
+  } else if (const size_t at = rest.rfind('@'); at != std::string::npos) {
     // Part of a password could be taken for the host, and be sent to a name server.
     require(at < rest.find('/'),
             "the uri is ambiguous: write / in a password as %2F, and @ in a topic as %40");
@@ -139,7 +156,15 @@ std::string Broker::without_secrets(std::string text) const {
   return text;
 }
 
+std::shared_ptr<void> Broker::retain([[maybe_unused]] RetainedTopics topics) const {
+#if SLUICE_WITH_MQTT
+  if (protocol == Protocol::mqtt) return mqtt_retain(*this, std::move(topics));
+#endif
+  fail("{} cannot retain messages", shown);
+}
+
 LinkFactory Broker::link_factory() const {
+  if (protocol == Protocol::webhook) return webhook_link_factory(*this);
 #if SLUICE_WITH_MQTT
   if (protocol == Protocol::mqtt) return mqtt_link_factory(*this);
 #endif

@@ -12,8 +12,8 @@
 #include <utility>
 #include <vector>
 
+#include "core/base/descriptor.hpp"
 #include "core/base/error.hpp"
-#include "elements/publish/brokers/descriptor.hpp"
 
 namespace sluice::brokers {
 

@@ -1,10 +1,11 @@
-broker_sources = files('background.cpp', 'broker.cpp', 'outbox.cpp', 'outbox_disk.cpp', 'reserve.cpp', 'salvage.cpp',
-  'spool.cpp', 'spool_files.cpp', 'spool_folder.cpp', 'spool_keeper.cpp')
+broker_sources = files('background.cpp', 'broker.cpp', 'outbox.cpp', 'outbox_disk.cpp', 'salvage.cpp',
+  'spool.cpp', 'spool_files.cpp', 'spool_folder.cpp', 'spool_keeper.cpp', 'webhook.cpp')
 client_sources = {
   'kafka': files('kafka.cpp'),
-  'mqtt': files('mqtt.cpp', 'mqtt_refusals.cpp', 'mqtt_session.cpp'),
+  'mqtt': files('mqtt.cpp', 'mqtt_refusals.cpp', 'mqtt_retained.cpp', 'mqtt_session.cpp'),
 }
-broker_deps = [core_dep, login_dep, glib_dep, dependency('sqlite3'), dependency('threads')]
+broker_deps = [core_dep, login_dep, glib_dep, dependency('libcurl', version: '>=7.85'), dependency('sqlite3'),
+  dependency('threads')]
 broker_args = []
 foreach name, library : {'kafka': ['rdkafka', '>=2.0'], 'mqtt': ['libmosquitto', '>=2.0']}
   client = dependency(library[0], version: library[1], required: get_option(name), include_type: 'system')

@@ -26,9 +26,10 @@ bool is_login_refusal(int code) {
 
 }  // namespace
 
-MqttSession::MqttSession(const Broker& broker, int version)
+MqttSession::MqttSession(const Broker& broker, int version, const std::string& will)
     : host_(broker.hosts.front()),
       version_(version),
+      has_will_(!will.empty()),
       client_(mosquitto_new(broker.access.client_id.c_str(), true, this), mosquitto_destroy) {
   require(client_ != nullptr, "cannot make an MQTT client: {}", g_strerror(errno));
   mosquitto* client = client_.get();
@@ -39,6 +40,9 @@ MqttSession::MqttSession(const Broker& broker, int version)
   require(password.size() <= UINT16_MAX, "an MQTT password has at most {} bytes", UINT16_MAX);
   check(mosquitto_username_pw_set(client, or_null(broker.access.username), or_null(password)));
   if (broker.tls) use_tls(broker.access);
+  constexpr std::string_view kOffline = "offline";
+  if (has_will_)
+    check(mosquitto_will_set(client, will.c_str(), kOffline.size(), kOffline.data(), kAtLeastOnce, true));
   mosquitto_log_callback_set(client, [](mosquitto*, void* self, int level, const char* text) noexcept {
     std::string& detail = static_cast<MqttSession*>(self)->detail_;
     if (level == MOSQ_LOG_ERR && detail.empty()) detail = text;
@@ -56,7 +60,7 @@ MqttSession::MqttSession(const Broker& broker, int version)
 }
 
 MqttSession::~MqttSession() {
-  if (accepted_) mosquitto_disconnect(client_.get());
+  if (accepted_ && !has_will_) mosquitto_disconnect(client_.get());  // which would revoke the will
 }
 
 void MqttSession::use_tls(const Access& access) {
@@ -100,11 +104,12 @@ pollfd MqttSession::awaited() const {
           .events = static_cast<short>(mosquitto_want_write(client_.get()) ? POLLIN | POLLOUT : POLLIN)};
 }
 
-MqttSession::Published MqttSession::publish(const std::string& topic, const std::string& payload) {
+MqttSession::Published MqttSession::publish(const std::string& topic, const std::string& payload,
+                                            bool retain) {
   int id = 0;
   const int code = mosquitto_publish(client_.get(), &id, topic.c_str(),
                                      static_cast<int>(std::min<size_t>(payload.size(), INT_MAX)),
-                                     payload.data(), kAtLeastOnce, false);
+                                     payload.data(), kAtLeastOnce, retain);
   if (code == MOSQ_ERR_OVERSIZE_PACKET || code == MOSQ_ERR_PAYLOAD_SIZE)
     return {.refusal = "a record is larger than the broker allows"};
   if (code == MOSQ_ERR_INVAL || code == MOSQ_ERR_MALFORMED_UTF8)

@@ -31,13 +31,14 @@ class MqttSession : public std::enable_shared_from_this<MqttSession> {
     int code = 0;
   };
 
-  MqttSession(const Broker& broker, int version);
+  /// With a `will`, the broker retains "offline" on that topic when the connection ends, however it does.
+  MqttSession(const Broker& broker, int version, const std::string& will = {});
   ~MqttSession();
 
   /// Connects, reads and writes as far as it can without waiting.
   void serve();
   [[nodiscard]] pollfd awaited() const;
-  Published publish(const std::string& topic, const std::string& payload);
+  Published publish(const std::string& topic, const std::string& payload, bool retain = false);
   std::vector<Answer> take_answers() { return std::exchange(answers_, {}); }
 
   [[nodiscard]] int version() const { return version_; }
@@ -59,6 +60,7 @@ class MqttSession : public std::enable_shared_from_this<MqttSession> {
 
   Broker::Host host_;
   int version_;
+  bool has_will_;
   std::string detail_;  ///< the first error that the library logged
   std::string failure_;
   bool dialled_ = false;

@@ -3,7 +3,7 @@
 #include <map>
 #include <optional>
 
-#include "elements/publish/brokers/descriptor.hpp"
+#include "core/base/descriptor.hpp"
 #include "elements/publish/brokers/spool.hpp"
 
 namespace sluice::brokers {

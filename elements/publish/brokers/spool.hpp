@@ -7,8 +7,8 @@
 #include <string>
 
 #include "core/base/error.hpp"
+#include "core/base/reserve.hpp"
 #include "elements/publish/brokers/link.hpp"
-#include "elements/publish/brokers/reserve.hpp"
 
 struct sqlite3;
 

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "elements/publish/brokers/descriptor.hpp"
+#include "core/base/descriptor.hpp"
 
 // The files of a spool that is named PATH:
 //

@@ -130,7 +130,12 @@ void FileFeed::open() {
   GstElement* bin = access_.add_decodebin(pipeline_.get());
   sink_ = GST_APP_SINK(add_element(pipeline_.get(), "appsink"));
   skip_decoders(bin, audio_ ? GST_ELEMENT_FACTORY_TYPE_MEDIA_VIDEO : GST_ELEMENT_FACTORY_TYPE_MEDIA_AUDIO);
-  connect_signal(bin, "pad-added", [this](GstPad* pad) { gst_pad_link(pad, GST_BASE_SINK_PAD(sink_)); });
+  connect_signal(bin, "pad-added", [this, tapped = std::make_shared<std::once_flag>()](GstPad* pad) {
+    if (gst_pad_link(pad, GST_BASE_SINK_PAD(sink_)) == GST_PAD_LINK_OK || audio_ || !is_sound_awaited())
+      return;
+    if (media_type(CapsPtr(gst_pad_query_caps(pad, nullptr)).get()).starts_with("audio/"))
+      std::call_once(*tapped, [&] { watch_sound(pad); });
+  });
   const char* kind = audio_ ? "audio" : "video";
   const auto undecodable = std::make_shared<std::string>();
   connect_signal(bin, "unknown-type", [=](GstPad* /*pad*/, GstCaps* caps) {
@@ -183,9 +188,20 @@ void FileFeed::watch_packets(GstElement* decoder) {
     set_arrival(packet, gst_util_get_timestamp());
     const CapsPtr caps(gst_pad_get_current_caps(pad));
     if (++position_.packets > (abandoned_ ? abandoned_->packets : 0))
-      announce_packet(packet, caps.get(), 0, playback_->transformed());
+      announce_packet(
+          packet, caps.get(),
+          {.time = running_time_on(pad, packet->pts).value_or(0), .transformed = playback_->transformed()});
     const std::scoped_lock lock(mutex_);
     return skipper_.skips(packet, caps.get(), rate_limit_) ? GST_PAD_PROBE_DROP : GST_PAD_PROBE_OK;
+  });
+}
+
+void FileFeed::watch_sound(GstPad* undecoded) {
+  add_pad_probe(undecoded, GST_PAD_PROBE_TYPE_BUFFER, [this](GstPad* pad, GstPadProbeInfo* info) {
+    GstBuffer* packet = GST_PAD_PROBE_INFO_BUFFER(info);
+    if (const std::optional<GstClockTimeDiff> time = running_time_on(pad, packet->pts))
+      announce_sound(packet, CapsPtr(gst_pad_get_current_caps(pad)).get(), {.time = *time});
+    return GST_PAD_PROBE_DROP;
   });
 }
 

@@ -33,6 +33,7 @@ class FileFeed : public Feed {
   /// False for a frame that was sent before that.
   bool is_new(const GstBuffer* frame);
   void watch_packets(GstElement* decoder);
+  void watch_sound(GstPad* undecoded);
   void on_error(GstMessage* message);
   /// `timed_out` if the pipeline has neither ended nor failed, but gives nothing more.
   GstFlowReturn end(bool timed_out);

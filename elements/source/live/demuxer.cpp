@@ -56,15 +56,9 @@ EventPtr orientation_on(GstPad* pad) {
   return nullptr;
 }
 
-GstClockTime running_time_on(GstPad* pad, GstClockTime time) {
-  const EventPtr event(gst_pad_get_sticky_event(pad, GST_EVENT_SEGMENT, 0));
-  const GstSegment* segment = nullptr;
-  if (event) gst_event_parse_segment(event.get(), &segment);
-  if (segment == nullptr || segment->format != GST_FORMAT_TIME || !GST_CLOCK_TIME_IS_VALID(time))
-    return GST_CLOCK_TIME_NONE;
-  guint64 running = 0;
-  const int sign = gst_segment_to_running_time_full(segment, GST_FORMAT_TIME, time, &running);
-  return std::max<Nanoseconds>(kHeadroom + sign * static_cast<Nanoseconds>(running), 0);
+GstClockTime packet_time(GstPad* pad, GstClockTime time) {
+  const std::optional<Nanoseconds> running = running_time_on(pad, time);
+  return running ? std::max<Nanoseconds>(kHeadroom + *running, 0) : GST_CLOCK_TIME_NONE;
 }
 
 GstPad* source_pad_of(GstElement* element) { return static_cast<GstPad*>(element->srcpads->data); }
@@ -220,8 +214,8 @@ void Demuxer::on_packet(GstPad* pad, GstBuffer* buffer, Media media) {
   Packet packet{BufferPtr(gst_buffer_copy(buffer)), CapsPtr(gst_pad_get_current_caps(pad)),
                 orientation_on(pad)};
   if (!packet.caps) return;
-  packet.data->pts = running_time_on(pad, buffer->pts);
-  const GstClockTime order = running_time_on(pad, GST_BUFFER_DTS_OR_PTS(buffer));
+  packet.data->pts = packet_time(pad, buffer->pts);
+  const GstClockTime order = packet_time(pad, GST_BUFFER_DTS_OR_PTS(buffer));
   if (options_.max_lead && GST_CLOCK_TIME_IS_VALID(order))
     keep_pace(tracks_[media], static_cast<Nanoseconds>(order));
   if (options_.inspect) options_.inspect(media, packet);

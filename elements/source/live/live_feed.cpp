@@ -54,10 +54,14 @@ LiveFeed::~LiveFeed() { leave(); }
 
 void LiveFeed::join(Media media) {
   Track::Hooks hooks{.packet =
-                         [this](const Packet& packet, uint64_t connection, bool transformed) {
-                           return announce_packet(packet.data.get(), packet.caps.get(), connection,
-                                                  transformed);
+                         [this](const Packet& packet, const PacketOrigin& origin) {
+                           return announce_packet(packet.data.get(), packet.caps.get(), origin);
                          },
+                     .sound =
+                         [this](const Packet& packet, const PacketOrigin& origin) {
+                           announce_sound(packet.data.get(), packet.caps.get(), origin);
+                         },
+                     .takes_sound = [this] { return is_sound_awaited(); },
                      .set_up_decoder = [this](GstElement* decoder) { set_threads(decoder); },
                      .failed = [this] { session_->wake(); }};
   const std::scoped_lock lock(mutex_);
@@ -109,6 +113,7 @@ GstFlowReturn LiveFeed::next(GstBuffer*& buffer) {
     if (filling_) wait = std::min(clock_.next() + filler_delay().value_or(0) - running_time(), kTick);
     Track::Output output = track_->take(steady_now() + wait);
     if (const auto* failure = std::get_if<Failure>(&output)) go_down(*failure);
+    if (std::holds_alternative<Track::Arrival>(output)) come_up("Packets are arriving.");
     // During a pause the clock runs on, and the running time that follows from it is wrong.
     if (const GstFlowReturn flow = gst_base_src_wait_playing(source_); flow != GST_FLOW_OK) return flow;
     note_resumption();
@@ -153,6 +158,11 @@ void LiveFeed::go_down(const Failure& failure) {
   ++counts_->outages;
   report("down", failure.reason, refused ? Cause::not_allowed : Cause::cannot_read);
   if (connection_) push_event(outage_event());
+}
+
+void LiveFeed::come_up(const char* news) {
+  refused_ = false;
+  if (std::exchange(down_, false)) report("up", news, std::nullopt);
 }
 
 Nanoseconds LiveFeed::running_time() const {
@@ -252,8 +262,7 @@ GstFlowReturn LiveFeed::deliver(Track::Frame& frame, GstBuffer*& buffer) {
     GST_BUFFER_FLAG_SET(buffer, GST_BUFFER_FLAG_DISCONT);
   last_captured_ = std::max(frame.captured, last_captured_ + Nanoseconds{GST_MSECOND});
   set_capture_time(buffer, UtcTime::clock::now() - std::chrono::nanoseconds(steady_now() - last_captured_));
-  refused_ = false;
-  if (std::exchange(down_, false)) report("up", "Frames are arriving.", std::nullopt);
+  come_up("Frames are arriving.");
   ++counts_->frames;
   return GST_FLOW_OK;
 }

@@ -22,6 +22,7 @@ class LiveFeed : public Feed {
   void join(Media media);
   void leave();
   void go_down(const Failure& failure);
+  void come_up(const char* news);
   GstFlowReturn deliver(Track::Frame& frame, GstBuffer*& buffer);
   bool change_caps(GstCaps* given);
   bool guess_caps(const std::vector<MuxerRoute>& routes);

@@ -47,6 +47,8 @@ struct Listener {
   std::function<void(Media, Packet)> packet;
   /// Some data came, which may not make a packet yet. In a container it is not known whose it is.
   std::function<void(std::optional<Media>)> heard;
+  /// The camera has such a stream, and is being asked for it.
+  std::function<void(Media)> offered = [](Media /*media*/) {};
   std::function<void(Media)> missing;
   std::function<void(Failure)> failed;
 };

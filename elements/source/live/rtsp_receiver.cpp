@@ -127,8 +127,9 @@ class RtspReceiver : public Receiver {
     offered_ = true;
     bool chosen = false;
     for (const Media media : kAllMedia) {
-      if (listener_.wanted[media] && (is_container(stream) || media_of(stream) == media))
-        chosen = !chosen_[media].exchange(true) || chosen;
+      if (!listener_.wanted[media] || (!is_container(stream) && media_of(stream) != media)) continue;
+      chosen = !chosen_[media].exchange(true) || chosen;
+      if (!is_container(stream)) listener_.offered(media);
     }
     return chosen;
   }

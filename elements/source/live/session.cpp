@@ -160,6 +160,8 @@ void Session::run() {
 /// Whether the last connection brought video, and sound of which nothing was decoded.
 bool Session::sound_may_be_at_fault() const {
   const Member& sound = members_.audio;
+  // A camera may also refuse its sound, and with that the whole connection.
+  if (!sound.asked_for) return tap_ == Tap::offered || (tap_ == Tap::wanted && heard_.audio > connected_);
   return members_.video.asked_for && sound.asked_for && !sound.dropped &&
          sound.track->progress() == sound.first_progress && heard_.audio > connected_ &&
          heard_.video > connected_;
@@ -190,8 +192,9 @@ std::optional<Failure> Session::attempt(Lock& lock, const SourceSettings& settin
     member.first_progress = member.progress = member.track->progress();
     member.progress_time = connected_;
   }
+  tap_ = members_.video.asked_for && members_.video.track->takes_sound() ? Tap::wanted : Tap::unwanted;
   Listener callbacks = listener();
-  if (spoilt_by_sound_ >= kMostSpoiltConnections && members_.audio.asked_for && members_.video.asked_for) {
+  if (spoilt_by_sound_ >= kMostSpoiltConnections && callbacks.wanted.audio && members_.video.asked_for) {
     callbacks.wanted.audio = false;
     members_.audio.failure = Failure{"Connections fail when they carry its sound."};
   }
@@ -214,17 +217,28 @@ std::optional<Failure> Session::attempt(Lock& lock, const SourceSettings& settin
 
 Listener Session::listener() {
   return {
-      .wanted = {members_.video.asked_for, members_.audio.asked_for},
+      .wanted = {members_.video.asked_for, members_.audio.asked_for || tap_ != Tap::unwanted},
       .packet =
           [this](Media media, Packet packet) {
             heard_[media] = steady_now();
             const Lock lock(mutex_);
+            if (media == Media::audio && tap_ != Tap::unwanted && members_.video.asked_for) {
+              tap_ = Tap::flowing;
+              members_.video.track->receive(
+                  {BufferPtr(gst_buffer_copy(packet.data.get())), CapsPtr(gst_caps_ref(packet.caps.get()))},
+                  media);
+            }
             Member& member = members_[media];
-            if (member.asked_for && !member.dropped) member.track->receive(std::move(packet));
+            if (member.asked_for && !member.dropped) member.track->receive(std::move(packet), media);
             if (std::exchange(member.silent, false)) member.progress_time = steady_now();
           },
       .heard =
           [this](std::optional<Media> media) { (media ? heard_[*media] : heard_container_) = steady_now(); },
+      .offered =
+          [this](Media media) {
+            const Lock lock(mutex_);
+            if (media == Media::audio && tap_ == Tap::wanted) tap_ = Tap::offered;
+          },
       .missing =
           [this](Media media) {
             const Lock lock(mutex_);
@@ -246,6 +260,7 @@ std::optional<Failure> Session::watch(Lock& lock) {
       Member& member = members_[media];
       if (member.track == nullptr || member.dropped) continue;
       if (!member.asked_for) return std::nullopt;  // it joined late
+      if (tap_ == Tap::unwanted && member.track->takes_sound()) return std::nullopt;
       if (std::optional<std::string> error = member.track->take_failure()) {
         if (&member == leader()) return Failure{*error};
         member.failure = Failure{*error};

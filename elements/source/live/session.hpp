@@ -66,6 +66,9 @@ class Session {
   std::optional<Access> access_;    ///< as of the last attempt
   Nanoseconds connected_ = 0;
   int spoilt_by_sound_ = 0;  ///< connections in a row
+  /// What this connection has had of the sound that the video's track takes undecoded.
+  enum class Tap : uint8_t { unwanted, wanted, offered, flowing };
+  Tap tap_ = Tap::unwanted;
   ByMedia<std::atomic<Nanoseconds>> heard_;
   std::atomic<Nanoseconds> heard_container_ = 0;
   std::thread thread_;

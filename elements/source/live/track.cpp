@@ -57,20 +57,27 @@ Track::~Track() {
   thread_.join();
 }
 
-void Track::receive(Packet packet) {
+void Track::receive(Packet packet, Media media) {
   const Lock lock(mutex_);
   if (input_bytes_ > kLargestBacklog) {
     counts_->shed += std::erase_if(inputs_, [](const Input& input) { return input.packet.data != nullptr; });
     input_bytes_ = 0;
-    packet.after_loss = true;
+    lost_packets_ = true;
   }
+  const bool own = media == media_;
+  if (own && std::exchange(lost_packets_, false)) packet.after_loss = true;
+  CameraClock& clock = own ? receiving_->clock : receiving_->sound_clock;
   last_arrival_ = std::max(steady_now(), last_arrival_ + 1);  // it identifies the packet
   GstBuffer* data = packet.data.get();
-  data->pts = receiving_->clock.stamp(data->pts, last_arrival_);
+  data->pts = clock.stamp(data->pts, last_arrival_);
   data->dts = GST_CLOCK_TIME_NONE;
   set_arrival(data, last_arrival_);
   input_bytes_ += gst_buffer_get_size(data);
-  inputs_.push_back({receiving_, std::move(packet), last_arrival_});
+  inputs_.push_back({.connection = receiving_,
+                     .packet = std::move(packet),
+                     .arrival = last_arrival_,
+                     .captured = clock.captured(static_cast<Nanoseconds>(data->pts)),
+                     .is_sound_of_video = !own});
   changed_.notify_all();
 }
 
@@ -124,8 +131,10 @@ void Track::process(Input& input) {
   Connection& connection = *input.connection;
   Packet& packet = input.packet;
   if (connection.failed) return;
-  const bool unwanted =
-      media_ == Media::video && !is_raw(packet) && hooks_.packet(packet, connection.number, transforms_);
+  const PacketOrigin origin{connection.number, input.captured, transforms_};
+  if (input.is_sound_of_video) return hooks_.sound(packet, origin);
+  const bool unwanted = media_ == Media::video && !is_raw(packet) && hooks_.packet(packet, origin);
+  if (!settings_.decode) return note_undecoded(connection);
   const auto [verdict, new_decoder] = admit(input, unwanted);
   if (verdict == Verdict::drop) return;
   if (new_decoder) decoder_.reset();
@@ -144,6 +153,14 @@ void Track::process(Input& input) {
   transforms_ = decoder_->transforms();
   if (decoder_->has_given_frames() && hardware_->is_in_use()) hardware_->note_success();
   if (error) on_decoder_error(connection, *error, verdict != Verdict::show);
+}
+
+void Track::note_undecoded(Connection& connection) {
+  ++progress_;
+  const Lock lock(mutex_);
+  if (std::exchange(connection.gave_frames, true)) return;
+  outputs_.emplace_back(Arrival{});
+  changed_.notify_all();
 }
 
 KeyFrameGate::Decision Track::admit(const Input& input, bool unwanted) {

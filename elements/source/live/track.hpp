@@ -7,6 +7,7 @@
 
 #include "elements/source/live/decoder.hpp"
 #include "elements/source/live/key_frame_gate.hpp"
+#include "elements/source/packet_origin.hpp"
 #include "elements/source/packet_skipper.hpp"
 #include "elements/source/settings.hpp"
 
@@ -22,7 +23,10 @@ class Track {
   /// Called on the track's thread.
   struct Hooks {
     /// Sees every encoded video packet. True sheds it.
-    std::function<bool(const Packet&, uint64_t connection, bool transformed)> packet;
+    std::function<bool(const Packet&, const PacketOrigin&)> packet;
+    /// Sees the packets of the sound that goes with the video, while `takes_sound` says so on any thread.
+    std::function<void(const Packet&, const PacketOrigin&)> sound;
+    std::function<bool()> takes_sound;
     std::function<void(GstElement*)> set_up_decoder;
     /// `take_failure` has something to give.
     std::function<void()> failed;
@@ -39,8 +43,10 @@ class Track {
     Nanoseconds stale;  ///< from then on it gives way to a newer frame
     bool after_hole;    ///< frames before it were dropped
   };
+  /// A connection has begun to give packets, to a track that decodes none.
+  struct Arrival {};
   /// Nothing, the next frame, or why there will be none for now.
-  using Output = std::variant<std::monostate, Frame, Failure>;
+  using Output = std::variant<std::monostate, Frame, Arrival, Failure>;
 
   Track(Media media, SourceSettings settings, SourceCounts& counts, HardwareDecoding& hardware, Hooks hooks);
   ~Track();
@@ -51,7 +57,9 @@ class Track {
   [[nodiscard]] const SourceSettings& settings() const { return settings_; }
 
   /// For the session. None of these waits for the decoder or the reader.
-  void receive(Packet packet);
+  void receive(Packet packet, Media media);
+  /// Whether this track of video wants the sound's packets too, to pass them on undecoded.
+  [[nodiscard]] bool takes_sound() const { return media_ == Media::video && hooks_.takes_sound(); }
   /// The next packet is of a new connection. Without a failure, the reader is not told.
   void end_connection(std::optional<Failure> failure);
   void count_reconnect() { ++counts_->reconnects; }
@@ -74,6 +82,7 @@ class Track {
 
     uint64_t number;
     CameraClock clock;
+    CameraClock sound_clock;
     KeyFrameGate gate;
     bool gave_frames = false;
     bool failed = false;
@@ -84,12 +93,15 @@ class Track {
     Packet packet;  ///< without data at the end of a connection
     Nanoseconds arrival = 0;
     std::optional<Failure> failure = std::nullopt;
+    Nanoseconds captured = 0;
+    bool is_sound_of_video = false;
   };
   using Lock = std::unique_lock<std::mutex>;
 
   void run();
   void finish(Input& end);
   void process(Input& input);
+  void note_undecoded(Connection& connection);
   KeyFrameGate::Decision admit(const Input& input, bool unwanted);
   void on_decoder_error(Connection& connection, const std::string& error, bool on_trial);
   void on_frame(BufferPtr data, CapsPtr caps);
@@ -112,6 +124,7 @@ class Track {
   Nanoseconds last_arrival_ = 0;
   std::deque<Input> inputs_;
   size_t input_bytes_ = 0;
+  bool lost_packets_ = false;
   std::deque<Output> outputs_;
   std::optional<std::string> failure_;
 

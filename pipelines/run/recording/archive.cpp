@@ -9,9 +9,11 @@
 #include <utility>
 
 #include "core/base/error.hpp"
-#include "core/base/hash.hpp"
+#include "core/base/file.hpp"
+#include "core/media/records/record.hpp"
 #include "pipelines/run/elements.hpp"
 #include "pipelines/run/recording/folder.hpp"
+#include "pipelines/run/recording/names.hpp"
 
 namespace sluice::run {
 
@@ -69,18 +71,29 @@ int try_to_write(const std::string& name, Archive::File& file, const std::vector
 Archive::Archive(std::string folder)
     : folder_(std::move(folder)), writer_(std::bind_front(&Archive::work, this)) {}
 
-std::string Archive::file_name(const std::string& text) {
-  constexpr size_t kLongest = 150;
-  std::string name = gst::take_string(g_uri_escape_string(text.c_str(), nullptr, TRUE));
-  if (name.starts_with('.')) name.replace(0, 1, "%2E");
-  return name.size() <= kLongest ? name : digest(text);
-}
-
-void Archive::set_quota(uint64_t bytes) {
+void Archive::set_limits(uint64_t bytes, double days) {
   std::call_once(taken_over_, &Archive::take_over, this);
   const std::scoped_lock lock(mutex_);
   if (bytes > 0) quota_ = bytes;  // clips that were open when recording was turned off are still saved
+  days_ = days;
+  next_retry_ = {};
   changed_.notify_all();
+}
+
+void Archive::set_kept(const std::string& path, bool kept) {
+  const std::scoped_lock deleting(deleting_);
+  std::unique_lock lock(mutex_);
+  const std::optional<Catalogue::Entry> entry = catalogue_.find(path);
+  if (!entry) fail(Cause::not_found, "there is no such recording");
+  require(!kept || entry->kept || quota_ == 0 || catalogue_.kept_bytes() + entry->size <= quota_ / 2,
+          Cause::no_space, "the recordings to keep may take half of quota-mb: raise that, or let another go");
+  lock.unlock();
+  const std::string mark = fmt::format("{}/{}{}", folder_, path, kKeepMark);
+  if (kept) write_file(mark, {});
+  if (!kept && unlink(mark.c_str()) != 0 && errno != ENOENT)
+    fail(Cause::cannot_write, "cannot delete {}: {}", mark, g_strerror(errno));
+  lock.lock();
+  catalogue_.set_kept(path, kept);
 }
 
 void Archive::take_over() {
@@ -122,6 +135,7 @@ void Archive::enqueue(Queue& queue, Operation operation) {
     return;
   }
   queue.bytes += operation.weight;
+  coming_.insert(operation.file->path);
   queue.operations.push_back(std::move(operation));
   changed_.notify_all();
 }
@@ -153,16 +167,24 @@ bool Archive::flush(std::chrono::milliseconds limit) {
 
 bool Archive::has(const std::string& path) const {
   const std::scoped_lock lock(mutex_);
-  return catalogue_.has(path);
+  return catalogue_.has(path) || coming_.contains(path);
 }
 
-std::optional<std::string> Archive::file_of(const std::string& path) const {
-  return has(path) ? std::optional(folder_ + "/" + path) : std::nullopt;
-}
-
-std::vector<std::string> Archive::latest(const std::string& camera, size_t most) const {
+bool Archive::is_kept(const std::string& path) const {
   const std::scoped_lock lock(mutex_);
-  return catalogue_.latest(file_name(camera), most);
+  return catalogue_.is_kept(path);
+}
+
+std::optional<std::string> Archive::file_of(const std::string& path) {
+  std::unique_lock lock(mutex_);
+  changed_.wait_for(lock, 3s, [&] { return catalogue_.has(path) || !coming_.contains(path); });
+  return catalogue_.has(path) ? std::optional(folder_ + "/" + path) : std::nullopt;
+}
+
+std::vector<Catalogue::Entry> Archive::list(const std::string& prefix, const std::string& before,
+                                            bool only_kept, size_t most) const {
+  const std::scoped_lock lock(mutex_);
+  return catalogue_.list(prefix, before, only_kept, most);
 }
 
 Archive::Counts Archive::counts() const {
@@ -201,6 +223,7 @@ void Archive::run_first(Queue& queue, std::unique_lock<std::mutex>& lock) {
   operation.action = nullptr;
   lock.lock();
   queue.bytes -= operation.weight;
+  coming_.erase(coming_.find(operation.file->path));
   queue.operations.pop_front();
 }
 
@@ -256,6 +279,9 @@ void Archive::tidy() {
   if (now >= next_retry_) {
     next_retry_ = now + kRetryPeriod;
     catalogue_.retry_undeletable();
+    lock.unlock();
+    delete_expired();
+    lock.lock();
   }
   while (catalogue_.bytes() - catalogue_.undeletable_bytes() > disk_allowance()) {
     lock.unlock();
@@ -298,8 +324,20 @@ bool Archive::make_room(const std::string& path, uint64_t growth) {
   return true;
 }
 
+void Archive::delete_expired() {
+  const std::scoped_lock deleting(deleting_);
+  std::unique_lock lock(mutex_);
+  if (days_ == 0) return;
+  const auto age = std::chrono::round<std::chrono::seconds>(days_ * std::chrono::days(1));
+  const std::vector<std::string> expired =
+      catalogue_.older_than(compact_time(utc_text(std::chrono::system_clock::now() - age)));
+  lock.unlock();
+  for (const std::string& path : expired) remove(path);
+}
+
 /// False if there is no file left to try.
 bool Archive::delete_one(const std::string& path, uint64_t growth) {
+  const std::scoped_lock deleting(deleting_);
   std::unique_lock lock(mutex_);
   const std::optional<std::string> old = catalogue_.next_to_delete(path, growth);
   const bool for_disk = catalogue_.bytes() + growth <= quota_;
@@ -308,18 +346,22 @@ bool Archive::delete_one(const std::string& path, uint64_t growth) {
   if (for_disk && !std::exchange(warned_of_disk_, true))
     log(fmt::format("The disk of {} is nearly full, so old recordings go before the quota is used.",
                     folder_));
-  const int cause = unlink((folder_ + "/" + *old).c_str()) == 0 ? 0 : errno;
+  remove(*old);
+  return true;
+}
+
+void Archive::remove(const std::string& path) {
+  const int cause = unlink((folder_ + "/" + path).c_str()) == 0 ? 0 : errno;
   const bool gone = cause == 0 || cause == ENOENT;
   if (!gone && !std::exchange(warned_of_undeletable_, true))
-    log(fmt::format("The recording {} cannot be deleted: {}. Others go in its place.", *old,
+    log(fmt::format("The recording {} cannot be deleted: {}. Others go in its place.", path,
                     g_strerror(cause)));
-  lock.lock();
+  const std::scoped_lock lock(mutex_);
   if (gone) {
-    catalogue_.erase(*old);
+    catalogue_.erase(path);
   } else {
-    catalogue_.set_undeletable(*old);
+    catalogue_.set_undeletable(path);
   }
-  return true;
 }
 
 }  // namespace sluice::run

@@ -34,12 +34,12 @@ class Archive {
   /// Does not touch the disk. The destructor writes what is waiting.
   explicit Archive(std::string folder);
 
-  /// Any text as one harmless part of a path. Different texts give different names.
-  static std::string file_name(const std::string& text);
-
   /// Call it before any recording: the first call takes over those that are there. Until `bytes` is over 0,
-  /// none is deleted.
-  void set_quota(uint64_t bytes);
+  /// none is deleted. With 0 `days`, none is for its age.
+  void set_limits(uint64_t bytes, double days);
+  /// Marks a recording never to be deleted, or takes the mark away. It waits for the disk. Fails if there is
+  /// no such recording, or the marked ones would take over half of the quota.
+  void set_kept(const std::string& path, bool kept);
 
   /// Saves a file whole or not at all. `make` gives its contents, and holds about `weight` bytes until then.
   void save(std::string path, size_t weight, std::function<std::string()> make);
@@ -57,11 +57,14 @@ class Archive {
   /// Waits for what is still to be written. False if that takes over `limit`.
   bool flush(std::chrono::milliseconds limit);
 
+  /// Whether it is there, or waits to be written.
   [[nodiscard]] bool has(const std::string& path) const;
-  /// Where a recording is on the disk; null for any other path.
-  [[nodiscard]] std::optional<std::string> file_of(const std::string& path) const;
-  /// The paths of a camera's recordings, newest first.
-  [[nodiscard]] std::vector<std::string> latest(const std::string& camera, size_t most) const;
+  [[nodiscard]] bool is_kept(const std::string& path) const;
+  /// Where a recording is on the disk; null for any other path. It gives one that is waiting a moment.
+  [[nodiscard]] std::optional<std::string> file_of(const std::string& path);
+  /// See Catalogue.
+  [[nodiscard]] std::vector<Catalogue::Entry> list(const std::string& prefix, const std::string& before,
+                                                   bool only_kept, size_t most) const;
   [[nodiscard]] Counts counts() const;
 
  private:
@@ -91,6 +94,8 @@ class Archive {
   void measure_disk();
   bool make_room(const std::string& path, uint64_t growth);
   bool delete_one(const std::string& path, uint64_t growth);
+  void delete_expired();
+  void remove(const std::string& path);
 
   /// The most bytes that deletable recordings may take: by the disk alone, and by the quota too. Both need
   /// the mutex.
@@ -100,21 +105,25 @@ class Archive {
   std::string folder_;
   std::once_flag taken_over_;
 
+  /// Held from the choice of a file to delete until it has gone, and taken before `mutex_`.
+  std::mutex deleting_;
   mutable std::mutex mutex_;
   std::condition_variable_any changed_;
   Queue writes_;
   Queue saves_;
   bool losing_ = false;
   uint64_t quota_ = 0;
+  double days_ = 0;
+  std::multiset<std::string> coming_;  ///< a path for each operation that waits
   /// The disk's free bytes and the recordings' own, which writing and deleting them leaves the same.
   uint64_t room_ = std::numeric_limits<uint64_t>::max();
+  Clock::time_point next_retry_;
   uint64_t saved_ = 0;
   uint64_t lost_ = 0;
   Catalogue catalogue_;
 
   // The writer's.
   Clock::time_point next_tidy_;
-  Clock::time_point next_retry_;
   bool warned_of_undeletable_ = false;
   bool warned_of_disk_ = false;
   std::jthread writer_;

@@ -6,11 +6,12 @@
 #include "core/base/error.hpp"
 #include "elements/base/messages.hpp"
 #include "elements/source/arrival.hpp"
+#include "elements/source/packet_origin.hpp"
+#include "pipelines/run/recording/mp4_boxes.hpp"
 
 namespace sluice::run {
 namespace {
 
-/// Matroska counts milliseconds.
 constexpr Time kShortestStep = GST_MSECOND;
 constexpr Time kUsualStep = 40 * GST_MSECOND;
 /// A camera's clock that moves this much more than it should has been set.
@@ -43,7 +44,7 @@ bool describes_itself(const GstCaps* caps) {
 }
 
 /// Each decoder asks for a framing of its own, and a camera may send its parameter sets only once. These
-/// give whole frames as Matroska wants them, with the parameter sets before every key frame.
+/// give whole frames as MP4 wants them, with the parameter sets before every key frame.
 const char* parser_for(const GstCaps* caps) {
   if (codec_of(caps) == "video/x-h264")
     return "h264parse config-interval=-1 ! video/x-h264,stream-format=avc,alignment=au";
@@ -52,9 +53,8 @@ const char* parser_for(const GstCaps* caps) {
   return is_jpeg(caps) ? "jpegparse" : "identity";
 }
 
-bool fits_matroska(const GstCaps* caps) {
-  static GstStaticCaps codecs = GST_STATIC_CAPS(
-      "video/x-h264; video/x-h265; image/jpeg; video/x-vp8; video/x-vp9; video/mpeg,systemstream=false");
+bool fits_mp4(const GstCaps* caps) {
+  static GstStaticCaps codecs = GST_STATIC_CAPS(mp4::kVideoCaps);
   return gst_structure_has_field(fields_of(caps), "width") != FALSE &&
          gst_caps_can_intersect(caps, gst::CapsPtr(gst_static_caps_get(&codecs)).get()) != FALSE;
 }
@@ -82,25 +82,23 @@ void ClipSource::start_encoding(const std::string& reason) {
   last_pts_ = GST_CLOCK_TIME_NONE;
 }
 
-ClipSource::Packets ClipSource::add_packet(GstSample* sample, bool live) {
+ClipSource::Packets ClipSource::add_packet(GstSample* sample, bool live, unsigned stream) {
   GstCaps* caps = gst_sample_get_caps(sample);
   if (encoding_ || caps == nullptr) return {};
-  guint64 connection = 0;
-  gboolean transformed = FALSE;
-  gst_structure_get_uint64(gst_sample_get_info(sample), "connection", &connection);
-  gst_structure_get_boolean(gst_sample_get_info(sample), "transformed", &transformed);
+  const gst::PacketOrigin origin = gst::origin_of(sample);
   GstBuffer* given = gst_sample_get_buffer(sample);
   const GstReferenceTimestampMeta* meta = gst::arrival_meta(given);
   live_ = live;
   input_pts_ = given->pts;
+  input_clock_ = origin.time;
   input_arrival_ = meta != nullptr ? meta->timestamp : gst_util_get_timestamp();
   try {
-    set_up_parser(caps, connection);
+    set_up_parser(caps, 2 * origin.connection + stream);
     // A copy, since a driver has only a few buffers to lend.
     gst::BufferPtr copy(gst_buffer_copy_deep(given));
     copy->dts = GST_CLOCK_TIME_NONE;
     parser_->push(std::move(copy));
-    require(transformed == FALSE, "its pictures are not stored as they are shown");
+    require(!origin.transformed, "its pictures are not stored as they are shown");
     return parsed_packets();
   } catch (const Error& error) {
     start_encoding(error.what());
@@ -135,7 +133,7 @@ ClipSource::Packets ClipSource::parsed_packets() {
   Packets packets;
   for (PushPipeline::Output& output : parser_->take()) {
     const GstCaps* caps = output.caps.get();
-    require(fits_matroska(caps), "its {} cannot be stored as it comes", codec_of(caps));
+    require(fits_mp4(caps), "its {} cannot be stored as it comes", codec_of(caps));
     const std::optional<Time> time = is_jpeg(caps) ? next_in_order(input_pts_, input_arrival_)
                                                    : next_reordered(output.buffer.get(), input_arrival_);
     require(time.has_value(), "its packets do not say when they are to be shown");
@@ -160,6 +158,7 @@ ClipSource::Packets ClipSource::add_frame(const Picture& picture, GstClockTime a
       series_caps_.reset();
     }
     const Time time = next_in_order(picture.frame->pts, arrival);
+    input_clock_ = static_cast<Time>(live ? arrival : picture.frame->pts);
     for (PushPipeline::Output& output : encoder_->encode(picture, time))
       packets.push_back(make_packet(std::move(output), time, arrival));
     error_.clear();
@@ -241,7 +240,8 @@ Packet ClipSource::make_packet(PushPipeline::Output output, Time time, GstClockT
   gst::BufferPtr data(gst_buffer_copy_region(output.buffer.get(), GST_BUFFER_COPY_MEMORY, 0, -1));
   if (!is_jpeg(output.caps.get()) && GST_BUFFER_FLAG_IS_SET(output.buffer.get(), GST_BUFFER_FLAG_DELTA_UNIT))
     GST_BUFFER_FLAG_SET(data.get(), GST_BUFFER_FLAG_DELTA_UNIT);
-  Packet packet{std::move(data), std::move(output.caps), series_, time, needed_, arrival, encoding_};
+  Packet packet{std::move(data), std::move(output.caps), series_,  time, needed_,
+                arrival,         input_clock_,           encoding_};
   if (time > last_shown_) {
     packet.needed = needed_ = packet.is_key() ? time : last_shown_ + kShortestStep;
     last_shown_ = time;

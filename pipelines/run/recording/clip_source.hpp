@@ -10,7 +10,7 @@ namespace sluice::run {
 /// Nanoseconds on a camera's timeline, which goes on through reconnections and jumps of its clock.
 using Time = GstClockTimeDiff;
 
-/// One encoded frame, in a form that Matroska takes.
+/// One encoded frame, in a form that MP4 takes.
 struct Packet {
   gst::BufferPtr data;
   gst::CapsPtr caps;
@@ -20,6 +20,7 @@ struct Packet {
   /// never falls.
   Time needed = 0;
   GstClockTime arrival = 0;  ///< see elements/source/arrival.hpp
+  Time clock = 0;            ///< when it is shown, on the clock that it shares with the sound
   bool encoded = false;      ///< by us, from a frame
 
   [[nodiscard]] bool is_key() const {
@@ -39,8 +40,8 @@ class ClipSource {
 
   /// The only call that any thread may make at any time.
   [[nodiscard]] bool is_encoding() const { return encoding_; }
-  /// Takes what sluicesrc's `packet` signal gives.
-  Packets add_packet(GstSample* sample, bool live);
+  /// Takes what sluicesrc's `packet` signal gives. `stream` tells a camera's two streams apart.
+  Packets add_packet(GstSample* sample, bool live, unsigned stream);
   /// `has_packets` is whether the camera has ever sent one.
   Packets add_frame(const Picture& picture, GstClockTime arrival, bool live, bool has_packets);
   /// Gives what is still held. Video that comes later starts a new series.
@@ -69,6 +70,7 @@ class ClipSource {
   guint64 connection_ = 0;
   GstClockTime input_pts_ = GST_CLOCK_TIME_NONE;
   GstClockTime input_arrival_ = 0;
+  Time input_clock_ = 0;
   bool has_key_ = false;     ///< the parser has given a key frame
   int frames_to_wait_;       ///< for that
   int packets_untimed_ = 0;  ///< in a row

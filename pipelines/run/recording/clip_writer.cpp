@@ -1,5 +1,6 @@
 #include "pipelines/run/recording/clip_writer.hpp"
 
+#include <algorithm>
 #include <utility>
 
 namespace sluice::run {
@@ -19,8 +20,11 @@ ClipWriter::ClipWriter(Archive& archive, std::string path, const Packet& first)
       path_(std::move(path)),
       file_(Archive::create(path_)),
       series_(first.series),
-      start_(first.time) {
-  attempt([&] { muxer_ = std::make_unique<PushPipeline>("matroskamux", first.caps.get()); });
+      start_(first.time),
+      clock_start_(first.clock),
+      video_until_(first.clock),
+      sound_until_(first.clock - 1) {
+  attempt([&] { muxer_ = std::make_unique<Mp4Muxer>(first.caps.get()); });
 }
 
 ClipWriter::~ClipWriter() {
@@ -31,21 +35,22 @@ ClipWriter::~ClipWriter() {
 
 void ClipWriter::add(const Packet& packet) {
   if (packet.time < start_) return;  // an open group's leading frames depend on the group before
-  gst::BufferPtr buffer(gst_buffer_copy(packet.data.get()));
-  buffer->pts = static_cast<GstClockTime>(packet.time - start_);
-  bytes_ += gst_buffer_get_size(buffer.get());
-  attempt([&] { muxer_->push(std::move(buffer)); });
+  bytes_ += gst_buffer_get_size(packet.data.get());
+  video_until_ = std::max(video_until_, packet.clock);
+  attempt([&] { muxer_->add_video(packet.data.get(), packet.time - start_); });
+}
+
+void ClipWriter::catch_up(const std::deque<SoundPacket>& sounds) {
+  auto sound = std::ranges::upper_bound(sounds, sound_until_, {}, &SoundPacket::clock);
+  for (; sound != sounds.end() && sound->clock <= video_until_; ++sound) {
+    sound_until_ = sound->clock;
+    attempt([&] { muxer_->add_sound(sound->data.get(), sound->caps.get(), sound->clock - clock_start_); });
+  }
 }
 
 void ClipWriter::flush() {
   attempt([&] {
-    // Neighbours are joined, so that a frame and its header reach the file in one write.
-    std::vector<Archive::Piece> pieces;
-    for (const PushPipeline::Output& output : muxer_->take()) {
-      if (pieces.empty() || pieces.back().position + pieces.back().bytes.size() != output.position)
-        pieces.push_back({output.position, {}});
-      pieces.back().bytes += gst::bytes_in(output.buffer.get());
-    }
+    std::vector<Archive::Piece> pieces = muxer_->take();
     if (!pieces.empty()) archive_->write(file_, std::move(pieces));
   });
 }

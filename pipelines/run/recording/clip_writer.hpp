@@ -2,11 +2,12 @@
 
 #include "pipelines/run/recording/archive.hpp"
 #include "pipelines/run/recording/clip_source.hpp"
+#include "pipelines/run/recording/mp4_muxer.hpp"
+#include "pipelines/run/recording/sound_source.hpp"
 
 namespace sluice::run {
 
-/// One Matroska file, which plays wherever it is cut off. Matroska takes the codecs that cameras send, and
-/// needs no decoding times, which RTP does not carry. A failure is reported to the archive, not thrown.
+/// One clip's file. A failure is reported to the archive, not thrown.
 class ClipWriter {
  public:
   /// `first` is the key frame that will be added first.
@@ -17,6 +18,8 @@ class ClipWriter {
   ClipWriter& operator=(const ClipWriter&) = delete;
 
   void add(const Packet& packet);
+  /// Adds the sound that goes with the video so far, and has not been added yet. `sounds` are in order.
+  void catch_up(const std::deque<SoundPacket>& sounds);
   /// Hands what has been added to the archive.
   void flush();
 
@@ -36,7 +39,11 @@ class ClipWriter {
   uint64_t series_;
   Time start_;
   uint64_t bytes_ = 0;
-  std::unique_ptr<PushPipeline> muxer_;
+  // On the clock that sound and video share.
+  Time clock_start_;
+  Time video_until_;
+  Time sound_until_;
+  std::unique_ptr<Mp4Muxer> muxer_;
 };
 
 }  // namespace sluice::run

@@ -26,7 +26,7 @@ constexpr const char* kX264 =
 
 }  // namespace
 
-Encoder::Encoder(const Picture& first) : caps_(gst_caps_ref(first.caps.get())) {
+Encoder::Encoder(const Picture& first, bool draws) : caps_(gst_caps_ref(first.caps.get())) {
   GstVideoInfo info;
   require(gst_video_info_from_caps(&info, caps_.get()) != FALSE, "its frames are not raw video");
   const gst::CapsPtr input = gst::as_system_memory(caps_.get());
@@ -41,8 +41,8 @@ Encoder::Encoder(const Picture& first) : caps_(gst_caps_ref(first.caps.get())) {
     return std::max(side * kLongestSide / longest / 2 * 2, kShortestSide);
   };
   pipeline_ = std::make_unique<PushPipeline>(
-      fmt::format("videoconvertscale add-borders=false ! video/x-raw,format=I420,width={},height={} ! {}",
-                  fitted(info.width), fitted(info.height), kX264),
+      fmt::format("{}videoconvertscale add-borders=false ! video/x-raw,format=I420,width={},height={} ! {}",
+                  draws ? "sluiceoverlay ! " : "", fitted(info.width), fitted(info.height), kX264),
       input.get());
 }
 

@@ -9,13 +9,15 @@ namespace sluice::run {
 /// frame back. Its cost is bounded, since it scales large frames down and leaves out those of a high rate.
 class Encoder {
  public:
-  explicit Encoder(const Picture& first);
+  /// With `draws`, the frames' results are drawn on them first.
+  explicit Encoder(const Picture& first, bool draws = false);
   ~Encoder();
 
   /// Whether the picture is of the size and format of the first.
   [[nodiscard]] bool takes(const Picture& picture) const;
   /// Gives the frame's packet, or none if the frame is left out. `time` must rise.
   std::vector<PushPipeline::Output> encode(const Picture& picture, GstClockTimeDiff time);
+  void request_key_frame() { next_key_ = 0; }
 
  private:
   gst::CapsPtr caps_;

@@ -6,16 +6,12 @@
 
 #include "core/base/error.hpp"
 #include "pipelines/run/elements.hpp"
+#include "pipelines/run/recording/names.hpp"
 
 namespace sluice::run {
 namespace {
 
 namespace fs = std::filesystem;
-
-/// Whether it is named as a Recorder names files.
-bool is_recording(const std::string& name, const char* ending) {
-  return g_pattern_match_simple(fmt::format("*T*Z-*-*{}", ending).c_str(), name.c_str()) != FALSE;
-}
 
 void hide_from_others(const fs::path& path) {
   std::error_code ignored;  // as for another user's file
@@ -27,18 +23,18 @@ void hide_from_others(const fs::path& path) {
 /// time of the last write.
 using Found = std::multimap<std::pair<std::string, fs::file_time_type>, std::pair<std::string, uint64_t>>;
 
-void scan(const fs::path& root, const fs::path& folder, Found& found) {
+void scan(const fs::path& root, const fs::path& folder, Found& found, std::vector<std::string>& kept) {
   const size_t found_before = found.size();
   std::error_code error;
   for (fs::directory_iterator entry(folder, error), end; !error && entry != end; entry.increment(error)) {
     std::error_code unreadable;
     const fs::file_type type = entry->symlink_status(unreadable).type();
-    if (type == fs::file_type::directory) scan(root, entry->path(), found);
+    if (type == fs::file_type::directory) scan(root, entry->path(), found, kept);
     const std::string name = entry->path().filename();
-    const bool partial = is_recording(name, kPartial);
-    if (type != fs::file_type::regular ||
-        !(partial || is_recording(name, ".jpg") || is_recording(name, ".mkv")))
-      continue;
+    const bool partial =
+        name.ends_with(kPartial) && g_pattern_match_simple("*T*Z-*-*", name.c_str()) != FALSE;
+    if (name.ends_with(kKeepMark)) kept.push_back(entry->path().lexically_relative(root).replace_extension());
+    if (type != fs::file_type::regular || !(partial || RecordingName::parse(name))) continue;
     const uint64_t size = entry->file_size(unreadable);
     if (unreadable) continue;
     if (partial || size == 0) {
@@ -56,9 +52,13 @@ void scan(const fs::path& root, const fs::path& folder, Found& found) {
 
 Catalogue recover_folder(const std::string& folder) {
   Found found;
-  scan(folder, folder, found);
+  std::vector<std::string> kept;
+  scan(folder, folder, found, kept);
   Catalogue catalogue;
   for (const auto& [age, file] : found) catalogue.close(file.first, file.second);
+  for (const std::string& path : kept) {
+    if (catalogue.has(path)) catalogue.set_kept(path, true);
+  }
   return catalogue;
 }
 

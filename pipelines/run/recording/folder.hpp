@@ -6,9 +6,6 @@
 
 namespace sluice::run {
 
-/// The ending of a snapshot's name while it is being written.
-inline constexpr const char* kPartial = ".part";
-
 /// Lists the recordings that earlier runs left, oldest first. On the way it deletes the beginnings of files
 /// that a crash left, and takes other users' rights away from the rest. What is not named as a recording is
 /// left alone, and what cannot be read is passed over.

@@ -11,10 +11,13 @@ PushPipeline::PushPipeline(const std::string& elements, GstCaps* caps)
     : media_(gst::media_type(caps)),
       host_(library::parse_launch(fmt::format(
           "identity name=in ! {} ! fakesink name=out async=false enable-last-sample=false", elements))) {
-  gst::add_pad_probe(
-      GST_BASE_SINK_PAD(host_.element("out")),
-      GST_PAD_PROBE_TYPE_BUFFER | GST_PAD_PROBE_TYPE_EVENT_DOWNSTREAM | GST_PAD_PROBE_TYPE_QUERY_DOWNSTREAM,
-      [this](GstPad* pad, GstPadProbeInfo* info) { return on_output(pad, info); });
+  gst::add_pad_probe(GST_BASE_SINK_PAD(host_.element("out")), GST_PAD_PROBE_TYPE_BUFFER,
+                     [this](GstPad* pad, GstPadProbeInfo* info) {
+                       const std::scoped_lock lock(mutex_);
+                       outputs_.push_back({gst::BufferPtr(gst_buffer_ref(GST_PAD_PROBE_INFO_BUFFER(info))),
+                                           gst::CapsPtr(gst_pad_get_current_caps(pad))});
+                       return GST_PAD_PROBE_OK;
+                     });
   host_.start();
 
   input_ = static_cast<GstPad*>(host_.element("in")->sinkpads->data);
@@ -23,24 +26,6 @@ PushPipeline::PushPipeline(const std::string& elements, GstCaps* caps)
   send(gst::EventPtr(gst_event_new_stream_start("recording")));
   send(gst::EventPtr(gst_event_new_caps(caps)));
   send(gst::EventPtr(gst_event_new_segment(&segment)));
-}
-
-GstPadProbeReturn PushPipeline::on_output(GstPad* pad, GstPadProbeInfo* info) {
-  const std::scoped_lock lock(mutex_);
-  if (GST_IS_BUFFER(info->data)) {
-    GstBuffer* buffer = GST_PAD_PROBE_INFO_BUFFER(info);
-    outputs_.push_back(
-        {gst::BufferPtr(gst_buffer_ref(buffer)), gst::CapsPtr(gst_pad_get_current_caps(pad)), position_});
-    position_ += gst_buffer_get_size(buffer);
-  } else if (GST_IS_EVENT(info->data) && GST_EVENT_TYPE(info->data) == GST_EVENT_SEGMENT) {
-    const GstSegment* segment = nullptr;
-    gst_event_parse_segment(GST_EVENT(info->data), &segment);
-    if (segment->format == GST_FORMAT_BYTES) position_ = segment->start;
-  } else if (GST_IS_QUERY(info->data) && GST_QUERY_TYPE(info->data) == GST_QUERY_SEEKING) {
-    gst_query_set_seeking(GST_QUERY(info->data), GST_FORMAT_BYTES, TRUE, 0, -1);
-    return GST_PAD_PROBE_HANDLED;
-  }
-  return GST_PAD_PROBE_OK;
 }
 
 void PushPipeline::send(gst::EventPtr event) { gst_pad_send_event(input_, event.release()); }

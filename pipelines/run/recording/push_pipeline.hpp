@@ -15,7 +15,6 @@ class PushPipeline {
   struct Output {
     gst::BufferPtr buffer;
     gst::CapsPtr caps;
-    uint64_t position = 0;  ///< in the file that a muxer writes; it goes back to fill in sizes and its index
   };
 
   /// `elements` is written as for gst-launch, so it must hold no user's text.
@@ -29,15 +28,12 @@ class PushPipeline {
   std::vector<Output> take();
 
  private:
-  GstPadProbeReturn on_output(GstPad* pad, GstPadProbeInfo* info);
   void await_end(std::chrono::seconds limit);
 
   std::string media_;
   GstPad* input_ = nullptr;
-  /// From GStreamer 1.26, matroskamux gives its output on a thread of its own.
-  std::mutex mutex_;
+  std::mutex mutex_;  ///< an element may give its output on a thread of its own
   std::vector<Output> outputs_;
-  uint64_t position_ = 0;
   PipelineHost host_;  ///< last, since its elements use the rest
 };
 

@@ -6,6 +6,7 @@
 
 #include "core/base/error.hpp"
 #include "core/media/records/record.hpp"
+#include "pipelines/run/recording/names.hpp"
 
 namespace sluice::run {
 namespace {
@@ -18,6 +19,7 @@ constexpr size_t kSpareBytes = 8'000'000;
 /// What is kept may take `kBytesPerSecond` for each second of `before`, and `kMaxGroupBytes` more.
 constexpr double kBytesPerSecond = 1'000'000;
 constexpr size_t kMaxGroupBytes = 32'000'000;
+constexpr size_t kMaxSoundBytes = 4'000'000;
 
 constexpr Time kLongestFile = 120 * GST_SECOND;
 constexpr Time kPauseAfterFailure = 10 * GST_SECOND;
@@ -28,7 +30,7 @@ Time duration_of(double seconds) { return static_cast<Time>(seconds * GST_SECOND
 }  // namespace
 
 Recorder::Recorder(const std::string& camera, Archive& archive, bool altered)
-    : camera_(camera), archive_(&archive), source_(camera, altered) {}
+    : camera_(camera), archive_(&archive), source_(camera, altered), sound_source_(camera) {}
 
 void Recorder::configure(const Recording& settings) {
   {
@@ -42,12 +44,36 @@ void Recorder::configure(const Recording& settings) {
   if (makes_clips_.exchange(settings.clips) && !settings.clips) finish();
 }
 
-void Recorder::add_packet(GstSample* packet, bool live) {
+void Recorder::expect_second_stream() {
+  has_second_stream_ = has_packets_ = true;
+  const std::scoped_lock lock(source_mutex_);
+  source_.join_late();
+}
+
+void Recorder::add_sound(GstSample* packet) {
+  const std::scoped_lock source_lock(sound_mutex_);
+  std::vector<SoundPacket> sounds = sound_source_.add(packet);
+  const std::scoped_lock lock(mutex_);
+  for (SoundPacket& sound : sounds) {
+    if (!sounds_.empty() && sound.clock <= sounds_.back().clock) continue;
+    sound_bytes_ += gst_buffer_get_size(sound.data.get());
+    sounds_.push_back(std::move(sound));
+  }
+  const auto is_spare = [&](const SoundPacket& sound) {
+    return sound_bytes_ > kMaxSoundBytes ||
+           sound.clock <
+               (groups_.empty() ? sounds_.back().clock - kLongDelay : groups_.front().packets.front().clock);
+  };
+  for (; !sounds_.empty() && is_spare(sounds_.front()); sounds_.pop_front())
+    sound_bytes_ -= gst_buffer_get_size(sounds_.front().data.get());
+}
+
+void Recorder::add_packet(GstSample* packet, bool live, Stream stream) {
   has_packets_ = true;
   if (!makes_clips_ || source_.is_encoding()) return;
   live_ = live;
   const std::scoped_lock lock(source_mutex_);
-  if (makes_clips_) store(source_.add_packet(packet, live));
+  if (makes_clips_) store(source_.add_packet(packet, live, static_cast<unsigned>(stream)));
 }
 
 void Recorder::add_frame(const Picture& picture, GstClockTime arrival, bool live) {
@@ -91,6 +117,11 @@ void Recorder::keep(Packet packet) {
   bytes_ += size;
   group.packets.push_back(std::move(packet));
 
+  if (promise_ && from_ == kNever) {
+    from_ = group.start();
+    until_ =
+        from_ + std::max(GST_CLOCK_DIFF(group.packets.front().arrival, promise_->until), Time{GST_SECOND});
+  }
   if (clip_ && clip_->has_failed()) {
     clip_.reset();
     from_ = kNever;
@@ -133,31 +164,59 @@ size_t Recorder::group_at(Time time) const {
   return index;
 }
 
+bool Recorder::records(const std::string& type) const {
+  return settings_.events.empty() || std::ranges::count(settings_.events, type) > 0;
+}
+
+bool Recorder::takes_snapshots_of(const std::string& type) {
+  const std::scoped_lock lock(mutex_);
+  return settings_.snapshots && records(type);
+}
+
+std::string Recorder::save_snapshot(const std::string& type, const std::string& utc, const Picture& picture) {
+  const std::scoped_lock lock(mutex_);
+  return save(type, utc, picture);
+}
+
+std::string Recorder::save(const std::string& type, const std::string& utc, const Picture& picture) {
+  std::string path = next_path(utc, type, "jpg");
+  archive_->save(
+      path, gst_buffer_get_size(picture.frame.get()),
+      [kept = std::make_shared<Picture>(on_host(picture))] { return to_jpeg(*kept, kWidestSnapshot); });
+  return path;
+}
+
 Recorder::Paths Recorder::record(const Event& event, const std::shared_ptr<const Picture>& picture) {
   const std::scoped_lock lock(mutex_);
-  if (!settings_.events.empty() && std::ranges::count(settings_.events, event.type) == 0) return {};
+  if (!records(event.type)) return {};
   Paths paths;
   if (settings_.snapshots && picture) {
     if (last_picture_.lock() != picture) {
       last_picture_ = picture;
-      last_snapshot_ = next_path(event.utc, event.type, "jpg");
-      archive_->save(
-          last_snapshot_, gst_buffer_get_size(picture->frame.get()),
-          [kept = std::make_shared<Picture>(on_host(*picture))] { return to_jpeg(*kept, kWidestSnapshot); });
+      last_snapshot_ = save(event.type, event.utc, *picture);
     }
     paths.snapshot = last_snapshot_;
   }
   if (!settings_.clips) return paths;
   if (!groups_.empty() && source_error_.empty()) {
-    paths.clip = record_clip(event);
+    record_clip(event, paths);
+  } else if (has_second_stream_ && source_error_.empty()) {
+    paths.clip = promise_clip(event);
   } else if (picture) {
-    archive_->abandon(*Archive::create(next_path(event.utc, event.type, "mkv")),
+    archive_->abandon(*Archive::create(next_path(event.utc, event.type, "mp4")),
                       source_error_.empty() ? "no key frame has come" : source_error_);
   }
   return paths;
 }
 
-std::string Recorder::record_clip(const Event& event) {
+std::string Recorder::promise_clip(const Event& event) {
+  if (!promise_) promise_ = {next_path(event.utc, event.type, "mp4")};
+  promise_->until = event.arrival + duration_of(event.length + settings_.after);
+  type_ = event.type;
+  return promise_->path;
+}
+
+void Recorder::record_clip(const Event& event, Paths& paths) {
   // For an event from before the oldest video that is kept, that is the nearest there is.
   const Time happened = time_of(event.arrival) - duration_of(event.ago);
   const Time moment = std::max(happened, groups_.front().start());
@@ -180,7 +239,10 @@ std::string Recorder::record_clip(const Event& event) {
     if (groups_.back().end() > until_) clip_.reset();
     if (clip_) clip_->flush();
   }
-  return first < groups_.size() ? groups_[std::max(first, group_at(moment))].clip : std::string();
+  if (first == groups_.size()) return;
+  const Group& showing = groups_[std::max(first, group_at(moment))];
+  paths.clip = showing.clip;
+  paths.offset = static_cast<double>(std::max<Time>(moment - showing.clip_start, 0)) / GST_SECOND;
 }
 
 /// Adds a group's packets from `first` on to the open file, or else the whole group to a new one. That is
@@ -192,20 +254,24 @@ void Recorder::write(Group& group, size_t first, const std::string& utc) {
        clip_->bytes() > archive_->file_limit()))
     clip_.reset();
   if (!clip_) {
-    clip_.emplace(*archive_,
-                  next_path(utc.empty() ? utc_text(std::chrono::system_clock::now()) : utc, type_, "mkv"),
-                  key);
+    const std::optional<Promise> promise = std::exchange(promise_, std::nullopt);
+    clip_.emplace(
+        *archive_,
+        promise ? promise->path
+                : next_path(utc.empty() ? utc_text(std::chrono::system_clock::now()) : utc, type_, "mp4"),
+        key);
     first = 0;
   }
-  for (size_t index = first; index < group.packets.size() && group.packets[index].needed <= until_; ++index)
+  for (size_t index = first; index < group.packets.size() && group.packets[index].needed <= until_; ++index) {
     clip_->add(group.packets[index]);
+    clip_->catch_up(sounds_);
+  }
   group.clip = clip_->path();
+  group.clip_start = clip_->start();
 }
 
 std::string Recorder::next_path(const std::string& utc, const std::string& type, const char* ending) {
-  std::string time = utc;
-  std::erase_if(time, [](char letter) { return letter == '-' || letter == ':'; });
-  return fmt::format("{}/{}-{}-{}.{}", Archive::file_name(camera_), time, ++serial_, Archive::file_name(type),
+  return fmt::format("{}/{}-{}-{}.{}", file_name(camera_), compact_time(utc), ++serial_, file_name(type),
                      ending);
 }
 
@@ -215,9 +281,15 @@ void Recorder::close_if_idle() {
 }
 
 void Recorder::finish() {
-  const std::scoped_lock source_lock(source_mutex_);
+  const std::scoped_lock source_lock(source_mutex_, sound_mutex_);
   store(source_.finish());
+  if (has_second_stream_) source_.join_late();
+  sound_source_.reset();
   const std::scoped_lock lock(mutex_);
+  if (const auto broken = std::exchange(promise_, std::nullopt))
+    archive_->abandon(*Archive::create(broken->path), "no key frame has come");
+  sounds_.clear();
+  sound_bytes_ = 0;
   clip_.reset();
   groups_.clear();
   bytes_ = 0;

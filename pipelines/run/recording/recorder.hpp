@@ -24,20 +24,30 @@ class Recorder {
   struct Paths {
     std::string snapshot;
     std::string clip;
+    double offset = 0;  ///< seconds into the clip
   };
+
+  /// Which of a camera's streams a packet is of.
+  enum class Stream : uint8_t { analysed, recorded };
 
   /// `altered` is whether a stage changes the picture. Clips are then made of the frames that leave the
   /// last stage, and never of the camera's packets.
   Recorder(const std::string& camera, Archive& archive, bool altered);
 
   void configure(const Recording& settings);
-  /// Takes what sluicesrc's `packet` signal gives.
-  void add_packet(GstSample* packet, bool live);
+  /// Packets will come from a stream that is not analysed, and may begin later than the frames.
+  void expect_second_stream();
+  /// These take what sluicesrc's signals `packet` and `sound` give.
+  void add_packet(GstSample* packet, bool live, Stream stream);
+  void add_sound(GstSample* packet);
   /// Takes every frame that leaves the last stage, before its events.
   void add_frame(const Picture& picture, GstClockTime arrival, bool live);
   /// Events of one picture share a snapshot, and one during a clip makes that longer. With no `picture`,
   /// there is no snapshot.
   Paths record(const Event& event, const std::shared_ptr<const Picture>& picture);
+  [[nodiscard]] bool takes_snapshots_of(const std::string& type);
+  /// Saves a snapshot alone, and gives its path.
+  std::string save_snapshot(const std::string& type, const std::string& utc, const Picture& picture);
   /// Completes the open clip if no video has come for a second.
   void close_if_idle();
   /// Completes the open clip, since the stream has stopped.
@@ -52,9 +62,16 @@ class Recorder {
     std::vector<Packet> packets;
     size_t bytes = 0;
     std::string clip;  ///< the last file that it went into
+    Time clip_start = 0;
 
     [[nodiscard]] Time start() const { return packets.front().time; }
     [[nodiscard]] Time end() const { return packets.back().needed; }
+  };
+
+  /// A clip that an event has named before there was any video for it.
+  struct Promise {
+    std::string path;
+    GstClockTime until = 0;  ///< an arrival
   };
 
   /// Needs `source_mutex_`.
@@ -65,7 +82,10 @@ class Recorder {
   void forget_old_groups();
   [[nodiscard]] Time time_of(GstClockTime arrival) const;
   [[nodiscard]] size_t group_at(Time time) const;
-  std::string record_clip(const Event& event);
+  [[nodiscard]] bool records(const std::string& type) const;
+  std::string save(const std::string& type, const std::string& utc, const Picture& picture);
+  void record_clip(const Event& event, Paths& paths);
+  std::string promise_clip(const Event& event);
   void write(Group& group, size_t first, const std::string& utc);
   std::string next_path(const std::string& utc, const std::string& type, const char* ending);
 
@@ -74,10 +94,13 @@ class Recorder {
   std::atomic<bool> makes_clips_ = false;
   std::atomic<bool> has_packets_ = false;
   std::atomic<bool> live_ = false;
+  std::atomic<bool> has_second_stream_ = false;
 
   /// Held while a frame is encoded, and taken before `mutex_`.
   std::mutex source_mutex_;
   ClipSource source_;
+  std::mutex sound_mutex_;  ///< likewise
+  SoundSource sound_source_;
 
   std::mutex mutex_;
   Recording settings_;
@@ -88,6 +111,8 @@ class Recorder {
 
   std::deque<Group> groups_;
   size_t bytes_ = 0;
+  std::deque<SoundPacket> sounds_;
+  size_t sound_bytes_ = 0;
   Clock::time_point last_packet_;
   /// Of the last two frames. An event can be no later than the older, however far ahead the packets are.
   Time last_frame_ = 0;
@@ -98,6 +123,7 @@ class Recorder {
   Time until_ = -1;
   Time paused_until_ = 0;  ///< after a file has failed
   std::string type_;
+  std::optional<Promise> promise_;
   std::optional<ClipWriter> clip_;
 };
 

@@ -1,7 +1,6 @@
 """The web server of `sluice run`, and clients that are slow, silent, deaf or many."""
 
 import contextlib
-import json
 import os
 import random
 import socket
@@ -58,8 +57,8 @@ def test_every_response_has_its_guards(site, connect, clip):
         ("GET", "/healthz?verbose", {"headers": {"Host": "elsewhere.example"}}, 200),
         ("GET", "/metrics", {}, 200),
         ("GET", "/absent", {}, 404),
-        ("GET", "/recording", {}, 404),
-        ("GET", "/recording?path=../../run.toml", {}, 404),
+        ("GET", "/api/v1/recordings/a", {}, 404),
+        ("GET", "/api/v1/recordings/..%2F../run.toml", {}, 404),
         ("GET", "/picture?camera=%ff", {}, 404),
         ("GET", "/%00", {}, 400),
         ("POST", "/status", {"body": "a=b"}, 405),
@@ -71,9 +70,9 @@ def test_every_response_has_its_guards(site, connect, clip):
         assert response.headers["Content-Security-Policy"].startswith("default-src 'self'")
         assert response.headers["Allow"] == ("GET, HEAD" if status == 405 else None)
 
-    assert json.loads(worker.get("/status")[1])["cameras"][0]["recordings"] == [CLIP]
-    assert worker.get(f"/recording?path={CLIP}") == (200, clip.read_bytes())
-    head = connect(worker, f"HEAD /recording?path={CLIP} HTTP/1.0\r\nHost: localhost\r\n\r\n".encode())
+    assert [entry["path"] for entry in worker.ask("recordings")] == [CLIP]
+    assert worker.get(f"/api/v1/recordings/{CLIP}") == (200, clip.read_bytes())
+    head = connect(worker, f"HEAD /api/v1/recordings/{CLIP} HTTP/1.0\r\nHost: localhost\r\n\r\n".encode())
     answer = head.makefile("rb").read()
     assert b"Content-Length: 20000001\r\n" in answer and answer.endswith(b"\r\n\r\n")
 
@@ -88,7 +87,7 @@ def test_every_response_has_its_guards(site, connect, clip):
 def test_a_crowd_neither_silences_the_probes_nor_takes_the_descriptors(site, connect, clip):
     worker = site.start("[recording]\n", ABSENT_CAMERA, prefix=["prlimit", "--nofile=256"])
     usual, memory = descriptors(worker), worker.usage()[0]
-    download = f"GET /recording?path={CLIP} HTTP/1.1\r\nHost: localhost\r\n\r\n".encode()
+    download = f"GET /api/v1/recordings/{CLIP} HTTP/1.1\r\nHost: localhost\r\n\r\n".encode()
     kinds = [
         b"",
         b"GET /metrics HTTP/1.1\r\nX-Slow: ",
@@ -104,7 +103,7 @@ def test_a_crowd_neither_silences_the_probes_nor_takes_the_descriptors(site, con
         assert worker.get("/healthz") == (200, b"ok\n") and worker.get("/metrics")[0] == 200
         wait_for(lambda: descriptors(worker) <= usual + 2 * 256 // 16 + 1, 5)
     assert worker.usage()[0] - memory < 20  # one whole clip
-    assert worker.get(f"/recording?path={CLIP}") == (200, clip.read_bytes())
+    assert worker.get(f"/api/v1/recordings/{CLIP}") == (200, clip.read_bytes())
     worker.stop()
     assert "CRITICAL" not in worker.log()
 
@@ -112,7 +111,7 @@ def test_a_crowd_neither_silences_the_probes_nor_takes_the_descriptors(site, con
 def test_a_request_must_end_but_a_download_may_be_slow(site, connect, clip):
     worker = site.start("[recording]\n", ABSENT_CAMERA)
     usual = descriptors(worker)
-    download = connect(worker, f"GET /recording?path={CLIP} HTTP/1.0\r\nHost: localhost\r\n\r\n".encode())
+    download = connect(worker, f"GET /api/v1/recordings/{CLIP} HTTP/1.0\r\nHost: localhost\r\n\r\n".encode())
     silent, slow = connect(worker), connect(worker, b"GET / HTTP/1.1\r\nX-Slow: ")
     with ThreadPoolExecutor(100) as pool:
         assert set(pool.map(lambda _: worker.get("/status")[0], range(300))) == {200}

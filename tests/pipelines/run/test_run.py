@@ -1,13 +1,11 @@
 """`sluice run` on generated files, and on cameras that the tests start on loopback."""
 
 import base64
-import html
 import itertools
 import json
 import os
 import signal
 import socket
-import urllib.parse
 from unittest.mock import ANY
 
 import cv2
@@ -113,7 +111,7 @@ def test_a_clip_holds_the_cameras_own_frames_from_before_its_event(
     # Events that are close share a clip, and the end of the file closes the last.
     original = decoded(video)
     spans = []
-    for clip in recordings(tmp_path, "mkv"):
+    for clip in recordings(tmp_path, "mp4"):
         assert urllib.parse.unquote(clip.parent.name) == ODD_NAME
         frames = decoded(clip)
         first = original.index(frames[0])
@@ -139,7 +137,7 @@ def test_recordings_stay_within_the_quota_and_records_outlast_a_restart(sluice, 
         settings += f"quota-mb = {quota}\n"
         cameras = tables("camera", {"name": "..", "uri": "yard.mov"}) + tables("camera.zone", WHOLE_FRAME)
         log = sluice("run", configure(PIPELINE, settings, cameras), "--listen", "127.0.0.1:0").stderr
-        return {path: path.stat().st_size for path in recordings(tmp_path, "mkv")}, log
+        return {path: path.stat().st_size for path in recordings(tmp_path, "mp4")}, log
 
     first, _ = play(10)
     assert len(first) == 5
@@ -163,7 +161,7 @@ def test_a_file_that_cannot_be_played_fails_the_run_but_not_the_others(sluice, c
     assert len(read_records(tmp_path / "records.jsonl", "good")) == 20
 
 
-def test_the_page_and_the_metrics(start, yard, build_dir, tmp_path):
+def test_the_metrics_and_the_status(start, yard, build_dir, tmp_path):
     (tmp_path / "password").write_bytes(yard.password.encode() + b"\r\n")
     uri = yard.uri.replace(yard.password, "${file:password}")
     worker = start(
@@ -194,29 +192,19 @@ def test_the_page_and_the_metrics(start, yard, build_dir, tmp_path):
         ]
     )
 
-    [event] = json.loads(worker.get("/status")[1])["cameras"][1]["events"]
-    [clip] = recordings(tmp_path, "mkv")
-    assert worker.get(f"/recording?path={urllib.parse.quote(event['clip'])}") == (200, clip.read_bytes())
-    assert worker.get("/recording?path=../../password")[0] == worker.get("/picture?camera=absent")[0] == 404
+    wait_for(lambda: worker.ask("events", camera=ODD_NAME))
+    [event], [clip] = worker.ask("events", camera=ODD_NAME), recordings(tmp_path, "mp4")
+    assert worker.get(event["clip"]) == (200, clip.read_bytes())
+    assert (
+        worker.get("/api/v1/recordings/../../password")[0] == worker.get("/picture?camera=absent")[0] == 404
+    )
     assert worker.get("/status", {"Host": "elsewhere.example"})[0] == 403
 
-    browser = [
-        *("chromium-headless-shell", "--no-sandbox", "--disable-gpu", "--disable-background-networking"),
-        *("--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"),
-        *(f"--user-data-dir={tmp_path}/browser", "--virtual-time-budget=1200", "--window-size=900,600"),
-        *(f"--screenshot={tmp_path}/page.png", "--dump-dom", f"http://127.0.0.1:{worker.port}/"),
-    ]
-    page = run(browser, timeout=180).stdout
-    for text in (f"<h2>{html.escape(ODD_NAME, quote=False)}</h2>", "1 of 2 cameras up", "In sight: 1 red"):
-        assert text in page
-    assert "<td>&lt;i&gt;all</td>" in page and ">snapshot</a>" in page and "absent is down" in page
-    blue, green, red = cv2.split(cv2.imread(str(tmp_path / "page.png")))
-    assert np.count_nonzero((red > 220) & (green < 25) & (blue < 25)) > 10_000  # the camera's picture
-
     status = worker.get("/status")[1].decode()
+    worker_events, cameras = worker.ask("events"), worker.ask("cameras")
     worker.stop()
     for text in (
-        page,
+        json.dumps([worker_events, cameras]),
         status,
         worker.log(),
         *((tmp_path / n).read_text() for n in ("metrics.txt", "records.jsonl")),
@@ -227,7 +215,7 @@ def test_the_page_and_the_metrics(start, yard, build_dir, tmp_path):
 def test_a_token_guards_all_but_the_probes(start, sluice, tmp_path):
     worker = start(tables("camera", {"name": "a", "uri": "/dev/video-absent"}), token="0pen:sesame")
     login = {"Authorization": "Basic " + base64.b64encode(b"anyone:0pen:sesame").decode()}
-    for path in ("/", "/metrics", "/status", "/picture?camera=a", "/recording?path=a"):
+    for path in ("/", "/metrics", "/status", "/picture?camera=a", "/api/v1/recordings/a/b?width=1"):
         for headers in ({}, {"Authorization": "Bearer 0pen"}, {"Authorization": "Basic ="}):
             assert worker.get(path, headers)[0] == 401
         assert worker.get(path)[0] == worker.get(path, login)[0] == (404 if "?" in path else 200)
@@ -269,7 +257,7 @@ def test_a_reload_touches_only_what_changed_and_a_stop_drains(start, configure, 
     wait_for(lambda: worker.value("sluice_events_total") == 1)
     assert [starts(name) for name in ("same", "changed", "gone", "new")] == [1, 2, 1, 1]
     assert worker.value("sluice_source_reconnects_total") == 0
-    wait_for(lambda: recordings(tmp_path, "mkv"))
+    wait_for(lambda: recordings(tmp_path, "mp4"))
     assert worker.value("sluice_recordings_saved_total") <= 1  # the snapshot: the clip is still open
 
     write_marker(tmp_path / "marker.onnx", 32, 32, labels=["rose", "leaf", "sky", "snow"])
@@ -280,7 +268,7 @@ def test_a_reload_touches_only_what_changed_and_a_stop_drains(start, configure, 
     worker.stop()
     last = read_records(tmp_path / "records.jsonl", "same")[-1]
     assert last["frame"] + 1 >= sent and last["objects"][0]["label"] == "rose"
-    assert [len(decoded(clip)) > 0 for clip in recordings(tmp_path, "mkv")] == [True, True]
+    assert [len(decoded(clip)) > 0 for clip in recordings(tmp_path, "mp4")] == [True, True]
 
 
 def test_a_failing_a_slow_and_a_stuck_camera_leave_the_others_alone(start, configure, yard, tmp_path):

@@ -210,7 +210,7 @@ def test_the_state_is_closed_to_other_users(site, yard, closed_port, earlier):
     wait_for(lambda: worker.value("sluice_recordings_saved_total") == 2)
     worker.stop()
     stored = [site.folder / "records.jsonl", state, *state.rglob("*")]
-    assert {".db", ".jpg", ".mkv"} <= {path.suffix for path in stored}
+    assert {".db", ".jpg", ".mp4"} <= {path.suffix for path in stored}
     assert [path for path in stored if path.stat().st_mode & 0o007] == []
 
 

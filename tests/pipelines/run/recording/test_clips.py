@@ -1,7 +1,6 @@
 """What clips and snapshots show, as FFmpeg plays them."""
 
 import datetime
-import json
 import stat
 import time
 
@@ -33,10 +32,6 @@ BLUR = tables("stage", {"element": "overlay", "blur": "red", "draw": "none"})
 ENCODED = "encoded from its frames"
 
 
-def status_of(worker):
-    return json.loads(worker.get("/status")[1])["cameras"][0]
-
-
 @pytest.mark.parametrize(
     ("name", "options", "decoder"),
     [
@@ -54,7 +49,7 @@ def test_clips_are_the_cameras_packets_whatever_the_decoder(site, name, options,
     video = save(film(80, (45, 55)), site.folder / name, options)
     env = {"GST_PLUGIN_FEATURE_RANK": f"{decoder}:MAX"}
     assert ENCODED not in site.run(DETECT, recording(), camera_table("yard", name), env=env)
-    [clip] = site.files("mkv")
+    [clip] = site.files("mp4")
     numbers, (frames, times) = numbers_in(clip), play(clip)
     assert 25 <= numbers[0] <= 36 and 52 <= numbers[-1] <= 60
     assert numbers == list(range(numbers[0], numbers[-1] + 1))
@@ -76,7 +71,7 @@ def test_clips_are_the_cameras_packets_whatever_the_decoder(site, name, options,
 def test_video_that_cannot_be_copied_is_encoded(site, name, options):
     save(film(80, (45, 55)), site.folder / name, options)
     assert site.run(DETECT, recording(), camera_table("yard", name)).count(ENCODED) == 1
-    [clip] = site.files("mkv")
+    [clip] = site.files("mp4")
     numbers = numbers_in(clip)
     assert numbers[0] <= 36 and 55 <= numbers[-1] <= 60
     assert numbers == list(range(numbers[0], numbers[-1] + 1))
@@ -92,7 +87,7 @@ def test_a_clip_goes_on_through_new_parameter_sets_and_a_new_size(site):
     (site.folder / "parts.ts").write_bytes(b"".join(parts))
     ffmpeg("-i", site.folder / "parts.ts", "-c", "copy", site.folder / "yard.ts")
     assert ENCODED not in site.run(DETECT, recording(before=9, after=9), camera_table("yard", "yard.ts"))
-    assert [numbers_in(clip) for clip in site.files("mkv")] == [list(range(40)), list(range(40, 60))]
+    assert [numbers_in(clip) for clip in site.files("mp4")] == [list(range(40)), list(range(40, 60))]
 
 
 @pytest.mark.parametrize("degrees", [90, 180])
@@ -102,7 +97,7 @@ def test_recordings_of_a_turned_camera_are_upright(site, degrees):
     ffmpeg("-i", site.folder / "turned.mp4", "-frames:v", 1, "-ss", 2.1, site.folder / "player.png")
     assert number_of(cv2.imread(str(site.folder / "player.png"))) == 21
     site.run(DETECT, recording(), camera_table("yard", "turned.mp4"))
-    [clip], [snapshot] = site.files("mkv"), site.files("jpg")
+    [clip], [snapshot] = site.files("mp4"), site.files("jpg")
     assert numbers_in(clip)[:15] == list(range(15))
     assert play(clip)[0][0].shape == play(snapshot)[0][0].shape == (HEIGHT, WIDTH, 3)
 
@@ -121,7 +116,7 @@ def test_where_a_stage_blurs_nothing_stored_is_sharp(site, stages):
     assert {look_of(frame) for frame in play(video)[0]} == {"sharp"}
     settings = recording(events=["zone-dwell"], before=2)
     site.run(DETECT, stages, settings, camera_table("yard", "yard.mp4", dwell=5))
-    [clip], [snapshot] = site.files("mkv"), site.files("jpg")
+    [clip], [snapshot] = site.files("mp4"), site.files("jpg")
     frames, times = play(clip)
     assert {look_of(frame) for frame in frames + play(snapshot)[0]} == {"blurred"}
     assert 30 <= len(frames) <= 52 and np.diff(times) == pytest.approx(0.1, abs=0.002)
@@ -132,7 +127,7 @@ def test_where_a_stage_blurs_nothing_stored_is_sharp(site, stages):
 def test_a_snapshot_draws_nothing_on_what_a_stage_has_blurred(site):
     save(film(20, (5, 20)), site.folder / "yard.mp4", X264)
     site.run(DETECT, BLUR, recording(), camera_table("yard", "yard.mp4"))
-    [clip], [snapshot] = site.files("mkv"), site.files("jpg")
+    [clip], [snapshot] = site.files("mp4"), site.files("jpg")
     drawn, plain = play(snapshot)[0][0], play(clip)[0][-1]
     assert np.abs(drawn.astype(int) - plain)[16:72, 48:112].mean(axis=2).max() < 60
 
@@ -141,14 +136,14 @@ def test_a_live_camera_stays_blurred_through_a_new_size_and_on_the_page(site, we
     worker = site.start(DETECT, BLUR, recording(after=600), camera_table("door", f"{webcam.address}/mjpeg"))
     worker.await_results("door", 3)
     webcam.visitor = True
-    wait_for(lambda: site.files("mkv"))
+    wait_for(lambda: site.files("mp4"))
     webcam.scale = 2
-    wait_for(lambda: len(site.files("mkv")) == 2)
+    wait_for(lambda: len(site.files("mp4")) == 2)
     worker.await_results("door", 3)
     (site.folder / "page.jpg").write_bytes(worker.get("/picture?camera=door")[1])
     worker.stop()
     assert look_of(play(site.folder / "page.jpg")[0][0]) == "blurred"
-    small, large = (play(clip)[0] for clip in site.files("mkv"))
+    small, large = (play(clip)[0] for clip in site.files("mp4"))
     assert (small[0].shape[1], large[0].shape[1]) == (WIDTH, 2 * WIDTH)
     assert {look_of(frame) for frame in small} == {"absent", "blurred"}
     assert {look_of(frame) for frame in large} == {"blurred"}
@@ -160,7 +155,7 @@ def test_encoding_is_bounded_in_size_and_rate(site):
     save(film(6, (0, 6)), site.folder / "odd.mp4", f"{X264} -s 161x97 -pix_fmt yuv444p")
     cameras = (camera_table(name, f"{name}.mp4") for name in ("fast", "large", "odd"))
     site.run(DETECT, BLUR, recording(after=5, snapshots=False), *cameras)
-    fast, large, odd = (play(site.files("mkv", name)[0]) for name in ("fast", "large", "odd"))
+    fast, large, odd = (play(site.files("mp4", name)[0]) for name in ("fast", "large", "odd"))
     assert 58 <= len(fast[0]) <= 70 and fast[1][-1] == pytest.approx(2, abs=0.1)
     assert [frame.shape for frame in large[0]] == [(1152, 1920, 3)] * 6
     assert [frame.shape for frame in odd[0]] == [(96, 160, 3)] * 6
@@ -180,13 +175,13 @@ def test_a_sound_is_recorded_from_its_start_and_from_the_last_stage(site, camera
         recording(events=["tone"], after=0),
         tables("camera", {"name": "yard", "uri": yard.uri}),
     )
-    wait_for(lambda: site.files("mkv"))
+    wait_for(lambda: site.files("mp4"))
     worker.await_results("yard", 10)
     frames = worker.value("sluice_results_total", media="video")
     wait_for(lambda: worker.value("sluice_results_total", media="video") > frames + 100)
     assert worker.value("sluice_events_total") == 0
     worker.stop()
-    pictures = [frame for clip in site.files("mkv") for frame in play(clip)[0]]
+    pictures = [frame for clip in site.files("mp4") for frame in play(clip)[0]]
     assert len(pictures) >= 90 and np.ptp(np.stack(pictures), axis=3).max() < 10
 
 
@@ -198,10 +193,10 @@ def test_clips_of_a_jpeg_camera_play_at_its_pace(site, webcam, path):
     )
     worker.await_results("pier", 1)
     webcam.visitor = True
-    wait_for(lambda: site.files("mkv"))
+    wait_for(lambda: site.files("mp4"))
     worker.await_results("pier", 2)
     worker.stop()
-    [clip] = site.files("mkv")
+    [clip] = site.files("mp4")
     numbers, times = numbers_in(clip), play(clip)[1]
     assert len(numbers) >= 4 and numbers == list(range(numbers[0], numbers[-1] + 1))
     assert 0.2 < times[-1] < time.monotonic() - began and ENCODED not in worker.log()
@@ -218,14 +213,14 @@ def test_a_clip_outlasts_sigkill_and_is_listed_afterwards(site, camera, stages):
     results = worker.value("sluice_results_total")
     worker.process.kill()
     worker.process.wait()
-    [clip] = site.files("mkv")
+    [clip] = site.files("mp4")
     assert len(play(clip)[0]) >= results - 50  # 2 s
 
     yard.tell("down")
     worker = site.start(*config)
-    assert status_of(worker)["recordings"] == [f"yard/{clip.name}"]
+    assert [entry["path"] for entry in worker.ask("recordings")] == [f"yard/{clip.name}"]
     assert worker.value("sluice_recordings_bytes") == clip.stat().st_size
-    assert worker.get(f"/recording?path=yard/{clip.name}") == (200, clip.read_bytes())
+    assert worker.get(f"/api/v1/recordings/yard/{clip.name}") == (200, clip.read_bytes())
     worker.stop()
 
 
@@ -239,7 +234,7 @@ def test_a_clip_shows_when_a_late_event_happened(site):
     )
     records = read_records(site.folder / "records.jsonl")
     [reported] = (r["frame"] for r in records if any(event["type"] == "zone-leave" for event in r["events"]))
-    [clip] = site.files("mkv")
+    [clip] = site.files("mp4")
     numbers = numbers_in(clip)
     assert reported > 140 and numbers[0] <= 50 and 68 <= numbers[-1] <= 72
 
@@ -254,10 +249,11 @@ def test_a_visit_that_an_outage_ends_is_recorded(site, webcam):
     worker.await_results("door", 3)
     webcam.down = True
     wait_for(lambda: worker.value("sluice_recordings_saved_total") == 2)
-    event = status_of(worker)["events"][-1]
+    wait_for(lambda: worker.ask("events", type="zone-leave"))
+    [event] = worker.ask("events", type="zone-leave")
     assert (event["type"], worker.value("sluice_zone_tracks")) == ("zone-leave", 0)
-    assert datetime.datetime.fromisoformat(event["utc"]).timestamp() == pytest.approx(time.time(), abs=60)
-    assert numbers_in(site.state / "recordings" / event["clip"])[-1] >= webcam.sent - 3
+    assert datetime.datetime.fromisoformat(event["time"]).timestamp() == pytest.approx(time.time(), abs=60)
+    assert numbers_in(site.state / event["clip"].removeprefix("/api/v1/"))[-1] >= webcam.sent - 3
     worker.stop()
 
 
@@ -283,7 +279,7 @@ def test_every_event_of_a_random_film_is_in_a_clip(site, seed):
         for event in r["events"]
         if event["type"] == "zone-enter"
     ]
-    clips = [numbers_in(clip) for clip in site.files("mkv")]
+    clips = [numbers_in(clip) for clip in site.files("mp4")]
     assert len(events) >= 3 and all(clip == list(range(clip[0], clip[-1] + 1)) for clip in clips)
     for event in events:
         first, last = max(event - 10 * before, 0), min(event + 10 * after, length - 1)

@@ -1,6 +1,5 @@
 """The folder of recordings: its quota, its disk, and what earlier runs left in it."""
 
-import json
 import os
 import shutil
 import stat
@@ -140,10 +139,25 @@ def test_the_recordings_of_release_0_1_0_are_kept_and_listed(site, data, webcam)
     os.chmod(site.state / "recordings/yard", 0o755)
     old = {f"yard/{path.name}": path.read_bytes() for path in released.glob("yard/*")}
     worker = site.start(DETECT, recording(), camera_table("yard", f"{webcam.address}/mjpeg"))
-    assert json.loads(worker.get("/status")[1])["cameras"][0]["recordings"] == sorted(old, reverse=True)
+    assert [entry["path"] for entry in worker.ask("recordings")] == sorted(old, reverse=True)
     assert len(old) == 3 and worker.value("sluice_recordings_bytes") == sum(map(len, old.values()))
+    cross, enter = worker.ask("events", camera="yard")
+    assert (cross["type"], cross["time"], "clip" in cross) == (
+        "line-cross",
+        "2026-12-31T01:06:21.513Z",
+        False,
+    )
+    assert (enter["type"], enter["time"]) == ("zone-enter", "2026-12-31T01:06:21.511Z")
+    links = {cross["snapshot"], enter["snapshot"], enter["clip"]}
+    assert links == {f"/api/v1/recordings/{path}" for path in old}
+    (site.folder / "played.mp4").write_bytes(worker.get(enter["clip"] + "/h264")[1])
+    assert len(play(site.folder / "played.mp4")[0]) == len(play(next(released.glob("yard/*.mkv")))[0])
     webcam.visitor = True
     wait_for(lambda: worker.value("sluice_recordings_saved_total") == 2)
+    worker.stop()
+
+    worker = site.start(DETECT, recording(), camera_table("yard", f"{webcam.address}/mjpeg"))
+    assert worker.ask("events", to="2026-12-31T02:00Z") == [cross, enter]
     for path, contents in old.items():
-        assert worker.get(f"/recording?path={path}") == (200, contents)
+        assert worker.get(f"/api/v1/recordings/{path}") == (200, contents)
     worker.stop()

@@ -1,4 +1,4 @@
-#include "pipelines/run/http_server.hpp"
+#include "pipelines/run/web/http_server.hpp"
 
 #include <libsoup/soup.h>
 #include <sys/resource.h>
@@ -11,7 +11,10 @@
 #include <vector>
 
 #include "core/base/error.hpp"
+#include "core/base/parse.hpp"
 #include "core/base/task_queue.hpp"
+#include "elements/base/handles.hpp"
+#include "elements/base/login.hpp"
 #include "pipelines/run/secrets.hpp"
 
 namespace sluice::run {
@@ -25,7 +28,8 @@ constexpr Clock::duration kRequestTimeout = 10s;
 constexpr Clock::duration kResponseTimeout = 60s;
 /// Of clients that are asking, and again of those that are being answered.
 constexpr rlim_t kMostClients = 256;
-constexpr goffset kLargestBody = 1 << 16;
+/// A stream that has nothing to send is asked again after this. It bounds the rate of live video too.
+constexpr guint kPollMs = 50;
 
 struct Release {
   void operator()(void* object) const { g_object_unref(object); }
@@ -63,16 +67,21 @@ Owned<GSocket> listen_on(const Endpoint& endpoint) {
   fail("cannot listen on {}: {}", endpoint.text(), error != nullptr ? error->message : "no such host");
 }
 
-Request request_of(SoupServerMessage* message, const char* path, GHashTable* query) {
-  const auto header = [&](const char* name) {
-    const char* value = soup_message_headers_get_one(soup_server_message_get_request_headers(message), name);
-    return std::string(value != nullptr ? value : "");
+Request request_of(SoupServerMessage* message) {
+  GUri* uri = soup_server_message_get_uri(message);
+  Request request{soup_server_message_get_method(message), g_uri_get_path(uri)};
+  const auto add = [](const char* name, const char* value, gpointer to) noexcept {
+    static_cast<Headers*>(to)->emplace(gst::take_string(g_ascii_strdown(name, -1)), value);
   };
-  Request request{soup_server_message_get_method(message), path, {}, header("Host"), header("Authorization")};
-  const auto add = [](gpointer name, gpointer value, gpointer to) noexcept {
-    static_cast<Request*>(to)->query.emplace(static_cast<char*>(name), static_cast<char*>(value));
-  };
-  if (query != nullptr) g_hash_table_foreach(query, add, &request);
+  soup_message_headers_foreach(soup_server_message_get_request_headers(message), add, &request.headers);
+  for (std::string pair : split(g_uri_get_query(uri) != nullptr ? g_uri_get_query(uri) : "", "&")) {
+    std::ranges::replace(pair, '+', ' ');
+    const size_t equals = std::min(pair.find('='), pair.size());
+    request.query.emplace(unescaped(pair.substr(0, equals)),
+                          unescaped(pair.substr(std::min(equals + 1, pair.size()))));
+  }
+  const SoupMessageBody* body = soup_server_message_get_request_body(message);
+  if (body->data != nullptr) request.body.assign(body->data, static_cast<size_t>(body->length));
   return request;
 }
 
@@ -117,26 +126,30 @@ struct Client : std::enable_shared_from_this<Client> {
     soup_server_message_set_status(message, response.status, nullptr);
     set_headers(message, response.headers);
     next_piece = std::move(response.next_piece);
-    unsent = next_piece ? response.length : response.body.size();
-    soup_message_headers_set_content_length(soup_server_message_get_response_headers(message),
-                                            static_cast<goffset>(unsent));
+    SoupMessageHeaders* headers = soup_server_message_get_response_headers(message);
+    if (!next_piece) response.length = response.body.size();
+    if (response.length) {
+      soup_message_headers_set_content_length(headers, static_cast<goffset>(*response.length));
+    } else {
+      const bool has_chunks = soup_server_message_get_http_version(message) != SOUP_HTTP_1_0;
+      soup_message_headers_set_encoding(headers, has_chunks ? SOUP_ENCODING_CHUNKED : SOUP_ENCODING_EOF);
+    }
+    if (response.length == response.body.size()) next_piece = nullptr;
     send(response.body);
   }
 
-  /// An empty piece ends the response, which the client then sees to be short.
+  /// An empty piece ends the response.
   void send(const std::string& piece) {
     SoupMessageBody* body = soup_server_message_get_response_body(message);
     soup_message_body_set_accumulate(body, FALSE);
-    unsent -= std::min<uint64_t>(unsent, piece.size());
     piece.empty() ? soup_message_body_complete(body)
                   : soup_message_body_append(body, SOUP_MEMORY_COPY, piece.data(), piece.size());
-    if (piece.empty()) unsent = 0;
+    if (piece.empty()) next_piece = nullptr;
     resume();
   }
 
   void pause() {
-    paused = true;
-    soup_server_message_pause(message);
+    if (!std::exchange(paused, true)) soup_server_message_pause(message);
   }
 
   void resume() {
@@ -144,16 +157,33 @@ struct Client : std::enable_shared_from_this<Client> {
   }
 
   Owned<GSocket> socket;
+  Owned<GIOStream> stream;               ///< the socket, or TLS over it
   SoupServerMessage* message = nullptr;  ///< the client is forgotten when libsoup frees it
   Phase phase = Phase::asking;
   Clock::time_point deadline = Clock::now() + kRequestTimeout;
   bool paused = false;  ///< it waits for its lane
   TaskQueue<>* lane = nullptr;
-  std::function<std::string()> next_piece;
-  uint64_t unsent = 0;
+  std::function<Response::Piece()> next_piece;
 };
 
 }  // namespace
+
+std::string Request::header(const std::string& name) const {
+  return headers.contains(name) ? headers.at(name) : "";
+}
+
+std::string Request::parameter(const std::string& name) const {
+  return query.contains(name) ? query.find(name)->second : "";
+}
+
+Certificate read_certificate(const std::string& cert_file, const std::string& key_file) {
+  g_autoptr(GError) error = nullptr;
+  GTlsCertificate* certificate =
+      g_tls_certificate_new_from_files(cert_file.c_str(), key_file.c_str(), &error);
+  if (certificate == nullptr)
+    fail(Cause::bad_setting, "cannot use {} and its key for TLS: {}", cert_file, error->message);
+  return {certificate, g_object_unref};
+}
 
 Response text_response(unsigned status, const std::string& text) {
   return {status, {{"Content-Type", "text/plain; charset=utf-8"}}, text + "\n"};
@@ -162,8 +192,11 @@ Response text_response(unsigned status, const std::string& text) {
 /// It accepts connections itself, since libsoup's listener has neither a limit nor timeouts.
 class HttpServer::Loop {
  public:
-  Loop(const Endpoint& endpoint, Headers common, Handler handler)
-      : common_(std::move(common)), handler_(std::move(handler)), listener_(listen_on(endpoint)) {
+  Loop(const Endpoint& endpoint, Certificate certificate, Headers common, Handler handler)
+      : certificate_(std::move(certificate)),
+        common_(std::move(common)),
+        handler_(std::move(handler)),
+        listener_(listen_on(endpoint)) {
     common_["Connection"] = "close";
     thread_ = std::jthread([this](const std::stop_token& stop) { run(stop); });
   }
@@ -173,12 +206,16 @@ class HttpServer::Loop {
     return g_inet_socket_address_get_port(G_INET_SOCKET_ADDRESS(address.get()));
   }
 
+  void set_certificate(Certificate certificate) {
+    post([this, certificate = std::move(certificate)] { certificate_ = certificate; });
+  }
+
  private:
   void run(const std::stop_token& stop) {
     // From within the loop, since one that is not running yet would forget it.
     const std::stop_callback quit(stop, [this] { post([this] { g_main_loop_quit(main_loop_.get()); }); });
     g_main_context_push_thread_default(context_.get());
-    server_.reset(soup_server_new(nullptr, nullptr));
+    server_.reset(soup_server_new("raw-paths", TRUE, nullptr));
     g_signal_connect(server_.get(), "request-started", G_CALLBACK(on_started), this);
     soup_server_add_handler(server_.get(), nullptr, on_request, this, nullptr);
     attach(g_timeout_source_new(1000), on_second);
@@ -218,9 +255,13 @@ class HttpServer::Loop {
     if (!local || !remote) return;  // it has left already
     make_room(Client::Phase::asking);
     make_room(Client::Phase::answered);
-    const Owned<GSocketConnection> stream(g_socket_connection_factory_create_connection(socket.get()));
-    newcomer_ = std::move(socket);
-    soup_server_accept_iostream(server_.get(), G_IO_STREAM(stream.get()), local.get(), remote.get(), nullptr);
+    Owned<GIOStream> stream(G_IO_STREAM(g_socket_connection_factory_create_connection(socket.get())));
+    if (certificate_) stream.reset(g_tls_server_connection_new(stream.get(), certificate_.get(), nullptr));
+    if (!stream) return;
+    newcomer_ = std::make_shared<Client>();
+    newcomer_->socket = std::move(socket);
+    newcomer_->stream.reset(g_object_ref(stream.get()));
+    soup_server_accept_iostream(server_.get(), stream.get(), local.get(), remote.get(), nullptr);
   }
 
   /// The two phases are limited apart, so that neither kind of client can take the other's place.
@@ -238,15 +279,18 @@ class HttpServer::Loop {
 
   static gboolean on_second(gpointer self) noexcept {
     for (const auto& [message, client] : static_cast<Loop*>(self)->clients_) {
-      if (client->phase != Client::Phase::dropped && Clock::now() > client->deadline) client->reset();
+      // A long clip may take minutes to convert.
+      const bool is_excused =
+          client->paused && client->lane == &static_cast<Loop*>(self)->lane(SlowResponse::Lane::conversions);
+      if (client->phase != Client::Phase::dropped && !is_excused && Clock::now() > client->deadline)
+        client->reset();
     }
     return G_SOURCE_CONTINUE;
   }
 
   /// libsoup calls it as it takes the connection over.
   static void on_started(SoupServer* /*server*/, SoupServerMessage* message, Loop* self) noexcept {
-    const auto client = self->clients_[message] = std::make_shared<Client>();
-    client->socket = std::move(self->newcomer_);
+    const auto client = self->clients_[message] = std::move(self->newcomer_);
     client->message = message;
     set_headers(message, self->common_);
     g_signal_connect(message, "got-headers", G_CALLBACK(on_headers), client.get());
@@ -262,30 +306,36 @@ class HttpServer::Loop {
   static void on_headers(SoupServerMessage* message, Client* client) noexcept {
     SoupMessageHeaders* headers = soup_server_message_get_request_headers(message);
     if (soup_message_headers_get_encoding(headers) != SOUP_ENCODING_CHUNKED &&
-        soup_message_headers_get_content_length(headers) <= kLargestBody)
+        soup_message_headers_get_content_length(headers) <= goffset{kLargestBody})
       return;
-    constexpr std::string_view kRefusal =
-        "HTTP/1.1 413 Content Too Large\r\nContent-Length: 0\r\nConnection: close\r\n\r\n";
-    g_socket_send_with_blocking(client->socket.get(), kRefusal.data(), kRefusal.size(), FALSE, nullptr,
-                                nullptr);
+    const std::string body =
+        fmt::format(R"({{"error":"a body must state its length, of at most {} bytes"}})", kLargestBody);
+    const std::string refusal = fmt::format(
+        "HTTP/1.1 413 Content Too Large\r\nContent-Type: application/json\r\nContent-Length: "
+        "{}\r\nConnection: close\r\n\r\n{}",
+        body.size(), body);
+    g_pollable_output_stream_write_nonblocking(
+        G_POLLABLE_OUTPUT_STREAM(g_io_stream_get_output_stream(client->stream.get())), refusal.data(),
+        refusal.size(), nullptr, nullptr);
     client->drop();
   }
 
-  static void on_request(SoupServer* /*server*/, SoupServerMessage* message, const char* path,
-                         GHashTable* query, gpointer loop) noexcept {
+  static void on_request(SoupServer* /*server*/, SoupServerMessage* message, const char* /*path*/,
+                         GHashTable* /*query*/, gpointer loop) noexcept {
     Loop& self = *static_cast<Loop*>(loop);
     Client& client = *self.clients_.at(message);
     if (client.phase == Client::Phase::dropped) return;
     client.phase = Client::Phase::answered;
     client.deadline = Clock::now() + kResponseTimeout;
-    soup_message_headers_remove(soup_server_message_get_request_headers(message), "Range");  // all are whole
-    auto answer = or_error([&] { return self.handler_(request_of(message, path, query)); });
+    auto answer = or_error([&] { return self.handler_(request_of(message)); });
+    // Ranges are the handler's to serve.
+    soup_message_headers_remove(soup_server_message_get_request_headers(message), "Range");
     if (auto* response = std::get_if<Response>(&answer)) {
       client.respond(std::move(*response));
       return;
     }
     const SlowResponse& slow = std::get<SlowResponse>(answer);
-    client.lane = &self.lanes_.at(static_cast<size_t>(slow.lane));
+    client.lane = &self.lane(slow.lane);
     if (client.lane->waiting() > 2 * self.most_clients_) {
       client.respond(text_response(SOUP_STATUS_SERVICE_UNAVAILABLE, "Too many requests are waiting."));
       return;
@@ -300,20 +350,35 @@ class HttpServer::Loop {
 
   static void on_piece_sent(SoupServerMessage* message, Loop* self) noexcept {
     Client& client = *self->clients_.at(message);
-    if (client.unsent == 0) return;
-    if (client.phase == Client::Phase::dropped) {
-      client.send({});
-      return;
-    }
-    const auto read = [next = client.next_piece]() -> std::string {
+    if (!client.next_piece) return;
+    client.phase == Client::Phase::dropped ? client.send({}) : self->fetch_piece(client);
+  }
+
+  void fetch_piece(Client& client) {
+    struct Fetched {
+      Response::Piece piece;
+      bool failed = false;
+    };
+    const auto read = [next = client.next_piece]() -> Fetched {
       try {
-        return next();
+        return {next()};
       } catch (const std::exception&) {
-        return {};
+        return {.failed = true};
       }
     };
-    self->on_lane(client, read, &Client::send);
+    on_lane(client, read, [this](Client& waiting, const Fetched& fetched) {
+      if (fetched.failed) return waiting.reset();  // so that the client sees it to be short
+      if (!fetched.piece || !fetched.piece->empty()) return waiting.send(fetched.piece.value_or(""));
+      post(
+          [this, weak = waiting.weak_from_this()] {
+            const std::shared_ptr<Client> still = weak.lock();
+            if (still && still->phase != Client::Phase::dropped) fetch_piece(*still);
+          },
+          kPollMs);
+    });
   }
+
+  TaskQueue<>& lane(SlowResponse::Lane which) { return lanes_.at(static_cast<size_t>(which)); }
 
   /// Calls `make` on the client's lane, and then hands its result to the client on the loop. Neither is done
   /// for a client that has gone.
@@ -330,34 +395,42 @@ class HttpServer::Loop {
     });
   }
 
-  void post(std::function<void()> task) {
+  void post(std::function<void()> task, guint delay_ms = 0) {
     using Task = std::function<void()>;
     const auto call = [](gpointer data) noexcept {
       (*static_cast<Task*>(data))();
       return G_SOURCE_REMOVE;
     };
-    g_main_context_invoke_full(context_.get(), G_PRIORITY_DEFAULT, call, new Task(std::move(task)),
-                               [](gpointer data) { delete static_cast<Task*>(data); });
+    g_autoptr(GSource) timer = g_timeout_source_new(delay_ms);
+    g_source_set_callback(timer, call, new Task(std::move(task)),
+                          [](gpointer data) { delete static_cast<Task*>(data); });
+    g_source_attach(timer, context_.get());
   }
 
+  Certificate certificate_;
   Headers common_;
   Handler handler_;
   size_t most_clients_ = most_clients();
   Owned<GSocket> listener_;
-  Owned<GSocket> newcomer_;
+  std::shared_ptr<Client> newcomer_;
   std::map<SoupServerMessage*, std::shared_ptr<Client>> clients_;
   Owned<SoupServer> server_;
   Owned<GMainContext> context_{g_main_context_new()};
   Owned<GMainLoop> main_loop_{g_main_loop_new(context_.get(), FALSE)};
-  std::array<TaskQueue<>, 3> lanes_{TaskQueue<>("sluice-status"), TaskQueue<>("sluice-pictures"),
-                                    TaskQueue<>("sluice-files")};
+  std::array<TaskQueue<>, 7> lanes_{TaskQueue<>("sluice-status"),  TaskQueue<>("sluice-pictures"),
+                                    TaskQueue<>("sluice-files"),   TaskQueue<>("sluice-search"),
+                                    TaskQueue<>("sluice-changes"), TaskQueue<>("sluice-probes"),
+                                    TaskQueue<>("sluice-convert")};
   std::jthread thread_;
 };
 
-HttpServer::HttpServer(const Endpoint& endpoint, Headers common, Handler handler)
-    : loop_(std::make_unique<Loop>(endpoint, std::move(common), std::move(handler))) {}
+HttpServer::HttpServer(const Endpoint& endpoint, Certificate certificate, Headers common, Handler handler)
+    : loop_(std::make_unique<Loop>(endpoint, std::move(certificate), std::move(common), std::move(handler))) {
+}
 
 HttpServer::~HttpServer() = default;
+
+void HttpServer::set_certificate(Certificate certificate) { loop_->set_certificate(std::move(certificate)); }
 
 int HttpServer::port() const { return loop_->port(); }
 

@@ -8,7 +8,7 @@
 #include <string>
 #include <utility>
 
-namespace sluice::brokers {
+namespace sluice {
 
 /// Owns a file descriptor, or nothing if that is negative.
 class Descriptor {
@@ -47,4 +47,4 @@ class Descriptor {
   int number_;
 };
 
-}  // namespace sluice::brokers
+}  // namespace sluice

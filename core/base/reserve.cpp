@@ -1,10 +1,10 @@
-#include "elements/publish/brokers/reserve.hpp"
+#include "core/base/reserve.hpp"
 
 #include <sys/statvfs.h>
 
 #include <algorithm>
 
-namespace sluice::brokers {
+namespace sluice {
 
 Reserve::Reserve(std::string path, uint64_t wanted_bytes)
     : path_(std::move(path)),
@@ -28,4 +28,4 @@ bool Reserve::release(uint64_t bytes) {
   return held > 0 && ftruncate(file_.get(), static_cast<off_t>(held - std::min(held, bytes))) == 0;
 }
 
-}  // namespace sluice::brokers
+}  // namespace sluice

@@ -3,9 +3,9 @@
 #include <cstdint>
 #include <string>
 
-#include "elements/publish/brokers/descriptor.hpp"
+#include "core/base/descriptor.hpp"
 
-namespace sluice::brokers {
+namespace sluice {
 
 /// A file that only takes up room, which it gives back when others have filled the disk. It goes with this
 /// object. If it cannot be made, there is no reserve.
@@ -28,4 +28,4 @@ class Reserve {
   Descriptor file_;
 };
 
-}  // namespace sluice::brokers
+}  // namespace sluice

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "pipelines/run/site.hpp"
+#include "pipelines/run/web/route.hpp"
+
+// All that is served. openapi.json describes what lies under /api.
+
+namespace sluice::run {
+
+/// Events, tracks and counts.
+Routes history_routes(History& history, Archive& archive);
+Routes recording_routes(Archive& archive);
+Routes camera_routes(Site& site);
+/// The metrics, and what the page shows of the present. `why_read_only` is empty if changes can be made.
+Routes status_routes(Fleet& fleet, std::function<std::string()> why_read_only);
+
+}  // namespace sluice::run
