@@ -226,7 +226,7 @@ bool Camera::is_file() const {
 }
 
 void Camera::set_state(Branch& branch, const char* state) {
-  if (branch.status.state == state) return;
+  if (branch.status.state == state || (failing_ && branch.status.state == "failed")) return;
   branch.status.state = state;
   if (&branch != &branches_.front() || branch.status.state == "ended") return;
   state_changes_.emplace_back(branch.status.state == "up" ? "" : branch.status.cause,
@@ -400,7 +400,7 @@ void Camera::on_published(Branch& branch, GstBuffer* buffer) {
   const GstClockTime arrival = arrival_of(buffer);
   const std::scoped_lock lock(mutex_);
   StreamStatus& stream = branch.status;
-  if (stream.state == "failed" && !failing_) set_state(branch, "up");
+  if (stream.state == "failed") set_state(branch, "up");
   status_.failed_device.clear();
   ++stream.results;
   stream.age = static_cast<double>(gst_util_get_timestamp() - arrival) / GST_SECOND;

@@ -154,7 +154,7 @@ class Service {
       stopping_ = true;
     }
     if (fleet() == nullptr || fleet()->stop()) return EXIT_SUCCESS;
-    log("a pipeline or the disk is stuck, and the last records or recordings may be lost");
+    log("a pipeline or the disk is stuck, and the last records, events or recordings may be lost");
     return EXIT_FAILURE;
   }
 

@@ -10,8 +10,7 @@ namespace sluice::run {
 namespace {
 
 constexpr const char* kVideo =
-    "decodebin name=decoder caps=video/x-raw expose-all-streams=false ! videoconvertscale"
-    " ! video/x-raw,pixel-aspect-ratio=1/1,width=[1,1280]";
+    "decodebin ! videoconvertscale ! video/x-raw,pixel-aspect-ratio=1/1,width=[1,1280]";
 constexpr const char* kSound = "qtdemux ! audio/mpeg";
 
 /// The first description of a clip's tracks is within so many bytes of its start.

@@ -6,6 +6,7 @@ import json
 import os
 import signal
 import socket
+import urllib.parse
 from unittest.mock import ANY
 
 import cv2

@@ -72,9 +72,8 @@ def save(frames, path, options, rate=10):
 
 def play(path):
     """The frames of a clip or a snapshot, and their times. FFmpeg must have no complaint."""
-    probe = run(
-        ["ffprobe", "-v", "error", "-of", "json", "-show_entries", "frame=pts_time,width,height", path]
-    )
+    entries = ["-select_streams", "v", "-show_entries", "frame=pts_time,width,height"]
+    probe = run(["ffprobe", "-v", "error", "-of", "json", *entries, path])
     # That one comes at the start of any stream that begins with an open group of pictures.
     assert all("mmco: unref short failure" in line for line in probe.stderr.splitlines()), probe.stderr
     shown = json.loads(probe.stdout)["frames"]

@@ -3,8 +3,6 @@
 import os
 import shutil
 import stat
-import subprocess
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -39,18 +37,6 @@ def busy_film(site, visits=10):
 
 def free_bytes(folder):
     return shutil.disk_usage(folder).free
-
-
-@pytest.fixture
-def small_disk(site, spawn):
-    """Puts the state folder on a 2 MB file system, which a process holds in a namespace of its own."""
-    mount = 'mount -t tmpfs -o size=2m none "$0" && echo mounted && exec sleep 600'
-    site.state.mkdir()
-    holder = spawn(
-        ["unshare", "--map-root-user", "--mount", "sh", "-c", mount, site.state], stdout=subprocess.PIPE
-    )
-    assert holder.stdout.readline() == "mounted\n"
-    site.state = Path(f"/proc/{holder.pid}/root{site.state}")
 
 
 @pytest.mark.parametrize("seed", range(2))
