@@ -61,7 +61,7 @@ install_test_packages() {
   install_packages libgtest-dev libgmock-dev librapidcheck-dev pocl-opencl-icd mesa-opencl-icd oclgrind python3-venv \
     clang-14 gstreamer1.0-gl libegl-mesa0 libgl1-mesa-dri libgl1 \
     cmake ffmpeg mosquitto mosquitto-clients kcat openssl systemd time \
-    groff-base pango1.0-tools python3-gi python3-numpy gir1.2-gst-rtsp-server-1.0
+    curl iproute2 groff-base pango1.0-tools python3-gi python3-numpy gir1.2-gst-rtsp-server-1.0
 }
 
 # A browser for the status page, and promtool for the metrics. Its package is only unpacked, since installing

@@ -19,6 +19,8 @@ DESCRIPTION = (
     f"m=video 0 RTP/AVP 96\r\nc=IN IP4 0.0.0.0\r\na=rtpmap:96 H264/{RTP_CLOCK}\r\n"
     "a=fmtp:96 packetization-mode=1\r\na=control:video\r\n"
 )
+SOUND = "m=audio 0 RTP/AVP 8\r\nc=IN IP4 0.0.0.0\r\na=control:sound\r\n"
+SOUND_CLOCK = 8000
 
 
 def read_frames(path: Path) -> list[list[bytes]]:
@@ -34,9 +36,13 @@ def read_frames(path: Path) -> list[list[bytes]]:
 
 
 class Player:
-    """Serves rtsp://127.0.0.1:PORT/NAME for any NAME. Every `group`th frame must be a key frame."""
+    """Serves rtsp://127.0.0.1:PORT/NAME for any NAME. Every `group`th frame must be a key frame.
 
-    def __init__(self, frames: list[list[bytes]], rate: int, group: int) -> None:
+    With `sound`, a client that asks for it gets noise as G.711 too.
+    """
+
+    def __init__(self, frames: list[list[bytes]], rate: int, group: int, sound: bool = False) -> None:
+        self.description = DESCRIPTION + SOUND * sound
         self.frames, self.rate, self.group = frames, rate, group
         self.starts: dict[str, float] = {}
         """When each camera's frame 0 was due, by the wall clock. Frame N is due N / rate later."""
@@ -54,7 +60,7 @@ class Player:
             self.loop.call_soon_threadsafe(writer.close)
 
     async def talk(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        sender = None
+        sender, tracks = None, 0
         self.writers.add(writer)
         with contextlib.suppress(asyncio.IncompleteReadError, ConnectionError):
             while True:
@@ -66,20 +72,23 @@ class Player:
                 method, address = request.split()[:2]
                 headers = {
                     "OPTIONS": "Public: OPTIONS, DESCRIBE, SETUP, PLAY, TEARDOWN\r\n",
-                    "DESCRIBE": f"Content-Type: application/sdp\r\nContent-Length: {len(DESCRIPTION)}\r\n",
-                    "SETUP": "Transport: RTP/AVP/TCP;unicast;interleaved=0-1\r\nSession: 1\r\n",
+                    "DESCRIBE": "Content-Type: application/sdp\r\n"
+                    f"Content-Length: {len(self.description)}\r\n",
+                    "SETUP": f"Transport: RTP/AVP/TCP;unicast;interleaved={2 * tracks}-{2 * tracks + 1}\r\n"
+                    "Session: 1\r\n",
                 }.get(method, "")
+                tracks += method == "SETUP"
                 number = re.findall(r"CSeq: *(\d+)", request)[0]
-                body = DESCRIPTION if method == "DESCRIBE" else ""
+                body = self.description if method == "DESCRIBE" else ""
                 writer.write(f"RTSP/1.0 200 OK\r\nCSeq: {number}\r\n{headers}\r\n{body}".encode())
                 if method == "PLAY" and sender is None:
-                    sender = asyncio.create_task(self.play(address.split("/")[3], writer))
+                    sender = asyncio.create_task(self.play(address.split("/")[3], writer, tracks > 1))
         if sender:
             sender.cancel()
         self.writers.discard(writer)
         writer.close()
 
-    async def play(self, name: str, writer: asyncio.StreamWriter) -> None:
+    async def play(self, name: str, writer: asyncio.StreamWriter, sound: bool) -> None:
         # Real cameras show different scenes, and their key frames do not fall together.
         chance = random.Random(name)
         first = chance.randrange(len(self.frames) // self.group) * self.group
@@ -94,6 +103,10 @@ class Player:
                 kind = 96 | (128 if index == len(payloads) else 0)
                 fields = (b"$", 0, 12 + len(payload), 128, kind, next(sequence) % 2**16, stamp, 1)
                 packets += [struct.pack(">cBHBBHII", *fields), payload]
+            if sound:
+                size = SOUND_CLOCK // self.rate
+                fields = (b"$", 2, 12 + size, 128, 8, number % 2**16, number * size % 2**32, 2)
+                packets += [struct.pack(">cBHBBHII", *fields), chance.randbytes(size)]
             if writer.is_closing():
                 return
             writer.write(b"".join(packets))

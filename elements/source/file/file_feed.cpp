@@ -130,12 +130,12 @@ void FileFeed::open() {
   GstElement* bin = access_.add_decodebin(pipeline_.get());
   sink_ = GST_APP_SINK(add_element(pipeline_.get(), "appsink"));
   skip_decoders(bin, audio_ ? GST_ELEMENT_FACTORY_TYPE_MEDIA_VIDEO : GST_ELEMENT_FACTORY_TYPE_MEDIA_AUDIO);
-  connect_signal(bin, "pad-added", [this, tapped = std::make_shared<std::once_flag>()](GstPad* pad) {
-    if (gst_pad_link(pad, GST_BASE_SINK_PAD(sink_)) == GST_PAD_LINK_OK || audio_ || !is_sound_awaited())
-      return;
-    if (media_type(CapsPtr(gst_pad_query_caps(pad, nullptr)).get()).starts_with("audio/"))
-      std::call_once(*tapped, [&] { watch_sound(pad); });
+  connect_signal(bin, "pad-added", [this](GstPad* pad) {
+    // A demuxer may stop reading a track that leads nowhere.
+    if (gst_pad_link(pad, GST_BASE_SINK_PAD(sink_)) != GST_PAD_LINK_OK && sound_track_ != nullptr)
+      drop_buffers(pad);
   });
+  sound_track_ = nullptr;
   const char* kind = audio_ ? "audio" : "video";
   const auto undecodable = std::make_shared<std::string>();
   connect_signal(bin, "unknown-type", [=](GstPad* /*pad*/, GstCaps* caps) {
@@ -169,6 +169,8 @@ void FileFeed::open() {
   if (!audio_) hardware_.attach(pipeline_.get(), bin, sink_, !abandoned_);
   add_pad_probe(GST_BASE_SINK_PAD(sink_), GST_PAD_PROBE_TYPE_BUFFER, load_carrier);
   connect_signal(pipeline_.get(), "deep-element-added", [this](GstBin* parent, GstElement* element) {
+    if (!audio_ && is_of_type(element, GST_ELEMENT_FACTORY_TYPE_DEMUXER) && is_sound_awaited())
+      connect_signal(element, "pad-added", [this](GstPad* pad) { watch_sound(pad); });
     if (audio_ || !is_of_type(element, GST_ELEMENT_FACTORY_TYPE_DECODER | kPictures)) return;
     set_threads(element);
     if (is_decodebin(parent)) watch_packets(element);
@@ -196,12 +198,19 @@ void FileFeed::watch_packets(GstElement* decoder) {
   });
 }
 
-void FileFeed::watch_sound(GstPad* undecoded) {
-  add_pad_probe(undecoded, GST_PAD_PROBE_TYPE_BUFFER, [this](GstPad* pad, GstPadProbeInfo* info) {
+/// Announces the first track of sound as it leaves the demuxer. Further on it has a thread of its own, which
+/// the video could outrun.
+void FileFeed::watch_sound(GstPad* demuxed) {
+  GstPad* none = nullptr;
+  if (!media_type(CapsPtr(gst_pad_query_caps(demuxed, nullptr)).get()).starts_with("audio/") ||
+      !sound_track_.compare_exchange_strong(none, demuxed))
+    return;
+  add_pad_probe(demuxed, GST_PAD_PROBE_TYPE_BUFFER, [this](GstPad* pad, GstPadProbeInfo* info) {
     GstBuffer* packet = GST_PAD_PROBE_INFO_BUFFER(info);
-    if (const std::optional<GstClockTimeDiff> time = running_time_on(pad, packet->pts))
+    if (const std::optional<GstClockTimeDiff> time =
+            running_time_on(pad, GST_BUFFER_PTS_IS_VALID(packet) ? packet->pts : packet->dts))
       announce_sound(packet, CapsPtr(gst_pad_get_current_caps(pad)).get(), {.time = *time});
-    return GST_PAD_PROBE_DROP;
+    return GST_PAD_PROBE_OK;
   });
 }
 

@@ -33,7 +33,7 @@ class FileFeed : public Feed {
   /// False for a frame that was sent before that.
   bool is_new(const GstBuffer* frame);
   void watch_packets(GstElement* decoder);
-  void watch_sound(GstPad* undecoded);
+  void watch_sound(GstPad* demuxed);
   void on_error(GstMessage* message);
   /// `timed_out` if the pipeline has neither ended nor failed, but gives nothing more.
   GstFlowReturn end(bool timed_out);
@@ -43,7 +43,8 @@ class FileFeed : public Feed {
   bool is_within_rate(const GstBuffer* frame);
 
   bool audio_ = false;
-  bool fresh_ = true;  ///< it has given nothing yet
+  std::atomic<GstPad*> sound_track_ = nullptr;  ///< the one that is announced; only to compare
+  bool fresh_ = true;                           ///< it has given nothing yet
   std::atomic<gint64> duration_ = -1;
   Clock::time_point duration_due_;
   std::optional<FinalError> final_error_;
