@@ -5,6 +5,8 @@
 #include "core/base/error.hpp"
 #include "core/base/file.hpp"
 #include "elements/base/login.hpp"
+#include "elements/base/pads.hpp"
+#include "elements/base/probe.hpp"
 #include "elements/source/plumbing.hpp"
 #include "elements/source/rtsp_login.hpp"
 #include "elements/source/rtsp_percent.hpp"
@@ -29,6 +31,15 @@ void configure_rtsp(GstElement* source, const Access& access) {
   };
   connect_signal(source, "accept-certificate", accept);
   if (!access.address.user.empty()) attach_rtsp_login(source, access.address.user, access.address.password);
+}
+
+/// A playlist's demuxer reads whatever its parts' addresses say, a file of this machine too.
+void keep_to_web(GstElement* element) {
+  if (!GST_IS_URI_HANDLER(element) || gst_uri_handler_get_uri_type(GST_URI_HANDLER(element)) != GST_URI_SRC)
+    return;
+  if (scheme_of(take_string(gst_uri_handler_get_uri(GST_URI_HANDLER(element)))).starts_with("http")) return;
+  for (const PadPtr& pad : items_of<GstPad>(gst_element_iterate_src_pads(element))) drop_buffers(pad.get());
+  fail("Its playlist names a part that is not on the web.");
 }
 
 }  // namespace
@@ -83,6 +94,9 @@ GstElement* Access::add_decodebin(GstElement* pipeline) const {
   GstElement* bin = add_element(pipeline, "uridecodebin");
   g_object_set(bin, "uri", address.uri.c_str(), nullptr);
   connect_signal(bin, "source-setup", [access = *this](GstElement* source) { access.configure(source); });
+  if (address.is_http())
+    connect_signal(bin, "deep-element-added",
+                   [](GstBin* /*parent*/, GstElement* element) { keep_to_web(element); });
   return bin;
 }
 

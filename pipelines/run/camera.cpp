@@ -83,10 +83,13 @@ Camera::Camera(CameraConfig config, Services& services)
   const bool has_video = audio_stages == 0 || audio_stages < std::ssize(stage_configs_);
   if (has_video) add_branch(false);
   if (audio_stages > 0) add_branch(true);
-  // Where a stage changes the picture, clips are made of the analysed frames.
-  if (config_.detect_source && has_video && has_events_ &&
-      std::ranges::none_of(stage_configs_, alters_picture))
+  if (config_.detect_source && std::ranges::any_of(stage_configs_, alters_picture)) {
+    log(fmt::format(
+        "{}: a stage changes its picture, so its clips are made of detect-uri's frames, and uri is not read.",
+        config_.name));
+  } else if (config_.detect_source && has_video && has_events_) {
     add_recorded_stream();
+  }
   status_.name = config_.name;
   status_.uri = text_property(branches_.front().source, "uri");
   double max_lag = 0;

@@ -152,15 +152,18 @@ void Fleet::configure_services(const Config& config) {
   Archive& archive = services_.archive;
   archive.set_limits(config.recording.quota, config.recording.days);
   services_.history.configure(config.history);
-  services_.history.start(
-      {.is_kept = [&archive](const std::string& path) { return archive.is_kept(path); },
-       .earlier_events =
-           [&archive, names, start = milliseconds_of(std::chrono::system_clock::now())] {
-             std::vector<StoredEvent> events = events_in(archive.list({}, {}, false, SIZE_MAX), names);
-             // If the history could not be made at once, this run's are waiting for it.
-             std::erase_if(events, [&](const StoredEvent& event) { return event.id.time >= start; });
-             return events;
-           }});
+  services_.history.start({.is_kept = [&archive](const std::string& path) { return archive.is_kept(path); },
+                           .earlier_events =
+                               [&archive, names, start = milliseconds_of(std::chrono::system_clock::now())] {
+                                 std::vector<StoredEvent> events =
+                                     events_in(archive.list({}, {}, false, SIZE_MAX), names);
+                                 // If the history could not be made at once, this run's are waiting for it.
+                                 std::erase_if(events, [&](const StoredEvent& event) {
+                                   return event.id.time >= start &&
+                                          event.id.time <= milliseconds_of(std::chrono::system_clock::now());
+                                 });
+                                 return events;
+                               }});
   services_.restreamer.configure({names.begin(), names.end()}, config.token);
 }
 

@@ -45,7 +45,8 @@ bool History::flush(std::chrono::milliseconds limit) {
   if (!writer_.joinable()) return true;
   flush_round_ = rounds_ + (in_round_ ? 2 : 1);
   changed_.notify_all();
-  return changed_.wait_for(lock, limit, [&] { return rounds_ >= flush_round_; }) && state_.waiting == 0;
+  return changed_.wait_for(lock, limit, [&] { return rounds_ >= flush_round_; }) &&
+         (state_.waiting == 0 || !readable_);
 }
 
 /// The clock's microseconds are unique without the file, which may not be open.

@@ -39,7 +39,8 @@ class History {
   void configure(const HistorySettings& settings);
   /// Opens the file, and waits a moment for that. It does nothing a second time.
   void start(Sources sources);
-  /// Waits for what has been added to be on the disk. False if that fails, or takes over `limit`.
+  /// Waits for what has been added to be on the disk. False if that takes over `limit`, or fails in a file
+  /// that could be opened.
   bool flush(std::chrono::milliseconds limit);
 
   /// Gives the event its serial, and counts it.

@@ -137,7 +137,10 @@ void Recorder::keep(Packet packet) {
 void Recorder::forget_old_groups() {
   const size_t most_bytes = kMaxGroupBytes + static_cast<size_t>(settings_.before * kBytesPerSecond);
   while (groups_.size() > 1) {
-    const Time spare = frame_before_ - duration_of(settings_.before) - groups_[1].start();
+    // A second stream goes on while there are no frames.
+    const Time present =
+        has_second_stream_ ? std::max(frame_before_, groups_.back().end() - kUsualDelay) : frame_before_;
+    const Time spare = present - duration_of(settings_.before) - groups_[1].start();
     if (bytes_ <= most_bytes && spare < (bytes_ <= kSpareBytes ? kLongDelay : kUsualDelay)) return;
     bytes_ -= groups_.front().bytes;
     groups_.pop_front();

@@ -113,9 +113,11 @@ std::string to_jpeg(const Picture& given, int width, bool draws) {
                 picture.caps.get(), width);
 }
 
-std::string thumbnail_of(const std::string& jpeg, int width) {
+std::string thumbnail_of(const std::string& jpeg, int width) try {
   return encode("jpegdec", gst::BufferPtr(gst_buffer_new_memdup(jpeg.data(), jpeg.size())),
                 gst::CapsPtr(gst_caps_new_empty_simple("image/jpeg")).get(), width);
+} catch (const Error&) {
+  fail(Cause::bad_input, "the snapshot is damaged");
 }
 
 }  // namespace sluice::run

@@ -163,6 +163,20 @@ def test_the_substream_is_recorded_while_the_main_one_is_down(site, webcam):
     worker.stop()
 
 
+def test_the_main_stream_of_a_blurred_camera_is_never_read(site, serve, webcam):
+    webcam.visitor = True
+    main = serve(save(film(10, (0, 10)), site.folder / "main.mp4", X264))
+    camera = {"name": "yard", "uri": main.uri, "detect-uri": f"{webcam.address}/mjpeg"}
+    worker = site.start(
+        DETECT, BLUR, recording(), tables("camera", camera), tables("camera.zone", EVERYWHERE)
+    )
+    wait_for(lambda: worker.value("sluice_recordings_saved_total") == 2)
+    worker.stop()
+    assert {look_of(frame) for frame in play(site.files("mp4")[0])[0]} == {
+        "blurred"
+    } and main.connections == 0
+
+
 def test_a_camera_that_refuses_its_sound_still_gives_video(site, serve):
     camera = serve(
         save(film(60, (0, 60)), site.folder / "a.mp4", f"{X264} -bf 0"),

@@ -2,20 +2,23 @@
 
 import base64
 import contextlib
+import functools
 import http.client
+import http.server
 import json
 import os
 import socket
 import ssl
 import stat
 import sys
+import threading
 import urllib.parse
 
 import pytest
 
 from conftest import run
 from elements.publish.servers import make_certificate
-from pipelines.run.recording.footage import DETECT, EVERYWHERE, HEIGHT, WIDTH, recording
+from pipelines.run.recording.footage import DETECT, EVERYWHERE, HEIGHT, WIDTH, film, recording, save
 from pipelines.run.site.shop import ODD, TOKEN, door, reload, start, visit
 from worker import Worker, read_records, tables, wait_for
 
@@ -213,6 +216,22 @@ def test_an_address_is_tried(site, webcam):
     answer = worker.call("POST", "camera-test", {"uri": webcam.address.replace("//", "//a:s3cret@")})[1]
     assert not answer["ok"] and "503" in answer["error"] and "s3cret" not in answer["error"]
     assert worker.call("POST", "camera-test", {"uri": "file:///etc/hostname"})[0] == 400
+    worker.stop()
+
+
+def test_a_playlist_cannot_name_a_local_file(site):
+    save(film(30), site.folder / "private.ts", "-c:v libx264")
+    entry = f"#EXTINF:3,\n{(site.folder / 'private.ts').as_uri()}\n"
+    (site.folder / "list.m3u8").write_text(f"#EXTM3U\n#EXT-X-TARGETDURATION:3\n{entry}#EXT-X-ENDLIST\n")
+    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=site.folder)
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
+        worker = start(site)
+        answer = worker.call(
+            "POST", "camera-test", {"uri": f"http://127.0.0.1:{server.server_port}/list.m3u8"}
+        )[1]
+        server.shutdown()
+    assert not answer["ok"] and "not on the web" in answer["error"]
     worker.stop()
 
 

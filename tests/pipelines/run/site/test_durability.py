@@ -155,6 +155,7 @@ def test_days_delete_all_but_what_is_kept(site):
         event["clip"].rpartition("/")[2]: event["clip"].removeprefix("/api/v1/")
         for event in worker.ask("events")
     }
+    assert worker.call("GET", events[kept.name] + "/h264")[0] == 422
     assert worker.call("PUT", events[kept.name] + "/keep") == (204, None)
     status, answer = worker.call("PUT", events[large.name] + "/keep")
     assert status == 409 and "half of quota-mb" in answer["error"]
