@@ -32,6 +32,7 @@ export class AddressField {
       const uri = this.value;
       replace(this.#picture);
       if (!uri) throw new Error("Give an address first.");
+      if (uri.includes("***")) throw new Error("A part of the saved address is hidden. To test it, give the whole address.");
       const result = await send("POST", "api/v1/camera-test", {uri, "tls-verify": verifies});
       if (uri !== this.value) return "";
       if (!result.ok) throw new Error(result.error + (uri === saved ? " (A test does not use the saved login.)" : ""));

@@ -31,7 +31,8 @@ function drawing(bars, width, onPoint) {
     svg("rect", {class: look, x, y: Math.min(y(count), floor - 1), width: thickness, height: Math.max(floor - y(count), 1)});
 
   const ticks = bars.flatMap((bar, index) => (bar.tick ? [svg("text", {x: centre(index), y: HEIGHT - 6}, bar.tick)] : []));
-  const every = Math.ceil((TICK_SPACE * ticks.length) / (slot * bars.length));
+  const fewest = Math.ceil((TICK_SPACE * ticks.length) / (slot * bars.length));
+  const every = [1, 2, 3, 4, 6, 7].find((round) => round >= fewest) ?? fewest;
   return svg("svg", {width, height: HEIGHT, "aria-hidden": true},
     levels.flatMap((level) => [
       svg("line", {x1: left, x2: width - MARGIN.right, y1: y(level), y2: y(level)}),
@@ -49,7 +50,7 @@ function drawing(bars, width, onPoint) {
 /** Each of `bars` has a `name`, perhaps a `tick`, and its `in` and `out`. The table serves screen readers too. */
 export function chart(bars) {
   const busiest = bars.reduce((best, bar) => (bar.in + bar.out > best.in + best.out ? bar : best));
-  const caption = make("figcaption.quiet", {}, `Busiest was ${sentence(busiest)}`);
+  const caption = make("figcaption.quiet", {}, busiest.in + busiest.out ? `Busiest was ${sentence(busiest)}` : "Nothing was counted.");
   const plot = make("div.plot");
   new ResizeObserver(() => {
     if (plot.clientWidth) replace(plot, drawing(bars, plot.clientWidth, (bar) => (caption.textContent = sentence(bar))));

@@ -22,7 +22,7 @@ export function clipVideo({clip, start, message, signal}) {
 
   const fail = async () => {
     if (signal.aborted) return;
-    position = video.currentTime || position;
+    if (video.played.length) position = video.currentTime;
     if (!converts) {
       converts = true;
       return load();
@@ -51,7 +51,8 @@ export function clipVideo({clip, start, message, signal}) {
     if (video.videoWidth === 0 && !converts) return fail();
     message.say("");
     video.currentTime = position;
-    video.play().catch(() => {});  // where that needs a tap, the controls are there
+    // From the very end, playing would start again. Where it needs a tap, the controls are there.
+    if (!(position >= video.duration)) video.play().catch(() => {});
   };
   signal.addEventListener("abort", () => {
     video.removeAttribute("src");

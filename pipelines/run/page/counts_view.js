@@ -6,6 +6,7 @@ import {button, field, make, Message, named, replace, select, table, title} from
 import {anyOf, knownNames, oneAtATime, valuesOf} from "./filters.js";
 import {periodKey, periodsOf} from "./periods.js";
 import {addDays, daysBetween, today, zoneName} from "./site_time.js";
+import {status} from "./status.js";
 
 const MOST_DAYS = {hour: 31, day: 1100};
 /** The days from today to a span's first and last, and its step. */
@@ -26,9 +27,21 @@ function grouped(counts, keyOf) {
 
 const inOrder = (groups) => [...groups].sort(([a], [b]) => a.localeCompare(b, undefined, {numeric: true}));
 
+/** The counts by camera and zone, with the chosen zones that have counted nothing. */
+function countersOf(counts, filter) {
+  const counters = grouped(counts, (count) => JSON.stringify([count.camera, count.zone]));
+  const chosen = (list, name) => list.filter((item) => !name || item.name === name);
+  for (const camera of chosen(status.cameras, filter.camera)) {
+    for (const zone of chosen(camera.zones, filter.zone)) {
+      const key = JSON.stringify([camera.name, zone.name]);
+      if (!counters.has(key)) counters.set(key, []);
+    }
+  }
+  return inOrder(counters);
+}
+
 /** Of one camera's zone or line. */
-function counterPanel(counts, periods, step) {
-  const [{camera, zone}] = counts;
+function counterPanel([camera, zone], counts, periods, step) {
   const byPeriod = grouped(counts, (count) => periodKey(count.time, step));
   const bars = periods.map((period) => {
     const own = byPeriod.get(period.key) ?? [];
@@ -43,7 +56,7 @@ function counterPanel(counts, periods, step) {
         make("span.in.swatched", {}, make("strong", {}, entries), " in"), " ",
         make("span.out.swatched", {}, make("strong", {}, exits), " out"))),
     chart(bars),
-    table(["Class", "In", "Out"], byClass.map(([label, own]) => [label || "No class", ...totals(own)])));
+    byClass.length > 0 && table(["Class", "In", "Out"], byClass.map(([label, own]) => [label || "No class", ...totals(own)])));
 }
 
 function requireSpan({first, last, step}) {
@@ -83,11 +96,11 @@ export async function showCounts(view) {
       requireSpan(values);
       const {counts} = await get("api/v1/counts", query, signal);
       const periods = periodsOf(values, counts);
-      const counters = inOrder(grouped(counts, (count) => JSON.stringify([count.camera, count.zone])));
-      replace(panels, counters.map(([, own]) => counterPanel(own, periods, filter.step)));
+      const counters = countersOf(counts, filter);
+      replace(panels, counters.map(([key, own]) => counterPanel(JSON.parse(key), own, periods, filter.step)));
       const [entries, exits] = totals(counts);
-      message.say(counts.length ? `In all, ${entries} in and ${exits} out. Times are in ${zoneName()}.`
-                                : "Nothing was counted then. Counts come from a camera's zones and lines.");
+      message.say(counters.length ? `In all, ${entries} in and ${exits} out. Times are in ${zoneName()}.`
+                                  : "Nothing was counted then. Counts come from a camera's zones and lines.");
     } catch (error) {
       if (!signal.aborted) message.say(error.message, "bad");
     }

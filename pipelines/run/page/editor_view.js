@@ -9,6 +9,7 @@ import {KINDS, listsOf, nameOf, shapesOf} from "./shapes.js";
 import {cameraStatus, watchStatus} from "./status.js";
 
 const PICTURE_WIDTH = 1600;
+const NOTE = "Saving restarts this camera.";
 
 const sortedKeys = (_, value) => (value?.constructor === Object ? Object.fromEntries(Object.entries(value).sort()) : value);
 const isSame = (a, b) => JSON.stringify(a, sortedKeys) === JSON.stringify(b, sortedKeys);
@@ -31,32 +32,31 @@ class Editor {
   #list = make("div.shapes");
   #form = make("form", {onsubmit: (event) => event.preventDefault()});
   #file = make("div");
-  #unsaved = make("span.badge.warning", {}, "Not saved");
   #discard = button("Discard", () => confirm("Discard your changes?") && this.load(this.saved));
   #formShape = null;
+  #hadChanges = false;
 
   constructor(name) {
     this.name = name;
     const save = button("Save", () => this.#form.reportValidity() && this.#message.during("Saving…", () => this.#save()), ".primary");
     this.parts = [
-      title(`Zones and lines of ${name}`, make("a.button", {href: viewAddress("camera", {name})}, "Back to the camera")),
+      title(`Zones of ${name}`, make("a.button", {href: viewAddress("camera", {name})}, "Back")),
       make("div.columns", {},
         make("div.panel.drawing", {}, this.#tools, this.#stage, this.#hint),
         make("div", {}, make("section.panel", {}, make("h2", {}, "Shapes"), this.#list, this.#form), this.#file)),
-      make("div.save-bar", {}, this.#message.root, make("div.actions", {}, this.#unsaved, this.#discard, save)),
+      make("div.save-bar", {}, this.#message.root, make("div.actions", {}, this.#discard, save)),
     ];
     this.#image.onerror = () => this.#image.removeAttribute("src");
   }
 
   load(camera) {
     const canvas = this.#canvas;
-    const index = canvas.shapes.indexOf(canvas.selected);
     const name = canvas.selected && nameOf(canvas.selected, canvas.shapes);
     this.saved = camera;
     Object.assign(canvas, {shapes: shapesOf(camera), isDrawing: false});
-    canvas.select(index >= 0 && canvas.shapes.find((shape) => nameOf(shape, canvas.shapes) === name));
+    canvas.select(canvas.shapes.find((shape) => nameOf(shape, canvas.shapes) === name));
     replace(this.#file, fileChanges(camera, (original) => this.load(original)));
-    this.#message.say("");
+    this.#message.say(NOTE);
   }
 
   /** The picture stands still, for drawing. */
@@ -100,8 +100,9 @@ class Editor {
   #show() {
     const canvas = this.#canvas;
     const hasChanges = this.changes().length > 0;
-    this.#unsaved.hidden = this.#discard.hidden = !hasChanges;
-    if (hasChanges && this.#message.root.matches(".good")) this.#message.say("");
+    this.#discard.hidden = !hasChanges;
+    if (hasChanges !== this.#hadChanges && !this.#message.busy) this.#message.say(hasChanges ? "Not saved yet." : NOTE);
+    this.#hadChanges = hasChanges;
     this.#stage.classList.toggle("adding", canvas.isDrawing);
     update(this.#hint, hintFor(canvas));
     update(this.#tools, canvas.frame && (canvas.isDrawing ? this.#drawingTools() : this.#addingTools()));

@@ -57,7 +57,11 @@ export async function showSearch(view) {
     csv.href = address("api/v1/events.csv", filter);
     more.hidden = true;
     replace(list);
-    load(filter, "");
+    if (form.checkValidity()) return load(filter, "");
+    // The browser gives no value for half a time, so the search would quietly have no such limit.
+    nextSignal();
+    csv.removeAttribute("href");
+    message.say("Give From and To both a date and a time of day, or leave them empty.", "bad");
   };
 
   form.onchange = form.onsubmit = (event) => {
@@ -65,6 +69,9 @@ export async function showSearch(view) {
     search();
     view.remember(valuesOf(form));
   };
+  form.addEventListener("focusout", () => {
+    if (form.checkValidity() !== csv.hasAttribute("href")) search();
+  });
   replace(view.root, title("Search", button("Refresh", search), csv), form, message.root, list, more);
   search();
 }

@@ -17,7 +17,7 @@ function arrow(points) {
   const [edge] = edgesOf(points, false).sort((a, b) => length(b) - length(a));
   if (!edge || !length(edge)) return [];
   const [[ax, ay], [bx, by]] = edge;
-  const [x, y] = middle(...edge);
+  const [x, y] = middle(edge[0], middle(...edge));  // clear of the handle in the middle
   const [dx, dy] = [(ay - by) / length(edge), (bx - ax) / length(edge)];
   return [
     svg("path", {class: "arrow", d: `M0 -1.5H${ARROW - 11}V-7L${ARROW} 0L${ARROW - 11} 7V1.5H0Z`,
