@@ -35,7 +35,7 @@ function siteText(time) {
   return new Date(time + offset).toISOString().slice(0, 19) + offsetText;
 }
 
-export const zoneName = () => (site.rules ? site.zone.replaceAll("_", " ") : `UTC${site.now.slice(-6)}`);
+export const zoneName = () => (site.rules ? site.zone.replace("Etc/UTC", "UTC").replaceAll("_", " ") : `UTC${site.now.slice(-6)}`);
 export const today = () => site.now.slice(0, 10);
 export const addDays = (date, days) => new Date(Date.parse(date) + days * DAY).toISOString().slice(0, 10);
 export const daysBetween = (first, last) => (Date.parse(last) - Date.parse(first)) / DAY;

@@ -140,5 +140,11 @@ def test_a_camera_is_added_and_its_crossings_counted_found_and_played(
     tab.press("7 days")
     counter = tab.role("region", f"{LINE}, {CAMERA}")
     expect(counter.locator("rect.in").first).to_be_visible()
-    expect(counter.locator(".totals")).to_have_text(f"{len(worker.ask('events', direction='in'))} in 0 out")
+
+    def agrees_with_the_events():  # the last of them may be written only now
+        tab.press("Refresh")
+        crossings = len(worker.ask("events", direction="in"))
+        return counter.locator(".totals").text_content() == f"{crossings} in 0 out"
+
+    wait_for(agrees_with_the_events)
     tab.assert_fits()
