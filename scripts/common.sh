@@ -46,6 +46,13 @@ install_product_packages() {
     libgstreamer1.0-dev libgstreamer-plugins-base1.0-dev \
     gstreamer1.0-tools gstreamer1.0-plugins-base gstreamer1.0-plugins-good gstreamer1.0-plugins-bad \
     gstreamer1.0-plugins-ugly gstreamer1.0-libav glib-networking
+  # With this, the Python package can be imported from the build folder.
+  install_packages python3-numpy
+}
+
+# For scripts/manual.
+install_manual_packages() {
+  install_packages mkdocs mkdocs-material mkdocstrings mkdocstrings-python-handlers doxygen python3-gi gir1.2-gstreamer-1.0
 }
 
 # Debian has no API server and no Helm. Without them, the tests of the chart are skipped.

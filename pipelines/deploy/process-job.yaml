@@ -27,7 +27,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: sluice
-          image: REGISTRY/sluice:0.1.0
+          image: REGISTRY/sluice:0.2.0
           command: [sluice]
           args:
             - process
