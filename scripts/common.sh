@@ -52,7 +52,8 @@ install_product_packages() {
 
 # For scripts/manual.
 install_manual_packages() {
-  install_packages mkdocs mkdocs-material mkdocstrings mkdocstrings-python-handlers doxygen python3-gi gir1.2-gstreamer-1.0
+  install_packages mkdocs mkdocs-material mkdocstrings mkdocstrings-python-handlers black \
+    python3-gi gir1.2-gstreamer-1.0
 }
 
 # Debian has no API server and no Helm. Without them, the tests of the chart are skipped.

@@ -94,7 +94,7 @@ void add_process(CLI::App& app) {
       ->delimiter(',')
       ->allow_extra_args(false)
       ->check(CLI::IsMember({"jsonl", "csv", "coco", "mot", "yolo", "srt", "vtt", "media"}));
-  command->add_option("--jobs", arguments->jobs, "How many files to work on at once")
+  command->add_option("--jobs", arguments->jobs, "Files at once; by default one more than the cores")
       ->check(CLI::Range(1, 1024));
   command->add_flag("--overwrite", arguments->overwrite, "Do all again, and replace any file but an input");
   [[maybe_unused]] const CLI::Option* shard =

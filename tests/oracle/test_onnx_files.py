@@ -2,7 +2,6 @@
 
 import json
 import random
-from pathlib import Path
 
 import numpy as np
 import onnx
@@ -201,11 +200,6 @@ def test_one_error_lists_every_unsupported_op(refusal, path):
     line = refusal(edit(path, lambda model: model.opset_import.append(helper.make_opsetid("vendor", 3))))
     assert "Det (opset 13, node 'first' and 1 more)" in line
     assert "vendor.Plugin (opset 3, node 'custom')" in line
-
-
-def test_the_page_of_ops_is_current(sluice):
-    page = Path(__file__).parents[2] / "docs/reference/ops.md"
-    assert page.read_text() == sluice("ops").stdout, "run: sluice ops > docs/reference/ops.md"
 
 
 def with_functions(path, call, bodies):

@@ -16,7 +16,7 @@ bool is_name_like(const std::string& name, const std::string& pattern);
 bool is_shape_like(const Shape& shape, const std::string& pattern);
 
 /// What a family asks of one of a model's inputs or outputs: a name, a shape and perhaps an element type,
-/// with spaces between them, such as "scores *x{cells}x2". docs/reference/families.md has the syntax.
+/// with spaces between them, such as "scores *x{cells}x2". See docs/internals/contributing.md.
 class PortPattern {
  public:
   explicit PortPattern(std::string_view text);

@@ -63,7 +63,7 @@ constexpr InferenceOption kTable[] = {
      "Labels or class numbers to keep, separated by commas. If unset, all"},
     {"tiles", kDetectors, &Options::tiles,
      "To find small objects, also run on overlapping tiles: COLUMNSxROWS such as 3x2, one number for both, "
-     "or auto for tiles of about the model's own size"},
+     "up to 16 a side; or auto for tiles of about the model's own size"},
     {"tile-overlap", kDetectors, &Options::tile_overlap, "The share of a tile that its neighbour also covers",
      0.05, 0.75},
     {"class-thresholds", kDetectors, &Options::class_thresholds,
@@ -74,7 +74,8 @@ constexpr InferenceOption kTable[] = {
     {"max-size", kDetectors, &Options::max_size,
      "Drop wider or higher boxes; written as min-size is, and 0 sets no limit"},
     {"ignore", kDetectors, &Options::ignore,
-     "Drop objects whose centre is in one of these polygons: \"x,y x,y x,y; ...\", in pixels or from 0 to 1"},
+     "Drop objects whose centre is in one of these polygons: \"x,y x,y x,y; ...\", from 0 to 1 or in the "
+     "first frame's pixels, with up to 10,000 points"},
 
     {"threshold", kClassifyElement, &Options::threshold,
      "The least confidence of a label or text to keep; -1 takes it from the model's description"},

@@ -23,7 +23,7 @@ from elements.publish.servers import Kafka, MqttStandIn, kafka_gate, make_certif
 
 PASSWORD = "s3cr@t/w:rd"
 ENCODED = urllib.parse.quote(PASSWORD, safe="")
-# A minute is the long form: see docs/internals/development.md.
+# The long form is SLUICE_TEST_OUTAGE=60.
 OUTAGE_SECONDS = float(os.environ.get("SLUICE_TEST_OUTAGE", "0"))
 
 pytest_plugins = ["elements.publish.fixtures"]
