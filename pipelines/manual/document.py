@@ -68,7 +68,7 @@ def roff(text: str) -> str:
 def plain(value: str) -> str:
     """From "INT:INT in [1 - 8]=2 REQUIRED" to "INT in [1 - 8] (default: 2) (required)"."""
     value = re.sub(r"^\w+:| ?Excludes:.*", "", value).replace(",", ", ").replace("REQUIRED", "(required)")
-    return re.sub(r"^([A-Z]+(?<!NAME)|.*\])=(\S+)", r"\1 (default: \2)", value)
+    return re.sub(r"^([A-Z]+(?<!NAME)|.*\])=(?![A-Z])(\S+)", r"\1 (default: \2)", value)
 
 
 def man_page(commands: list[Command], version: str) -> Iterator[str]:

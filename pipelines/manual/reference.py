@@ -90,7 +90,8 @@ def values_of(key: dict[str, Any], definitions: dict[str, Any]) -> str:
     for kind in [key["type"]] if isinstance(key["type"], str) else key["type"]:
         if kind in ("array", "object"):
             item = values_of(key.get("items") or key["additionalProperties"], definitions)
-            kinds.append(f"{'list' if kind == 'array' else 'table'} of {item}")
+            plural = re.sub(r"\b(number|integer|string|list)\b", r"\1s", item)
+            kinds.append(f"{'list' if kind == 'array' else 'table'} of {plural}")
         else:
             kinds.append(f"{kind} {range_of(key.get('minimum'), key.get('maximum'))}".strip())
     return ", or ".join(kinds)
@@ -103,7 +104,7 @@ def read_schema(file: str) -> Any:
 def schema(name: str) -> Iterator[str]:
     top = read_schema(f"{name}.schema.json")
     for part in (top, *top["$defs"].values()):
-        yield f"## {literal(part['title'])}\n\n{literal(part.get('description', ''))}\n"
+        yield f"## {part['title']}\n\n{literal(part.get('description', ''))}\n"
         rows = []
         for key, rules in part.get("properties", {}).items():
             meaning = literal(rules["description"])
