@@ -70,6 +70,8 @@ install_test_packages() {
     clang-14 gstreamer1.0-gl libegl-mesa0 libgl1-mesa-dri libgl1 \
     cmake ffmpeg mosquitto mosquitto-clients kcat openssl systemd time \
     groff-base pango1.0-tools python3-gi python3-numpy gir1.2-gst-rtsp-server-1.0
+  # The examples of the manual use it.
+  install_packages jq
 }
 
 # A browser for the status page, and promtool for the metrics. Its package is only unpacked, since installing
