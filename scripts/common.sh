@@ -46,6 +46,14 @@ install_product_packages() {
     libgstreamer1.0-dev libgstreamer-plugins-base1.0-dev libgstrtspserver-1.0-dev tzdata \
     gstreamer1.0-tools gstreamer1.0-plugins-base gstreamer1.0-plugins-good gstreamer1.0-plugins-bad \
     gstreamer1.0-plugins-ugly gstreamer1.0-libav glib-networking
+  # With this, the Python package can be imported from the build folder.
+  install_packages python3-numpy
+}
+
+# For scripts/manual.
+install_manual_packages() {
+  install_packages mkdocs mkdocs-material mkdocstrings mkdocstrings-python-handlers black \
+    python3-gi gir1.2-gstreamer-1.0
 }
 
 # Debian has no API server and no Helm. Without them, the tests of the chart are skipped.
@@ -62,6 +70,8 @@ install_test_packages() {
     clang-14 gstreamer1.0-gl libegl-mesa0 libgl1-mesa-dri libgl1 \
     cmake ffmpeg mosquitto mosquitto-clients kcat openssl systemd time \
     curl iproute2 groff-base pango1.0-tools python3-gi python3-numpy gir1.2-gst-rtsp-server-1.0
+  # The examples of the manual use it.
+  install_packages jq
 }
 
 # A browser for the status page, and promtool for the metrics. Its package is only unpacked, since installing
