@@ -336,8 +336,9 @@ void Camera::on_analysed(Branch& branch, GstPad* pad, GstPadProbeInfo* info) {
 
 void Camera::on_frame(const Branch& branch, GstPad* pad, GstPadProbeInfo* info) {
   GstBuffer* buffer = GST_PAD_PROBE_INFO_BUFFER(info);
-  const auto frame = std::make_shared<const Picture>(
-      Picture{gst::BufferPtr(gst_buffer_ref(buffer)), gst::CapsPtr(gst_pad_get_current_caps(pad)), blurs_});
+  const auto frame = std::make_shared<const Picture>(Picture{gst::BufferPtr(gst_buffer_ref(buffer)),
+                                                             gst::CapsPtr(gst_pad_get_current_caps(pad)),
+                                                             blurs_, events_.recounter()});
   if (has_events_) recorder_.add_frame(*frame, branch.last.steady, branch.last.live);
   restreamer_->offer(config_.name, *frame);
   const FrameResults* results = find_results(buffer);

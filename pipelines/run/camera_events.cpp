@@ -98,6 +98,14 @@ EventLinks CameraEvents::store(EventKind kind, Milliseconds time, std::vector<st
   return {id.text(), recording_address(paths.snapshot), recording_address(paths.clip)};
 }
 
+std::function<void(ZoneCount&)> CameraEvents::recounter() const {
+  return [history = history_, camera = camera_](ZoneCount& zone) {
+    const InAndOut today = history->today(camera, zone.name);
+    zone.in = static_cast<uint64_t>(today.in);
+    zone.out = static_cast<uint64_t>(today.out);
+  };
+}
+
 void CameraEvents::count(const EventKind& kind) {
   const std::scoped_lock lock(mutex_);
   ++counts_[kind];

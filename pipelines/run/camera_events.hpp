@@ -37,6 +37,8 @@ class CameraEvents {
   /// Takes what has become of the camera; `cause` is empty if it is up. Gives the event if that is news.
   std::optional<ZoneEvent> add_state(const std::string& cause, Milliseconds time);
 
+  /// Gives a zone the counts of today. It may outlive this.
+  [[nodiscard]] std::function<void(ZoneCount&)> recounter() const;
   /// Since the camera was started. Any thread may ask.
   [[nodiscard]] std::map<EventKind, uint64_t> counts() const;
 

@@ -161,6 +161,7 @@ def test_shipped_and_documented_files_fit():
 SITE_TABLES = {
     ("site", ""): "{}" + '[[camera]]\nname = "a"\nuri = "a.mp4"\n',
     ("site", "recording"): "[recording]\n{}" + '[[camera]]\nname = "a"\nuri = "a.mp4"\n',
+    ("site", "history"): "[history]\n{}" + '[[camera]]\nname = "a"\nuri = "a.mp4"\n',
     ("site", "camera"): '[[camera]]\nname = "a"\nuri = "a.mp4"\n{}',
     ("site", "stage"): '[[stage]]\nelement = "track"\n{}',
     ("site", "output"): '[[output]]\nuri = "-"\n{}',
@@ -202,7 +203,7 @@ def test_the_writers_keys_are_the_schemas():
     writers += ["elements/publish/brokers/outbox.cpp"]
     code = "".join(path.read_text() for pattern in writers for path in ROOT.glob(pattern))
     code = re.sub(r"(?m)^ *//.*", "", code)
-    written = re.findall(r'"(\w+)":|(?:optional_list\(|optional_table\(|kRecordKey = )"(\w+)"', code)
+    written = re.findall(r'"(\w+)":|(?:optional_list\(|optional_table\(|key\(|kRecordKey = )"(\w+)"', code)
     described = {key for name in part("record")["$defs"] for key in keys_of("record", name)}
     assert set(map("".join, written)) == described
 

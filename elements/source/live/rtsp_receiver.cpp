@@ -176,6 +176,8 @@ class RtspReceiver : public Receiver {
     const std::string text = text_of_error(message);
     if (text.find("(401)") != std::string::npos || text.find("(403)") != std::string::npos)
       return {text, Failure::Kind::login_refused};
+    if (text.find("Failed to connect. (Generic error)") != std::string::npos)
+      return {"It cannot be reached. Check its host and port, and that RTSP is turned on."};
     // No stream was set up: either none was chosen, or this is how rtspsrc tells of 461 Unsupported
     // Transport.
     g_autoptr(GError) error = nullptr;

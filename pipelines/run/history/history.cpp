@@ -59,6 +59,7 @@ EventId History::add(StoredEvent event) {
     const Counter counter{event.kind.camera, event.kind.zone, event.kind.label};
     waiting_.counts[{counter, settings_.calendar.start_of_hour(id.time)}] += count;
     state_.totals[counter] += count;
+    today_[{counter.camera, counter.zone}] += count;
   }
   if (state_.waiting < kMostWaiting) {
     ++state_.waiting;
@@ -99,6 +100,12 @@ Calendar History::calendar() const {
 History::State History::state() const {
   const Lock lock(mutex_);
   return state_;
+}
+
+InAndOut History::today(const std::string& camera, const std::string& zone) const {
+  const Lock lock(mutex_);
+  const auto found = today_.find({camera, zone});
+  return found != today_.end() ? found->second : InAndOut{};
 }
 
 void History::work(const std::stop_token& stop) {
@@ -198,6 +205,7 @@ void History::tidy() {
   const HistorySettings settings = settings_;
   next_tidy_ = start + kTidyPeriod;
   lock.unlock();
+  recount_today(settings.calendar);
   const auto age = std::chrono::round<std::chrono::milliseconds>(settings.days * std::chrono::days(1));
   while (store_->trim(settings.days > 0 ? now() - age.count() : 0, settings.quota)) {
     if (Clock::now() < start + kWritePeriod) continue;
@@ -207,6 +215,16 @@ void History::tidy() {
   }
   store_->checkpoint();
   reserve_->refill();
+}
+
+void History::recount_today(const Calendar& calendar) {
+  const Milliseconds midnight = calendar.start_of_day(now());
+  std::map<Counter, InAndOut> today = store_->totals_since(midnight);
+  const Lock lock(mutex_);
+  for (const auto& [key, count] : waiting_.counts) {
+    if (key.second >= midnight) today[{key.first.camera, key.first.zone}] += count;
+  }
+  today_.swap(today);
 }
 
 /// On a full disk it first uses the log's room again, and then the reserve.

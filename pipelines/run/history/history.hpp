@@ -59,6 +59,8 @@ class History {
   [[nodiscard]] int64_t written_serial() const { return written_serial_; }
   [[nodiscard]] Calendar calendar() const;
   [[nodiscard]] State state() const;
+  /// Of all classes, since the site's midnight.
+  [[nodiscard]] InAndOut today(const std::string& camera, const std::string& zone) const;
 
  private:
   using Clock = std::chrono::steady_clock;
@@ -73,6 +75,7 @@ class History {
   void open();
   void write();
   void tidy();
+  void recount_today(const Calendar& calendar);
   void with_room(const std::function<void()>& step);
   void set_aside(const std::string& cause);
 
@@ -84,6 +87,7 @@ class History {
   HistorySettings settings_;
   Additions waiting_;
   State state_;
+  std::map<Counter, InAndOut> today_;  ///< under the empty label
   std::map<std::string, Milliseconds> outages_;
   int64_t serial_ = 0;
   bool readable_ = false;

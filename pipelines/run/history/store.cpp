@@ -133,6 +133,17 @@ std::map<Counter, InAndOut> HistoryStore::totals() const {
   return totals;
 }
 
+std::map<Counter, InAndOut> HistoryStore::totals_since(Milliseconds first) const {
+  std::map<Counter, InAndOut> totals;
+  Statement rows(
+      database_,
+      "SELECT camera, zone, sum(counts.inward), sum(counts.outward) FROM counters CROSS JOIN counts"
+      " ON counter = id WHERE hour >= ? GROUP BY camera, zone");
+  for (bool more = rows.run(first); more; more = rows.step())
+    totals[{rows.text(0), rows.text(1)}] = {rows.number(2), rows.number(3)};
+  return totals;
+}
+
 std::map<std::string, Milliseconds> HistoryStore::outages() const {
   std::map<std::string, Milliseconds> outages;
   Statement rows(database_,

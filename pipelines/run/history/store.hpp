@@ -33,6 +33,8 @@ class HistoryStore {
 
   [[nodiscard]] int64_t last_serial() const;
   [[nodiscard]] std::map<Counter, InAndOut> totals() const;
+  /// Of the hours from `first` on, with all classes under the empty label.
+  [[nodiscard]] std::map<Counter, InAndOut> totals_since(Milliseconds first) const;
   /// The cameras whose latest news is that they went down, and when they did.
   [[nodiscard]] std::map<std::string, Milliseconds> outages() const;
 

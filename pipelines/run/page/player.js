@@ -11,7 +11,7 @@ import {status} from "./status.js";
 const LEAD = 2;
 
 /** A shard's cameras are read-only too, but its recordings can be kept. */
-const canKeep = () => !status.read_only.includes("token");
+const canKeep = () => status.can_keep;
 
 /** The event as it is now: its recordings may have come, gone or been kept since it was listed. */
 async function latest(event) {

@@ -59,15 +59,18 @@ Picture on_host(const Picture& picture) {
   GstBuffer* frame = picture.frame.get();
   return {
       gst::is_in_system_memory(frame) ? gst::BufferPtr(gst_buffer_copy(frame)) : gst::download(frame, info),
-      gst::as_system_memory(picture.caps.get()), picture.blurred};
+      gst::as_system_memory(picture.caps.get()), picture.blurred, picture.recount};
 }
 
 /// The stage that blurs has drawn what may be seen. Drawing the rest would put a face's landmarks, or the
 /// text that was read from a plate, back on top of the blur.
 Picture for_drawing(const Picture& picture) {
   Picture copy = on_host(picture);
-  if (const FrameResults* results = copy.blurred ? find_results(copy.frame.get()) : nullptr)
-    set_moved_results(copy.frame.get(), {.counts = results->counts});
+  const FrameResults* results = find_results(copy.frame.get());
+  if (results == nullptr) return copy;
+  FrameResults drawn = copy.blurred ? FrameResults{.counts = results->counts} : *results;
+  if (copy.recount) std::ranges::for_each(drawn.counts, copy.recount);
+  set_moved_results(copy.frame.get(), std::move(drawn));
   return copy;
 }
 

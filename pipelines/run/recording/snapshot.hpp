@@ -1,8 +1,9 @@
 #pragma once
 
+#include <functional>
 #include <string>
 
-#include "core/media/results/values.hpp"
+#include "core/media/results/results.hpp"
 #include "elements/base/handles.hpp"
 
 namespace sluice::run {
@@ -12,6 +13,8 @@ struct Picture {
   gst::BufferPtr frame;
   gst::CapsPtr caps;
   bool blurred = false;  ///< an overlay stage hides parts of this camera's frames
+  /// Puts in a zone the counts to draw. Its own began again when the camera was last started.
+  std::function<void(ZoneCount&)> recount;
 
   /// Its width and height.
   [[nodiscard]] std::pair<int, int> size() const;

@@ -11,7 +11,7 @@ namespace sluice::run {
 Routes history_routes(History& history, Archive& archive);
 Routes recording_routes(Archive& archive);
 Routes camera_routes(Site& site);
-/// The metrics, and what the page shows of the present. `why_read_only` is empty if changes can be made.
-Routes status_routes(Fleet& fleet, std::function<std::string()> why_read_only);
+/// The metrics, and what the page shows of the present.
+Routes status_routes(Fleet& fleet, const Site& site, std::function<bool()> has_token);
 
 }  // namespace sluice::run

@@ -1,3 +1,4 @@
+#include "pipelines/run/web/access.hpp"
 #include "pipelines/run/web/routes.hpp"
 
 namespace sluice::run {
@@ -32,7 +33,7 @@ Json to_json(const CameraStatus& camera) {
   return json;
 }
 
-Json status_of(Fleet& fleet, const std::string& why_read_only) {
+Json status_of(Fleet& fleet, bool sharded, bool has_token) {
   const Status status = fleet.status();
   const Calendar calendar = fleet.services().history.calendar();
   Json json{{"cameras", Json::array()},
@@ -42,7 +43,10 @@ Json status_of(Fleet& fleet, const std::string& why_read_only) {
             {"lost_recordings", status.recordings.lost},
             {"history_error", status.history.problem},
             {"reload_error", status.reload_error},
-            {"read_only", why_read_only},
+            {"read_only", sharded     ? kShardedCameras
+                          : has_token ? ""
+                                      : kChangesNeedToken},
+            {"can_keep", has_token},
             {"time_zone", calendar.name()},
             {"now", calendar.text(milliseconds_of(std::chrono::system_clock::now()))}};
   for (const CameraStatus& camera : status.cameras) json["cameras"].push_back(to_json(camera));
@@ -98,7 +102,7 @@ Response live(const Fleet& fleet, const Request& request) {
 
 }  // namespace
 
-Routes status_routes(Fleet& fleet, std::function<std::string()> why_read_only) {
+Routes status_routes(Fleet& fleet, const Site& site, std::function<bool()> has_token) {
   using Lane = SlowResponse::Lane;
   using Names = Route::Names;
   return {
@@ -113,8 +117,8 @@ Routes status_routes(Fleet& fleet, std::function<std::string()> why_read_only) {
        "/status",
        {},
        Lane::status,
-       [&fleet, why = std::move(why_read_only)](const Request& /*request*/, const Names& /*names*/) {
-         return json_response(status_of(fleet, why()));
+       [&fleet, &site, has_token = std::move(has_token)](const Request& /*request*/, const Names& /*names*/) {
+         return json_response(status_of(fleet, site.is_sharded(), has_token()));
        }},
       // Pictures are drawn only when asked for, and one at a time, so viewers can take one core at most.
       {"GET",

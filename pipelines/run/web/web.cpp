@@ -76,13 +76,10 @@ WebServer::WebServer(const Config& config, Fleet& fleet, Site& site)
 
 Routes WebServer::all_routes(Fleet& fleet, Site& site) const {
   Services& services = fleet.services();
-  const auto why_read_only = [this, &site] {
-    return site.is_sharded() ? kShardedCameras : token().empty() ? kChangesNeedToken : "";
-  };
   Routes all;
-  for (const Routes& routes :
-       {status_routes(fleet, why_read_only), history_routes(services.history, services.archive),
-        recording_routes(services.archive), camera_routes(site)})
+  for (const Routes& routes : {status_routes(fleet, site, [this] { return !token().empty(); }),
+                               history_routes(services.history, services.archive),
+                               recording_routes(services.archive), camera_routes(site)})
     all.insert(all.end(), routes.begin(), routes.end());
   for (const Asset& asset : kAssets) {
     all.push_back({"GET",

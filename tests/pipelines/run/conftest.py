@@ -2,6 +2,7 @@ import socket
 
 import pytest
 
+from pipelines.run.recording.footage import Webcam
 from pipelines.run.sites import Site
 
 
@@ -16,3 +17,11 @@ def closed_port():
     with socket.socket() as holder:
         holder.bind(("127.0.0.1", 0))
         yield holder.getsockname()[1]
+
+
+@pytest.fixture
+def webcam():
+    with Webcam() as server:
+        yield server
+        server.down = True
+        server.shutdown()

@@ -21,6 +21,10 @@ constexpr std::array kSteps{"CREATE TABLE visits(name TEXT)",
                             "ALTER TABLE visits ADD seconds INTEGER DEFAULT 5",
                             "UPDATE visits SET seconds = seconds * 1000"};
 
+History::Sources no_recordings() {
+  return {[](const std::string& /*path*/) { return false; }, [] { return std::vector<StoredEvent>(); }};
+}
+
 class HistoryFile : public testing::Test {
  protected:
   HistoryFile() {
@@ -60,11 +64,26 @@ TEST_F(HistoryFile, ALaterOrForeignFileIsLeftAsItIs) {
   EXPECT_EQ(InputFile(path_).read(), before);
 }
 
+TEST_F(HistoryFile, TodaysCountsOutlastARestartAndLeaveOutOtherDays) {
+  const Milliseconds now = milliseconds_of(std::chrono::system_clock::now());
+  // Midnight is at least five hours away there.
+  const Calendar calendar(now / 3'600'000 % 24 >= 6 && now / 3'600'000 % 24 < 18 ? "UTC" : "Etc/GMT-12");
+  for (const int64_t run : {1, 2}) {
+    History history(path_);
+    history.configure({.calendar = calendar});
+    history.start(no_recordings());
+    for (const char* label : {"person", "car"})
+      history.add({{now}, {"a", "line-cross", "door", label, "out"}});
+    EXPECT_EQ(history.today("a", "door").out, 2 * run);
+    history.add({{calendar.start_of_day(now) - 1}, {"a", "line-cross", "door", "car", "out"}});
+    ASSERT_TRUE(history.flush(std::chrono::seconds(30)));
+  }
+}
+
 TEST_F(HistoryFile, CamerasAddWhileOthersSearchAndTheCountsAlwaysAgree) {
   constexpr int kEach = 300;
   History history(path_);
-  history.start(
-      {[](const std::string& /*path*/) { return false; }, [] { return std::vector<StoredEvent>(); }});
+  history.start(no_recordings());
   const auto stored = [&] {
     const HistorySearch search(path_);
     int64_t counted = 0;

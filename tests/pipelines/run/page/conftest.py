@@ -5,7 +5,7 @@ from playwright.sync_api import sync_playwright
 
 from elements.marker_model import write_marker
 from pipelines.run.page.browsing import SCREENS, TOKEN, Tab
-from pipelines.run.recording.footage import HEIGHT, WIDTH, Webcam
+from pipelines.run.recording.footage import HEIGHT, WIDTH
 
 
 @pytest.fixture(scope="module")
@@ -50,11 +50,3 @@ def visit(browser, start):  # `start` is named so that the tabs close before the
     for tab in tabs:
         tab.page.context.close()
     assert faults == []
-
-
-@pytest.fixture
-def webcam():
-    with Webcam() as server:
-        yield server
-        server.down = True
-        server.shutdown()

@@ -131,7 +131,7 @@ def test_without_a_token_it_shows_all_and_offers_no_change(site, start, visit, w
     tab = visit(worker)
     tab.sees("Read-only: changes need a token")
     tab.sees("1 of 2 cameras up")
-    expect(tab.role("article", "dead")).to_contain_text("Failed to connect")
+    expect(tab.role("article", "dead")).to_contain_text("cannot be reached")
     expect(tab.role("region", "Latest events")).to_contain_text("Camera down")
     expect(tab.role("link", "Add a camera")).to_have_count(0)
     tab.follow("shop")

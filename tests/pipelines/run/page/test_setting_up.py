@@ -40,7 +40,7 @@ def add_camera(tab, address, closed_port):
     tab.field("Name").fill(CAMERA)
     tab.field("Address").fill(f"rtsp://127.0.0.1:{closed_port}/main")
     tab.press("Test the address")
-    tab.sees("Failed to connect")
+    tab.sees("cannot be reached")
     tab.field("Address").fill(address)
     tab.press("Test the address")
     tab.sees("It works: 160 \N{MULTIPLICATION SIGN} 96")

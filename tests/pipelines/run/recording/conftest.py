@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from elements.marker_model import write_marker
-from pipelines.run.recording.footage import HEIGHT, WIDTH, Webcam
+from pipelines.run.recording.footage import HEIGHT, WIDTH
 from worker import Worker
 
 
@@ -45,14 +45,6 @@ class Site:
 @pytest.fixture
 def site(tmp_path, sluice, sluice_path, spawn):
     return Site(tmp_path, sluice, sluice_path, spawn)
-
-
-@pytest.fixture
-def webcam():
-    with Webcam() as server:
-        yield server
-        server.down = True
-        server.shutdown()
 
 
 @pytest.fixture

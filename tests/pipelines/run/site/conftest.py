@@ -1,1 +1,1 @@
-from pipelines.run.recording.conftest import site, small_disk, webcam  # noqa: F401
+from pipelines.run.recording.conftest import site, small_disk  # noqa: F401
