@@ -1,21 +1,14 @@
 #include "pipelines/run/config.hpp"
 
-#include <sys/stat.h>
-
-#include <cmath>
 #include <set>
 
 #include "core/base/file.hpp"
-#include "core/base/hash.hpp"
 #include "core/base/parse.hpp"
-#include "core/import/formats.hpp"
-#include "core/import/model_folder.hpp"
-#include "core/import/sidecars.hpp"
 #include "elements/base/login.hpp"
 #include "elements/publish/outputs.hpp"
-#include "pipelines/library/properties.hpp"
 #include "pipelines/run/elements.hpp"
-#include "pipelines/run/secrets.hpp"
+#include "pipelines/run/file_versions.hpp"
+#include "pipelines/run/table_reader.hpp"
 #include "pipelines/run/web/http_server.hpp"
 #include "pipelines/run/zone_stage.hpp"
 
@@ -27,70 +20,9 @@ constexpr size_t kMaxElements = 32;
 constexpr double kFewestDays = 0.0001;
 constexpr double kMostDays = 36'500;
 
-using Keys = std::vector<std::string>;
-
-/// As GObject does, this takes _ for -.
-std::string dashed(std::string_view key) {
-  std::string name(key);
-  std::ranges::replace(name, '_', '-');
-  return name;
-}
-
-toml::node* find(toml::table& table, std::string_view name) {
-  for (auto&& [key, node] : table) {
-    if (dashed(key) == name) return &node;
-  }
-  return nullptr;
-}
-
-std::string version_of_file(const std::string& path) {
-  struct stat file {};
-  if (stat(path.c_str(), &file) != 0 || !S_ISREG(file.st_mode)) return {};
-  return fmt::format("{}:{}.{} ", file.st_size, file.st_mtim.tv_sec, file.st_mtim.tv_nsec);
-}
-
-/// Those of a model's file or folder, with its description, weights and sidecars.
-std::string model_versions(const std::string& model) {
-  try {
-    const std::string path = model_in_folder(model);
-    const std::string stem = path.substr(0, path.rfind('.'));
-    std::string versions = version_of_file(path) + version_of_file(stem + ".toml");
-    for (const ModelFormat& format : model_formats()) {
-      if (!format.weights_extension.empty())
-        versions += version_of_file(stem + std::string(format.weights_extension));
-    }
-    for (const SourceFile& sidecar : read_sidecars(path)) versions += digest(sidecar.contents);
-    return versions;
-  } catch (const Error&) {
-    return {};  // the element says what is wrong
-  }
-}
-
-/// Those of the files that an element reads only as it starts.
-std::string file_versions(const ElementConfig& element) {
-  std::string versions;
-  for (const auto& [key, value] : element.properties) {
-    if (key == "model") versions += model_versions(value);
-    if (key == "description" || key == "config" || key.ends_with("-file")) versions += version_of_file(value);
-  }
-  return versions;
-}
-
-TextKind kind_of(const GParamSpec* spec) {
-  const std::string_view name = spec->name;
-  if (!G_IS_PARAM_SPEC_STRING(spec) || name == "device") return TextKind::open;
-  return name.ends_with("uri") ? TextKind::address : TextKind::secret;
-}
-
-/// 0 for a plain value, 1 for a list of them, and so on.
-size_t depth_of(const toml::node& node) {
-  if (!node.is_array()) return 0;
-  return 1 + (node.as_array()->empty() ? 0 : depth_of(node.as_array()->front()));
-}
-
-class Reader {
+class Reader : TableReader {
  public:
-  explicit Reader(const Arguments& arguments) : arguments_(&arguments) {}
+  explicit Reader(const Arguments& arguments) : TableReader(arguments.config), arguments_(&arguments) {}
 
   Config read(toml::table& file) {
     const toml::node* version = file.get("version");
@@ -113,131 +45,6 @@ class Reader {
   }
 
  private:
-  [[nodiscard]] std::string place(const toml::node& node) const {
-    return fmt::format("{}:{}", arguments_->config, node.source().begin.line);
-  }
-
-  [[noreturn]] void refuse(const toml::node& node, const std::string& problem) const {
-    fail(Cause::bad_setting, "{}: {}", place(node), problem);
-  }
-
-  void allow(const toml::table& table, std::string_view owner, const Keys& keys) const {
-    std::set<std::string> seen;
-    for (const auto& [key, node] : table) {
-      if (std::ranges::count(keys, dashed(key)) == 0)
-        refuse(node, fmt::format("'{}' is unknown; {} takes {}", key.str(), owner, joined(keys)));
-      if (!seen.insert(dashed(key)).second) refuse(node, fmt::format("{} is set twice", dashed(key)));
-    }
-  }
-
-  /// `header` is as the file has it: "camera.stage".
-  std::vector<toml::table*> tables(toml::table& parent, const std::string& header, size_t most) const {
-    std::vector<toml::table*> list;
-    toml::node* node = parent.get(header.substr(header.find('.') + 1));
-    if (node == nullptr) return list;
-    const std::string form = fmt::format("write [[{}]], with double brackets", header);
-    if (!node->is_array()) refuse(*node, form);
-    for (toml::node& item : *node->as_array()) {
-      if (!item.is_table()) refuse(item, form);
-      if (list.size() == most) refuse(item, fmt::format("there are over {} of [[{}]]", most, header));
-      list.push_back(item.as_table());
-    }
-    return list;
-  }
-
-  [[nodiscard]] std::string literal(const toml::node& node, std::string_view key) const {
-    if (!node.is_string()) refuse(node, fmt::format("{} must be a text in quotes", key));
-    const std::string& value = node.as_string()->get();
-    if (value.find('\0') != std::string::npos) refuse(node, fmt::format("{} holds a null character", key));
-    return value;
-  }
-
-  [[nodiscard]] std::string text(const toml::node& node, std::string_view key, TextKind kind) const {
-    const std::string given = literal(node, key);
-    return in_context(place(node), [&] { return with_secrets(given, kind); });
-  }
-
-  [[nodiscard]] double number(toml::table& table, std::string_view key, double least, double most,
-                              double usual) const {
-    const toml::node* node = find(table, key);
-    if (node == nullptr) return usual;
-    const double value = node->is_number() ? node->value_or(double{NAN}) : double{NAN};
-    if (!(value >= least && value <= most))
-      refuse(*node, fmt::format("{} must be a number from {} to {}", key, least, most));
-    return value;
-  }
-
-  [[nodiscard]] bool is_on(const toml::table& table, std::string_view key) const {
-    const toml::node* node = table.get(key);
-    if (node != nullptr && !node->is_boolean()) refuse(*node, fmt::format("{} must be true or false", key));
-    return node == nullptr || node->as_boolean()->get();
-  }
-
-  /// A property's value, as gst-launch would be given it.
-  [[nodiscard]] std::string property_text(const toml::node& node, const GParamSpec* spec) const {
-    if (node.is_boolean()) return fmt::format("{}", node.as_boolean()->get());
-    if (node.is_integer()) return fmt::format("{}", node.as_integer()->get());
-    if (node.is_floating_point()) return fmt::format("{}", node.as_floating_point()->get());
-    if (node.is_array()) return list_text(*node.as_array(), spec);
-    if (node.is_table() && std::string_view(spec->name) == "class-thresholds")
-      return pairs_text(*node.as_table(), spec);
-    return text(node, spec->name, kind_of(spec));
-  }
-
-  /// A list is "a,b", a list of points "x,y x,y", and a list of polygons "x,y x,y x,y; x,y x,y x,y".
-  [[nodiscard]] std::string list_text(const toml::array& list, const GParamSpec* spec) const {
-    const bool polygons = std::string_view(spec->name) == "ignore";
-    const size_t depth = depth_of(list);
-    Keys items;
-    for (const toml::node& item : list) {
-      if (depth_of(item) + 1 != depth || depth > (polygons ? 3 : 1)) {
-        refuse(item, polygons ? "ignore must be a list of polygons, such as [[[0, 0], [90, 0], [90, 40]]]"
-                              : fmt::format("{} cannot take a list of lists", spec->name));
-      }
-      items.push_back(property_text(item, spec));
-    }
-    const bool of_polygons = depth == 3 || (polygons && list.is_homogeneous(toml::node_type::string));
-    return joined(items, of_polygons ? "; " : depth == 2 ? " " : ",");
-  }
-
-  /// "person=0.5,car=0.7".
-  [[nodiscard]] std::string pairs_text(const toml::table& table, const GParamSpec* spec) const {
-    Keys pairs;
-    for (const auto& [label, value] : table) {
-      if (value.is_array() || value.is_table() || label.str().find_first_of(",=") != std::string_view::npos)
-        refuse(value,
-               fmt::format("{} takes a number for each label, and a label with a comma or an equals sign "
-                           "by its class number",
-                           spec->name));
-      pairs.push_back(fmt::format("{}={}", label.str(), property_text(value, spec)));
-    }
-    return joined(pairs, ",");
-  }
-
-  /// One instance of each kind, to ask about its pads and properties. Null if there is no such element.
-  GstElement* sample_of(const std::string& factory) {
-    library::ElementPtr& sample = samples_[factory];
-    if (GstElement* made = sample ? nullptr : gst_element_factory_make(factory.c_str(), nullptr))
-      sample = gst::adopt(made);
-    return sample.get();
-  }
-
-  /// Every key of the table but those in `keys` is a property.
-  ElementConfig element(toml::table& table, const std::string& factory, std::string_view owner, Keys keys) {
-    const std::vector<GParamSpec*> specs = settable_properties(sample_of(factory));
-    for (const GParamSpec* spec : specs) keys.emplace_back(spec->name);
-    allow(table, owner, keys);
-    ElementConfig config{.factory = factory, .place = {place(table)}};
-    for (GParamSpec* spec : specs) {
-      const toml::node* node = find(table, spec->name);
-      if (node == nullptr) continue;
-      const std::string& value = config.properties[spec->name] = property_text(*node, spec);
-      if (!library::accepts(spec, value))
-        refuse(*node, fmt::format("{} must be {}", spec->name, allowed_values(spec)));
-    }
-    return config;
-  }
-
   void read_server(toml::table& file) {
     const toml::node* listen = file.get("listen");
     if (listen != nullptr) {
@@ -461,7 +268,6 @@ class Reader {
   Config config_;
   std::set<std::string> names_;
   std::map<std::string, ElementConfig> spools_;  // with the first output that uses each
-  std::map<std::string, library::ElementPtr> samples_;
 };
 
 }  // namespace

@@ -15,9 +15,10 @@ endforeach
 configure_file(input: 'assets.in', output: 'assets.inc', configuration: {'ENTRIES': entries})
 
 run_sources = files('arguments.cpp', 'backlog.cpp', 'camera.cpp', 'camera_config.cpp', 'camera_events.cpp',
-  'camera_probe.cpp', 'camera_settings.cpp', 'camera_thread.cpp', 'config.cpp', 'disk.cpp', 'elements.cpp', 'fleet.cpp',
-  'home_assistant.cpp', 'log.cpp', 'metrics.cpp', 'models.cpp', 'restreamer.cpp', 'run.cpp', 'secrets.cpp', 'site.cpp',
-  'systemd.cpp', 'track_summaries.cpp', 'trials.cpp')
+  'camera_probe.cpp', 'camera_settings.cpp', 'camera_streaming.cpp', 'camera_thread.cpp', 'config.cpp', 'disk.cpp',
+  'elements.cpp', 'file_versions.cpp', 'fleet.cpp', 'home_assistant.cpp', 'log.cpp', 'metrics.cpp', 'models.cpp',
+  'restreamer.cpp', 'run.cpp', 'secrets.cpp', 'site.cpp', 'systemd.cpp', 'table_reader.cpp', 'track_summaries.cpp',
+  'trials.cpp')
 run_deps = [host_dep, login_dep, json_dep, dependency('tomlplusplus'), dependency('libcrypto'), dependency('libsystemd'),
   dependency('libsoup-3.0', version: '>=3.2', include_type: 'system'), dependency('prometheus-cpp-core'),
   dependency('gstreamer-rtsp-server-1.0', include_type: 'system')]

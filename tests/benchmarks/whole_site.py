@@ -12,7 +12,7 @@ import statistics
 import subprocess
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from rtsp_player import Player, read_frames
@@ -154,7 +154,7 @@ def measure_history(sluice: Path, arguments: argparse.Namespace, folder: Path) -
         first = datetime.date.fromtimestamp(end / 1000) - datetime.timedelta(days=chance.randrange(days, 89))
         return f"from={first}&to={first + datetime.timedelta(days=days)}"
 
-    questions = {
+    questions: dict[str, Callable[[], str]] = {
         "the latest 100": lambda: "events",
         "1,000 of any day": lambda: f"events?limit=1000&{span(1)}",
         "a camera, zone and class": lambda: (

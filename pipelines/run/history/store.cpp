@@ -35,7 +35,7 @@ constexpr std::array kMigrations{R"(
   CREATE TABLE done(task TEXT PRIMARY KEY) WITHOUT ROWID)"};
 
 /// SQLite would let everyone read a file that it makes. Its side files get the mode of this one.
-const std::string& made_private(const std::string& path) {
+std::string made_private(const std::string& path) {
   const auto made = [&] {
     return Descriptor(open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
   };

@@ -109,7 +109,9 @@ std::vector<Catalogue::Entry> Catalogue::list(const std::string& prefix, const s
   const std::string end = prefix + '\xFF';  // which UTF-8 never holds
   std::vector<Entry> entries;
   auto file = sizes_.lower_bound(before.empty() ? end : std::min(before, end));
-  while (file != sizes_.begin() && entries.size() < most && (--file)->first.starts_with(prefix)) {
+  while (file != sizes_.begin() && entries.size() < most) {
+    --file;
+    if (!file->first.starts_with(prefix)) break;
     const bool kept = is_kept(file->first);
     if (kept || !only_kept) entries.push_back({file->first, file->second, kept});
   }

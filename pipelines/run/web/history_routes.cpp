@@ -173,7 +173,7 @@ class HistoryApi {
 
 Routes history_routes(History& history, Archive& archive) {
   const HistoryApi api(history, archive);
-  const auto get = [](std::string_view pattern, std::vector<std::string> parameters, auto answer) {
+  const auto get = [](std::string_view pattern, std::vector<std::string> parameters, const auto& answer) {
     return Route{"GET", pattern, std::move(parameters), SlowResponse::Lane::history,
                  [answer](const Request& request, const Route::Names& /*names*/) { return answer(request); }};
   };

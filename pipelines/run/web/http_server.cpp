@@ -11,11 +11,8 @@
 #include <vector>
 
 #include "core/base/error.hpp"
-#include "core/base/parse.hpp"
-#include "core/base/task_queue.hpp"
-#include "elements/base/handles.hpp"
-#include "elements/base/login.hpp"
 #include "pipelines/run/secrets.hpp"
+#include "pipelines/run/web/client.hpp"
 
 namespace sluice::run {
 namespace {
@@ -67,30 +64,6 @@ Owned<GSocket> listen_on(const Endpoint& endpoint) {
   fail("cannot listen on {}: {}", endpoint.text(), error != nullptr ? error->message : "no such host");
 }
 
-Request request_of(SoupServerMessage* message) {
-  GUri* uri = soup_server_message_get_uri(message);
-  Request request{soup_server_message_get_method(message), g_uri_get_path(uri)};
-  const auto add = [](const char* name, const char* value, gpointer to) noexcept {
-    static_cast<Headers*>(to)->emplace(gst::take_string(g_ascii_strdown(name, -1)), value);
-  };
-  soup_message_headers_foreach(soup_server_message_get_request_headers(message), add, &request.headers);
-  for (std::string pair : split(g_uri_get_query(uri) != nullptr ? g_uri_get_query(uri) : "", "&")) {
-    std::ranges::replace(pair, '+', ' ');
-    const size_t equals = std::min(pair.find('='), pair.size());
-    request.query.emplace(unescaped(pair.substr(0, equals)),
-                          unescaped(pair.substr(std::min(equals + 1, pair.size()))));
-  }
-  const SoupMessageBody* body = soup_server_message_get_request_body(message);
-  if (body->data != nullptr) request.body.assign(body->data, static_cast<size_t>(body->length));
-  return request;
-}
-
-void set_headers(SoupServerMessage* message, const Headers& headers) {
-  for (const auto& [name, value] : headers)
-    soup_message_headers_replace(soup_server_message_get_response_headers(message), name.c_str(),
-                                 value.c_str());
-}
-
 /// What `make` gives, or its error as a response.
 template <class Make>
 auto or_error(const Make& make) -> decltype(make()) {
@@ -101,80 +74,7 @@ auto or_error(const Make& make) -> decltype(make()) {
   }
 }
 
-/// A connection, which carries one request. Only the loop's thread touches it.
-struct Client : std::enable_shared_from_this<Client> {
-  enum class Phase { asking, answered, dropped };
-
-  /// libsoup has no call that ends one connection, but closes it on finding that the socket has been shut.
-  void drop() {
-    phase = Phase::dropped;
-    g_socket_shutdown(socket.get(), TRUE, TRUE, nullptr);
-    if (!paused) return;
-    soup_server_message_set_status(message, SOUP_STATUS_SERVICE_UNAVAILABLE, nullptr);
-    soup_message_body_complete(soup_server_message_get_response_body(message));
-    resume();
-  }
-
-  /// As `drop`, and the kernel does not keep what is still to be sent.
-  void reset() {
-    const linger at_once{.l_onoff = 1, .l_linger = 0};
-    setsockopt(g_socket_get_fd(socket.get()), SOL_SOCKET, SO_LINGER, &at_once, sizeof(at_once));
-    drop();
-  }
-
-  void respond(Response response) {
-    soup_server_message_set_status(message, response.status, nullptr);
-    set_headers(message, response.headers);
-    next_piece = std::move(response.next_piece);
-    SoupMessageHeaders* headers = soup_server_message_get_response_headers(message);
-    if (!next_piece) response.length = response.body.size();
-    if (response.length) {
-      soup_message_headers_set_content_length(headers, static_cast<goffset>(*response.length));
-    } else {
-      const bool has_chunks = soup_server_message_get_http_version(message) != SOUP_HTTP_1_0;
-      soup_message_headers_set_encoding(headers, has_chunks ? SOUP_ENCODING_CHUNKED : SOUP_ENCODING_EOF);
-    }
-    if (response.length == response.body.size()) next_piece = nullptr;
-    send(response.body);
-  }
-
-  /// An empty piece ends the response.
-  void send(const std::string& piece) {
-    SoupMessageBody* body = soup_server_message_get_response_body(message);
-    soup_message_body_set_accumulate(body, FALSE);
-    piece.empty() ? soup_message_body_complete(body)
-                  : soup_message_body_append(body, SOUP_MEMORY_COPY, piece.data(), piece.size());
-    if (piece.empty()) next_piece = nullptr;
-    resume();
-  }
-
-  void pause() {
-    if (!std::exchange(paused, true)) soup_server_message_pause(message);
-  }
-
-  void resume() {
-    if (std::exchange(paused, false)) soup_server_message_unpause(message);
-  }
-
-  Owned<GSocket> socket;
-  Owned<GIOStream> stream;               ///< the socket, or TLS over it
-  SoupServerMessage* message = nullptr;  ///< the client is forgotten when libsoup frees it
-  Phase phase = Phase::asking;
-  Clock::time_point deadline = Clock::now() + kRequestTimeout;
-  bool paused = false;  ///< it waits for its lane
-  TaskQueue<>* lane = nullptr;
-  std::function<Response::Piece()> next_piece;
-};
-
 }  // namespace
-
-std::string Request::header(const std::string& name) const {
-  return headers.contains(name) ? headers.at(name) : "";
-}
-
-std::string Request::parameter(const std::string& name) const {
-  return query.contains(name) ? query.find(name)->second : "";
-}
 
 Certificate read_certificate(const std::string& cert_file, const std::string& key_file) {
   g_autoptr(GError) error = nullptr;
@@ -183,10 +83,6 @@ Certificate read_certificate(const std::string& cert_file, const std::string& ke
   if (certificate == nullptr)
     fail(Cause::bad_setting, "cannot use {} and its key for TLS: {}", cert_file, error->message);
   return {certificate, g_object_unref};
-}
-
-Response text_response(unsigned status, const std::string& text) {
-  return {status, {{"Content-Type", "text/plain; charset=utf-8"}}, text + "\n"};
 }
 
 /// It accepts connections itself, since libsoup's listener has neither a limit nor timeouts.
@@ -259,7 +155,8 @@ class HttpServer::Loop {
     if (certificate_) stream.reset(g_tls_server_connection_new(stream.get(), certificate_.get(), nullptr));
     if (!stream) return;
     newcomer_ = std::make_shared<Client>();
-    newcomer_->socket = std::move(socket);
+    newcomer_->deadline = Clock::now() + kRequestTimeout;
+    newcomer_->socket.reset(socket.release());
     newcomer_->stream.reset(g_object_ref(stream.get()));
     soup_server_accept_iostream(server_.get(), stream.get(), local.get(), remote.get(), nullptr);
   }
@@ -292,7 +189,7 @@ class HttpServer::Loop {
   static void on_started(SoupServer* /*server*/, SoupServerMessage* message, Loop* self) noexcept {
     const auto client = self->clients_[message] = std::move(self->newcomer_);
     client->message = message;
-    set_headers(message, self->common_);
+    client->set_headers(self->common_);
     g_signal_connect(message, "got-headers", G_CALLBACK(on_headers), client.get());
     g_signal_connect(message, "wrote-body-data", G_CALLBACK(on_progress), client.get());
     g_signal_connect(message, "wrote-chunk", G_CALLBACK(on_piece_sent), self);
@@ -308,16 +205,7 @@ class HttpServer::Loop {
     if (soup_message_headers_get_encoding(headers) != SOUP_ENCODING_CHUNKED &&
         soup_message_headers_get_content_length(headers) <= goffset{kLargestBody})
       return;
-    const std::string body =
-        fmt::format(R"({{"error":"a body must state its length, of at most {} bytes"}})", kLargestBody);
-    const std::string refusal = fmt::format(
-        "HTTP/1.1 413 Content Too Large\r\nContent-Type: application/json\r\nContent-Length: "
-        "{}\r\nConnection: close\r\n\r\n{}",
-        body.size(), body);
-    g_pollable_output_stream_write_nonblocking(
-        G_POLLABLE_OUTPUT_STREAM(g_io_stream_get_output_stream(client->stream.get())), refusal.data(),
-        refusal.size(), nullptr, nullptr);
-    client->drop();
+    client->refuse_body();
   }
 
   static void on_request(SoupServer* /*server*/, SoupServerMessage* message, const char* /*path*/,
@@ -327,7 +215,7 @@ class HttpServer::Loop {
     if (client.phase == Client::Phase::dropped) return;
     client.phase = Client::Phase::answered;
     client.deadline = Clock::now() + kResponseTimeout;
-    auto answer = or_error([&] { return self.handler_(request_of(message)); });
+    auto answer = or_error([&] { return self.handler_(client.request()); });
     // Ranges are the handler's to serve.
     soup_message_headers_remove(soup_server_message_get_request_headers(message), "Range");
     if (auto* response = std::get_if<Response>(&answer)) {

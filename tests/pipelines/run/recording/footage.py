@@ -16,6 +16,9 @@ WIDTH, HEIGHT, BITS = 160, 96, 10
 DETECTOR = {"element": "detect", "model": "marker.onnx"}
 # The tracker forgets at once, so that a visitor who comes back is a new one.
 DETECT = tables("stage", DETECTOR, {"element": "track", "max-age": 0.3, "still-age": 0})
+X264 = "-c:v libx264 -crf 12 -g 10 -sc_threshold 0"
+X265 = "-c:v libx265 -preset ultrafast -crf 12 -x265-params log-level=none:keyint=10:scenecut=0:pools=none"
+BLUR = tables("stage", {"element": "overlay", "blur": "red", "draw": "none"})
 EVERYWHERE = {"name": "all", "points": [[-0.5, -0.5], [1.5, -0.5], [1.5, 1.5], [-0.5, 1.5]]}
 
 

@@ -10,10 +10,13 @@ import pytest
 
 from elements.marker_model import Graph, port
 from pipelines.run.recording.footage import (
+    BLUR,
     DETECT,
     DETECTOR,
     HEIGHT,
     WIDTH,
+    X264,
+    X265,
     camera_table,
     ffmpeg,
     film,
@@ -26,9 +29,6 @@ from pipelines.run.recording.footage import (
 )
 from worker import read_records, tables, wait_for
 
-X264 = "-c:v libx264 -crf 12 -g 10 -sc_threshold 0"
-X265 = "-c:v libx265 -preset ultrafast -crf 12 -x265-params log-level=none:keyint=10:scenecut=0:pools=none"
-BLUR = tables("stage", {"element": "overlay", "blur": "red", "draw": "none"})
 ENCODED = "encoded from its frames"
 
 

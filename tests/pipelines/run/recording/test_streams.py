@@ -11,10 +11,13 @@ import pytest
 from conftest import run
 from elements.source.scripted_camera import ReplayCamera, packetize
 from pipelines.run.recording.footage import (
+    BLUR,
     DETECT,
     EVERYWHERE,
     HEIGHT,
     WIDTH,
+    X264,
+    X265,
     camera_table,
     ffmpeg,
     film,
@@ -27,9 +30,6 @@ from pipelines.run.recording.footage import (
 from pipelines.run.sites import fetch
 from worker import read_records, tables, wait_for
 
-X264 = "-c:v libx264 -crf 12 -g 10 -sc_threshold 0 -x264-params repeat-headers=1"
-X265 = "-c:v libx265 -preset ultrafast -crf 12 -x265-params log-level=none:keyint=10:scenecut=0:pools=none"
-BLUR = tables("stage", {"element": "overlay", "blur": "red", "draw": "none"})
 VISIT = 25
 
 
@@ -126,7 +126,7 @@ def test_the_main_stream_is_recorded_with_its_sound_and_never_decoded(site, serv
     frames = film(60, (VISIT, 40))
     large = save(frames, site.folder / "main.mp4", f"{X265}:repeat-headers=1 -s 640x384")
     main = serve(large, beep(site.folder / "beep.mka", codec, rate))
-    small = serve(save(frames, site.folder / "sub.mp4", f"{X264} -bf 0"))
+    small = serve(save(frames, site.folder / "sub.mp4", f"{X264} -bf 0 -x264-params repeat-headers=1"))
     camera = tables("camera", {"name": "yard", "uri": main.uri, "detect-uri": small.uri}) + tables(
         "camera.zone", EVERYWHERE
     )
@@ -179,7 +179,7 @@ def test_the_main_stream_of_a_blurred_camera_is_never_read(site, serve, webcam):
 
 def test_a_camera_that_refuses_its_sound_still_gives_video(site, serve):
     camera = serve(
-        save(film(60, (0, 60)), site.folder / "a.mp4", f"{X264} -bf 0"),
+        save(film(60, (0, 60)), site.folder / "a.mp4", f"{X264} -bf 0 -x264-params repeat-headers=1"),
         beep(site.folder / "beep.mka", "pcm_alaw", 8000),
     )
 
