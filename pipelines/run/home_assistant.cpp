@@ -1,7 +1,10 @@
 #include "pipelines/run/home_assistant.hpp"
 
+#include <algorithm>
 #include <nlohmann/json.hpp>
+#include <set>
 
+#include "core/base/error.hpp"
 #include "core/base/file.hpp"
 #include "core/base/hash.hpp"
 #include "core/base/parse.hpp"
@@ -30,20 +33,36 @@ class Memo {
       topics = split(read_file(path_, kLargestMemo), "\n");
     id = topics.empty() ? id_of(gst::take_string(g_uuid_string_random())) : topics.front();
     if (!topics.empty()) topics.erase(topics.begin());
+    require(id.size() == kIdLength && std::ranges::all_of(id, [](char c) { return g_ascii_isxdigit(c); }),
+            "{} is damaged: restore it, or delete it to announce the cameras as new devices", path_);
   }
 
-  void write(const std::vector<std::string>& held) const {
-    const std::string text = fmt::format("{}\n{}\n", id, joined(held, "\n"));
-    g_autoptr(GError) error = nullptr;
-    if (g_file_set_contents(path_.c_str(), text.data(), std::ssize(text), &error) == FALSE)
-      log(fmt::format("After a restart, Home Assistant may keep old entities: {}", error->message));
+  void write(const std::vector<std::string>& held) {
+    topics = held;
+    save();
+  }
+
+  void retry() {
+    if (failed_) save();
   }
 
   std::string id;
   std::vector<std::string> topics;
 
  private:
+  void save() {
+    const std::string text = fmt::format("{}\n{}\n", id, joined(topics, "\n"));
+    g_autoptr(GError) error = nullptr;
+    const auto safely =
+        static_cast<GFileSetContentsFlags>(G_FILE_SET_CONTENTS_CONSISTENT | G_FILE_SET_CONTENTS_DURABLE);
+    g_file_set_contents_full(path_.c_str(), text.data(), std::ssize(text), safely, 0600, &error);
+    if (error != nullptr && !failed_)
+      log(fmt::format("After a restart, Home Assistant may keep old entities: {}", error->message));
+    failed_ = error != nullptr;
+  }
+
   std::string path_;
+  bool failed_ = false;
 };
 
 class Entities {
@@ -56,12 +75,12 @@ class Entities {
 
   Payloads topics(const std::vector<CameraSummary>& cameras) {
     Payloads all;
-    std::map<std::string, Known> still_there;
+    std::set<std::string> names;
     for (const CameraSummary& camera : cameras) {
-      Known& known = still_there[camera.name] = std::move(known_[camera.name]);
-      add_states(all, camera, known);
+      add_states(all, camera, known_[camera.name]);
+      names.insert(camera.name);
     }
-    known_ = std::move(still_there);
+    std::erase_if(known_, [&](const auto& known) { return !names.contains(known.first); });
     return all;
   }
 
@@ -128,7 +147,11 @@ class Entities {
     add("image", "snapshot", "Last event", false, [] { return Json{{"content_type", "image/jpeg"}}; });
     if (camera.snapshot && known.picture.lock() != camera.snapshot) {
       known.picture = camera.snapshot;
-      known.jpeg = std::make_shared<const std::string>(to_jpeg(*camera.snapshot, kWidestSnapshot));
+      try {
+        known.jpeg = std::make_shared<const std::string>(to_jpeg(*camera.snapshot, kWidestSnapshot));
+      } catch (const Error& error) {
+        log(fmt::format("{}: Home Assistant gets no snapshot: {}", camera.name, error.what()));
+      }
     }
     all[root + "snapshot"] = known.jpeg;
   }
@@ -148,7 +171,11 @@ std::shared_ptr<void> announce_to_home_assistant(const ElementConfig& output, co
       output.properties,
       {.client_id = "sluice" + memo->id,
        .availability = entities->availability(),
-       .wanted = [entities, cameras = std::move(cameras)] { return entities->topics(cameras()); },
+       .wanted =
+           [memo, entities, cameras = std::move(cameras)] {
+             memo->retry();
+             return entities->topics(cameras());
+           },
        .earlier = memo->topics,
        .remember = [memo](const std::vector<std::string>& held) { memo->write(held); },
        .report = [](const std::string& text,

@@ -1,4 +1,5 @@
 #include <mosquitto.h>
+#include <mqtt_protocol.h>
 
 #include <array>
 #include <set>
@@ -16,9 +17,10 @@ using Clock = MqttSession::Clock;
 constexpr auto kTick = 200ms;
 constexpr auto kLongestSilence = 30s;
 constexpr Backoff kRetries{200ms, 5s};
+constexpr unsigned kFailuresToReport = 2;
 
 /// Sends what has changed, and all of it on each new connection. Nothing is spooled, since only the latest
-/// state counts. Every broker takes version 3.1.1, and nothing here needs a later one.
+/// state counts. It prefers version 5, in which a broker tells its largest packet and what it refuses.
 class Retainer {
  public:
   Retainer(Broker broker, RetainedTopics topics)
@@ -39,47 +41,57 @@ class Retainer {
  private:
   void run() {
     while (!closing_) {
+      std::shared_ptr<MqttSession> session;
       try {
-        keep_connection();
+        session = std::make_shared<MqttSession>(broker_, version_, topics_.availability);
+        keep_connection(*session);
       } catch (const std::exception& error) {
-        if (++failures_ == 2) {
-          topics_.report(fmt::format("{} cannot be kept up to date: {}", broker_.shown, error.what()),
-                         Cause::cannot_write);
-        }
+        if (session && session->may_dislike_version())
+          version_ = version_ == MQTT_PROTOCOL_V5 ? MQTT_PROTOCOL_V311 : MQTT_PROTOCOL_V5;
+        session.reset();
+        if (++failures_ == kFailuresToReport) report_failure(error.what());
+        unanswered_.clear();
         wait({.fd = -1}, std::chrono::ceil<std::chrono::milliseconds>(kRetries.after(failures_)));
       }
     }
   }
 
-  void keep_connection() {
-    const auto session = std::make_shared<MqttSession>(broker_, MQTT_PROTOCOL_V311, topics_.availability);
+  void keep_connection(MqttSession& session) {
     sent_.clear();
-    unanswered_ = 0;
+    online_ = false;
     Clock::time_point heard = Clock::now();
-    for (Clock::time_point due; !closing_; wait(session->awaited(), kTick)) {
-      session->serve();
-      const size_t answers = session->take_answers().size();
-      unanswered_ -= std::min(answers, unanswered_);
-      const bool idle = session->accepted() && unanswered_ == 0;
-      if (idle || answers > 0) heard = Clock::now();
+    for (Clock::time_point due; !closing_; wait(session.awaited(), kTick)) {
+      session.serve();
+      const std::vector<MqttSession::Answer> answers = session.take_answers();
+      for (const MqttSession::Answer& answer : answers) {
+        const auto topic = unanswered_.extract(answer.id);
+        if (topic && answer.code >= MQTT_RC_UNSPECIFIED)
+          report_refusal(topic.mapped(), mosquitto_reason_string(answer.code));
+      }
+      const bool idle = session.accepted() && unanswered_.empty();
+      if (idle || !answers.empty()) heard = Clock::now();
       require(Clock::now() - heard < kLongestSilence, "it does not answer");
       if (!idle || Clock::now() < due) continue;
-      if (!sent_.empty()) failures_ = 0;
+      if (online_ && std::exchange(failures_, 0) >= kFailuresToReport)
+        topics_.report(fmt::format("{} is up to date again", broker_.shown), std::nullopt);
       due = Clock::now() + kTick;
-      send_changes(*session);
+      send_changes(session);
     }
   }
 
   /// Called when the broker has all that was sent, so what is no longer in `sent_` has been cleared.
   void send_changes(MqttSession& session) {
-    static const auto online = std::make_shared<const std::string>("online");
     RetainedTopics::Payloads wanted = topics_.wanted();
-    wanted[topics_.availability] = online;
     const auto send = [&](const std::string& topic, const std::string& payload) {
-      if (session.publish(topic, payload, true).refusal.empty()) ++unanswered_;
+      const MqttSession::Published published = session.publish(topic, payload, true);
+      if (published.refusal.empty()) {
+        unanswered_[published.id] = topic;
+      } else {
+        report_refusal(topic, published.refusal);
+      }
     };
     std::set<std::string> held = left_;
-    if (!sent_.empty()) std::erase_if(held, [&](const auto& topic) { return !sent_.contains(topic); });
+    if (online_) std::erase_if(held, [&](const auto& topic) { return !sent_.contains(topic); });
     for (const auto& [topic, payload] : wanted) held.insert(topic);
     if (held != left_) topics_.remember({held.begin(), held.end()});
     left_ = std::move(held);
@@ -92,7 +104,24 @@ class Retainer {
         if (!payload->second->empty()) send(topic, *payload->second);
       }
     }
+    // Last, so that no state of an earlier connection passes for a current one.
+    if (!std::exchange(online_, true)) send(topics_.availability, "online");
     sent_ = std::move(wanted);
+  }
+
+  /// Some brokers hang up on a topic that the user may not write to.
+  void report_failure(std::string cause) const {
+    if (!unanswered_.empty())
+      cause += fmt::format(" (it did not take {}: see its access list)", unanswered_.begin()->second);
+    topics_.report(fmt::format("{} cannot be kept up to date: {}", broker_.shown, cause),
+                   Cause::cannot_write);
+  }
+
+  /// Once for each cause.
+  void report_refusal(const std::string& topic, const std::string& cause) {
+    if (refusals_.insert(cause).second)
+      topics_.report(fmt::format("{} does not take {}: {}", broker_.shown, topic, cause),
+                     Cause::cannot_write);
   }
 
   void wait(pollfd socket, std::chrono::milliseconds limit) const {
@@ -102,9 +131,12 @@ class Retainer {
 
   Broker broker_;
   RetainedTopics topics_;
-  std::set<std::string> left_;     ///< the topics that the broker may hold
-  RetainedTopics::Payloads sent_;  ///< on this connection
-  size_t unanswered_ = 0;
+  std::set<std::string> left_;             ///< the topics that the broker may hold
+  RetainedTopics::Payloads sent_;          ///< on this connection
+  bool online_ = false;                    ///< all has been sent once on this connection
+  std::map<int, std::string> unanswered_;  ///< topics, by their messages' ids
+  std::set<std::string> refusals_;
+  int version_ = MQTT_PROTOCOL_V5;
   unsigned failures_ = 0;
   Wakeup wakeup_;
   std::atomic<bool> closing_ = false;
