@@ -164,7 +164,7 @@ def test_the_server_accepts_the_other_values(cluster, tmp_path):
         "image": {"tag": "1.0"},
         "imagePullSecrets": [{"name": "registry"}],
         "tokenSecret": "mine",
-        "listen": {"host": "[::]", "port": 9000},
+        "listen": {"host": "[::]", "port": 9000, "tls": True},
         "state": {"persistent": False},
         "podAnnotations": {"a": "1"},
         "nodeSelector": {"site": "north"},
@@ -176,6 +176,8 @@ def test_the_server_accepts_the_other_values(cluster, tmp_path):
     cluster.helm("install", "7" * 53, "--namespace=default", *common)
     (pod,) = wait_for(lambda: cluster.call("/api/v1/namespaces/default/pods")["items"])
     assert "--listen=[::]:9000" in pod["spec"]["containers"][0]["args"]
+    for kind in ("startup", "readiness", "liveness"):
+        assert pod["spec"]["containers"][0][f"{kind}Probe"]["httpGet"]["scheme"] == "HTTPS"
     assert pod["spec"]["nodeSelector"] == values["nodeSelector"]
     assert all("persistentVolumeClaim" not in volume for volume in pod["spec"]["volumes"])
     stored = cluster.call(f"/api/v1/namespaces/default/configmaps/{pod['spec']['subdomain']}")["data"]

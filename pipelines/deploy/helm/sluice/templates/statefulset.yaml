@@ -73,16 +73,17 @@ spec:
           {{- end }}
           ports:
             - {name: http, containerPort: {{ .Values.listen.port }}}
+          {{- $scheme := ternary "HTTPS" "HTTP" .Values.listen.tls }}
           # Only readiness follows the cameras, since a restart would not bring one back.
           startupProbe:
-            httpGet: {path: /startupz, port: http}
+            httpGet: {path: /startupz, port: http, scheme: {{ $scheme }}}
             periodSeconds: 2
             failureThreshold: {{ div .Values.startupSeconds 2 }}
           readinessProbe:
-            httpGet: {path: /readyz, port: http}
+            httpGet: {path: /readyz, port: http, scheme: {{ $scheme }}}
             timeoutSeconds: 5
           livenessProbe:
-            httpGet: {path: /healthz, port: http}
+            httpGet: {path: /healthz, port: http, scheme: {{ $scheme }}}
             timeoutSeconds: 5
           resources: {{ toJson .Values.resources }}
           securityContext:
