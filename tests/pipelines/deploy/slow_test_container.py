@@ -50,6 +50,8 @@ class Container:
     def __init__(self, folder, certificate):
         self.name = run(["buildah", "from", "--pull-never", IMAGE]).stdout.strip()
         config = json.loads(run(["buildah", "inspect", "--type=image", IMAGE]).stdout)["OCIv1"]["config"]
+        # Or `buildah run` would put an empty volume of its own in the place of ours.
+        run(["buildah", "config", "--volume=/var/lib/sluice-", self.name])
         options = [f"--volume={folder}/site:/etc/sluice:ro", f"--volume={folder}/state:/var/lib/sluice"]
         options += ["--network=host", f"--env=SLUICE_TOKEN={TOKEN}"]
         command = ["buildah", "run", *options, self.name, "--", *config["Entrypoint"], *config["Cmd"]]
@@ -138,7 +140,7 @@ def test_a_site_runs_and_outlives_its_container(camera, data, tmp_path):
         assert codecs(
             f"rtsp://sluice:{TOKEN}@127.0.0.1:8554/shop", "-rtsp_transport", "tcp", "-read_intervals", "%+#5"
         ) == ["h264"]
-        wait_for(lambda: container.ask("events", "type=zone-exit"))
+        wait_for(lambda: container.ask("events", "type=zone-leave"))
         camera.kill()
         wait_for(lambda: container.ask("events", "limit=1")[0]["type"] == "camera-down")
         container.get("/api/v1/cameras/yard", method="PUT", data=b'{"uri": "rtsp://127.0.0.1:8554/none"}')
@@ -149,6 +151,7 @@ def test_a_site_runs_and_outlives_its_container(camera, data, tmp_path):
         assert sum(count["in"] for count in counts) == len(events)
         assert abs(datetime.now(UTC) - datetime.fromisoformat(events[0]["time"])).total_seconds() < 600
         assert json.loads(container.get("/status"))["time_zone"] == "Europe/Lisbon"
+    assert (state / "history.db").is_file()
     assert {path.stat().st_uid for path in state.rglob("*")} == {USER}
 
     certificate, key = make_certificate(site, "page")
