@@ -304,9 +304,9 @@ std::shared_ptr<const Picture> Camera::picture() const {
 }
 
 CameraSummary Camera::summary() const {
-  const bool up = state() == "up";
+  const std::string current = finished_ ? "down" : state();
   const std::scoped_lock lock(mutex_);
-  CameraSummary summary{config_.name, up, status_.objects, zones_, event_picture_};
+  CameraSummary summary{config_.name, current, status_.objects, zones_, event_picture_};
   for (ZoneCount& zone : summary.zones) {
     const auto now = std::ranges::find(status_.zones, zone.name, &ZoneCount::name);
     if (now != status_.zones.end()) zone.inside = now->inside;

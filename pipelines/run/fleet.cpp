@@ -182,12 +182,13 @@ void Fleet::announce(const Config& config) {
 }
 
 std::vector<CameraSummary> Fleet::summaries() const {
-  const std::map<Counter, InAndOut> totals = services_.history.state().totals;
+  const History::State history = services_.history.state();
   std::vector<CameraSummary> all;
   for (const auto& thread : cameras()) {
     if (std::ranges::none_of(thread->camera().config().outputs, &ElementConfig::home_assistant)) continue;
     CameraSummary& camera = all.emplace_back(thread->camera().summary());
-    for (ZoneCount& zone : camera.zones) add_totals(zone, camera.name, totals);
+    for (ZoneCount& zone : camera.zones) add_totals(zone, camera.name, history.totals);
+    camera.knows_totals = history.readable;
   }
   return all;
 }

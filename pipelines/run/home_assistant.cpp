@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 #include <set>
+#include <utility>
 
 #include "core/base/error.hpp"
 #include "core/base/file.hpp"
@@ -88,6 +89,7 @@ class Entities {
   /// What need not be made again.
   struct Known {
     Payloads configs;
+    bool was_told = false;
     std::weak_ptr<const Picture> picture;
     std::shared_ptr<const std::string> jpeg = std::make_shared<const std::string>();
   };
@@ -120,20 +122,26 @@ class Entities {
       }
       all[topic] = config;
     };
+    // An edit restarts the camera, which is no outage. And a total that fell and rose would be counted twice.
+    const bool restarts =
+        std::exchange(known.was_told, true) && (camera.state == "connecting" || camera.state == "ended");
+    const auto tell = [&](const std::string& key, bool is_known, const std::string& state) {
+      all[root + key] = std::make_shared<const std::string>(is_known ? state : "");
+    };
     const auto add_switch = [&](const std::string& key, const std::string& name, const char* kind, bool on) {
       add("binary_sensor", key, name, key != "up", [&] { return Json{{"device_class", kind}}; });
-      all[root + key] = std::make_shared<const std::string>(on ? "ON" : "OFF");
+      tell(key, !restarts, on ? "ON" : "OFF");
     };
     const auto add_number = [&](const std::string& key, const std::string& name, bool total, uint64_t value) {
       add("sensor", key, name, !total, [&] {
         return Json{{"state_class", total ? "total_increasing" : "measurement"}};
       });
-      all[root + key] = std::make_shared<const std::string>(std::to_string(value));
+      tell(key, total ? camera.knows_totals : !restarts, std::to_string(value));
     };
 
     uint64_t in_sight = 0;
     for (const auto& [label, count] : camera.objects) in_sight += static_cast<uint64_t>(count);
-    add_switch("up", "Connection", "connectivity", camera.up);
+    add_switch("up", "Connection", "connectivity", camera.state == "up");
     add_switch("occupancy", "Occupancy", "occupancy", in_sight > 0);
     add_number("objects", "Objects", false, in_sight);
     for (const ZoneCount& zone : camera.zones) {

@@ -11,11 +11,12 @@ namespace sluice::run {
 /// What Home Assistant is told of a camera.
 struct CameraSummary {
   std::string name;
-  bool up = false;
+  std::string state;                   ///< as Camera::state gives it
   std::map<std::string, int> objects;  ///< by label
   /// With the history's totals as `in` and `out`.
   std::vector<ZoneCount> zones;
   std::shared_ptr<const Picture> snapshot;
+  bool knows_totals = false;
 };
 
 /// Announces cameras by Home Assistant's MQTT discovery, and keeps their entities up to date, for as long as

@@ -134,6 +134,7 @@ void add_camera(Families& all, const CameraStatus& camera) {
 
 void add_history(Families& all, const History::State& history) {
   for (const auto& [counter, total] : history.totals) {
+    if (!history.readable) break;
     for (const auto& [direction, count] : {std::pair{"in", total.in}, {"out", total.out}}) {
       all.add("sluice_counted_total", "Entries, exits and crossings since the history began.",
               {{"camera", counter.camera},

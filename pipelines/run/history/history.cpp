@@ -46,7 +46,7 @@ bool History::flush(std::chrono::milliseconds limit) {
   flush_round_ = rounds_ + (in_round_ ? 2 : 1);
   changed_.notify_all();
   return changed_.wait_for(lock, limit, [&] { return rounds_ >= flush_round_; }) &&
-         (state_.waiting == 0 || !readable_);
+         (state_.waiting == 0 || !state_.readable);
 }
 
 /// The clock's microseconds are unique without the file, which may not be open.
@@ -83,7 +83,7 @@ std::optional<Milliseconds> History::end_outage(const std::string& camera) {
 
 void History::require_readable() const {
   const Lock lock(mutex_);
-  require(readable_, Cause::cannot_read, "the history is not open: {}",
+  require(state_.readable, Cause::cannot_read, "the history is not open: {}",
           state_.problem.empty() ? "the site is starting" : state_.problem);
 }
 
@@ -174,7 +174,7 @@ void History::open() {
   state_.totals = std::move(totals);
   if (rounds_ == 0) outages_.merge(outages);
   serial_ = std::max(serial_, written_serial_.load());
-  readable_ = true;
+  state_.readable = true;
 }
 
 void History::write() {
@@ -243,7 +243,7 @@ void History::with_room(const std::function<void()>& step) {
 void History::set_aside(const std::string& cause) {
   {
     const Lock lock(mutex_);
-    readable_ = false;
+    state_.readable = false;
   }
   store_.reset();
   if (!std::exchange(to_salvage_, {}).empty()) return;  // it is that file which cannot be read at all

@@ -28,6 +28,7 @@ class History {
 
   struct State {
     std::map<Counter, InAndOut> totals;  ///< since the history began
+    bool readable = false;               ///< if not, the totals are only of what waits
     size_t waiting = 0;                  ///< events
     uint64_t lost = 0;
     std::string problem;  ///< why it cannot be written; empty if it can
@@ -90,7 +91,6 @@ class History {
   std::map<Counter, InAndOut> today_;  ///< under the empty label
   std::map<std::string, Milliseconds> outages_;
   int64_t serial_ = 0;
-  bool readable_ = false;
   std::string damage_;
   uint64_t rounds_ = 0;  ///< of the writer, finished
   uint64_t flush_round_ = 0;

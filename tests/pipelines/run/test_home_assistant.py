@@ -3,6 +3,7 @@
 import contextlib
 import re
 import socket
+import sqlite3
 import threading
 
 import cv2
@@ -104,6 +105,27 @@ def test_what_is_removed_disappears(shop, home):
     home.expect(entities(shop))
     home.restart()
     home.expect(entities(shop))
+
+
+def test_an_edit_is_no_outage_and_totals_never_fall(shop, home):
+    shop.cameras = {SHOP: ([TILL], [])}
+    shop.start()
+    shop.walk_in(SHOP)
+    shop.doorway.visitor = False
+    home.expect(entities(shop, 1, 1))
+    known = len(home.path.read_text())
+    for number in range(3):
+        shop.cameras = {SHOP: ([TILL, f"new {number}"], [])}
+        shop.reload()
+        shop.worker.await_results(SHOP, 3)
+    assert f"/up\t{b'OFF'.hex()}" not in home.path.read_text()[known:].lower()
+
+    shop.worker.stop()
+    with contextlib.closing(sqlite3.connect(shop.site.state / "history.db")) as history:
+        history.execute("PRAGMA user_version = 99")
+    shop.cameras = {SHOP: ([TILL], [])}
+    shop.start()
+    home.expect(entities(shop, 1, 1))
 
 
 def test_no_old_state_is_shown_as_available(shop, home):
