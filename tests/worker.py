@@ -109,4 +109,4 @@ class Worker:
 
     def stop(self) -> None:
         self.process.terminate()
-        assert self.process.wait(timeout=60) == 0, self.log()
+        assert self.process.wait(timeout=60) == 0 and "CRITICAL" not in self.log(), self.log()

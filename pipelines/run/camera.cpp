@@ -66,7 +66,6 @@ Camera::Camera(CameraConfig config, Services& services)
       blurs_(std::ranges::any_of(stage_configs_, blurs)),
       has_events_(std::ranges::any_of(stage_configs_, raises_events)),
       recorder_(config_.name, services.archive, std::ranges::any_of(stage_configs_, alters_picture)),
-      feed_(recorder_),
       events_(config_.name, recorder_, services.history),
       host_(gst::adopt(gst_pipeline_new(nullptr)), [this](GstMessage* message) { on_message(message); }) {
   const auto audio_stages = std::ranges::count_if(stage_configs_, &ElementConfig::audio);
@@ -126,9 +125,7 @@ void Camera::add_branch(bool audio) {
     on_published(branch, GST_PAD_PROBE_INFO_BUFFER(info));
     return GST_PAD_PROBE_OK;
   });
-  if (audio) return;
-  g_signal_connect(branch.source, "packet", G_CALLBACK(on_packet), &branch);
-  feed_.set_analysed_source(branch.source);
+  if (!audio) g_signal_connect(branch.source, "packet", G_CALLBACK(on_packet), &branch);
 }
 
 /// Gives the last element.
@@ -153,19 +150,27 @@ GstElement* Camera::add_stages(Branch& branch) {
 void Camera::add_recorded_stream() {
   recorded_source_ = append(nullptr, config_.recorded_source());
   append(recorded_source_, sink());
-  feed_.set_recorded_source(recorded_source_);
   status_.recorded = {.media = "video"};
-  gst::connect_signal(recorded_source_, "packet", [this](GstSample* /*packet*/) -> gboolean {
+  gst::connect_signal(recorded_source_, "packet", [this](GstSample* packet) -> gboolean {
+    recorder_.recorded().add_packet(packet, true);
     const std::scoped_lock lock(mutex_);
-    status_.recorded = {.media = "video", .state = "up"};
+    set_recorded_state({});
     return FALSE;
   });
 }
 
 void Camera::configure(const Recording& recording) {
   recorder_.configure(recording);
-  // A voice gives away who it is that the picture hides.
-  feed_.want_sound(has_events_ && recording.clips && recording.sound.value_or(!blurs_));
+  // A camera is asked for its sound only while the signal has a handler. A voice gives away who it is that
+  // the picture hides.
+  const bool wants_sound = has_events_ && recording.clips && recording.sound.value_or(!blurs_);
+  if (branches_.front().audio || wants_sound == (sound_handler_ != 0)) return;
+  GstElement* source = recorded_source_ != nullptr ? recorded_source_ : branches_.front().source;
+  if (!wants_sound) return g_signal_handler_disconnect(source, std::exchange(sound_handler_, 0));
+  const auto take = +[](GstElement* emitter, GstSample* packet, Recorder* recorder) {
+    gst::guarded(emitter, [&] { recorder->add_sound(packet); });
+  };
+  sound_handler_ = g_signal_connect(source, "sound", G_CALLBACK(take), &recorder_);
 }
 
 void Camera::start() {
@@ -198,8 +203,10 @@ void Camera::tick() {
   if (!running_) return;
   std::unique_lock lock(mutex_);
   const bool down = branches_.front().status.state == "down";
+  const bool recorded_is_down = status_.recorded && status_.recorded->state == "down";
   lock.unlock();
-  if (down) recorder_.close_if_idle();
+  if (down) recorder_.analysed().close_if_idle();
+  if (recorded_is_down) recorder_.recorded().close_if_idle();
   const bool ended = host_.await_end();
   const bool failed = host_.has_failed();
   announce_outages();
@@ -222,8 +229,15 @@ void Camera::set_state(Branch& branch, const char* state) {
   if (branch.status.state == state || (failing_ && branch.status.state == "failed")) return;
   branch.status.state = state;
   if (&branch != &branches_.front() || branch.status.state == "ended") return;
-  state_changes_.emplace_back(branch.status.state == "up" ? "" : branch.status.cause,
-                              milliseconds_of(gst::UtcTime::clock::now()));
+  state_changes_.push_back(
+      {kCameraOutage, branch.status.state == "up" ? "" : without_secrets(branch.status.cause)});
+}
+
+void Camera::set_recorded_state(const std::string& cause) {
+  const char* state = cause.empty() ? "up" : "down";
+  if (status_.recorded && status_.recorded->state == state) return;
+  status_.recorded = {.media = "video", .state = state, .cause = cause};
+  state_changes_.push_back({kMainStreamOutage, without_secrets(cause)});
 }
 
 void Camera::announce_outages() {
@@ -231,8 +245,8 @@ void Camera::announce_outages() {
   const auto changes = std::exchange(state_changes_, {});
   lock.unlock();
   if (changes.empty() || is_file()) return;
-  for (const auto& [cause, time] : changes) {
-    const std::optional<ZoneEvent> event = events_.add_state(without_secrets(cause), time);
+  for (const CameraEvents::StateChange& change : changes) {
+    const std::optional<ZoneEvent> event = events_.add_state(change);
     if (!event) continue;
     // The sound has outputs of its own, to the same places.
     for (GstElement* output : std::span(outputs_).first(config_.outputs.size()))

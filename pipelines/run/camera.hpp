@@ -8,7 +8,6 @@
 #include "pipelines/run/camera_events.hpp"
 #include "pipelines/run/elements.hpp"
 #include "pipelines/run/home_assistant.hpp"
-#include "pipelines/run/recording/camera_feed.hpp"
 #include "pipelines/run/restreamer.hpp"
 
 namespace sluice::run {
@@ -76,6 +75,8 @@ class Camera {
   void announce_outages();
   /// Needs the mutex.
   void set_state(Branch& branch, const char* state);
+  /// Likewise. `cause` is empty if it is up.
+  void set_recorded_state(const std::string& cause);
   void start();
   void halt();
   void update_rates();
@@ -97,9 +98,9 @@ class Camera {
   bool blurs_;
   bool has_events_;  ///< if no stage can raise one, no video is kept for clips
   Recorder recorder_;
-  CameraFeed feed_;
   CameraEvents events_;
   GstElement* recorded_source_ = nullptr;
+  gulong sound_handler_ = 0;
   std::map<std::string, GstElement*> stages_;
   std::vector<GstElement*> outputs_;
   Clock::duration max_lag_{};
@@ -120,8 +121,7 @@ class Camera {
   bool failing_ = false;  ///< this run has had an error, whatever frames still come
   std::shared_ptr<const Picture> picture_;
   std::shared_ptr<const Picture> event_picture_;
-  /// Yet to be announced: why it went down, or nothing if it came up; and when.
-  std::vector<std::pair<std::string, Milliseconds>> state_changes_;
+  std::vector<CameraEvents::StateChange> state_changes_;  ///< yet to be announced
 
   PipelineHost host_;  ///< last, since its threads use the rest
 };

@@ -77,13 +77,14 @@ void CameraEvents::finish() {
   sounds_.clear();
 }
 
-std::optional<ZoneEvent> CameraEvents::add_state(const std::string& cause, Milliseconds time) {
-  ZoneEvent event{.type = cause.empty() ? kCameraUp : kCameraDown, .reason = cause};
+std::optional<ZoneEvent> CameraEvents::add_state(const StateChange& change) {
+  const auto& [kind, cause, time] = change;
+  ZoneEvent event{.type = cause.empty() ? kind.up : kind.down, .reason = cause};
   if (cause.empty()) {
-    const std::optional<Milliseconds> since = history_->end_outage(camera_);
+    const std::optional<Milliseconds> since = history_->end_outage({camera_, kind.down});
     if (!since) return std::nullopt;
     event.seconds = static_cast<double>(std::max<Milliseconds>(time - *since, 0)) / 1000;
-  } else if (!history_->begin_outage(camera_, time)) {
+  } else if (!history_->begin_outage({camera_, kind.down}, time)) {
     return std::nullopt;
   }
   event.links = store({camera_, event.type}, time, details_of(event), {});

@@ -24,6 +24,12 @@ class CameraEvents {
  public:
   using PicturePtr = std::shared_ptr<const Picture>;
 
+  struct StateChange {
+    OutageKind kind;
+    std::string cause;  ///< empty if it is up
+    Milliseconds time = milliseconds_of(std::chrono::system_clock::now());
+  };
+
   CameraEvents(const std::string& camera, Recorder& recorder, History& history)
       : camera_(camera), recorder_(&recorder), history_(&history), tracks_(camera, recorder, history) {}
 
@@ -34,8 +40,8 @@ class CameraEvents {
   /// Call it when no buffer is under way.
   void finish();
 
-  /// Takes what has become of the camera; `cause` is empty if it is up. Gives the event if that is news.
-  std::optional<ZoneEvent> add_state(const std::string& cause, Milliseconds time);
+  /// Gives the event if that is news.
+  std::optional<ZoneEvent> add_state(const StateChange& change);
 
   /// Gives a zone the counts of today. It may outlive this.
   [[nodiscard]] std::function<void(ZoneCount&)> recounter() const;

@@ -47,8 +47,9 @@ void Camera::on_message(GstMessage* message) {
     }
     log(from->audio ? "The sound of " + text : text);
   } else if (GST_ELEMENT_CAST(message->src) == recorded_source_) {
-    if (says_down(message)) status_.recorded = {.media = "video", .state = "down", .cause = text};
-    log("The recorded stream of " + text);
+    const std::string news = "The main stream of " + text;
+    if (says_down(message)) set_recorded_state(news);
+    log(news);
   } else if (type == GST_MESSAGE_WARNING ||
              !starting_) {  // what a model says as it loads was logged once for all
     log(fmt::format("{}: {}", config_.name, text));
@@ -58,7 +59,7 @@ void Camera::on_message(GstMessage* message) {
 /// Decoding frames that inference has no time for would take the processor from it, and slow it further.
 gboolean Camera::on_packet(GstElement* /*source*/, GstSample* packet, Branch* branch) {
   Camera& self = *branch->camera;
-  if (self.has_events_) self.feed_.add_analysed_packet(packet, branch->is_live());
+  if (self.has_events_) self.recorder_.analysed().add_packet(packet, branch->is_live());
   const bool late = branch->is_live() && std::ranges::any_of(branch->at_models, [&](const Backlog& frames) {
                       return frames.is_over(self.max_lag_);
                     });
@@ -72,8 +73,9 @@ gboolean Camera::on_packet(GstElement* /*source*/, GstSample* packet, Branch* br
 
 void Camera::on_analysed(Branch& branch, GstPad* pad, GstPadProbeInfo* info) {
   if (GstEvent* event = gst::probed_event(info)) {
-    if (GstBuffer* carrier = gst::closing_buffer_in(event)) on_closing(branch, info, carrier);
     if (!branch.audio && gst_event_has_name(event, gst::kOutageEvent) != FALSE) events_.tracks().end_all();
+    // Last, since it replaces the event.
+    if (GstBuffer* carrier = gst::closing_buffer_in(event)) on_closing(branch, info, carrier);
     return;
   }
   GstBuffer* buffer = GST_PAD_PROBE_INFO_BUFFER(info);
@@ -87,7 +89,7 @@ void Camera::on_frame(const Branch& branch, GstPad* pad, GstPadProbeInfo* info) 
   const auto frame = std::make_shared<const Picture>(Picture{gst::BufferPtr(gst_buffer_ref(buffer)),
                                                              gst::CapsPtr(gst_pad_get_current_caps(pad)),
                                                              blurs_, events_.recounter()});
-  if (has_events_) recorder_.add_frame(*frame, branch.last.steady, branch.last.live);
+  if (has_events_) recorder_.analysed().add_frame(*frame, branch.last.steady, branch.last.live);
   restreamer_->offer(config_.name, *frame);
   const FrameResults* results = find_results(buffer);
   // A frame that was not looked at would make the boxes on the page flicker.

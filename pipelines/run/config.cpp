@@ -65,6 +65,8 @@ class Reader : TableReader {
     if (const toml::node* restream = file.get("restream")) {
       const std::string address = text(*restream, "restream", TextKind::open);
       config_.restream = in_context(place(*restream), [&] { return Endpoint::parse(address); });
+      if (config_.restream->port != 0 && config_.restream->port == config_.listen.port)
+        refuse(*restream, "restream needs another port than listen");
       if (!config_.restream->is_loopback() && config_.token.empty())
         refuse(*restream, "restream is not on a loopback address, so it needs a token");
     }

@@ -97,7 +97,12 @@ void Site::load(const Config& file) {
   if (sharded_ && g_file_test(path_.c_str(), G_FILE_TEST_EXISTS) != FALSE)
     log(fmt::format("With --shard, the changes in {} are not used.", path_));
   for (const Change& change : next->changes) {
-    if (named(file.cameras, change.name) == nullptr) continue;
+    if (named(file.cameras, change.name) == nullptr) {
+      if (!change.added && !change.removed)
+        log(fmt::format("{} is no longer in the file. Its {} from the API stay in {}, in case it returns.",
+                        change.name, joined(keys_of(change.settings)), path_));
+      continue;
+    }
     log(change.removed ? fmt::format("{} is in the file, but was removed through the API.", change.name)
                        : fmt::format("{} has its {} from the API, and not from the file.", change.name,
                                      joined(keys_of(change.settings))));
@@ -189,7 +194,9 @@ void Site::remove(const std::string& name) {
 void Site::reset(const std::string& name) {
   const std::scoped_lock changing(changing_);
   const auto before = state();
-  require(named(before->file.cameras, name) != nullptr, Cause::not_found, "the site file has no such camera");
+  const Change* change = named(before->changes, name);
+  require(named(before->file.cameras, name) != nullptr || (change != nullptr && !change->added),
+          Cause::not_found, "the site file has no such camera");
   commit(*before, {name});
 }
 

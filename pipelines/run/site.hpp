@@ -29,7 +29,7 @@ class Site {
   /// Gives whether the camera is new.
   bool put(const std::string& name, const nlohmann::json& body);
   void remove(const std::string& name);
-  /// Makes one of the file's cameras as the file has it.
+  /// Makes one of the file's cameras as the file has it, or forgets the changes to one that it had.
   void reset(const std::string& name);
 
  private:

@@ -8,9 +8,15 @@
 
 namespace sluice::run {
 
-/// The types of event that `sluice run` makes itself.
-inline constexpr const char* kCameraDown = "camera-down";
-inline constexpr const char* kCameraUp = "camera-up";
+/// The types of the events with which an outage begins and ends.
+struct OutageKind {
+  const char* down;
+  const char* up;
+};
+inline constexpr OutageKind kCameraOutage{"camera-down", "camera-up"};
+inline constexpr OutageKind kMainStreamOutage{"main-stream-down", "main-stream-up"};
+
+/// The type under which a track's summary is stored.
 inline constexpr const char* kTrackSummary = "track";
 
 /// An event's place in time. Its text is the event's id, and marks that place even when the event has gone.

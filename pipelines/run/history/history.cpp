@@ -70,14 +70,14 @@ EventId History::add(StoredEvent event) {
   return id;
 }
 
-bool History::begin_outage(const std::string& camera, Milliseconds time) {
+bool History::begin_outage(const EventKind& down, Milliseconds time) {
   const Lock lock(mutex_);
-  return outages_.emplace(camera, time).second;
+  return outages_.emplace(down, time).second;
 }
 
-std::optional<Milliseconds> History::end_outage(const std::string& camera) {
+std::optional<Milliseconds> History::end_outage(const EventKind& down) {
   const Lock lock(mutex_);
-  const auto outage = outages_.extract(camera);
+  const auto outage = outages_.extract(down);
   return outage ? std::optional(outage.mapped()) : std::nullopt;
 }
 
@@ -166,7 +166,7 @@ void History::open() {
     store.add(earlier, true);
   }
   std::map<Counter, InAndOut> totals = store.totals();
-  std::map<std::string, Milliseconds> outages = store.outages();
+  std::map<EventKind, Milliseconds> outages = store.outages();
   written_serial_ = store.last_serial();
   store_.emplace(std::move(store));
   const Lock lock(mutex_);

@@ -46,10 +46,10 @@ class History {
 
   /// Gives the event its serial, and counts it.
   EventId add(StoredEvent event);
-  /// Takes note that a camera is down, and gives whether that is news.
-  bool begin_outage(const std::string& camera, Milliseconds time);
+  /// Takes note that a stream is down, and gives whether that is news.
+  bool begin_outage(const EventKind& down, Milliseconds time);
   /// Takes note that it is up. Gives when it went down, if it was.
-  std::optional<Milliseconds> end_outage(const std::string& camera);
+  std::optional<Milliseconds> end_outage(const EventKind& down);
 
   [[nodiscard]] const std::string& path() const { return path_; }
   /// Fails with the problem if there is no file to read.
@@ -89,7 +89,7 @@ class History {
   Additions waiting_;
   State state_;
   std::map<Counter, InAndOut> today_;  ///< under the empty label
-  std::map<std::string, Milliseconds> outages_;
+  std::map<EventKind, Milliseconds> outages_;
   int64_t serial_ = 0;
   std::string damage_;
   uint64_t rounds_ = 0;  ///< of the writer, finished

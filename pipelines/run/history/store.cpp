@@ -144,14 +144,16 @@ std::map<Counter, InAndOut> HistoryStore::totals_since(Milliseconds first) const
   return totals;
 }
 
-std::map<std::string, Milliseconds> HistoryStore::outages() const {
-  std::map<std::string, Milliseconds> outages;
+std::map<EventKind, Milliseconds> HistoryStore::outages() const {
+  std::map<EventKind, Milliseconds> outages;
   Statement rows(database_,
                  "SELECT camera, type, time FROM kinds CROSS JOIN events WHERE type IN (?, ?) AND serial ="
                  " (SELECT max(serial) FROM events WHERE kind = kinds.id) ORDER BY serial");
-  for (bool more = rows.run(std::string(kCameraDown), std::string(kCameraUp)); more; more = rows.step()) {
-    outages[rows.text(0)] = rows.number(2);
-    if (rows.text(1) == kCameraUp) outages.erase(rows.text(0));
+  for (const auto& [down, up] : {kCameraOutage, kMainStreamOutage}) {
+    for (bool more = rows.run(std::string(down), std::string(up)); more; more = rows.step()) {
+      outages[{rows.text(0), down}] = rows.number(2);
+      if (rows.text(1) == up) outages.erase({rows.text(0), down});
+    }
   }
   return outages;
 }

@@ -35,8 +35,8 @@ class HistoryStore {
   [[nodiscard]] std::map<Counter, InAndOut> totals() const;
   /// Of the hours from `first` on, with all classes under the empty label.
   [[nodiscard]] std::map<Counter, InAndOut> totals_since(Milliseconds first) const;
-  /// The cameras whose latest news is that they went down, and when they did.
-  [[nodiscard]] std::map<std::string, Milliseconds> outages() const;
+  /// Those that have not ended, by the kind of event with which they began, and when they did.
+  [[nodiscard]] std::map<EventKind, Milliseconds> outages() const;
 
   /// Deletes a few of the events from before `oldest`, or of the first if there are over `most_bytes`. Gives
   /// whether there may be more to delete.

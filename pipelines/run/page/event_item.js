@@ -7,7 +7,7 @@ import {openPlayer} from "./player.js";
 import {momentText} from "./site_time.js";
 
 const THUMBNAIL_WIDTH = 320;
-const OUTAGE_LOOKS = new Map([["camera-down", ".down"], ["camera-up", ".up"]]);
+const OUTAGE_LOOKS = new Map([["camera-down", ".down"], ["camera-up", ".up"], ["main-stream-down", ".down"], ["main-stream-up", ".up"]]);
 
 function thumbnail(event) {
   const image = event.snapshot && make("img", {alt: "", loading: "lazy", onerror: () => image.remove()});

@@ -11,6 +11,8 @@ const TYPES = new Map([
   ["zone-crowded", {name: "Zone crowded", verb: "crowded"}],
   ["camera-down", {name: "Camera down"}],
   ["camera-up", {name: "Camera up"}],
+  ["main-stream-down", {name: "Main stream down"}],
+  ["main-stream-up", {name: "Main stream up"}],
 ]);
 const UNSEEN_ENDS = new Map([
   ["lost", "lost from sight"],
@@ -29,7 +31,7 @@ export function headline(event) {
 }
 
 export function particulars(event) {
-  const lead = event.type === "camera-up" ? "after" : "for";
+  const lead = ["camera-up", "main-stream-up"].includes(event.type) ? "after" : "for";
   return [
     event.seconds !== undefined && `${lead} ${durationText(event.seconds)}`,
     event.count && `${event.count} inside`,

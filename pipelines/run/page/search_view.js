@@ -9,7 +9,7 @@ import {zoneName} from "./site_time.js";
 
 const PAGE = 48;
 const KINDS = [["events", "Events"], ["tracks", "Tracks"], ["outages", "Outages"]];
-const OUTAGES = ["camera-down", "camera-up"];
+const OUTAGES = ["camera-down", "camera-up", "main-stream-down", "main-stream-up"];
 /** The filters that mean nothing for a kind. */
 const UNUSED = {events: [], tracks: ["zone", "type", "direction"], outages: ["zone", "type", "direction", "label"]};
 

@@ -69,20 +69,26 @@ bool can_share_file(const GstCaps* one, const GstCaps* other) {
 
 }  // namespace
 
-ClipSource::ClipSource(std::string camera, bool always_encode)
-    : camera_(std::move(camera)), encoding_(always_encode), frames_to_wait_(kWaitFromStart) {}
+ClipSource::ClipSource(std::string camera, Kind kind)
+    : camera_(std::move(camera)),
+      kind_(kind),
+      encoding_(kind == Kind::frames_only),
+      frames_to_wait_(kWaitFromStart) {}
 
 void ClipSource::join_late() { frames_to_wait_ = kWaitFromMiddle; }
 
 void ClipSource::start_encoding(const std::string& reason) {
   if (encoding_.exchange(true)) return;
-  log(fmt::format("{}: its clips are encoded from its frames, since {}.", camera_, reason));
+  log(fmt::format(
+      "{}: its clips are {}, since {}.", camera_,
+      kind_ == Kind::packets_only ? "made of detect-uri, and not of uri" : "encoded from its frames",
+      reason));
   parser_.reset();
   series_caps_.reset();
   last_pts_ = GST_CLOCK_TIME_NONE;
 }
 
-ClipSource::Packets ClipSource::add_packet(GstSample* sample, bool live, unsigned stream) {
+ClipSource::Packets ClipSource::add_packet(GstSample* sample, bool live) {
   GstCaps* caps = gst_sample_get_caps(sample);
   if (encoding_ || caps == nullptr) return {};
   const gst::PacketOrigin origin = gst::origin_of(sample);
@@ -93,7 +99,7 @@ ClipSource::Packets ClipSource::add_packet(GstSample* sample, bool live, unsigne
   input_clock_ = origin.time;
   input_arrival_ = meta != nullptr ? meta->timestamp : gst_util_get_timestamp();
   try {
-    set_up_parser(caps, 2 * origin.connection + stream);
+    set_up_parser(caps, origin.connection);
     // A copy, since a driver has only a few buffers to lend.
     gst::BufferPtr copy(gst_buffer_copy_deep(given));
     copy->dts = GST_CLOCK_TIME_NONE;

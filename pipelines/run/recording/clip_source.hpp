@@ -35,13 +35,18 @@ class ClipSource {
  public:
   using Packets = std::vector<Packet>;
 
-  /// With `always_encode`, no packet of the camera's is ever kept.
-  ClipSource(std::string camera, bool always_encode);
+  enum class Kind : uint8_t {
+    either,
+    frames_only,   ///< no packet of the camera's is ever kept
+    packets_only,  ///< it is given no frames, so it gives nothing where it would encode them
+  };
+
+  ClipSource(std::string camera, Kind kind);
 
   /// The only call that any thread may make at any time.
   [[nodiscard]] bool is_encoding() const { return encoding_; }
-  /// Takes what sluicesrc's `packet` signal gives. `stream` tells a camera's two streams apart.
-  Packets add_packet(GstSample* sample, bool live, unsigned stream);
+  /// Takes what sluicesrc's `packet` signal gives.
+  Packets add_packet(GstSample* sample, bool live);
   /// `has_packets` is whether the camera has ever sent one.
   Packets add_frame(const Picture& picture, GstClockTime arrival, bool live, bool has_packets);
   /// Gives what is still held. Video that comes later starts a new series.
@@ -62,6 +67,7 @@ class ClipSource {
   Packet make_packet(PushPipeline::Output output, Time time, GstClockTime arrival);
 
   std::string camera_;
+  Kind kind_;
   std::atomic<bool> encoding_;
   bool live_ = false;
 

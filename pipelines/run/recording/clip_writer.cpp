@@ -15,7 +15,7 @@ void ClipWriter::attempt(Step step) {
   }
 }
 
-ClipWriter::ClipWriter(Archive& archive, std::string path, const Packet& first)
+ClipWriter::ClipWriter(Archive& archive, std::string path, const Packet& first, GstCaps* sound)
     : archive_(&archive),
       path_(std::move(path)),
       file_(Archive::create(path_)),
@@ -24,7 +24,10 @@ ClipWriter::ClipWriter(Archive& archive, std::string path, const Packet& first)
       clock_start_(first.clock),
       video_until_(first.clock),
       sound_until_(first.clock - 1) {
-  attempt([&] { muxer_ = std::make_unique<Mp4Muxer>(first.caps.get()); });
+  attempt([&] {
+    muxer_ = std::make_unique<Mp4Muxer>(first.caps.get());
+    if (sound != nullptr) muxer_->expect_sound(sound);
+  });
 }
 
 ClipWriter::~ClipWriter() {

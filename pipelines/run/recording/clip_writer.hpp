@@ -10,8 +10,8 @@ namespace sluice::run {
 /// One clip's file. A failure is reported to the archive, not thrown.
 class ClipWriter {
  public:
-  /// `first` is the key frame that will be added first.
-  ClipWriter(Archive& archive, std::string path, const Packet& first);
+  /// `first` is the key frame that will be added first. `sound` is the caps of the sound to come, if known.
+  ClipWriter(Archive& archive, std::string path, const Packet& first, GstCaps* sound);
   /// Completes the file with its length and its index.
   ~ClipWriter();
   ClipWriter(const ClipWriter&) = delete;

@@ -43,12 +43,14 @@ void Mp4Muxer::add_video(GstBuffer* frame, GstClockTimeDiff time) {
   video_.add(frame, {.shown = shown, .key = !GST_BUFFER_FLAG_IS_SET(frame, GST_BUFFER_FLAG_DELTA_UNIT)});
 }
 
+void Mp4Muxer::expect_sound(GstCaps* caps) {
+  sound_.emplace(caps);
+  sound_caps_.reset(gst_caps_ref(caps));
+}
+
 void Mp4Muxer::add_sound(GstBuffer* frame, GstCaps* caps, GstClockTimeDiff time) {
   if (time < 0) return;
-  if (!sound_) {
-    sound_.emplace(caps);
-    sound_caps_.reset(gst_caps_ref(caps));
-  }
+  if (!sound_) expect_sound(caps);
   if (gst_caps_is_equal(caps, sound_caps_.get()) == FALSE) return;
   int64_t start = sound_->ticks(time);
   if (!sound_->track.samples.empty()) {
@@ -126,7 +128,9 @@ std::vector<Mp4Muxer::Stream*> Mp4Muxer::streams() {
 
 std::string Mp4Muxer::movie(bool fragmented) {
   std::vector<const mp4::Track*> tracks;
-  for (const Stream* stream : streams()) tracks.push_back(&stream->track);
+  for (const Stream* stream : streams()) {
+    if (fragmented || !stream->track.samples.empty()) tracks.push_back(&stream->track);
+  }
   return mp4::movie(tracks, fragmented);
 }
 

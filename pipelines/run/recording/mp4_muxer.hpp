@@ -20,6 +20,8 @@ class Mp4Muxer {
 
   /// In decoding order, from a key frame. `time` is when it is shown, in nanoseconds since that.
   void add_video(GstBuffer* frame, GstClockTimeDiff time);
+  /// Sound that is neither expected nor there from the start is heard only once the file is finished.
+  void expect_sound(GstCaps* caps);
   /// Raw AAC. What overlaps earlier sound, or has other caps than the first, is left out.
   void add_sound(GstBuffer* frame, GstCaps* caps, GstClockTimeDiff time);
   void finish();

@@ -162,6 +162,8 @@ class HistoryApi {
              name);
       *bound = std::max<Milliseconds>(*time, 0);
     }
+    require(filter.from < filter.to, Cause::bad_setting,
+            "to must be later than from, since it is itself left out: for one day, give the next");
     return filter;
   }
 

@@ -152,15 +152,44 @@ def test_the_main_stream_is_recorded_with_its_sound_and_never_decoded(site, serv
     assert (main.connections, small.connections) == (1, 1)
 
 
-def test_the_substream_is_recorded_while_the_main_one_is_down(site, webcam):
-    webcam.visitor = True
-    camera = {"name": "yard", "uri": "rtsp://127.0.0.1:1/main", "detect-uri": f"{webcam.address}/mjpeg"}
-    worker = site.start(DETECT, recording(), tables("camera", camera), tables("camera.zone", EVERYWHERE))
-    wait_for(lambda: worker.value("sluice_recordings_saved_total") == 2)
-    [event], [clip] = worker.ask("events"), site.files("mp4")
-    assert event["clip"].endswith(clip.name) and len(numbers_in(clip)) > 5
-    assert "The recorded stream of yard is down" in worker.log() and worker.value("sluice_camera_up") == 1
+@pytest.mark.alone
+@pytest.mark.parametrize("sent", [(0, 0), (0, 30), (70, 100)], ids=["down", "stalls", "late"])
+def test_an_event_that_the_main_stream_misses_is_in_a_clip_of_the_substream(site, serve, sent):
+    frames = film(100, (10, 20), (55, 65), (85, 100))
+    options = f"{X264} -bf 0 -x264-params repeat-headers=1"
+    main = serve(save(frames, site.folder / "main.mp4", f"{options} -s 320x192"))
+    main.tracks[0].packets = [
+        packet for packet in main.tracks[0].packets if sent[0] <= packet[0] * 10 < sent[1]
+    ]
+    small = serve(save(frames, site.folder / "sub.mp4", options))
+    uri = main.uri if sent[1] else "rtsp://127.0.0.1:1/main"
+    camera = tables("camera", {"name": "yard", "uri": uri, "detect-uri": small.uri})
+    worker = site.start(DETECT, recording(before=2, after=3), camera, tables("camera.zone", EVERYWHERE))
+    wait_for(lambda: len(worker.ask("events", type="zone-enter")) == 3)
+    events = worker.ask("events", type="zone-enter", order="oldest")
+    assert (
+        len(worker.ask("events", type="main-stream-down"))
+        == (sent[1] == 0)
+        == 1 - worker.value("sluice_camera_recorded_stream_up")
+    )
     worker.stop()
+    for first, event in zip((10, 55, 85), events, strict=True):
+        clip = site.state / event["clip"].removeprefix("/api/v1/")
+        numbers, width = numbers_in(clip), play(clip)[0][0].shape[1]
+        assert width == (2 * WIDTH if sent[0] <= first < sent[1] else WIDTH) and first in numbers
+        assert numbers[0] + 10 * event["clip_offset"] == pytest.approx(first, abs=4)
+        assert numbers[0] <= max(first - 18, sent[0] * (width > WIDTH))
+
+
+def test_a_clip_that_sigkill_cuts_off_has_its_sound(site, serve):
+    video = save(film(60, (VISIT, 60)), site.folder / "a.mp4", f"{X264} -bf 0 -x264-params repeat-headers=1")
+    camera = serve(video, beep(site.folder / "beep.mka", "pcm_alaw", 8000))
+    worker = site.start(DETECT, recording(after=600), camera_table("yard", camera.uri))
+    wait_for(lambda: worker.value("sluice_results_total") >= 50)
+    worker.process.kill()
+    worker.process.wait()
+    [clip] = site.files("mp4")
+    assert streams_of(clip) == ["h264", "aac"] and lag_of_sound(clip) == pytest.approx(0, abs=0.5)
 
 
 def test_the_main_stream_of_a_blurred_camera_is_never_read(site, serve, webcam):
@@ -294,4 +323,3 @@ def test_a_camera_is_restreamed_to_those_with_the_token(site, webcam, blurs):
         # The scene is red and grey, so another colour is a box or its caption.
         assert (np.abs(frames[-1][..., 1].astype(int) - frames[-1][..., 2]).max() > 80) != blurs
     worker.stop()
-    assert "CRITICAL" not in worker.log()

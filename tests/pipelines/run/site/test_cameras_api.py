@@ -85,6 +85,11 @@ def test_the_api_outranks_the_file_key_by_key(site, webcam):
         ("other", [])
     ]
     worker.await_results("door", 1)
+
+    assert worker.call("PUT", "cameras/door", {"zones": [EVERYWHERE]})[0] == 200
+    assert reload(site, worker) and "door is no longer in the file" in worker.log()
+    assert worker.call("DELETE", "cameras/door/changes")[0] == 204
+    assert json.loads((site.state / "cameras.json").read_text())["cameras"] == []
     worker.stop()
 
 
@@ -320,4 +325,3 @@ def test_schemathesis_finds_the_api_as_it_is_described(site):
     )
     assert "Tested: 17" in result.stdout
     worker.stop()
-    assert "CRITICAL" not in worker.log()

@@ -114,8 +114,8 @@ def test_a_damaged_history_is_set_aside_and_gives_what_it_can(site, webcam, dama
     if damage == "page":
         wait_for(
             lambda: any(
-                worker.call("GET", f"events?limit=1000&to=1970-01-01T00:00:{s:02}Z")[0] != 200
-                for s in range(21)
+                worker.call("GET", f"events?limit=1000&to=1970-01-01T00:00:{s:02}Z")[0] == 503
+                for s in range(1, 21)
             )
         )
     worker.await_log("is being written again")

@@ -82,7 +82,7 @@ def test_a_search_gives_what_a_scan_of_all_events_would(site):
             for key, all_ in values.items()
             if chance.random() < 0.4
         }
-        first, end = sorted(1000 * chance.randrange(400) for _ in range(2))
+        first, end = sorted(chance.sample(range(0, 400_000, 1000), 2))
         wanted = [
             (event[0], serial)
             for serial, event in enumerate(events, 1)
@@ -117,6 +117,7 @@ def test_a_search_gives_what_a_scan_of_all_events_would(site):
         ("lable=car", "'lable' is unknown"),
         ("from=yesterday", "from must be"),
         ("limit=0", "limit must"),
+        ("from=2026-01-01&to=2026-01-01", "to must be later"),
     ]:
         status, answer = worker.call("GET", f"events?{query}")
         assert status == 400 and cause in answer["error"]
@@ -219,4 +220,6 @@ def test_an_outage_is_two_events_even_across_a_restart(site, webcam):
     assert (down["type"], up["type"]) == ("camera-down", "camera-up") and "door is down" in down["reason"]
     between = datetime.datetime.fromisoformat(up["time"]) - datetime.datetime.fromisoformat(down["time"])
     assert up["seconds"] == pytest.approx(between.total_seconds())
+    webcam.visitor = True
+    wait_for(lambda: worker.ask("events", type="zone-enter"))
     worker.stop()
