@@ -4,6 +4,8 @@
 #include <mutex>
 #include <string_view>
 
+#include "core/base/error.hpp"
+
 namespace sluice {
 
 /// Memory that the host cannot read until it is mapped: a device's, or a decoder's. Tensors and frames may
@@ -24,6 +26,9 @@ class Buffer {
     if (mapped_ == nullptr) mapped_ = map_contents();
     return mapped_;
   }
+
+  /// Changes a part of the contents, between runs. Fails unless the buffer is one that `Device::import` made.
+  virtual void write(size_t /*offset*/, std::string_view /*bytes*/) { fail("{} memory is read-only", kind_); }
 
  protected:
   /// `kind` is a literal.

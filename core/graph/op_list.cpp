@@ -21,6 +21,7 @@
 #include "core/graph/ops/sample.hpp"
 #include "core/graph/ops/spatial.hpp"
 #include "core/graph/ops/support.hpp"
+#include "core/graph/ops/token.hpp"
 #include "core/graph/ops/warp.hpp"
 
 namespace sluice {
@@ -93,6 +94,7 @@ constexpr auto kOps = records<  //
     ops::Blocked,               //
     ops::Broadcast,             //
     ops::BroadcastTo,           //
+    ops::CachedAttention,       //
     ops::Cast,                  //
     ops::Chain,                 //
     ops::Concat,                //
@@ -113,6 +115,7 @@ constexpr auto kOps = records<  //
     ops::Loop,                  //
     ops::Magnitude,             //
     ops::MatMul,                //
+    ops::MatVec,                //
     ops::NarrowConv,            //
     ops::NonMaxSuppression,     //
     ops::NonZero,               //

@@ -279,7 +279,7 @@ class Scheduler::State {
     }
     hand_over(lock);
     Counters counters;
-    run(rows, *pool.engine.program, request, counters, [&] {
+    run(rows, pool.engine, request, counters, [&] {
       if (ladder == nullptr) return;
       // The next batch need not wait for this one to be decoded.
       const Lock counting(mutex);
@@ -296,10 +296,17 @@ class Scheduler::State {
     for (Row& row : rows) complete(row, rows.size(), lock);
   }
 
+  /// A batch without pictures takes the tensors of each row in turn. The last row fills the empty places.
+  static std::vector<Tensor> inputs_of_batch(const std::vector<Row>& rows, size_t capacity) {
+    std::vector<Tensor> inputs;
+    for (size_t place = 0; place < capacity; ++place)
+      std::ranges::copy(rows[std::min(place, rows.size() - 1)].run->inputs, std::back_inserter(inputs));
+    return inputs;
+  }
+
   /// Makes the request if there is none, and drops one that failed, whose state is unknown.
-  static void run(std::vector<Row>& rows, const LoadedProgram& program,
-                  std::unique_ptr<ProgramInstance>& request, Counters& counters,
-                  const std::function<void()>& on_computed) {
+  static void run(std::vector<Row>& rows, const Engine& engine, std::unique_ptr<ProgramInstance>& request,
+                  Counters& counters, const std::function<void()>& on_computed) {
     Tensors outputs;
     const std::optional<Error> failure = failure_of([&] {
       std::vector<Sampling> pictures;
@@ -307,11 +314,12 @@ class Scheduler::State {
         if (row.run->picture) pictures.push_back(*row.run->picture);
         pictures.insert(pictures.end(), row.run->clip.begin(), row.run->clip.end());
       }
-      if (!request) request = program.instantiate();
+      if (!request) request = engine.program->instantiate();
       const Cancellable until_flushed([&] { return std::ranges::any_of(rows, &Row::is_wanted); });
       const ModelRun& first = *rows.front().run;
+      const std::vector<Tensor> inputs = inputs_of_batch(rows, pictures.empty() ? engine.capacity : 1);
       outputs = request->run(
-          first.inputs, pictures,
+          inputs, pictures,
           {.threads = rows.front().lane->workload.threads, .state = first.state, .counters = &counters});
     });
     on_computed();

@@ -45,6 +45,8 @@ host::DeviceSpec spec(const InstructionSet& set) {
                   attention_kernel(set),
                   sparse_kernel(set),
                   chain_kernel(set),
+                  kMatVecKernel,
+                  kCachedAttentionKernel,
                   kConvertKernel,
                   kGatherKernel,
                   kGridSampleKernel,

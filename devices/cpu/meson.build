@@ -3,7 +3,7 @@ simd_sources = files('kernels/sampler.cpp', 'kernels/warp_sampler.cpp', 'kernels
   'simd/amx_gemm.cpp', 'simd/arm_gemm.cpp', 'simd/cells.cpp',
   'simd/chain.cpp', 'simd/compare.cpp', 'simd/convert.cpp', 'simd/depthwise.cpp',
   'simd/dot_depthwise.cpp', 'simd/elementwise.cpp', 'simd/gemm.cpp', 'simd/instruction_set.cpp',
-  'simd/narrow_gemm.cpp', 'simd/rows.cpp', 'simd/winograd.cpp')
+  'simd/narrow_gemm.cpp', 'simd/rows.cpp', 'simd/token.cpp', 'simd/winograd.cpp')
 simd_lib = static_library('sluice-simd', simd_sources, dependencies: [core_dep, hwy_dep], pic: true)
 
 device_sources += files(
@@ -38,6 +38,7 @@ device_sources += files(
   'kernels/shuffle.cpp',
   'kernels/sparse.cpp',
   'kernels/table.cpp',
+  'kernels/token.cpp',
   'kernels/top_k.cpp',
   'kernels/winograd.cpp',
   'passes/form_bands.cpp',

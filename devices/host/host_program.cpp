@@ -4,6 +4,7 @@
 #include <chrono>
 #include <numeric>
 
+#include "core/base/cancel.hpp"
 #include "core/base/cores.hpp"
 #include "core/base/error.hpp"
 #include "devices/host/control_kernel.hpp"
@@ -16,7 +17,8 @@ namespace {
 struct Step {
   const Command* command = nullptr;  // the first
   size_t commands = 1;
-  size_t pointer = 0;  // the first, among those of all commands
+  size_t pointer = 0;    // the first, among those of all commands
+  int64_t elements = 0;  // of the first command's results
   Runner runner;
   std::shared_ptr<const BandRunner> band;
 };
@@ -90,7 +92,10 @@ class Instance final : public ProgramInstance {
   }
 
   void run_steps(std::span<const Sampling> frames, int cores, std::vector<double>* seconds) {
+    // Asking costs nothing beside a layer of this size, and a run of such layers may take seconds.
+    constexpr int64_t kLargeResult = 1 << 18;
     for (const Step& step : steps_) {
+      if (step.elements >= kLargeResult) Cancellable::check();
       const int threads = cores > 1 && Running::alone() ? cores : 1;
       seconds != nullptr ? time_step(step, frames, threads, *seconds)
                          : run_step(step, frames, threads, nullptr);
@@ -125,6 +130,7 @@ std::unique_ptr<LoadedProgram> load_program(const Program& program, const Device
   for (size_t index = 0, pointer = 0; index < program.commands.size();) {
     const Command& command = program.commands[index];
     Step& step = loaded->steps.emplace_back(Step{&command, 1, pointer});
+    for (const View& view : command.outputs) step.elements += view.type.count();
     if (band != program.bands.end() && band->first == index) {
       step.commands = band->count;
       step.band = std::make_shared<const BandRunner>(program, *band++, find);

@@ -69,10 +69,19 @@ void Execution::upload(const RunInputs& given, Events& events) {
   for (size_t i = 0; i < plan_.inputs.size(); ++i) {
     const auto& [tensor, offset] = plan_.inputs[i];
     if (given.inputs[i]) {
-      given.inputs[i]->copy_to(context_, queue_, arena_, offset, events);
+      if (plan_.is_read_in_arena[i]) given.inputs[i]->copy_to(context_, queue_, arena_, offset, events);
     } else if (tensor.count() != 0) {
       queue_.enqueueWriteBuffer(arena_, CL_FALSE, offset, tensor.type().bytes(), staged(offset), nullptr,
                                 events.add("an upload"));
+    }
+  }
+  for (const auto& [step, argument, input] : plan_.in_place) {
+    const uint64_t offset = plan_.steps[step].arguments[argument].offset;
+    if (const std::shared_ptr<DeviceBuffer>& own = given.inputs[input]) {
+      kernels_[step].rebind(argument, own->place_in(context_, queue_, events),
+                            offset - plan_.inputs[input].offset);
+    } else {
+      kernels_[step].rebind(argument, arena_, offset);
     }
   }
   if (plan_.has_error_flags)

@@ -8,7 +8,7 @@
 namespace sluice::opencl {
 
 Plan::Plan(const Program& program, const Hardware& hardware)
-    : inputs_offset(aligned_up(program.arena_bytes)) {
+    : is_read_in_arena(program.inputs.size()), inputs_offset(aligned_up(program.arena_bytes)) {
   error_flags_offset = inputs_offset;
   for (const Type& type : program.inputs) {
     inputs.push_back({Tensor(type, nullptr), error_flags_offset});
@@ -44,6 +44,15 @@ Plan::Plan(const Program& program, const Hardware& hardware)
       for (const View& view : command.outputs) step.arguments.push_back(address_of(view, step));
       step.launch = generate(command, program, hardware);
     });
+    for (size_t i = 0; i < command.inputs.size(); ++i) {
+      const Storage& storage = program.storages[command.inputs[i].storage];
+      if (storage.space != Space::input) continue;
+      if (step.launch.in_place == i) {
+        in_place.push_back({steps.size(), i, storage.position});
+      } else {
+        is_read_in_arena[storage.position] = true;
+      }
+    }
     if (step.launch.extra == Extra::frames) {
       require(!sample, "a program samples frames twice");
       sample = *command.op.as<ops::Sample>();
@@ -85,6 +94,13 @@ void BoundKernel::bind(const std::vector<Address>& arguments, const std::array<c
     kernel.setArg(index++, cl_ulong{start + arguments[i].offset});
   }
   if (numbers() != nullptr) kernel.setArg(index, numbers);
+}
+
+void BoundKernel::rebind(size_t argument, const cl::Buffer& buffer, uint64_t offset) {
+  cl_uint index = 0;
+  for (size_t i = 0; i < argument; ++i) index += shares_buffer[i] ? 1 : 2;
+  kernel.setArg(index, buffer);
+  kernel.setArg(index + 1, cl_ulong{offset});
 }
 
 void BoundKernel::enqueue(const cl::CommandQueue& queue, cl::Event* event) const {

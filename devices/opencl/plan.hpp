@@ -13,6 +13,13 @@ struct Address {
   uint64_t offset = 0;
 };
 
+/// An argument of a step that is bound to the caller's own buffer, in a run where the input has one.
+struct InPlace {
+  size_t step = 0;
+  size_t argument = 0;
+  size_t input = 0;
+};
+
 struct Step {
   Launch launch;
   std::vector<Address> arguments;
@@ -36,6 +43,8 @@ struct Plan {
   std::vector<Step> steps;
   std::vector<Placed> inputs;
   std::vector<Placed> outputs;
+  std::vector<InPlace> in_place;
+  std::vector<bool> is_read_in_arena;  ///< for each input: by an argument that is not among those
   std::optional<ops::Sample> sample;
   std::optional<GatherPlan> gather;
   uint64_t constant_bytes = 0;  ///< the most that one step has
@@ -53,6 +62,8 @@ struct BoundKernel {
   /// `buffers` are in the order of Address::Buffer. The step's constants start at that offset in theirs.
   void bind(const std::vector<Address>& arguments, const std::array<cl::Buffer, 3>& buffers,
             uint64_t constants_offset = 0);
+  /// Binds one argument anew. It must not share its buffer.
+  void rebind(size_t argument, const cl::Buffer& buffer, uint64_t offset);
   void enqueue(const cl::CommandQueue& queue, cl::Event* event) const;
 
   cl::Kernel kernel;

@@ -14,10 +14,11 @@ namespace sluice::opencl {
 namespace {
 
 // The first that accepts a site runs it.
-constexpr std::array kKernels{&kElementwiseKernel, &kDepthwiseKernel, &kConvKernel, &kSeparableKernel,
-                              &kMatMulKernel,      &kPoolKernel,      &kRowsKernel, &kResizeKernel,
-                              &kPadKernel,         &kGatherKernel,    &kGridKernel, &kRankKernel,
-                              &kAttentionKernel,   &kSampleKernel};
+constexpr std::array kKernels{
+    &kElementwiseKernel, &kDepthwiseKernel, &kConvKernel,   &kSeparableKernel,
+    &kMatMulKernel,      &kPoolKernel,      &kRowsKernel,   &kResizeKernel,
+    &kPadKernel,         &kGatherKernel,    &kGridKernel,   &kRankKernel,
+    &kAttentionKernel,   &kSampleKernel,    &kMatVecKernel, &kCachedAttentionKernel};
 
 /// Why no kernel can take these types, whatever the op; a copy takes any.
 std::string type_refusal(const Site& site) {

@@ -26,17 +26,19 @@ Kernel chain_kernel(const InstructionSet& isa);   ///< chains and casts
 /// least 1.
 double winograd_gain(const InstructionSet& isa, const Site& site);
 
-extern const Kernel kConvertKernel;      ///< Quantize and Dequantize
-extern const Kernel kGatherKernel;       ///< by computed indices
-extern const Kernel kGridSampleKernel;   ///< bilinear, of images
-extern const Kernel kExtremesKernel;     ///< of a whole tensor
-extern const Kernel kTopKKernel;         ///< of floats
-extern const Kernel kPadKernel;          ///< with a constant
-extern const Kernel kCopyKernel;         ///< copies and reorders
-extern const Kernel kShuffleKernel;      ///< small pads, gathers and scatters
-extern const Kernel kSeparableKernel;    ///< pools, resizes and reductions over height and width
-extern const Kernel kRowsKernel;         ///< softmax, normalisation and other reductions
-extern const Kernel kElementwiseKernel;  ///< Unary and Binary
+extern const Kernel kMatVecKernel;           ///< of a decoder's step
+extern const Kernel kCachedAttentionKernel;  ///< of a decoder's step
+extern const Kernel kConvertKernel;          ///< Quantize and Dequantize
+extern const Kernel kGatherKernel;           ///< by computed indices
+extern const Kernel kGridSampleKernel;       ///< bilinear, of images
+extern const Kernel kExtremesKernel;         ///< of a whole tensor
+extern const Kernel kTopKKernel;             ///< of floats
+extern const Kernel kPadKernel;              ///< with a constant
+extern const Kernel kCopyKernel;             ///< copies and reorders
+extern const Kernel kShuffleKernel;          ///< small pads, gathers and scatters
+extern const Kernel kSeparableKernel;        ///< pools, resizes and reductions over height and width
+extern const Kernel kRowsKernel;             ///< softmax, normalisation and other reductions
+extern const Kernel kElementwiseKernel;      ///< Unary and Binary
 
 /// A kernel whose functions, and the constructor of whose runner, take the instruction set first.
 template <class Bound>

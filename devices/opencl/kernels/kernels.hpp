@@ -24,6 +24,8 @@ extern const Kernel kConvKernel;
 extern const Kernel kSeparableKernel;
 extern const Kernel kMatMulKernel;
 extern const Kernel kAttentionKernel;
+extern const Kernel kMatVecKernel;
+extern const Kernel kCachedAttentionKernel;
 extern const Kernel kPoolKernel;
 extern const Kernel kRowsKernel;
 extern const Kernel kElementwiseKernel;

@@ -246,7 +246,8 @@ Launch KernelSource::finish(std::string_view kernel, int64_t groups, int64_t thr
   for (size_t i = 0; i < command.inputs.size(); ++i) {
     const View& view = command.inputs[i];
     const bool constant = program_.storages[view.storage].space == Space::constant;
-    declare(fmt::format("in{}", i), constant ? "constants" : "arena", false, c_type(view.type.element));
+    const char* const buffer = constant ? "constants" : in_place_ == i ? "callers" : "arena";
+    declare(fmt::format("in{}", i), buffer, false, c_type(view.type.element));
   }
   for (size_t i = 0; i < command.outputs.size(); ++i)
     declare(fmt::format("out{}", i), "arena", true, c_type(command.outputs[i].type.element));
@@ -260,13 +261,14 @@ Launch KernelSource::finish(std::string_view kernel, int64_t groups, int64_t thr
   define_literal("SPECIALISED", hardware.traits.gpu ? 1 : 0);
   define_literal("PTX", hardware.traits.ptx ? 1 : 0);
   numbers_.insert(numbers_.end(), tables_.begin(), tables_.end());
-  return {fmt::format("{}{}{}", header_, kPrelude, kernel),
-          std::move(numbers_),
-          groups,
-          threads,
-          extra,
-          std::move(shares_buffer),
-          divides_};
+  return {.source = fmt::format("{}{}{}", header_, kPrelude, kernel),
+          .numbers = std::move(numbers_),
+          .groups = groups,
+          .threads = threads,
+          .extra = extra,
+          .shares_buffer = std::move(shares_buffer),
+          .exact_division = divides_,
+          .in_place = in_place_};
 }
 
 }  // namespace sluice::opencl

@@ -34,8 +34,9 @@ struct Launch {
   bool exact_division = false;
   /// If not 0, it has lines of PTX that start with kHopperOnly, and so many groups should fit a compute unit.
   int64_t resident_on_hopper = 0;
-  std::string variant;  ///< for people
-  size_t variants = 1;  ///< how many ways there are, the likeliest best first
+  std::string variant;             ///< for people
+  size_t variants = 1;             ///< how many ways there are, the likeliest best first
+  std::optional<size_t> in_place;  ///< an input that may lie in a buffer of the caller's, outside the arena
 };
 
 /// A variable of the kernel that is a flat, row-major index over some axes of a shape.
@@ -101,6 +102,9 @@ class KernelSource {
   void define_epilogue(const IndexSpace& space, const ops::Epilogue& epilogue = {}, size_t first = 0,
                        std::string before = {});
 
+  /// For an input that is too large to copy into the arena at every run.
+  void read_in_place(size_t input) { in_place_ = input; }
+
   /// Work-items in a group, for kernels that have no preference.
   [[nodiscard]] int64_t default_group_size() const;
   Launch finish(std::string_view kernel, int64_t groups, int64_t threads, Extra extra = Extra::nothing);
@@ -116,6 +120,7 @@ class KernelSource {
   int64_t block_ = 0;
   ops::Epilogue spliced_;
   bool divides_ = false;
+  std::optional<size_t> in_place_;
   std::string header_;
   std::vector<int32_t> numbers_;
   std::vector<int32_t> tables_;
