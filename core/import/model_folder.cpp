@@ -64,15 +64,15 @@ Names candidates(const Names& names) {
   return ending_in(names, ".safetensors");
 }
 
-/// A model's folder in the Hub's cache holds a folder for each commit, and names the current one.
-fs::path current_snapshot(const fs::path& folder) {
+}  // namespace
+
+std::string current_snapshot(const std::string& path) {
   constexpr uint64_t kMaxNameBytes = 256;
+  const fs::path folder(path);
   std::error_code error;
   if (!fs::is_regular_file(folder / "refs/main", error)) return folder;
   return folder / "snapshots" / trimmed(read_file(folder / "refs/main", kMaxNameBytes));
 }
-
-}  // namespace
 
 std::string model_in_folder(std::string path) {
   std::error_code error;

@@ -4,6 +4,10 @@
 
 namespace sluice {
 
+/// A model's folder in the Hub's cache holds a folder for each commit, and names the current one. Any other
+/// folder is its own.
+std::string current_snapshot(const std::string& path);
+
 /// The model file that a folder stands for: the one with the usual name in Hugging Face's and Ultralytics'
 /// folders, or else the only one. Fails, saying what to do, if there is none or there are several. A path
 /// that is not a folder comes back as it is.

@@ -129,6 +129,7 @@ class AsyncElement : public Element {
   void note_non_finite();
 
  private:
+  friend class AudioFeed;
   using Lock = std::unique_lock<std::mutex>;
 
   /// A buffer, an event, or a job alone.

@@ -53,6 +53,10 @@ class Element {
   virtual bool sink_query(GstQuery* query);
   virtual bool source_query(GstQuery* query);
 
+  /// For an ElementType with `text_caps`: gives the pad that it has added, or null.
+  virtual GstPad* request_pad(GstPadTemplate* /*pad_template*/) { return nullptr; }
+  virtual void release_pad(GstPad* /*pad*/) {}
+
   /// Keeps the value. Called on any thread, in any state.
   virtual void set_property(const GParamSpec* spec, const GValue* value);
   /// Override it to compute a read-only property. Called on any thread, in any state.
@@ -122,6 +126,8 @@ struct ElementType {
   /// The source pad's template, for an element that makes new buffers with caps of their own. If null, the
   /// element works in place: caps and allocation queries pass through it.
   CapsPtr (*source_caps)() = nullptr;
+  /// If set, the template of a second source pad, "text", which is made on request.
+  CapsPtr (*text_caps)() = nullptr;
 };
 
 template <class Subclass>

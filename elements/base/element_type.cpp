@@ -33,10 +33,10 @@ GstStateChangeReturn on_change_state(GstElement* element, GstStateChange change)
 }
 
 void add_pad_template(GstElementClass* element_class, const char* name, GstPadDirection direction,
-                      const CapsPtr& caps) {
+                      const CapsPtr& caps, GstPadPresence presence = GST_PAD_ALWAYS) {
   GST_MINI_OBJECT_FLAG_SET(caps.get(), GST_MINI_OBJECT_FLAG_MAY_BE_LEAKED);
   gst_element_class_add_pad_template(element_class,
-                                     gst_pad_template_new(name, direction, GST_PAD_ALWAYS, caps.get()));
+                                     gst_pad_template_new(name, direction, presence, caps.get()));
 }
 
 void initialise_class(gpointer memory, gpointer data) {
@@ -64,6 +64,17 @@ void initialise_class(gpointer memory, gpointer data) {
                                         "The Sluice project");
   add_pad_template(element_class, "sink", GST_PAD_SINK, type.caps());
   add_pad_template(element_class, "src", GST_PAD_SRC, type.source_caps ? type.source_caps() : type.caps());
+  if (type.text_caps == nullptr) return;
+  add_pad_template(element_class, "text", GST_PAD_SRC, type.text_caps(), GST_PAD_REQUEST);
+  element_class->request_new_pad = [](GstElement* element, GstPadTemplate* wanted, const gchar* /*name*/,
+                                      const GstCaps* /*caps*/) {
+    GstPad* pad = nullptr;
+    guarded(element, [&] { pad = self_of(element).request_pad(wanted); });
+    return pad;
+  };
+  element_class->release_pad = [](GstElement* element, GstPad* pad) {
+    guarded(element, [&] { self_of(element).release_pad(pad); });
+  };
 }
 
 const Class& class_of(GstElement* element) { return *reinterpret_cast<Class*>(G_OBJECT_GET_CLASS(element)); }

@@ -32,16 +32,16 @@ class VideoInference : public AsyncElement {
   /// Called as a model takes over, while no buffer flows.
   virtual void on_model(const Analyser& /*analyser*/) {}
 
+  Loaded load() override;
+  void unload() override;
+  void observe(GstEvent* event) override;
+  bool wants(GstBuffer* buffer) override;
+  std::unique_ptr<Job> plan(GstBuffer* buffer) override { return make_job(buffer, true); }
+  std::unique_ptr<Job> plan_skip(GstBuffer* buffer) override { return make_job(buffer, false); }
+  BufferPtr finish(BufferPtr buffer, std::unique_ptr<Job> job) override;
+
  private:
   void set_caps(GstCaps* incaps, GstCaps* outcaps) final;
-  Loaded load() final;
-  void unload() final;
-  void observe(GstEvent* event) final;
-  bool wants(GstBuffer* buffer) final;
-  std::unique_ptr<Job> plan(GstBuffer* buffer) final { return make_job(buffer, true); }
-  std::unique_ptr<Job> plan_skip(GstBuffer* buffer) final { return make_job(buffer, false); }
-  BufferPtr finish(BufferPtr buffer, std::unique_ptr<Job> job) final;
-
   std::unique_ptr<Job> make_job(GstBuffer* buffer, bool run);
   [[nodiscard]] std::optional<ChangeStatistics> change_statistics() const;
   void warn_of_disagreement();

@@ -1,6 +1,5 @@
 #include "elements/base/audio_inference.hpp"
 #include "elements/base/event_message.hpp"
-#include "elements/meta/audio_meta.hpp"
 
 namespace sluice::gst {
 namespace {
@@ -11,7 +10,7 @@ class AudioDetect final : public AudioInference {
 
  private:
   struct ScoredRun final : Run {
-    explicit ScoredRun(const std::shared_ptr<const AudioRecipe>& recipe) : scorer(recipe) {}
+    explicit ScoredRun(const std::shared_ptr<const AudioRecipe>& own) : scorer(own) {}
     Scorer scorer;
   };
 
@@ -20,25 +19,12 @@ class AudioDetect final : public AudioInference {
     return std::make_shared<ScoredRun>(recipe);
   }
 
-  /// What is found only as a run ends leaves on a buffer without samples.
   BufferPtr deliver(BufferPtr buffer, const BufferJob& job) override {
     AudioResults results = static_cast<ScoredRun&>(*job.run).scorer.read(job, job.origin, job.speed);
     for (const AudioWindow& window : results.windows) {
       for (const AudioEvent& event : window.events) post_event(sink_pad(), event, window.start);
     }
-    if (!buffer) {
-      if (results.windows.empty()) return nullptr;
-      buffer.reset(gst_buffer_new());
-      buffer->pts = job.until;
-      buffer->duration = 0;
-    }
-    if (const AudioResults* earlier = find_audio_results(buffer.get())) {
-      results.windows.insert(results.windows.begin(), earlier->windows.begin(), earlier->windows.end());
-      results.next = std::min(results.next, earlier->next);
-    }
-    buffer = writable(std::move(buffer));
-    set_audio_results(buffer.get(), std::move(results));
-    return buffer;
+    return AudioFeed::attach(std::move(buffer), job, std::move(results));
   }
 };
 
@@ -48,7 +34,7 @@ class AudioFilter final : public AudioInference {
 
  private:
   struct FilteredRun final : Run {
-    explicit FilteredRun(const std::shared_ptr<const AudioRecipe>& recipe) : overlapper(recipe) {}
+    explicit FilteredRun(const std::shared_ptr<const AudioRecipe>& own) : overlapper(own) {}
     Overlapper overlapper;
     /// Like the buffers that came in, which are not held themselves: upstream may have few.
     std::deque<BufferPtr> unfilled;

@@ -1,1 +1,2 @@
-element_sources += files('audio.cpp', 'classify.cpp', 'detect.cpp', 'infer.cpp', 'segment.cpp', 'transform.cpp')
+element_sources += files('audio.cpp', 'classify.cpp', 'detect.cpp', 'infer.cpp', 'segment.cpp',
+  'transcribe.cpp', 'transform.cpp')

@@ -38,6 +38,8 @@ inline GstStructure* structure_of(const AudioEvent& event) {
       gst_structure_new(kEventStructure, "start", G_TYPE_DOUBLE, event.start, "end", G_TYPE_DOUBLE, event.end,
                         "confidence", G_TYPE_DOUBLE, double{event.confidence}, nullptr);
   set_text(fields, "type", event.type);
+  if (!event.text.empty()) set_text(fields, "text", event.text);
+  if (!event.language.empty()) set_text(fields, "language", event.language);
   return fields;
 }
 

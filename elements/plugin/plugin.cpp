@@ -6,13 +6,13 @@
 namespace sluice::gst {
 
 extern const ElementType kAudioDetect, kAudioFilter, kClassify, kDetect, kInfer, kOverlay, kPublish, kSegment,
-    kTrack, kTransform, kZones;
+    kTrack, kTranscribe, kTransform, kZones;
 
 namespace {
 
 gboolean register_elements(GstPlugin* plugin) {
   for (const ElementType* type : {&kAudioDetect, &kAudioFilter, &kClassify, &kDetect, &kInfer, &kOverlay,
-                                  &kPublish, &kSegment, &kTrack, &kTransform, &kZones}) {
+                                  &kPublish, &kSegment, &kTrack, &kTranscribe, &kTransform, &kZones}) {
     if (!register_element(plugin, *type)) return FALSE;
   }
   return register_source(plugin) ? TRUE : FALSE;

@@ -4,6 +4,8 @@
 #include "core/base/error.hpp"
 #include "core/compiler/compile.hpp"
 #include "core/compiler/print.hpp"
+#include "core/media/catalogue/resolve.hpp"
+#include "core/media/speech/recogniser.hpp"
 #include "devices/registry.hpp"
 #include "pipelines/cli/model_setup.hpp"
 
@@ -138,9 +140,29 @@ void print_as_text(const ModelSetup& setup, const CompiledModel& model, const Su
   fmt::print("\n{}\n", setup.described->toml);
 }
 
+/// A speech model is several programs and a tokenizer, so this loads them all and says what it is.
+void inspect_speech(const std::string& path, const ModelArguments& arguments, Format format) {
+  require(format != Format::dot, "{} turns speech into text, and is not one graph", path);
+  const auto model =
+      open_recogniser(path, open_device(arguments.device), parse_precision(arguments.precision));
+  const double seconds = static_cast<double>(model->longest) / model->rate;
+  if (format == Format::json) {
+    return print_json({{"model", path},
+                       {"element", "sluicetranscribe"},
+                       {"rate", model->rate},
+                       {"window_seconds", seconds},
+                       {"notes", model->notes}});
+  }
+  fmt::print("{} turns speech into text, in sluicetranscribe or `sluice process`\n", path);
+  for (const std::string& note : model->notes) fmt::print("  {}\n", note);
+  fmt::print("  it hears {} s at a time, at {} Hz\n", seconds, model->rate);
+}
+
 }  // namespace
 
 void inspect(const ModelArguments& arguments, Format format) {
+  if (const std::string path = resolve_model(arguments.model); is_speech_model(path))
+    return inspect_speech(path, arguments, format);
   ModelSetup setup(arguments, ModelSetup::Missing::invent);
   if (setup.described) print_warnings(setup.described->warnings);
   const std::shared_ptr<const Executable> executable = setup.compile();

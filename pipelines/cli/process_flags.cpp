@@ -22,6 +22,8 @@ constexpr std::array kOfOneModel{
     PropertyFlag{"input-size", "WIDTHxHEIGHT", "The size at which the model runs, if its graph allows"},
     PropertyFlag{"tiles", "COLUMNSxROWS", "Also run on overlapping tiles, to find small objects; or auto"},
     PropertyFlag{"gallery", "FOLDER", "NAME/*.jpg, to say who each object is by its embedding"},
+    PropertyFlag{"language", "CODE",
+                 "The language that is spoken, such as en or de; the default is to detect it"},
 };
 constexpr std::array kOfAllModels{
     PropertyFlag{"device", "DEVICE", "A name from `sluice devices`, auto, or a list in order of preference"},

@@ -118,6 +118,8 @@ uint64_t Event::count() const { return event_in(this).zone.count.value_or(0); }
 double Event::start() const { return event_in(this).sound.start; }
 double Event::end() const { return event_in(this).sound.end; }
 float Event::confidence() const { return event_in(this).sound.confidence; }
+std::string Event::text() const { return event_in(this).sound.text; }
+std::string Event::language() const { return event_in(this).sound.language; }
 
 std::string Results::stream() const { return report_in(this).record.stream; }
 uint64_t Results::number() const { return report_in(this).record.frame; }
@@ -130,11 +132,15 @@ bool Results::non_finite() const { return report_in(this).non_finite; }
 std::vector<Object> Results::objects() const { return views_of(report_in(this).results.objects, data_); }
 std::vector<Attribute> Results::attributes() const { return all_public(report_in(this).results.attributes); }
 std::vector<Mask> Results::class_masks() const { return all_public(report_in(this).results.class_masks); }
-std::vector<Tensor> Results::tensors() const { return all_public(report_in(this).results.tensors); }
 std::vector<Mask> Results::maps() const { return all_public(report_in(this).results.maps); }
 std::vector<Count> Results::counts() const { return all_public(report_in(this).results.counts); }
 std::optional<Frame> Results::frame() const { return report_in(this).frame; }
 std::optional<Tensor> Results::samples() const { return report_in(this).samples; }
+
+std::vector<Tensor> Results::tensors() const {
+  const Report& report = report_in(this);
+  return all_public(report.window ? report.window->tensors : report.results.tensors);
+}
 
 std::vector<Event> Results::events() const {
   const Report& report = report_in(this);

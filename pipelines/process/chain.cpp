@@ -9,6 +9,8 @@
 #include "core/media/audio/audio_recipe.hpp"
 #include "core/media/catalogue/resolve.hpp"
 #include "core/media/results/stages.hpp"
+#include "core/media/speech/recogniser.hpp"
+#include "core/media/speech/voice.hpp"
 #include "core/media/tracking/zones/zone_config.hpp"
 #include "core/media/video/video_model.hpp"
 #include "devices/registry.hpp"
@@ -76,7 +78,7 @@ Chain::Chain(const Analysis& analysis) : analysis_(analysis), pictures_at_once_(
       // A file counts by what it holds, wherever it lies.
       for (const auto& [property, value] : settings) {
         if (property != "model" && property != "description" && property != "labels-file" &&
-            property != "gallery")
+            property != "gallery" && property != "vad")
           digest_ += fmt::format("{} {}={:?}\n", name, property, value);
       }
     }
@@ -96,7 +98,9 @@ void Chain::add_model(const ModelChoice& choice) {
     step.settings["object-class"] = name.substr(at + 1);
     name.resize(at);
   }
-  const Model model(step.settings["model"] = resolve_model(name));
+  step.settings["model"] = resolve_model(name);
+  if (is_speech_model(step.settings["model"])) return add_speech_model(std::move(step));
+  const Model model(step.settings["model"]);
   digest_ += model.source_digest();
   const auto description = step.settings.find("description");
   if (is_for_audio(model, description != step.settings.end() ? description->second : "")) {
@@ -149,8 +153,28 @@ void Chain::add_audio_model(Step step) {
   const bool filters = recipe.task == AudioTask::filter;
   (filters ? filters_audio_ : detects_sounds_) = true;
   digest_ += recipe.toml + joined(recipe.scoring.labels);
-  step.factory = filters ? "sluiceaudiofilter" : "sluiceaudiodetect";
+  require(!recipe.is_chained || std::ranges::count(audio_, "sluiceinfer", &Step::factory) != 0,
+          "{} takes the output of another model, which needs a --model before it", options.model);
+  step.factory = filters                           ? "sluiceaudiofilter"
+                 : recipe.task == AudioTask::infer ? "sluiceinfer"
+                                                   : "sluiceaudiodetect";
   audio_.push_back(std::move(step));
+}
+
+void Chain::add_speech_model(Step step) {
+  Launch::Settings given = step.settings;
+  const std::shared_ptr<const Recogniser> model =
+      open_recogniser(given["model"], open_device(given.contains("device") ? given["device"] : "cpu"),
+                      parse_precision(given["precision"]));
+  model->check({.language = given["language"] == "auto" ? "" : given["language"]});
+  const auto [vad, warning] = choose_vad(given["vad"]);
+  if (!warning.empty()) warnings_.push_back(warning);
+  step.settings["vad"] = vad;
+  digest_ += model->digest + load_voice_detection(vad, model->rate, open_device("cpu")).digest;
+  detects_sounds_ = transcribes_ = true;
+  step.factory = "sluicetranscribe";
+  audio_.push_back(std::move(step));
+  loaded_.push_back(model);
 }
 
 void Chain::add_tracking() {

@@ -37,11 +37,14 @@ class Chain {
   [[nodiscard]] bool detects_objects() const { return detects_objects_; }
   [[nodiscard]] bool describes_objects() const { return describes_objects_; }
   [[nodiscard]] bool detects_sounds() const { return detects_sounds_; }
+  [[nodiscard]] bool transcribes() const { return transcribes_; }
   [[nodiscard]] bool filters_audio() const { return filters_audio_; }
   [[nodiscard]] bool only_transforms() const {
     return !has_audio() &&
            std::ranges::count(video_, "sluicetransform", &Step::factory) == std::ssize(video_);
   }
+  /// Sentences for the user.
+  [[nodiscard]] const std::vector<std::string>& warnings() const { return warnings_; }
   [[nodiscard]] const ClassTable& classes() const { return classes_; }
   /// How many pictures keep the devices busy.
   [[nodiscard]] unsigned pictures_at_once() const { return pictures_at_once_; }
@@ -65,6 +68,7 @@ class Chain {
   void add_model(const ModelChoice& choice);
   void add_video_model(Step step);
   void add_audio_model(Step step);
+  void add_speech_model(Step step);
   void add_tracking();
 
   Analysis analysis_;
@@ -76,9 +80,11 @@ class Chain {
   bool detects_objects_ = false;
   bool describes_objects_ = false;
   bool detects_sounds_ = false;
+  bool transcribes_ = false;
   bool filters_audio_ = false;
   unsigned pictures_at_once_ = 0;
   std::string digest_;
+  std::vector<std::string> warnings_;
 };
 
 /// The elements of models have names that begin so.

@@ -33,7 +33,7 @@ void check_formats(const std::set<std::string>& formats, const Chain& chain) {
             "the format {} needs a detector among the models", format);
   for (const char* format : {"srt", "vtt"})
     require(chain.detects_sounds() || !formats.contains(format),
-            "the format {} needs a model that finds sounds", format);
+            "the format {} needs a model that finds sounds or transcribes speech", format);
 }
 
 /// The picture, if the input is a single one. A file's contents count for more than its name.
@@ -79,6 +79,7 @@ class Batch {
         streams_(arguments.jobs > 0 ? arguments.jobs
                                     : std::clamp<unsigned>(available_cores() / 2, 2, kMostStreams)) {
     check_formats(arguments.formats, chain_);
+    for (const std::string& warning : chain_.warnings()) console_->say("warning: " + warning);
   }
 
   void run() {

@@ -45,6 +45,8 @@ std::string cue_text(const std::string& text, bool has_entities) {
       plain += has_entities ? "&lt;" : "\u2039";
     } else if (c == '>') {
       plain += has_entities ? "&gt;" : "\u203A";
+    } else if (c == '\\' && !has_entities && plain.ends_with('{')) {
+      plain += "\u29F5";  // or it would be a tag of SubStation's, which players take in SRT too
     } else if (c == '&' && has_entities) {
       plain += "&amp;";
     } else {
@@ -72,7 +74,7 @@ Writers::Writers(const Input& input, bool is_picture, const Chain& chain,
   coco_ = open("coco", OutputFolder::hidden_name(input.name, kCocoPart));
   if (csv_ != nullptr) {
     *csv_ << "frame,pts,label,confidence,x,y,w,h,track" << (chain.describes_objects() ? ",attributes" : "")
-          << (chain.detects_sounds() ? ",end" : "") << '\n';
+          << (chain.detects_sounds() ? ",end" : "") << (chain.transcribes() ? ",text" : "") << '\n';
   }
   if (is_picture) return;
   // A frame without a file has no objects.
@@ -94,7 +96,8 @@ void Writers::add(const Record& record, const FrameResults& results) {
 void Writers::add(const AudioWindow& window) {
   const std::scoped_lock lock(mutex_);
   tally_.add(window);
-  std::ranges::copy(window.events, std::back_inserter(sounds_));
+  std::ranges::copy_if(window.events, std::back_inserter(sounds_),
+                       [](const AudioEvent& event) { return event.type != kPartialTranscript; });
 }
 
 void Writers::write_csv(const Record& record, const FrameResults& results) {
@@ -103,7 +106,9 @@ void Writers::write_csv(const Record& record, const FrameResults& results) {
     *csv_ << fmt::format("{},{},{},{},{}{}{}\n", record.frame, record.pts ? number(*record.pts, 6) : "",
                          csv_text(label), number(confidence, 3), place,
                          chain_.describes_objects() ? "," + csv_text(attributes) : "",
-                         chain_.detects_sounds() ? "," : "");
+                         chain_.transcribes()      ? ",,"
+                         : chain_.detects_sounds() ? ","
+                                                   : "");
   };
   for (const Attribute& attribute : results.attributes) {
     if (attribute.kind != Attribute::Kind::vector) row(attribute.text, attribute.confidence, ",,,,", "");
@@ -180,16 +185,18 @@ Json Writers::finish() {
   const std::scoped_lock lock(mutex_);
   std::ranges::stable_sort(sounds_, {}, &AudioEvent::start);
   if (vtt_ != nullptr) *vtt_ << "WEBVTT\n\n";
-  for (int cue = 0; const auto& [label, id, start, end, confidence, links] : sounds_) {
+  for (int cue = 0; const auto& [label, id, start, end, confidence, said, language, links] : sounds_) {
     if (csv_ != nullptr)
-      *csv_ << fmt::format(",{},{},{},,,,,{},{}\n", number(start, 6), csv_text(label), number(confidence, 3),
-                           chain_.describes_objects() ? "," : "", number(end, 6));
+      *csv_ << fmt::format(",{},{},{},,,,,{},{}{}\n", number(start, 6), csv_text(label),
+                           number(confidence, 3), chain_.describes_objects() ? "," : "", number(end, 6),
+                           chain_.transcribes() ? "," + csv_text(said) : "");
+    const std::string text = said.empty() ? "[" + label + "]" : said;
     if (srt_ != nullptr)
-      *srt_ << fmt::format("{}\n{} --> {}\n[{}]\n\n", ++cue, cue_time(start, ','), cue_time(end, ','),
-                           cue_text(label, false));
+      *srt_ << fmt::format("{}\n{} --> {}\n{}\n\n", ++cue, cue_time(start, ','), cue_time(end, ','),
+                           cue_text(text, false));
     if (vtt_ != nullptr)
-      *vtt_ << fmt::format("{} --> {}\n[{}]\n\n", cue_time(start, '.'), cue_time(end, '.'),
-                           cue_text(label, true));
+      *vtt_ << fmt::format("{} --> {}\n{}\n\n", cue_time(start, '.'), cue_time(end, '.'),
+                           cue_text(text, true));
   }
   if (const std::vector<Panel> panels = tally_.panels(); !panels.empty())
     outputs_.write(input_.name + ".svg", plot(input_.file_name(), panels));

@@ -10,3 +10,4 @@ core_private_deps += dependency('protobuf-lite')
 core_sources += files('call.cpp', 'control.cpp', 'dynamic.cpp', 'importer.cpp', 'math.cpp', 'network.cpp', 'order.cpp', 'parse.cpp',
   'tensors.cpp')
 core_sources += files('indexing.cpp', 'norms.cpp', 'quantised.cpp', 'resampling.cpp', 'signal.cpp', 'transformer.cpp')
+core_sources += files('parameters.cpp')

@@ -6,6 +6,7 @@
 #include "core/graph/ops/linear.hpp"
 #include "core/graph/ops/spatial.hpp"
 #include "core/import/formulas.hpp"
+#include "core/import/safetensors/narrow_weights.hpp"
 
 namespace sluice::safetensors {
 
@@ -53,7 +54,16 @@ Expr Module::layer(const Add& add) const {
 Expr Module::biased(Expr x) const { return (*this)["bias"].exists() ? x + parameter("bias") : x; }
 
 Expr Module::linear(Expr x) const {
-  return layer([&](Expr weight) { return biased(matmul(x, ops::transpose(weight, {1, 0}))); });
+  return layer([&](Expr weight) {
+    return biased(builder_->in_integers ? integer_product(x, weight)
+                                        : matmul(x, ops::transpose(weight, {1, 0})));
+  });
+}
+
+Expr Module::step_linear(Expr x, bool in_int8) const {
+  return layer([&](Expr weight) {
+    return StepMatrix(weight, in_int8).times(x, (*this)["bias"].exists() ? parameter("bias") : Expr());
+  });
 }
 
 Expr Module::conv(Expr x, const ConvOptions& options) const {
@@ -87,7 +97,7 @@ Expr Module::batch_norm(Expr x) const {
   });
 }
 
-Expr attention(Expr query, Expr key, Expr value, int64_t heads) {
+Expr attention(Expr query, Expr key, Expr value, int64_t heads, Expr bias) {
   const int64_t width = query.size(2);
   require(width % heads == 0, "a width of {} cannot be shared among {} heads", width, heads);
   const int64_t depth = width / heads;
@@ -95,7 +105,8 @@ Expr attention(Expr query, Expr key, Expr value, int64_t heads) {
     return ops::transpose(ops::reshape(x, {x.size(0), x.size(1), heads, depth}), order);
   };
   query = split(query * (1 / std::sqrt(static_cast<double>(depth))), {0, 2, 1, 3});
-  const Expr shares = ops::emit(ops::Softmax{3}, {matmul(query, split(key, {0, 2, 3, 1}))});
+  const Expr scores = matmul(query, split(key, {0, 2, 3, 1}));
+  const Expr shares = ops::emit(ops::Softmax{3}, {bias ? scores + bias : scores});
   const Expr mixed = ops::transpose(matmul(shares, split(value, {0, 2, 1, 3})), {0, 2, 1, 3});
   return ops::reshape(mixed, {mixed.size(0), mixed.size(1), width});
 }

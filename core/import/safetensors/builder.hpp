@@ -23,6 +23,8 @@ struct Builder {
   Graph& graph;
   const Checkpoint& checkpoint;
   std::set<std::string> used;
+  /// Linear layers multiply 8-bit integers: each row of their data is scaled to them as it comes.
+  bool in_integers = false;
 
   /// Weights that no layer took would mean that the network is another than the one that was built.
   void require_all_used() const;
@@ -56,6 +58,8 @@ class Module {
 
   /// On the last axis.
   [[nodiscard]] Expr linear(Expr x) const;
+  /// The same on [sequences, width], for a decoder's step.
+  [[nodiscard]] Expr step_linear(Expr x, bool in_int8) const;
   /// With any number of spatial axes. The weights' shape shows the groups.
   [[nodiscard]] Expr conv(Expr x, const ConvOptions& options = {}) const;
   /// On the last axis.
@@ -73,8 +77,9 @@ class Module {
   std::string path_;
 };
 
-/// Scaled dot-product attention with several heads, on operands that are [batch, tokens, width].
-Expr attention(Expr query, Expr key, Expr value, int64_t heads);
+/// Scaled dot-product attention with several heads, on operands that are [batch, tokens, width]. `bias`,
+/// if present, is added to the scores.
+Expr attention(Expr query, Expr key, Expr value, int64_t heads, Expr bias = {});
 
 /// From [batch, channels, height, width] to [batch, height * width, channels].
 Expr as_tokens(Expr planes);

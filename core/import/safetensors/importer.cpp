@@ -7,6 +7,7 @@
 #include "core/base/text.hpp"
 #include "core/import/model_folder.hpp"
 #include "core/import/safetensors/architectures.hpp"
+#include "core/import/safetensors/speech.hpp"
 #include "core/import/sidecars.hpp"
 
 namespace sluice::safetensors {
@@ -42,6 +43,8 @@ class SafetensorsImporter final : public Importer {
       : checkpoint_{parse_tensors(files.model().contents)}, folder_(files.folder().value_or("FOLDER")) {
     if (const std::string name(kConfigFile); files.has(name))
       checkpoint_.config = {files.weights(name), name};
+    require(!transcribes_speech(checkpoint_.config),
+            "this model turns speech into text: give it to sluicetranscribe or `sluice process`");
     or_advise_export([&] {
       architecture_ = architecture_of(checkpoint_);
       signature_ = architecture_.ports(checkpoint_);

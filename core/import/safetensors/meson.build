@@ -1,1 +1,2 @@
-core_sources += files('builder.cpp', 'checkpoint.cpp', 'detr.cpp', 'importer.cpp', 'resnet.cpp', 'vit.cpp')
+core_sources += files('builder.cpp', 'checkpoint.cpp', 'detr.cpp', 'importer.cpp', 'narrow_weights.cpp', 'resnet.cpp',
+  'vit.cpp', 'wav2vec2.cpp', 'whisper.cpp')

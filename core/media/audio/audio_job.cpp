@@ -59,6 +59,31 @@ std::vector<ModelRun> AudioJob::next_runs(const Engine& engine, StreamState& sta
 void AudioJob::decode(const ModelRun& /*run*/, Tensors outputs, int /*row*/) {
   results.push_back(outputs[recipe_->output].to_floats());
   non_finite = non_finite || !all_finite(results.back());
+  if (recipe_->task != AudioTask::infer) return;
+  std::vector<RawTensor>& own = tensors.emplace_back();
+  for (const auto& [index, name] : recipe_->raw_outputs) {
+    const Tensor& output = outputs[index];
+    own.push_back({name, std::string(name_of(output.element())), output.shape(),
+                   std::make_shared<const std::vector<std::byte>>(output.data(),
+                                                                  output.data() + output.type().bytes())});
+  }
+}
+
+AudioResults raw_results(const AudioRecipe& recipe, const AudioJob& job, double origin, double speed) {
+  const Framing& framing = recipe.framing;
+  const auto time_of = [&](int64_t sample) {
+    return origin + speed * static_cast<double>(sample) / framing.rate;
+  };
+  AudioResults found;
+  std::vector<float>& features = found.features.emplace();
+  int64_t position = job.first * framing.hop;
+  for (size_t index = 0; index < job.results.size(); ++index, position += framing.hop) {
+    const auto [start, end] = std::minmax({time_of(position), time_of(position + framing.window)});
+    found.windows.push_back({.start = start, .end = end, .tensors = job.tensors[index]});
+    features.insert(features.end(), job.results[index].begin(), job.results[index].end());
+  }
+  found.next = time_of(job.ends ? job.received : position);
+  return found;
 }
 
 Scorer::Scorer(std::shared_ptr<const AudioRecipe> recipe)

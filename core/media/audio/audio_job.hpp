@@ -25,8 +25,9 @@ class AudioJob : public Job {
   int64_t first = 0;     ///< the number of its first window in the run
   int64_t received = 0;  ///< the run's samples so far
   bool ends = false;
-  std::vector<std::vector<float>> results;  ///< the model's output for each window
-  bool non_finite = false;                  ///< among the results
+  std::vector<std::vector<float>> results;      ///< the model's output for each window
+  bool non_finite = false;                      ///< among the results
+  std::vector<std::vector<RawTensor>> tensors;  ///< to infer: all its outputs for each window
 
  private:
   void take(Excerpt excerpt, const Windower& windower);
@@ -35,6 +36,9 @@ class AudioJob : public Job {
   Excerpt excerpt_;
   std::vector<Tensor> inputs_;
 };
+
+/// A job's outputs as they came. The arguments are those of `Scorer::read`.
+AudioResults raw_results(const AudioRecipe& recipe, const AudioJob& job, double origin, double speed);
 
 /// Turns a detector's outputs into scores and events.
 class Scorer {

@@ -4,6 +4,7 @@
 #include <array>
 #include <cmath>
 
+#include "core/import/model_folder.hpp"
 #include "core/media/audio/chunk_check.hpp"
 #include "core/media/audio/ports.hpp"
 #include "core/media/decoders/decoder.hpp"
@@ -19,12 +20,16 @@ constexpr int kMaxSamples = 1 << 23;
 constexpr double kMaxSeconds = 3600;
 
 /// In the order of AudioTask.
-constexpr std::array<std::string_view, 2> kTaskTables{"detect", "filter"};
+constexpr std::array<std::string_view, 3> kTaskTables{"detect", "filter", "infer"};
 
 std::string_view table_of(AudioTask task) { return kTaskTables.at(static_cast<size_t>(task)); }
 
+std::string element_for(AudioTask task) {
+  return fmt::format("sluice{}{}", task == AudioTask::infer ? "" : "audio", table_of(task));
+}
+
 std::optional<AudioTask> task_of(const Description& description) {
-  for (const AudioTask task : {AudioTask::detect, AudioTask::filter}) {
+  for (const AudioTask task : {AudioTask::detect, AudioTask::filter, AudioTask::infer}) {
     if (!description.names_in(table_of(task)).empty()) return task;
   }
   return std::nullopt;
@@ -34,7 +39,9 @@ std::optional<AudioTask> task_of(const Description& description) {
 void check_tables(const Description& description, AudioTask task) {
   using Keys = std::vector<std::string_view>;
   description.allow_only("", Keys{"family", "locale"});
-  description.allow_only("audio", Keys{"rate", "window", "hop", "context", "ends", "input", "shape"});
+  description.allow_only("audio",
+                         Keys{"rate", "window", "hop", "context", "ends", "input", "shape", "source"});
+  description.allow_only("infer", Keys{"output"});
   description.allow_only("state", Keys{"inputs", "outputs", "sequences"});
   description.allow_only("filter", Keys{"output", "delay"});
   description.allow_only(
@@ -45,7 +52,7 @@ void check_tables(const Description& description, AudioTask task) {
     if (std::ranges::find(tables, table) != tables.end()) continue;
     description.refuse(table + "." + description.names_in(table).at(0),
                        "is unknown; for audio the tables are [audio], [features], [constants], [state], and "
-                       "one of [detect] and [filter]");
+                       "one of [detect], [filter] and [infer]");
   }
 }
 
@@ -76,15 +83,19 @@ class AudioRecipeFinder {
     const Family* family = choose_family();
     if (!path_.empty()) note("the description is " + path_);
     const Description shipped = family != nullptr ? family->description() : Description{};
-    recipe_.task =
-        task_of(shipped).value_or(task_of(description_).value_or(reading_.task.value_or(AudioTask::detect)));
+    // A family that says nothing of its outputs is a link of a chain.
+    const AudioTask usual = family != nullptr ? AudioTask::infer : reading_.task.value_or(AudioTask::detect);
+    recipe_.task = task_of(shipped).value_or(task_of(description_).value_or(usual));
     const Hints hints = read_hints(signature_, model_.path(), description_);
     if (family == nullptr && !description_.has("audio.rate") && !hints.settings.has("audio.rate"))
       refuse_unknown();
-    require(reading_.task.value_or(recipe_.task) == recipe_.task,
-            "{} is for sluiceaudio{}, not sluiceaudio{}", family != nullptr ? model_.path() : path_,
-            table_of(recipe_.task), table_of(reading_.task.value_or(recipe_.task)));
-    check_tables(description_, recipe_.task);
+    const AudioTask described = recipe_.task;
+    // Any model's outputs can be had as they are.
+    if (reading_.task == AudioTask::infer) recipe_.task = AudioTask::infer;
+    require(reading_.task.value_or(recipe_.task) == recipe_.task, "{} is for {}, not {}",
+            family != nullptr ? model_.path() : path_, element_for(recipe_.task),
+            element_for(reading_.task.value_or(recipe_.task)));
+    check_tables(description_, described);
     description_.suggest(hints.settings);
     if (family != nullptr) {
       note(fmt::format("{} the shipped description \"{}\"{}",
@@ -99,7 +110,9 @@ class AudioRecipeFinder {
       LabelSource labels(reading_.labels_file,
                          path_.substr(0, path_.find('/') == std::string::npos ? 0 : path_.rfind('/')),
                          hints.labels, recipe_.assumptions);
-      recipe_.task == AudioTask::detect ? read_scoring(labels) : read_filter();
+      if (recipe_.task == AudioTask::detect) read_scoring(labels);
+      if (recipe_.task == AudioTask::filter) read_filter();
+      if (recipe_.task == AudioTask::infer) list_raw_outputs();
       labels.check_file_use();
       if (recipe_.inputs.carries_sequences) note(check_chunks(model_, recipe_));
     } catch (const Misfit& misfit) {
@@ -109,6 +122,7 @@ class AudioRecipeFinder {
     if (family == nullptr && !description_.defaults_taken().empty())
       note("assumed " + joined(description_.defaults_taken(), "; "));
     if (recipe_.rates.empty()) recipe_.rates = {recipe_.framing.rate};
+    if (recipe_.is_chained) recipe_.rates.clear();
     recipe_.toml = description_.to_toml();
     return std::move(recipe_);
   }
@@ -172,7 +186,10 @@ kind = "raw"        # or "stft", "log-mel", "mfcc", which have more keys
     const int window = description_.integer("audio.window", 0, 1, kMaxSamples);
     framing.window = window;
     framing.hop = description_.integer("audio.hop", window, 1, window);
-    framing.context = description_.integer("audio.context", 0, 0, kMaxSamples);
+    recipe_.is_chained =
+        description_.has("audio.source") && description_.flag("audio.source", "samples", "tensors");
+    framing.context = description_.integer("audio.context", recipe_.is_chained ? unfilled_values(window) : 0,
+                                           0, kMaxSamples);
     framing.ends = description_.choice("audio.ends", {"zeros", "reflect"}, Ends::zeros);
 
     Specialisation& inputs = recipe_.inputs;
@@ -191,6 +208,22 @@ kind = "raw"        # or "stft", "log-mel", "mfcc", which have more keys
                                   ? InputBinding{recipe_.input_type.shape}
                                   : read_binding(description_, signature_.inputs[i], is_state));
     }
+  }
+
+  /// What a window leaves empty of a model's only input, where that has a size.
+  [[nodiscard]] int unfilled_values(int window) const {
+    if (signature_.inputs.size() != 1) return 0;
+    Shape shape = signature_.inputs[0].type.shape;
+    std::ranges::replace(shape, kDynamic, 1);
+    return static_cast<int>(std::clamp<int64_t>(element_count(shape) - window, 0, kMaxSamples));
+  }
+
+  void list_raw_outputs() {
+    for (size_t i = 0; i < signature_.outputs.size(); ++i) {
+      if (std::ranges::count(recipe_.inputs.state, i, &StatePorts::output) == 0)
+        recipe_.raw_outputs.emplace_back(i, signature_.outputs[i].name);
+    }
+    recipe_.scoring.pads_tail = false;
   }
 
   void require_no_overlap(std::string_view subject) const {
@@ -227,6 +260,7 @@ kind = "raw"        # or "stft", "log-mel", "mfcc", which have more keys
     scoring.activation =
         description_.choice("detect.activation", {"none", "sigmoid", "softmax"}, Scoring::Activation::none);
     scoring.labels = labels.labels(description_, "detect", static_cast<size_t>(type.count() / scoring.rows));
+    std::ranges::replace(scoring.labels, std::string("{model}"), name_of_model(model_.path()));
     scoring.reported = scoring.has_events = select_classes(scoring.labels, reading_.classes);
     if (description_.has("detect.background")) {
       const Description::Texts names = description_.texts("detect.background");
@@ -254,6 +288,7 @@ kind = "raw"        # or "stft", "log-mel", "mfcc", which have more keys
 
   void read_filter() {
     const Framing& framing = recipe_.framing;
+    if (recipe_.is_chained) description_.refuse("audio.source", "must be samples for a filter");
     require_no_overlap("a filter; audio.context gives it earlier samples");
     recipe_.features.check_invertible(description_, framing.hop, framing.context);
     recipe_.delay = description_.integer("filter.delay", 0, 0, kMaxSamples);

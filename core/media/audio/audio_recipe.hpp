@@ -20,7 +20,7 @@
 
 namespace sluice {
 
-enum class AudioTask : uint8_t { detect, filter };
+enum class AudioTask : uint8_t { detect, filter, infer };
 
 /// How a user wants an audio model read. What is set here outranks its description.
 struct AudioReading {
@@ -48,6 +48,9 @@ struct Scoring {
 /// An audio model's description, complete and checked against the model. Thread-safe.
 struct AudioRecipe {
   AudioTask task{};
+  /// The model follows a sluiceinfer, and takes the values of that one's output in place of samples. The
+  /// framing counts those.
+  bool is_chained = false;
   Framing framing;
   Features features;
   Specialisation inputs;  ///< with the state and the constants
@@ -55,6 +58,8 @@ struct AudioRecipe {
   Type input_type;
   size_t output = 0;  ///< the one with the scores or the filtered audio
   Type output_type;
+  std::vector<std::pair<size_t, std::string>>
+      raw_outputs;         ///< to infer: the numbers and names of all but state
   Scoring scoring;         ///< of a detector
   int64_t delay = 0;       ///< the samples by which a filter model's output lags its input
   std::vector<int> rates;  ///< all that the model has descriptions for, highest first

@@ -26,6 +26,7 @@ enum class MelScale : uint8_t { htk, slaney, kaldi };
 
 std::vector<std::string_view> keys_of(Kind kind) {
   std::vector<std::string_view> keys{"kind", "scale", "frame", "step", "layout"};
+  if (kind == Kind::raw) keys.emplace_back("shift");
   if (kind >= Kind::stft) keys.insert(keys.end(), {"fft", "taper", "symmetry", "centre", "frames"});
   if (kind >= Kind::log_mel) {
     keys.insert(keys.end(), {"remove", "emphasis", "bands", "low", "high", "mel", "mel-norm", "power", "log",
@@ -122,6 +123,7 @@ Doubles read_per_feature(Description& description, std::string_view key, double 
 struct Features::Plan {
   Kind kind{};
   double scale = 1;
+  double shift = 0;
   int64_t frame = 0;  ///< 0 for samples that are not framed
   int64_t step = 0;
   int64_t padding = 0;  ///< on each side
@@ -191,7 +193,7 @@ struct Features::Plan {
     for (int64_t i = 0; i < frame; ++i) {
       int64_t position = time * step + i - padding;
       if (reflects) position = last - std::abs(last - std::abs(position));
-      cut[i] = position >= 0 && position <= last ? samples[position] * scale : 0;
+      cut[i] = position >= 0 && position <= last ? samples[position] * scale + shift : 0;
     }
     if (removes_mean) {
       const double level = std::accumulate(cut.begin(), cut.end(), 0.0) / static_cast<double>(frame);
@@ -234,6 +236,7 @@ Features::Features(Description& description, int rate, int64_t span, const Shape
   plan->kind = description.choice("features.kind", {"raw", "stft", "log-mel", "mfcc"}, Kind::raw);
   description.allow_only("features", keys_of(plan->kind));
   plan->scale = description.number("features.scale", 1, 1 / kHuge, kHuge);
+  if (description.has("features.shift")) plan->shift = description.number("features.shift", 0, -kHuge, kHuge);
   if (!description.has("features.frame")) {
     if (plan->kind == Kind::raw && !description.has("features.step")) return;
     description.refuse(description.has("features.step") ? "features.step" : "features.kind",
@@ -273,7 +276,8 @@ void Features::compute(std::span<const float> samples, std::span<float> values) 
   const Plan& plan = *plan_;
   if (plan.frame == 0) {
     std::ranges::transform(samples, values.begin(),
-                           [scale = static_cast<float>(plan.scale)](float x) { return x * scale; });
+                           [scale = static_cast<float>(plan.scale),
+                            shift = static_cast<float>(plan.shift)](float x) { return x * scale + shift; });
     return;
   }
   const kissfft<double> transform = plan.transform;  // it has scratch memory, so threads cannot share one
@@ -291,7 +295,12 @@ void Features::compute(std::span<const float> samples, std::span<float> values) 
     }
     for (int64_t i = 0; i < plan.frame; ++i)
       windowed[(plan.size - plan.frame) / 2 + i] = cut[i] * plan.window[i];
-    transform.transform(windowed.data(), spectrum.data());
+    // Most of a short utterance's window is padding.
+    if (std::ranges::all_of(cut, [](double sample) { return sample == 0; })) {
+      std::ranges::fill(spectrum, 0);
+    } else {
+      transform.transform(windowed.data(), spectrum.data());
+    }
     plan.append_log_mel(spectrum, logs);
     for (int64_t bin = 0; bin < plan.width && plan.kind == Kind::stft; ++bin) {
       values[2 * plan.place(time, bin, count)] = static_cast<float>(spectrum[bin].real());
@@ -304,6 +313,7 @@ void Features::compute(std::span<const float> samples, std::span<float> values) 
 void Features::check_invertible(const Description& description, int64_t hop, int64_t context) const {
   const Plan& plan = *plan_;
   if (plan.kind > Kind::stft) description.refuse("features.kind", "must be raw or stft for a filter");
+  if (plan.shift != 0) description.refuse("features.shift", "must be 0 for a filter");
   if (plan.frame == 0) return;
   if (plan.padding != 0 || plan.most_frames != INT64_MAX || hop % plan.step != 0 ||
       context != plan.frame - plan.step) {

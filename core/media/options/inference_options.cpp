@@ -23,7 +23,7 @@ constexpr InferenceOption kTable[] = {
      "model, the model's own metadata, or a known family that fits"},
     {"labels-file", kMedia, &Options::labels_file,
      "A text file with one class name a line, to replace the model's own"},
-    {"device", kMedia | kTransformElement | kModelApi, &Options::device,
+    {"device", kMedia | kTranscribeElement | kTransformElement | kModelApi, &Options::device,
      "Where to run: a name from `sluice devices`, auto, or a list in order of preference"},
     {"precision", kMedia | kTransformElement | kModelApi, &Options::precision,
      "The arithmetic to use, if the device has it: f32, bf16, f16 or int8. If unset, what the model file "
@@ -109,8 +109,12 @@ constexpr InferenceOption kTable[] = {
      "For a model with one plane, the least probability of the foreground; -1 takes it from the model's "
      "description"},
 
-    {"gap-tolerance", kAudio, &Options::gap_tolerance,
-     "Milliseconds by which a timestamp may differ from the end of the buffer before. More is a gap, after "
+    {"precision", kTranscribeElement, &Options::precision,
+     "f32, which is the default; int8, for 8-bit weights on any device; or bf16 or f16, if the device has "
+     "it"},
+    {"gap-tolerance", kAudio | kInferElement | kTranscribeElement, &Options::gap_tolerance,
+     "Milliseconds by which an audio timestamp may differ from the end of the buffer before. More is a gap, "
+     "after "
      "which the model starts afresh",
      1, INT32_MAX},
     {"scale-factor", kAudio, &Options::scale_factor,

@@ -63,6 +63,7 @@ enum OptionUser : unsigned {
   kAnalyserApi = 1U << 6U,
   kModelApi = 1U << 7U,
   kTransformElement = 1U << 8U,
+  kTranscribeElement = 1U << 9U,
 };
 
 /// A row of the table.

@@ -92,9 +92,11 @@ std::string count_entry(const ZoneCount& count) {
 }
 
 std::string audio_event_json(const AudioEvent& event) {
-  return fmt::format(R"({{"type":{},"start":{},"end":{},"confidence":{}{}}})", quote(event.type),
-                     number(event.start, 6), number(event.end, 6), number(event.confidence, 3),
-                     link_keys(event.links));
+  std::string text = fmt::format(R"({{"type":{},"start":{},"end":{})", quote(event.type),
+                                 number(event.start, 6), number(event.end, 6));
+  if (!event.text.empty()) text += R"(,"text":)" + quote(event.text);
+  if (!event.language.empty()) text += R"(,"language":)" + quote(event.language);
+  return text + fmt::format(R"(,"confidence":{}{}}})", number(event.confidence, 3), link_keys(event.links));
 }
 
 std::string line_start(const Record& record) {
@@ -115,10 +117,11 @@ std::string to_json_line(const Record& record, const AudioWindow& window) {
   const auto score = [](const Guess& guess) {
     return quote(guess.label) + ":" + number(guess.confidence, 6);
   };
-  return line_start(record) + fmt::format(R"("duration":{},"scores":{{{}}},"active":[{}],"events":[{}]}}{})",
-                                          number(window.end - window.start, 6), listed(window.scores, score),
-                                          listed(window.active, quote),
-                                          listed(window.events, audio_event_json), "\n");
+  return line_start(record) +
+         fmt::format(R"("duration":{},"scores":{{{}}},"active":[{}],"events":[{}]{}}}{})",
+                     number(window.end - window.start, 6), listed(window.scores, score),
+                     listed(window.active, quote), listed(window.events, audio_event_json),
+                     optional_table(RawTensor::kRecordKey, window.tensors, named_entry<RawTensor>), "\n");
 }
 
 std::string to_json_line(const Record& record, const FrameResults& results) {

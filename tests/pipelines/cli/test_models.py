@@ -117,7 +117,7 @@ def test_the_shipped_catalogue_pins_every_file_and_names_no_branch(sluice):
     for file in (file for entry in entries.values() for file in entry["files"]):
         assert re.search(r"/[0-9a-f]{40}/|/releases/download/|\.whl$", file["url"])
         assert re.fullmatch("[0-9a-f]{64}", file["sha256"])
-    assert "cannot run whisper-tiny yet" in sluice("inspect", "whisper-tiny", status=1, env=AUTO).stderr
+    assert all(entry["runs"] for entry in entries.values())
 
 
 def test_shipped_models_come_from_a_mirror(sluice, publisher, data):

@@ -6,6 +6,7 @@
 
 #include "core/base/error.hpp"
 #include "core/base/file.hpp"
+#include "core/base/parse.hpp"
 #include "core/base/text.hpp"
 #include "core/media/descriptions/labels/label_map.hpp"
 #include "core/media/descriptions/labels/label_numbers.hpp"
@@ -303,6 +304,13 @@ std::vector<bool> select_classes(const Labels& labels, const std::vector<std::st
     if (select_where([](std::string_view a, std::string_view b) { return a == b; })) continue;
     if (select_where(equal_ignoring_case)) continue;
     const auto number = as_number(name);
+    // A list of classes is split at commas, so a label such as "Baby cry, infant cry" goes by each of its
+    // parts.
+    if (!number && select_where([](std::string_view label, std::string_view part) {
+          return std::ranges::any_of(split(label, ","),
+                                     [&](const std::string& own) { return equal_ignoring_case(own, part); });
+        }))
+      continue;
     if (!number || *number >= labels.size()) {
       constexpr size_t kMostShown = 100;
       fail("the model has no class \"{}\"; its {} classes are {}{}", name, labels.size(),

@@ -115,7 +115,8 @@ class Event {
   Event(const Event&) = default;
   Event& operator=(const Event&) = default;
 
-  /// "zone-enter", "zone-leave", "zone-dwell", "zone-crowded", "line-cross", or a sound's label.
+  /// "zone-enter", "zone-leave", "zone-dwell", "zone-crowded", "line-cross", "transcript",
+  /// "partial-transcript", or a sound's label.
   [[nodiscard]] SLUICE_API std::string type() const;
   [[nodiscard]] SLUICE_API std::string zone() const;
   [[nodiscard]] SLUICE_API uint64_t track() const;
@@ -132,10 +133,13 @@ class Event {
   /// Of the objects in a crowded zone.
   [[nodiscard]] SLUICE_API uint64_t count() const;
 
-  /// Of a sound.
+  /// Of a sound or a transcript.
   [[nodiscard]] SLUICE_API double start() const;
   [[nodiscard]] SLUICE_API double end() const;
   [[nodiscard]] SLUICE_API float confidence() const;
+  /// Of a transcript: what was said, and in which language if the model tells that, such as "en".
+  [[nodiscard]] SLUICE_API std::string text() const;
+  [[nodiscard]] SLUICE_API std::string language() const;
 
  private:
   friend Access;

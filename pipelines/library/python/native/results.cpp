@@ -22,7 +22,7 @@ py::object value_of(const Count& count) {
 py::object value_of(const Event& event) {
   return py::make_tuple(text(event.type()), text(event.zone()), event.track(), text(event.label()),
                         event.direction(), event.seconds(), event.ago(), event.reason(), event.count(),
-                        event.start(), event.end(), event.confidence());
+                        event.start(), event.end(), event.confidence(), text(event.text()), event.language());
 }
 py::object value_of(const Mask& mask);
 py::object value_of(const Attribute& attribute);

@@ -19,7 +19,7 @@ Names = str | Iterable[str]
 
 
 class Event(NamedTuple):
-    """A track at a zone or a line, or a sound that has ended. What does not apply is empty or 0."""
+    """A track at a zone or a line, an ended sound, or a transcript. What does not apply is empty or 0."""
 
     type: str
     zone: str
@@ -33,6 +33,8 @@ class Event(NamedTuple):
     start: float
     end: float
     confidence: float
+    text: str = ""
+    language: str = ""
 
 
 class Count(NamedTuple):
