@@ -3,6 +3,7 @@
 #include "core/graph/ops/indexing.hpp"
 #include "core/graph/ops/ordering.hpp"
 #include "core/graph/ops/quantize.hpp"
+#include "core/graph/ops/token.hpp"
 #include "core/graph/ops/warp.hpp"
 
 namespace sluice::test {
@@ -253,7 +254,7 @@ void grid_case(Net& net) {
                      net.one_in(3) ? ops::GridPadding::border : ops::GridPadding::zeros, net.one_in(2)};
   const Shape shape = random_shape(net, 4);
   const Values operands{strided_input(net, shape), net.input(net.noise({shape[0], 5, 3, 2}, 1.4F))};
-  guarded_output(net, net.add(op, operands), 1);
+  guarded_output(net, net.binary(BinaryKind::add, net.add(op, operands), net.input({width})), 1);
   op.in_elements = true;
   net.output(net.add(op, operands));
 }
@@ -287,6 +288,33 @@ void quantised_case(Net& net) {
       net.add(ops::Quantize{1}, {integers(net, Element::f32, shape, -900, 900), scale, zero});
   const ValueId pooled = net.add(ops::Pool{ops::PoolKind::max, {{2}, {1}, {1}, {1}, {0}}, {0}}, {quantised});
   net.output(net.add(ops::Dequantize{1}, {pooled, scale, zero}));
+}
+
+void matvec_case(Net& net) {
+  const int64_t groups = net.pick(1, 3);
+  const Shape shape{net.pick(1, 40), 16 * groups * net.pick(1, 3)};
+  const ValueId rows = strided_input(net, {net.pick(1, 7), shape[1]});
+  for (const Element element : {Element::f32, Element::f16, Element::i8}) {
+    const bool is_scaled = element == Element::i8;
+    Values operands{rows, net.add_constant(net.noise(shape, is_scaled ? 100 : 1).cast(element)),
+                    net.weights({shape[0]})};
+    if (is_scaled) operands.push_back(net.weights({shape[0], groups}, 0.01F));
+    guarded_output(net, net.binary(BinaryKind::add, net.add(ops::MatVec{}, operands), net.input({shape[0]})),
+                   1);
+  }
+}
+
+void cached_attention_case(Net& net) {
+  const ops::CachedAttention op{net.pick(0, 1), net.pick(1, 3)};
+  const int64_t width = op.heads * 16 * net.pick(1, 2);
+  const int64_t capacity = net.pick(1, 300);
+  for (const Element element : {Element::f32, Element::f16}) {
+    const int64_t length = net.one_in(4) ? net.one_of<int64_t>({-1, 0, capacity + 1}) : net.pick(1, capacity);
+    Values operands{net.input({1, width}), net.input(net.noise({2, 2, capacity, width}, 2).cast(element)),
+                    net.input(Tensor::ints({length}).cast(Element::i32))};
+    if (net.one_in(2)) operands.insert(operands.end(), {net.input({1, width}), net.input({1, width})});
+    guarded_output(net, net.add(op, operands), 1);
+  }
 }
 
 }  // namespace sluice::test

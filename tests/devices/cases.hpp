@@ -36,5 +36,9 @@ void quantised_case(Net& net);
 void chain_case(Net& net);
 /// A depthwise convolution, then a pointwise one.
 void depthwise_pointwise_case(Net& net);
+/// With weights of each type.
+void matvec_case(Net& net);
+/// With any length, even one outside the cache.
+void cached_attention_case(Net& net);
 
 }  // namespace sluice::test

@@ -14,9 +14,11 @@
 #include "core/graph/ops/indexing.hpp"
 #include "core/graph/ops/ordering.hpp"
 #include "core/graph/ops/quantize.hpp"
+#include "core/graph/ops/token.hpp"
 #include "core/media/results/geometry.hpp"
 #include "core/program/blob.hpp"
 #include "core/program/check.hpp"
+#include "core/runtime/key_value_cache.hpp"
 #include "core/runtime/scheduler.hpp"
 #include "core/runtime/verify.hpp"
 #include "devices/opencl/opencl_device.hpp"
@@ -69,6 +71,8 @@ TEST_P(EveryDevice, Ranking) { check(ranking_case, 2); }
 TEST_P(EveryDevice, Integers) { check(integer_case, 2); }
 TEST_P(EveryDevice, Quantisation) { check(quantised_case, 2); }
 TEST_P(EveryDevice, Chains) { check(chain_case, 2); }
+TEST_P(EveryDevice, MatVec) { check(matvec_case, 1); }
+TEST_P(EveryDevice, CachedAttention) { check(cached_attention_case, 2); }
 
 TEST_P(EveryDevice, NaNCrossesClipsAndPools) {
   Net net;
@@ -151,6 +155,30 @@ TEST_P(EveryDevice, EachStreamsStateIsUpdatedWhereItLies) {
     for (size_t i = 0; i < (turn % 4 == 3 ? outputs.size() : 1); ++i)
       EXPECT_EQ(outputs[i].to_floats(), expected[i].to_floats()) << "turn " << turn << ", output " << i;
     data = {data[0], expected[1], expected[2]};
+  }
+}
+
+TEST_P(EveryDevice, OneProgramReadsACacheAsItGrowsAndOnAnotherDeviceToo) {
+  const Type type{Element::f32, {2, 2, 5, 16}};
+  Net net;
+  const Values operands{net.input({1, 16}), net.input(type.shape), net.input(Tensor({Element::i32, {1}}))};
+  net.output(net.add(ops::CachedAttention{.layer = 1}, operands));
+  const auto request = load(net, device_)->create_request();
+  const auto elsewhere = load(net, open_device("cpu"))->create_request();
+  KeyValueCache cache(*device_, type);
+  for (int sequence = 0; sequence < 2; ++sequence, cache.clear()) {
+    const Tensor whole = net.data[1] = net.noise(type.shape);
+    for (int64_t length = 1; length <= cache.capacity(); ++length) {
+      Net next;
+      cache.append(next.constant(next.slice(next.add_constant(whole), 2, length - 1, 1)));
+      net.data[2].as<int32_t>()[0] = static_cast<int32_t>(cache.length());
+      const std::vector<float> expected = interpret(net, net.data)[0].to_floats();
+      for (Request* own : {request.get(), elsewhere.get()}) {
+        EXPECT_THAT(own->run(std::array{net.data[0], cache.tensor(), net.data[2]})[0].to_floats(),
+                    testing::Pointwise(testing::FloatNear(1e-5), expected));
+      }
+    }
+    EXPECT_THAT([&] { cache.append(net.noise({2, 2, 1, 16})); }, ThrowsMessage<Error>(HasSubstr("no room")));
   }
 }
 
@@ -427,6 +455,13 @@ TEST_F(OpenClForGpus, OddProductsInHalves) {
     (seed % 2 == 0 ? matmul_case : conv_case)(net);
     ASSERT_TRUE(matches_reference(net, device_, {Precision::f16}, 5e-3)) << "seed " << seed;
   }
+}
+
+TEST_F(OpenClForGpus, WorkItemsShareAStepsProducts) {
+  Net net;
+  matvec_case(net);
+  cached_attention_case(net);
+  EXPECT_TRUE(matches_reference(net, device_));
 }
 
 TEST_F(OpenClForGpus, WorkItemsShareLines) {

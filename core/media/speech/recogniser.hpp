@@ -21,6 +21,7 @@ struct SpeechWindow {
   std::vector<float> samples;
   bool is_partial = false;    ///< the utterance goes on: all the text so far is wanted, and quickly
   std::string last_language;  ///< that of the stream's window before, if it was detected
+  int64_t due = 0;  ///< the samples that must be accounted for, since no later window will have them
 };
 
 /// A stretch of text. Positions are samples.

@@ -124,6 +124,11 @@ int64_t Transcriber::quietest_place(int64_t length) const {
 void Transcriber::submit(Pending kind) {
   SpeechWindow window{
       {samples_.begin(), samples_.begin() + window_length()}, kind == Pending::partial, language_};
+  // Where the last speech so far lies wholly in the window, no later audio would help with it.
+  const int64_t spoken = speech_.back().end - first_;
+  if (kind == Pending::final && spoken <= std::ssize(window.samples) &&
+      std::ssize(samples_) <= model_.longest)
+    window.due = spoken - samples_in(kShortestSpeech);
   stream_.submit(model_.recognise(std::move(window), settings_));
   pending_ = kind;
   next_partial_ = heard() + samples_in(pacing_.partial_interval);

@@ -24,7 +24,8 @@ using safetensors::Checkpoint;
 constexpr const char* kGeneration = "generation_config.json";
 constexpr const char* kPreprocessor = "preprocessor_config.json";
 
-// The thresholds of the paper's section on long audio.
+// The thresholds of the paper's section on long audio. A higher temperature is tried only to get out of a
+// loop: for text that is merely unlikely, it takes several times as long and gives no better guess.
 constexpr std::array kTemperatures{0.0F, 0.2F, 0.4F, 0.6F, 0.8F};
 constexpr float kLeastLogProbability = -1;
 constexpr float kMostNoSpeech = 0.6F;
@@ -184,9 +185,9 @@ class WhisperJob final : public Recognition {
   }
 
   std::vector<ModelRun> next_runs(const Engine& engine, StreamState& /*state*/) override {
-    if (consumed != 0) return {};
-    if (!caches_) {
-      inputs_ = {model_.features_of(window_.samples)};
+    if (is_done_) return {};
+    if (!is_encoded_) {
+      inputs_ = {features_ahead()};
       return {{.engine = model_.encoder, .inputs = inputs_}};
     }
     const int64_t position = caches_->text.length();
@@ -197,22 +198,34 @@ class WhisperJob final : public Recognition {
   }
 
   void decode(const ModelRun& /*run*/, Tensors outputs, int row) override {
-    if (!caches_) {
-      caches_ = model_.borrow_caches();
+    if (!std::exchange(is_encoded_, true)) {
+      if (!caches_) caches_ = model_.borrow_caches();
       caches_->text.clear();
       caches_->audio.clear();
       return caches_->audio.append(outputs[0]);
     }
     caches_->text.append(outputs[1].row(row));
     const std::span<const float> logits = outputs[0].row(row).as<float>();
+    if (caches_->text.length() == 1) no_speech_ = std::exp(logits[tokens_.no_speech()] - log_sum_exp(logits));
     if (language_.empty()) complete_prompt(logits);
     if (caches_->text.length() >= std::ssize(prompt_)) extend(logits);
   }
 
  private:
-  /// What follows the first token tells the language, and whether there is speech at all.
+  /// The features from where the text has come to. transformers, too, fills them up with zeros.
+  Tensor features_ahead() {
+    if (consumed == 0) return features_ = model_.features_of(window_.samples);
+    const int64_t frames = features_.shape().back();
+    const int64_t first = consumed * frames / model_.longest;
+    Tensor rest(features_.type());
+    for (int64_t row = 0; row < features_.count(); row += frames)
+      std::ranges::copy(features_.as<float>().subspan(row + first, frames - first),
+                        rest.as<float>().begin() + row);
+    return rest;
+  }
+
+  /// What follows the first token tells the language.
   void complete_prompt(std::span<const float> logits) {
-    no_speech_ = std::exp(logits[tokens_.no_speech()] - log_sum_exp(logits));
     language_ = tokens_.languages.empty()    ? "en"
                 : settings_.language.empty() ? detect_language(logits)
                                              : settings_.language;
@@ -251,9 +264,9 @@ class WhisperJob final : public Recognition {
   void judge() {
     const std::vector<TokenRun> runs = split_at_times(tokens_, attempt_.sequence);
     const bool is_likely = attempt_.mean() >= kLeastLogProbability;
-    const bool gets_on = !attempt_.is_cut || (!runs.empty() && runs[0].end);
+    const bool gets_on = !attempt_.is_cut || (!runs.empty() && runs[0].end.value_or(0) > 0);
     if (no_speech_ > kMostNoSpeech && !(is_likely && gets_on)) return conclude({});
-    if ((is_likely && gets_on) || window_.is_partial) return conclude(attempt_);
+    if (gets_on || window_.is_partial) return conclude(attempt_);
     if (attempts_ == 0 || attempt_.mean() > best_.mean()) best_ = attempt_;
     if (++attempts_ == kTemperatures.size()) return conclude(best_);
     attempt_ = {};
@@ -263,29 +276,39 @@ class WhisperJob final : public Recognition {
   void conclude(const Attempt& attempt) {
     const int64_t length = std::ssize(window_.samples);
     const int64_t step = model_.longest / model_.shape.audio_positions;
+    const auto sample_at = [&, first = consumed](int64_t time) {
+      return std::min(first + time * step, length);
+    };
     std::vector<TokenRun> runs = split_at_times(tokens_, attempt.sequence);
     consumed = length;
     // A segment that the window cuts off is heard again, whole.
     if (!window_.is_partial && !runs.empty() && runs[0].end && (attempt.is_cut || !runs.back().end)) {
       if (!runs.back().end) runs.pop_back();
-      consumed = std::clamp<int64_t>(runs.back().end.value_or(0) * step, 1, length);
+      consumed = sample_at(std::max<int64_t>(runs.back().end.value_or(0), 1));
     }
     for (const auto& [first, count, start, end] : runs) {
-      if (start * step >= length) break;  // in the padding
+      if (sample_at(start) == length) break;  // in the padding
       const auto own = std::span(attempt.sequence).subspan(first, count);
-      segments.push_back({.start = start * step,
-                          .end = end ? std::min(*end * step, length) : length,
+      segments.push_back({.start = sample_at(start),
+                          .end = end ? sample_at(*end) : length,
                           .text = model_.text_of(own),
                           .language = language_,
                           .confidence = std::exp(attempt.mean(first, count)),
                           .tokens = {own.begin(), own.end()}});
     }
+    is_done_ = consumed >= window_.due;
+    is_encoded_ = false;
+    attempts_ = 0;
+    attempt_ = {};
   }
 
   const Whisper& model_;
   const WhisperTokens& tokens_;
   SpeechWindow window_;
   SpeechSettings settings_;
+  Tensor features_;
+  bool is_encoded_ = false;  // what lies past `consumed`
+  bool is_done_ = false;
   std::unique_ptr<Caches> caches_;  // null until the encoder has run
   std::vector<Tensor> inputs_;
   std::vector<float> logits_;

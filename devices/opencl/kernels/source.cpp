@@ -194,7 +194,7 @@ std::string KernelSource::plain_write(const IndexSpace& space, std::string_view 
 
 std::string KernelSource::write(const IndexSpace& space, std::string_view value) {
   if (spliced_.empty()) return plain_write(space, value);
-  const std::string computed = steps(space, spliced_, command.inputs.size() - ops::extra_operands(spliced_));
+  const std::string computed = steps(space, spliced_, own_inputs());
   return fmt::format("{{ const {0} made = {1}; {0} v = made; {2} {3} }}", space.real(), value, computed,
                      plain_write(space, "v"));
 }
@@ -217,6 +217,8 @@ void KernelSource::define_epilogue(const IndexSpace& space, const ops::Epilogue&
   before += steps(space, epilogue, first);
   define("EPILOGUE", before + write(space, "v"));
 }
+
+size_t KernelSource::own_inputs() const { return command.inputs.size() - ops::extra_operands(spliced_); }
 
 int64_t KernelSource::default_group_size() const {
   return std::min<int64_t>(hardware.traits.gpu ? 128 : 64, std::bit_floor<uint64_t>(hardware.max_group_size));

@@ -102,6 +102,8 @@ class KernelSource {
   void define_epilogue(const IndexSpace& space, const ops::Epilogue& epilogue = {}, size_t first = 0,
                        std::string before = {});
 
+  /// The op's own inputs, which come before those of any steps that are spliced in.
+  [[nodiscard]] size_t own_inputs() const;
   /// For an input that is too large to copy into the arena at every run.
   void read_in_place(size_t input) { in_place_ = input; }
 

@@ -63,7 +63,7 @@ Launch generate_matvec(KernelSource& source, size_t /*variant*/) {
   source.define("WEIGHTS(at)", four_of(source, 1));
   source.define("BIAS", source.load(2, "column"));
   std::string scale = "1.0f";
-  if (source.command.inputs.size() > MatVec::kScales) {
+  if (source.own_inputs() > MatVec::kScales) {
     const int64_t group = rows.shape()[1] / source.command.inputs[MatVec::kScales].shape()[1];
     scale = source.load(MatVec::kScales, fmt::format("(uint)(column * DEPTH + k) / {}", group));
   }
@@ -86,7 +86,7 @@ Launch generate_attention(KernelSource& source, size_t /*variant*/) {
   const Shape& cache = source.command.inputs[1].shape();
   const int64_t depth = cache[3] / op.heads;
   const int64_t threads = source.default_group_size();
-  const bool has_new = source.command.inputs.size() > CachedAttention::kKey;
+  const bool has_new = source.own_inputs() > CachedAttention::kKey;
   source.define_literal("CAPACITY", cache[2]);
   source.define_literal("WIDTH", cache[3]);
   source.define_literal("DEPTH", depth);

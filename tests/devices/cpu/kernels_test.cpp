@@ -101,6 +101,8 @@ TEST_P(CpuKernels, Interleaving) { check_random_cases("copy", interleave_case); 
 TEST_P(CpuKernels, Depthwise) { check_random_cases("depthwise", depthwise_case); }
 TEST_P(CpuKernels, MatMul) { check_random_cases("matmul", matmul_case); }
 TEST_P(CpuKernels, PoolsAndResizes) { check_random_cases("separable", separable_case); }
+TEST_P(CpuKernels, MatVec) { check_random_cases("matvec", matvec_case, 12); }
+TEST_P(CpuKernels, CachedAttention) { check_random_cases("cached-attention", cached_attention_case, 8); }
 TEST_P(CpuKernels, Rows) { check_random_cases("rows", rows_case); }
 TEST_P(CpuKernels, Elementwise) { check_random_cases("elementwise", elementwise_case); }
 
