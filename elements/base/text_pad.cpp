@@ -5,9 +5,6 @@
 namespace sluice::gst {
 namespace {
 
-/// Time without text is announced in steps of at least this.
-constexpr GstClockTime kLeastGap = 20 * GST_MSECOND;
-
 TextPad& owner_of(GstPad* pad) { return *static_cast<TextPad*>(gst_pad_get_element_private(pad)); }
 
 }  // namespace
@@ -95,6 +92,7 @@ void TextPad::mirror(GstEvent* event) {
     const GstSegment* segment = nullptr;
     gst_event_parse_segment(event, &segment);
     position_ = segment->format == GST_FORMAT_TIME ? segment->start : 0;
+    is_marked_ = false;
   }
 }
 
@@ -109,20 +107,24 @@ void TextPad::add(std::string text, GstClockTime start, GstClockTime end) {
   position_ = std::max(end, cue->pts + GST_MSECOND);
   cue->duration = position_ - cue->pts;
   enqueue(std::move(cue));
+  is_marked_ = false;
 }
 
 void TextPad::advance(GstClockTime time) {
   const std::scoped_lock lock(mutex_);
-  if (!GST_CLOCK_TIME_IS_VALID(position_) || time < position_ + kLeastGap) return;
+  if (!GST_CLOCK_TIME_IS_VALID(position_) || (is_marked_ && time <= position_)) return;
   GstClockTime start = position_;
+  position_ = std::max(position_, time);
   // Gaps that wait become one, so a branch that is blocked costs no memory.
-  const EventPtr* last = items_.empty() ? nullptr : std::get_if<EventPtr>(&items_.back());
-  if (last != nullptr && GST_EVENT_TYPE(last->get()) == GST_EVENT_GAP) {
+  for (; !items_.empty(); items_.pop_back()) {
+    const EventPtr* last = std::get_if<EventPtr>(&items_.back());
+    if (last == nullptr || GST_EVENT_TYPE(last->get()) != GST_EVENT_GAP) break;
     gst_event_parse_gap(last->get(), &start, nullptr);
-    items_.pop_back();
   }
-  enqueue(EventPtr(gst_event_new_gap(start, time - start)));
-  position_ = time;
+  if (start < position_) enqueue(EventPtr(gst_event_new_gap(start, position_ - start)));
+  // A muxer goes by the starts of what its pads hold, and takes no audio while this one holds nothing later.
+  enqueue(EventPtr(gst_event_new_gap(position_, 0)));
+  is_marked_ = true;
 }
 
 /// One turn of the pad's task.

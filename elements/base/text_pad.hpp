@@ -46,6 +46,7 @@ class TextPad {
   std::deque<Item> items_;
   bool flushing_ = true;
   GstClockTime position_ = GST_CLOCK_TIME_NONE;  ///< until which downstream knows; none before a segment
+  bool is_marked_ = false;                       ///< the last item is a gap without length, at that position
 };
 
 }  // namespace sluice::gst
