@@ -51,6 +51,7 @@ void CameraEvents::add_sounds(AudioWindow& window, const Arrival& arrival, const
     return arrival.live ? recorder_->record(event, snapshot ? picture : nullptr) : Recorder::Paths{};
   };
   for (AudioEvent& event : window.events) {
+    if (event.type == kPartialTranscript) continue;  // only outputs get it: the final text is what happened
     const double ago = window.end - event.start;
     const double length = event.end - event.start;
     const auto begun = sounds_.extract(event.type);
@@ -59,6 +60,8 @@ void CameraEvents::add_sounds(AudioWindow& window, const Arrival& arrival, const
         begun ? begun.mapped().paths : record(moment(event.type, arrival, ago, length), true);
     std::vector details{R"("seconds":)" + number(length, 3),
                         R"("confidence":)" + number(event.confidence, 3)};
+    if (!event.text.empty()) details.push_back(R"("text":)" + quote(event.text));
+    if (!event.language.empty()) details.push_back(R"("language":)" + quote(event.language));
     event.links = store({camera_, event.type}, arrival.time(ago), std::move(details), paths);
     count({camera_, event.type});
   }

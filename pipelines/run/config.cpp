@@ -343,7 +343,7 @@ class Reader {
     if ((!video && !takes(sample, "audio/x-raw")) || sample->numsrcpads != 1)
       refuse(*kind, fmt::format("{} is not a filter of video or audio", factory));
     ElementConfig config = element(table, factory, factory, {"element"});
-    config.audio = !video;
+    config.audio = !video || infers_on_audio(config);
     config.file_versions = file_versions(config);
     if (factory.starts_with("sluice")) add_class_uses(table, config);
     if (factory == "sluicepublish") add_output_defaults(table, config);

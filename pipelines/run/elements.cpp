@@ -1,6 +1,8 @@
 #include "pipelines/run/elements.hpp"
 
 #include "core/base/error.hpp"
+#include "core/media/audio/audio_recipe.hpp"
+#include "core/media/catalogue/resolve.hpp"
 #include "pipelines/library/properties.hpp"
 
 namespace sluice::run {
@@ -43,6 +45,17 @@ bool takes(GstElement* element, const char* media) {
   GstPadTemplate* pad = gst_element_get_pad_template(element, "sink");
   return pad != nullptr && pad->presence == GST_PAD_ALWAYS &&
          gst_caps_can_intersect(pad->caps, gst::CapsPtr(gst_caps_new_empty_simple(media)).get()) != FALSE;
+}
+
+bool infers_on_audio(const ElementConfig& stage) {
+  if (stage.factory != "sluiceinfer" || !stage.properties.contains("model")) return false;
+  std::map<std::string, std::string> given = stage.properties;
+  try {
+    return !needs_pull(given["model"]) &&
+           is_for_audio(Model(resolve_model(given["model"])), given["description"]);
+  } catch (const Error&) {
+    return false;  // the stage will say what is wrong, with its place, when it is tried
+  }
 }
 
 std::string device_of(const ElementConfig& stage) {

@@ -26,6 +26,9 @@ std::string allowed_values(GParamSpec* spec);
 /// Whether the element has one input, for that media type.
 bool takes(GstElement* element, const char* media);
 
+/// Whether a stage is a sluiceinfer, which takes either medium, with a model for audio.
+bool infers_on_audio(const ElementConfig& stage);
+
 /// The `device` of a stage that runs a model; empty for any other.
 std::string device_of(const ElementConfig& stage);
 
