@@ -59,6 +59,7 @@ install_kubernetes_tools() {
 
 install_test_packages() {
   install_packages libgtest-dev libgmock-dev librapidcheck-dev pocl-opencl-icd mesa-opencl-icd oclgrind python3-venv \
+    espeak-ng \
     clang-14 gstreamer1.0-gl libegl-mesa0 libgl1-mesa-dri libgl1 \
     cmake ffmpeg mosquitto mosquitto-clients kcat openssl systemd time \
     groff-base pango1.0-tools python3-gi python3-numpy gir1.2-gst-rtsp-server-1.0

@@ -58,6 +58,15 @@ def wheels():
     return folder
 
 
+@pytest.fixture(scope="session")
+def speech_models(data):
+    """The folder that scripts/fetch-speech-models fills: `speech_models / "whisper-tiny"`."""
+    folder = ROOT / ".cache/speech/models"
+    if not folder.is_dir():
+        pytest.skip("scripts/fetch-speech-models has not run")
+    return folder
+
+
 @pytest.fixture
 def catalogue(wheels, cache_dir):
     """Puts the catalogue's models that come from wheels in the cache, as if copied in by hand."""

@@ -7,6 +7,7 @@ media_tests = files(
   'history/history_test.cpp',
   'records/text_test.cpp',
   'results/kinds_test.cpp',
+  'speech/transcriber_test.cpp', 'speech/whisper_test.cpp',
   'transform/transform_test.cpp',
   'video/crop_shapes_test.cpp', 'video/object_crop_test.cpp', 'video/picture_test.cpp', 'video/recipe_test.cpp')
 media_test_deps = [core_dep, gtest_dep, gmock_dep]

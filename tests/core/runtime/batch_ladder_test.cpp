@@ -16,6 +16,39 @@ using namespace std::chrono_literals;
 using ::testing::ElementsAre;
 using Stream = Scheduler::Stream;
 
+/// Doubles the number in each of its inputs.
+struct Doubling final : LoadedProgram {
+  struct Instance final : ProgramInstance {
+    Tensors run(Tensors inputs, std::span<const Sampling> /*frames*/,
+                const RunOptions& /*options*/) override {
+      Ints doubled;
+      for (const Tensor& input : inputs) doubled.push_back(2 * input.to_ints()[0]);
+      result = Tensor::ints(doubled);
+      return {&result, 1};
+    }
+    Tensor result;
+  };
+  [[nodiscard]] std::unique_ptr<ProgramInstance> instantiate() const override {
+    return std::make_unique<Instance>();
+  }
+};
+
+struct NumbersJob final : Job {
+  std::vector<ModelRun> next_runs(const Engine& engine, StreamState& /*state*/) override {
+    std::vector<ModelRun> runs;
+    for (size_t i = 0; i < numbers.size() && results.empty(); ++i)
+      runs.push_back({.engine = engine, .inputs = {&numbers[i], 1}});
+    return runs;
+  }
+  void decode(const ModelRun& /*run*/, Tensors outputs, int row) override {
+    batch = outputs[0].to_ints();
+    results.push_back(batch.at(row));
+  }
+  std::vector<Tensor> numbers{Tensor::ints({1}), Tensor::ints({2}), Tensor::ints({3})};
+  Ints batch;
+  Ints results;
+};
+
 class Ladder : public testing::Test {
  protected:
   /// Sizes up to `largest` can be had.
@@ -48,6 +81,19 @@ class Ladder : public testing::Test {
   FakeDevice device_;
   std::atomic<int> asked_ = 0;  ///< the sum of the sizes
 };
+
+TEST_F(Ladder, RunsOfTensorsShareABatchWhoseEmptyPlacesRepeatTheLast) {
+  const Engine single{std::make_shared<Doubling>()};
+  const auto ladder = std::make_shared<BatchLadder>(single, std::vector{4}, [](int size) {
+    return Engine{std::make_shared<Doubling>(), size};
+  });
+  await_size(*ladder, 3, 4);
+  Stream stream(std::make_shared<Scheduler>(1), {.single = single, .ladder = ladder});
+  stream.submit(std::make_unique<NumbersJob>());
+  const std::unique_ptr<Job> done = stream.next().value().job;
+  EXPECT_THAT(static_cast<NumbersJob&>(*done).results, ElementsAre(2, 4, 6));
+  EXPECT_THAT(static_cast<NumbersJob&>(*done).batch, ElementsAre(2, 4, 6, 6));
+}
 
 TEST_F(Ladder, ALightLoadCompilesNothingAndAHeavyOneTheLargestSizeFirst) {
   const Workload work = workload();
