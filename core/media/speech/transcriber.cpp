@@ -16,6 +16,9 @@ constexpr double kTimingError = 1;
 /// What a text's times keep around the voice.
 constexpr double kPadding = 0.1;
 
+/// A guess at text says nothing of the language that follows.
+constexpr float kLeastForLanguage = 0.4F;
+
 }  // namespace
 
 Transcriber::Transcriber(const Recogniser& model, Scheduler::Stream& stream,
@@ -145,7 +148,7 @@ void Transcriber::collect(Text& text) {
     if (!fit_to_speech(segment)) continue;
     if (!is_partial) {
       last_end_ = segment.end;
-      language_ = segment.language;
+      if (segment.confidence >= kLeastForLanguage) language_ = segment.language;
       text.finals.push_back(std::move(segment));
     } else if (text.partial) {
       text.partial->text += " " + segment.text;

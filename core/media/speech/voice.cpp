@@ -26,8 +26,8 @@ class NoDetector final : public VoiceDetector {
   int64_t heard_ = 0;
 };
 
-/// Needs no model. Speech begins where the sound is well above its recent floor and has a voice's pitch, and
-/// lasts while it stays above. So steady noise and steady tones are not speech, but music is.
+/// Needs no model. Speech begins where the sound has a voice's pitch and is well above its floor, both before
+/// and after, and lasts while it stays above. So steady noise and steady tones are not speech, but music is.
 class SignalDetector final : public VoiceDetector {
  public:
   explicit SignalDetector(int rate)
@@ -38,9 +38,10 @@ class SignalDetector final : public VoiceDetector {
   void push(std::span<const float> samples, const Listener& listener) override {
     const Excerpt excerpt = windower_.push(samples);
     for (int64_t index = 0; index < excerpt.windows; ++index) {
-      judge(excerpt.span_of(index, framing_));
-      const int64_t start = (excerpt.first + index) * framing_.hop;
-      listener({start, start + framing_.hop}, unvoiced_ < kLongestUnvoiced);
+      windows_.push_back(measure(excerpt.span_of(index, framing_)));
+      if (std::ssize(windows_) > kBefore + 1 + kAfter) windows_.pop_front();
+      const int64_t start = (excerpt.first + index - kAfter) * framing_.hop;
+      if (start >= 0) listener({start, start + framing_.hop}, judge());
     }
   }
 
@@ -49,13 +50,19 @@ class SignalDetector final : public VoiceDetector {
   static constexpr int64_t kWindow = 128;
   static constexpr int64_t kShortestPeriod = 10;
   static constexpr int64_t kLongestPeriod = 60;
-  static constexpr size_t kFloorWindows = 48;
-  static constexpr int kLongestUnvoiced = 8;  // windows
+  static constexpr int64_t kBefore = 48;  // this and the next two are in windows
+  static constexpr int64_t kAfter = 12;
+  static constexpr int kLongestUnvoiced = 8;
   static constexpr double kAboveFloor = 4;
   static constexpr double kLeastPower = 1e-7;
   static constexpr double kLeastCorrelation = 0.55;
 
-  void judge(std::span<const float> samples) {
+  struct Measure {
+    double energy = 0;
+    bool has_pitch = false;
+  };
+
+  [[nodiscard]] Measure measure(std::span<const float> samples) const {
     // Differences take out hum and rumble, which are like themselves at any lag.
     std::vector<double> low;
     for (; !samples.empty(); samples = samples.subspan(decimation_))
@@ -65,20 +72,27 @@ class SignalDetector final : public VoiceDetector {
     const auto product = [&](int64_t lag, int64_t other) {
       return std::inner_product(low.end() - kWindow - lag, low.end() - lag, low.end() - kWindow - other, 0.0);
     };
-    const double energy = product(0, 0);
-    energies_.push_back(energy);
-    if (energies_.size() > kFloorWindows) energies_.pop_front();
-    const bool is_loud = energy > kLeastPower * kWindow && energy > kAboveFloor * std::ranges::min(energies_);
-    unvoiced_ = is_loud ? std::min(unvoiced_ + 1, kLongestUnvoiced) : kLongestUnvoiced;
-    for (int64_t lag = kShortestPeriod; is_loud && unvoiced_ != 0 && lag <= kLongestPeriod; ++lag) {
-      if (product(0, lag) > kLeastCorrelation * std::sqrt(energy * product(lag, lag))) unvoiced_ = 0;
-    }
+    Measure found{product(0, 0)};
+    for (int64_t lag = kShortestPeriod; !found.has_pitch && lag <= kLongestPeriod; ++lag)
+      found.has_pitch = product(0, lag) > kLeastCorrelation * std::sqrt(found.energy * product(lag, lag));
+    return found;
+  }
+
+  /// Of the window that has kAfter after it.
+  bool judge() {
+    const auto own = windows_.end() - kAfter - 1;
+    const auto is_far_below = [&](const Measure& other) { return kAboveFloor * other.energy < own->energy; };
+    const bool is_loud = own->energy > kLeastPower * kWindow &&
+                         std::any_of(windows_.begin(), own, is_far_below) &&
+                         std::any_of(own, windows_.end(), is_far_below);
+    unvoiced_ = !is_loud ? kLongestUnvoiced : own->has_pitch ? 0 : std::min(unvoiced_ + 1, kLongestUnvoiced);
+    return unvoiced_ < kLongestUnvoiced;
   }
 
   int64_t decimation_;
   Framing framing_;
   Windower windower_;
-  std::deque<double> energies_;
+  std::deque<Measure> windows_;
   int unvoiced_ = kLongestUnvoiced;  // windows since the last with a pitch
 };
 

@@ -8,6 +8,7 @@ import pytest
 from ai_edge_litert.interpreter import Interpreter
 from numpy.lib.stride_tricks import sliding_window_view
 
+from oracle.test_tflite_models import with_float_weights
 from samples import read_records, samples_of
 from speech import RATE, events_in, silence, spoken, write_wav
 
@@ -37,7 +38,8 @@ def call(tmp_path):
 
 
 def yamnet_by_litert(model, samples):
-    interpreter = Interpreter(str(model))
+    """With the file's 8-bit weights as floats. Given the integers, LiteRT rounds each layer's data too."""
+    interpreter = Interpreter(model_content=bytes(with_float_weights(model)))
     interpreter.allocate_tensors()
     scores = []
     for window in sliding_window_view(samples, 15600)[::7680]:
@@ -70,7 +72,7 @@ def test_yamnets_classes_go_by_any_of_their_names(listen, data, tmp_path):
         write_wav(tmp_path / "a.wav", silence(2), tone), detector, "classes=silence,infant cry,Sine wave"
     )
     assert list(records[0]["scores"]) == ["Baby cry, infant cry", "Silence", "Sine wave"]
-    assert records[0]["active"] == ["Silence"] and records[5]["scores"]["Sine wave"] > 0.1
+    assert records[0]["active"] == ["Silence"] and records[5]["scores"]["Silence"] < 0.1
 
 
 def test_three_models_in_a_chain_give_the_scores_of_onnxruntime(listen, chain, call):

@@ -182,7 +182,7 @@ def test_noise_gives_no_text_and_speech_within_it_has_its_times(transcribe, sile
     events, _ = transcribe(sound, silero if detector == "silero" else "vad=signal")
     assert words_of(text_of(events)) == words_of(DOOR[1])
     assert events[0]["start"] == pytest.approx(301, abs=0.3)
-    assert events[-1]["end"] == pytest.approx(301 + len(sentence) / RATE, abs=0.6)
+    assert events[-1]["end"] == pytest.approx(301 + np.flatnonzero(abs(sentence) > 0.01)[-1] / RATE, abs=0.4)
 
 
 def test_a_loop_is_left_but_speech_that_repeats_is_kept(transcribe, silero):
