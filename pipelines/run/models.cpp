@@ -5,6 +5,7 @@
 
 #include "core/base/backoff.hpp"
 #include "core/base/error.hpp"
+#include "core/media/catalogue/catalogue.hpp"
 #include "core/media/catalogue/resolve.hpp"
 #include "pipelines/run/elements.hpp"
 #include "pipelines/run/log.hpp"
@@ -52,8 +53,12 @@ void provide_models(const Config& config, const Shard& shard, IfAbsent if_absent
   std::set<std::string> seen;
   const auto provide_for = [&](const CameraConfig& camera) {
     for (const ElementConfig& stage : camera.stages) {
-      if (device_of(stage).empty() || !seen.insert(stage.properties.at("model")).second) continue;
-      in_context(stage.place.text, [&] { provide(stage.properties.at("model"), if_absent); });
+      if (device_of(stage).empty()) continue;
+      for (const auto& [key, value] : stage.properties) {
+        const std::string& name = value;
+        if ((key == "model" || (key == "vad" && find_in_catalogue(name))) && seen.insert(name).second)
+          in_context(stage.place.text, [&] { provide(name, if_absent); });
+      }
     }
   };
   for (const CameraConfig& camera : config.cameras) {

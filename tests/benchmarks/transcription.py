@@ -144,7 +144,7 @@ class Bench:
         print_heading(
             "Whisper-base, interrupted 12 times while it works.", ["By", "Median, ms", "Longest, ms"]
         )
-        script = ["/usr/bin/python3", TESTS / "elements/inference/interrupt_speech.py"]
+        script = ["/usr/bin/python3", str(TESTS / "elements/inference/interrupt_speech.py")]
         for how in ("flush", "stop"):
             delays = [f"{0.05 * step:.2f}" for step in range(1, 13)]
             command = [*script, self.arguments.models / "whisper-base", self.recording, how, *delays]

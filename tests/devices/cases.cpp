@@ -254,7 +254,7 @@ void grid_case(Net& net) {
                      net.one_in(3) ? ops::GridPadding::border : ops::GridPadding::zeros, net.one_in(2)};
   const Shape shape = random_shape(net, 4);
   const Values operands{strided_input(net, shape), net.input(net.noise({shape[0], 5, 3, 2}, 1.4F))};
-  guarded_output(net, net.binary(BinaryKind::add, net.add(op, operands), net.input({width})), 1);
+  guarded_output(net, net.add(op, operands), 1);
   op.in_elements = true;
   net.output(net.add(op, operands));
 }
@@ -313,7 +313,7 @@ void cached_attention_case(Net& net) {
     Values operands{net.input({1, width}), net.input(net.noise({2, 2, capacity, width}, 2).cast(element)),
                     net.input(Tensor::ints({length}).cast(Element::i32))};
     if (net.one_in(2)) operands.insert(operands.end(), {net.input({1, width}), net.input({1, width})});
-    guarded_output(net, net.add(op, operands), 1);
+    guarded_output(net, net.binary(BinaryKind::add, net.add(op, operands), net.input({width})), 1);
   }
 }
 

@@ -10,6 +10,7 @@
 #include "core/base/text.hpp"
 #include "core/media/audio/audio_job.hpp"
 #include "core/media/catalogue/resolve.hpp"
+#include "core/runtime/compile_cache.hpp"
 
 namespace sluice {
 namespace {
@@ -153,6 +154,7 @@ VadChoice choose_vad(const std::string& setting) {
   if (std::ranges::none_of(std::array{"", "auto", "on", "true", "yes", "1"}, is_setting))
     return {in_context("vad", [&] { return resolve_model(setting); })};
   try {
+    require(can_write_cache() || !needs_pull("silero-vad"), "silero-vad is not downloaded yet");
     return {resolve_model("silero-vad")};
   } catch (const Error& error) {
     Cancellable::check();

@@ -31,7 +31,7 @@ struct VadChoice {
   std::string warning;  ///< why it is not the best
 };
 
-/// Settles a setting of `vad`. For "auto" it tries to pull silero-vad.
+/// Settles a setting of `vad`. For "auto" it tries to pull silero-vad, unless the cache is read-only.
 VadChoice choose_vad(const std::string& setting);
 
 /// `vad` is a VadChoice's. A model runs on `device`, on the thread that pushes.

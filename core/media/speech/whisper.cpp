@@ -318,7 +318,7 @@ class WhisperJob final : public Recognition {
   size_t attempts_ = 0;
   Attempt attempt_;
   Attempt best_;
-  std::mt19937 random_;  // NOLINT(bugprone-random-generator-seed): the same text on every run
+  std::mt19937 random_{static_cast<unsigned>(window_.samples.size())};  // the same text on every run
 };
 
 std::unique_ptr<Recognition> Whisper::recognise(SpeechWindow window, const SpeechSettings& settings) const {

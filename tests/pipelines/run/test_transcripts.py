@@ -1,5 +1,6 @@
 """Speech to text, and a chain of audio models, as stages of `sluice run`."""
 
+from pipelines.run.sites import ABSENT_CAMERA
 from speech import SENTENCES, events_in, silence, spoken, words_of, write_wav
 from worker import read_records, tables, wait_for
 
@@ -35,3 +36,11 @@ def test_what_is_said_reaches_the_outputs_and_the_history(site, speech_models, d
     assert worker.ask("events", type="partial-transcript") == []
     worker.stop()
     assert events_in(read_records(tmp_path / "records.jsonl"))[0]["text"] == first["text"]
+
+
+def test_a_check_downloads_no_voice_detector(sluice, site, speech_models, gst_env, publisher):
+    publisher.publish(b"never sent")
+    stage = {"element": "transcribe", "model": speech_models / "whisper-tiny", "vad": "sample"}
+    words = ["run", site.write(tables("stage", stage), ABSENT_CAMERA), "--listen", "127.0.0.1:0", "--check"]
+    said = sluice(*words, env=gst_env | {"SLUICE_AUTO_PULL": "1"}, status=1).stderr
+    assert "sluice models pull sample" in said and publisher.requests == 0
