@@ -17,7 +17,7 @@ inline constexpr uint32_t kProtocolVersion = 2;
 /// What a blob's bytes mean to a stick: their layout, the ops, and the CPU's choice of kernels and packings.
 /// A host uses only sticks with its own number, since a stick's checker proves a packed constant's size but
 /// not its order. Raise it with any change to those; tests/devices/usb/program_format_test.cpp notices most.
-inline constexpr std::string_view kProgramFormat = "3";
+inline constexpr std::string_view kProgramFormat = "4";
 
 // A stick is known by its interface, whatever its vendor and product ids.
 inline constexpr uint8_t kInterfaceClass = 0xFF;

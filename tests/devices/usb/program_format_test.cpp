@@ -28,6 +28,7 @@ constexpr std::array kPins{
     Pin{"1", "3372f8ae711d6bf86f9f34b337f241c7", "276519db02c45d23172a6de6c6d7a220"},
     Pin{"2", "2c8407e79ea32331190d83c4331e971b", "276519db02c45d23172a6de6c6d7a220"},
     Pin{"3", "1fa3003eff70bead63c3482f901b8d1b", "e4530f5300c0bb498c30fe2492e6815e"},
+    Pin{"4", "72972f5a1898179aeac3b66bede46603", "e4530f5300c0bb498c30fe2492e6815e"},
 };
 
 constexpr std::string_view kAdvice =
