@@ -194,7 +194,7 @@ std::string KernelSource::plain_write(const IndexSpace& space, std::string_view 
 
 std::string KernelSource::write(const IndexSpace& space, std::string_view value) {
   if (spliced_.empty()) return plain_write(space, value);
-  const std::string computed = steps(space, spliced_, command.inputs.size() - ops::extra_operands(spliced_));
+  const std::string computed = steps(space, spliced_, own_inputs());
   return fmt::format("{{ const {0} made = {1}; {0} v = made; {2} {3} }}", space.real(), value, computed,
                      plain_write(space, "v"));
 }
@@ -217,6 +217,8 @@ void KernelSource::define_epilogue(const IndexSpace& space, const ops::Epilogue&
   before += steps(space, epilogue, first);
   define("EPILOGUE", before + write(space, "v"));
 }
+
+size_t KernelSource::own_inputs() const { return command.inputs.size() - ops::extra_operands(spliced_); }
 
 int64_t KernelSource::default_group_size() const {
   return std::min<int64_t>(hardware.traits.gpu ? 128 : 64, std::bit_floor<uint64_t>(hardware.max_group_size));
@@ -246,7 +248,8 @@ Launch KernelSource::finish(std::string_view kernel, int64_t groups, int64_t thr
   for (size_t i = 0; i < command.inputs.size(); ++i) {
     const View& view = command.inputs[i];
     const bool constant = program_.storages[view.storage].space == Space::constant;
-    declare(fmt::format("in{}", i), constant ? "constants" : "arena", false, c_type(view.type.element));
+    const char* const buffer = constant ? "constants" : in_place_ == i ? "callers" : "arena";
+    declare(fmt::format("in{}", i), buffer, false, c_type(view.type.element));
   }
   for (size_t i = 0; i < command.outputs.size(); ++i)
     declare(fmt::format("out{}", i), "arena", true, c_type(command.outputs[i].type.element));
@@ -260,13 +263,14 @@ Launch KernelSource::finish(std::string_view kernel, int64_t groups, int64_t thr
   define_literal("SPECIALISED", hardware.traits.gpu ? 1 : 0);
   define_literal("PTX", hardware.traits.ptx ? 1 : 0);
   numbers_.insert(numbers_.end(), tables_.begin(), tables_.end());
-  return {fmt::format("{}{}{}", header_, kPrelude, kernel),
-          std::move(numbers_),
-          groups,
-          threads,
-          extra,
-          std::move(shares_buffer),
-          divides_};
+  return {.source = fmt::format("{}{}{}", header_, kPrelude, kernel),
+          .numbers = std::move(numbers_),
+          .groups = groups,
+          .threads = threads,
+          .extra = extra,
+          .shares_buffer = std::move(shares_buffer),
+          .exact_division = divides_,
+          .in_place = in_place_};
 }
 
 }  // namespace sluice::opencl
