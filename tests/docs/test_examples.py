@@ -37,6 +37,11 @@ MODELS = {
     "silero-vad": "silero_vad",
     "gtcrn": "gtcrn_stream",
 }
+WAKE_WORD_MODELS = {
+    "melspectrogram": "melspectrogram",
+    "embedding_model": "embedding",
+    "hey_jarvis_v0.1": "hey-jarvis",
+}
 
 
 def each_page(keep=lambda text: True):
@@ -52,7 +57,7 @@ def missing_lines(expected, output):
 
 
 @pytest.fixture(scope="module")
-def files(data, tmp_path_factory):
+def files(data, speech_models, tmp_path_factory):
     folder, media = tmp_path_factory.mktemp("files"), data / "media"
 
     def ffmpeg(name, *words):
@@ -76,6 +81,8 @@ def files(data, tmp_path_factory):
     for model in (data / "models").iterdir():
         link(model.name, model)
     link("yard.onnx", data / "models/yolox_nano_416.onnx")
+    for name, file in WAKE_WORD_MODELS.items():
+        link(f"{name}.onnx", speech_models / f"{file}.onnx")
     link("cat.png", media / "cat.png")
     link("sorter.tflite", data / "models/vww_96_int8.tflite")
     link("pipelines", ROOT / "pipelines")
@@ -140,9 +147,11 @@ class Reader:
 
 
 @pytest.fixture
-def reader(files, data, catalogue, cache_dir, camera, build_dir, gst_env, tmp_path):
+def reader(files, data, speech_models, catalogue, cache_dir, camera, build_dir, gst_env, tmp_path):
     for name, file in MODELS.items():
         (cache_dir / f"models/{name}.onnx").symlink_to(data / f"models/{file}.onnx")
+    for name in ("whisper-tiny", "whisper-base"):
+        (cache_dir / "models" / name).symlink_to(speech_models / name)
     folder = shutil.copytree(files, tmp_path / "checkout", symlinks=True)
     listed = subprocess.check_output(["meson", "devenv", "-C", build_dir, "env", "-0"], text=True)
     env = dict(entry.split("=", 1) for entry in listed.split("\0")[:-1])

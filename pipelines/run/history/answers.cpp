@@ -54,11 +54,12 @@ std::string event_csv(const StoredEvent& event, const RecordingLinks& links, con
   const nlohmann::json details = nlohmann::json::parse(event.details);
   const auto number = [&](const char* key) { return details.contains(key) ? details[key].dump() : ""; };
   const auto& [camera, type, zone, label, direction] = event.kind;
-  return fmt::format("{},{},{},{},{},{},{},{},{},{},{},{},{}\r\n", csv_cell(event.id.text()),
+  return fmt::format("{},{},{},{},{},{},{},{},{},{},{},{},{},{}\r\n", csv_cell(event.id.text()),
                      utc_text_of(event.id.time), calendar.text(event.id.time), csv_cell(camera),
                      csv_cell(type), csv_cell(zone), csv_cell(label), direction, number("track"),
                      number("seconds"), csv_cell(details.value("reason", "")),
-                     csv_cell(links.address(event.snapshot)), csv_cell(links.address(event.clip)));
+                     csv_cell(details.value("text", "")), csv_cell(links.address(event.snapshot)),
+                     csv_cell(links.address(event.clip)));
 }
 
 std::string counts_json(const Counts& counts, const Calendar& calendar) {

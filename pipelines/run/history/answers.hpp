@@ -19,7 +19,7 @@ struct RecordingLinks {
 std::string event_json(const StoredEvent& event, const RecordingLinks& links);
 
 inline constexpr const char* kEventColumns =
-    "id,time,local_time,camera,type,zone,label,direction,track,seconds,reason,snapshot,clip\r\n";
+    "id,time,local_time,camera,type,zone,label,direction,track,seconds,reason,text,snapshot,clip\r\n";
 std::string event_csv(const StoredEvent& event, const RecordingLinks& links, const Calendar& calendar);
 
 std::string counts_json(const Counts& counts, const Calendar& calendar);

@@ -9,6 +9,7 @@ const TYPES = new Map([
   ["zone-leave", {name: "Zone left", verb: "left"}],
   ["zone-dwell", {name: "Stayed in a zone", verb: "stayed in"}],
   ["zone-crowded", {name: "Zone crowded", verb: "crowded"}],
+  ["transcript", {name: "Speech"}],
   ["camera-down", {name: "Camera down"}],
   ["camera-up", {name: "Camera up"}],
   ["main-stream-down", {name: "Main stream down"}],
@@ -33,6 +34,7 @@ export function headline(event) {
 export function particulars(event) {
   const lead = ["camera-up", "main-stream-up"].includes(event.type) ? "after" : "for";
   return [
+    event.text,
     event.seconds !== undefined && `${lead} ${durationText(event.seconds)}`,
     event.count && `${event.count} inside`,
     UNSEEN_ENDS.get(event.reason) ?? event.reason,
