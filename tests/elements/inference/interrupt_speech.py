@@ -19,7 +19,11 @@ model, path, how, *delays = sys.argv[1:]
 Gst.init(None)
 pipeline = Gst.parse_launch(
     f"filesrc location={path} ! wavparse ! sluicetranscribe name=speech vad=off model={model} "
-    "! fakesink async=false speech.text ! appsink name=cues async=false sync=false"
+    "! fakesink async=false speech.text ! fakesink name=cues async=false signal-handoffs=true"
+)
+cues = []
+pipeline.get_by_name("cues").connect(
+    "handoff", lambda _sink, cue, _pad: cues.append(cue.extract_dup(0, cue.get_size()).decode())
 )
 took = []
 for delay in delays:
@@ -31,11 +35,11 @@ for delay in delays:
     else:
         pipeline.set_state(Gst.State.READY)
     took.append(time.monotonic() - start)
-pipeline.set_state(Gst.State.PLAYING)
-cues = []
-while sample := pipeline.get_by_name("cues").emit("try-pull-sample", 300 * Gst.SECOND):
-    cue = sample.get_buffer()
-    cues.append(cue.extract_dup(0, cue.get_size()).decode())
+# A fast machine may have played the file to its end before.
+cues.clear()
 assert pipeline.get_bus().pop_filtered(Gst.MessageType.ERROR) is None
+pipeline.set_state(Gst.State.PLAYING)
+last = pipeline.get_bus().timed_pop_filtered(300 * Gst.SECOND, Gst.MessageType.EOS | Gst.MessageType.ERROR)
+assert last.type == Gst.MessageType.EOS
 pipeline.set_state(Gst.State.NULL)
 print(json.dumps({"seconds": took, "cues": cues}))
