@@ -76,8 +76,8 @@ def test_cameras_share_a_context_and_record_from_a_devices_frames(site, card, vi
     assert len(card.calls()["context"]) == (memory == "CUDAMemory")
     look = "blurred" if blurred else "sharp"
     assert [look_of(play(snapshot)[0][0]) for snapshot in site.files("jpg")] == [look] * 2
-    assert len(site.files("mkv")) == 2
-    for clip in site.files("mkv"):
+    assert len(site.files("mp4")) == 2
+    for clip in site.files("mp4"):
         numbers = numbers_in(clip)
         assert numbers == list(range(numbers[0], numbers[-1] + 1))
         assert look_of(play(clip)[0][numbers.index(50)]) == look
