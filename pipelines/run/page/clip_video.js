@@ -22,7 +22,8 @@ export function clipVideo({clip, start, message, signal}) {
 
   const fail = async () => {
     if (signal.aborted) return;
-    if (video.played.length) position = video.currentTime;
+    // Chromium counts its own jump to the start of a lone sound track as played.
+    if (video.videoWidth && video.played.length) position = video.currentTime;
     if (!converts) {
       converts = true;
       return load();
