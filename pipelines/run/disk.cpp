@@ -79,6 +79,14 @@ void make_state_private(const std::string& state_dir) {
   }
 }
 
+std::optional<std::string> save_state(const std::string& path, const std::string& text) {
+  g_autoptr(GError) error = nullptr;
+  const auto safely =
+      static_cast<GFileSetContentsFlags>(G_FILE_SET_CONTENTS_CONSISTENT | G_FILE_SET_CONTENTS_DURABLE);
+  g_file_set_contents_full(path.c_str(), text.data(), std::ssize(text), safely, 0600, &error);
+  return error != nullptr ? std::optional<std::string>(error->message) : std::nullopt;
+}
+
 void make_caches_read_only() {
   make_cache_read_only();
   // GStreamer has no read-only mode. It saves its list by way of a new file beside the old, which /proc does

@@ -10,6 +10,7 @@
 #include "core/base/hash.hpp"
 #include "core/base/parse.hpp"
 #include "elements/publish/outputs.hpp"
+#include "pipelines/run/disk.hpp"
 #include "pipelines/run/log.hpp"
 
 namespace sluice::run {
@@ -53,13 +54,10 @@ class Memo {
  private:
   void save() {
     const std::string text = fmt::format("{}\n{}\n", id, joined(topics, "\n"));
-    g_autoptr(GError) error = nullptr;
-    const auto safely =
-        static_cast<GFileSetContentsFlags>(G_FILE_SET_CONTENTS_CONSISTENT | G_FILE_SET_CONTENTS_DURABLE);
-    g_file_set_contents_full(path_.c_str(), text.data(), std::ssize(text), safely, 0600, &error);
-    if (error != nullptr && !failed_)
-      log(fmt::format("After a restart, Home Assistant may keep old entities: {}", error->message));
-    failed_ = error != nullptr;
+    const std::optional<std::string> error = save_state(path_, text);
+    if (error && !failed_)
+      log(fmt::format("After a restart, Home Assistant may keep old entities: {}", *error));
+    failed_ = error.has_value();
   }
 
   std::string path_;

@@ -2,6 +2,7 @@
 
 #include "core/base/file.hpp"
 #include "pipelines/run/camera_settings.hpp"
+#include "pipelines/run/disk.hpp"
 
 namespace sluice::run {
 namespace {
@@ -64,11 +65,8 @@ void Site::write_changes(const Changes& changes) const {
   const std::string text = stored.dump() + "\n";
   require(text.size() <= kMaxBytes, Cause::bad_setting, "the cameras' settings would take over {} bytes",
           kMaxBytes);
-  g_autoptr(GError) error = nullptr;
-  const auto safely =
-      static_cast<GFileSetContentsFlags>(G_FILE_SET_CONTENTS_CONSISTENT | G_FILE_SET_CONTENTS_DURABLE);
-  if (g_file_set_contents_full(path_.c_str(), text.data(), std::ssize(text), safely, 0600, &error) == FALSE)
-    fail(Cause::cannot_write, "the change cannot be saved: {}", error->message);
+  if (const std::optional<std::string> error = save_state(path_, text))
+    fail(Cause::cannot_write, "the change cannot be saved: {}", *error);
 }
 
 Config Site::combine(const Config& file, const Changes& changes) const {
