@@ -87,6 +87,7 @@ CellGather::CellGather(const GatherPlan& plan, const Context& context, const cl:
               const_cast<GatherPlan::Block*>(plan.blocks.data())),
       list_(context.allocate(bytes_up_to(static_cast<size_t>(plan.pictures) * plan.cells), "its results")),
       kernel_(program, "run"),
+      launcher_(context.adapter, plan.launch.source),
       request_(context, queue, bytes_up_to(0)) {
   cl_uint index = 0;
   const auto set = [&](const auto&... arguments) { (kernel_.setArg(index++, arguments), ...); };
@@ -115,10 +116,10 @@ bool CellGather::enqueue(const std::vector<float>& least_scores, const cl::Comma
     room_ = expected_;
   }
   queue.enqueueWriteBuffer(list_, CL_FALSE, 0, bytes_up_to(0), head, nullptr, events.add("an upload"));
-  queue.enqueueNDRangeKernel(
-      kernel_, cl::NullRange,
+  launcher_.enqueue(
+      queue, kernel_,
       {static_cast<size_t>(divide_up(plan_.cells, kCellsAtOnce) * kCellsAtOnce), least_scores.size()},
-      cl::NullRange, nullptr, events.add("a kernel"));
+      cl::NullRange, events.add("a kernel"));
   queue.enqueueReadBuffer(list_, CL_FALSE, 0, bytes_up_to(expected_), words(), nullptr,
                           events.add("a download"));
   return true;

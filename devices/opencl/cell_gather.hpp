@@ -1,5 +1,6 @@
 #pragma once
 
+#include "devices/opencl/compilation.hpp"
 #include "devices/opencl/pinned_buffer.hpp"
 
 namespace sluice::opencl {
@@ -61,6 +62,7 @@ class CellGather {
   cl::Buffer blocks_;
   cl::Buffer list_;
   cl::Kernel kernel_;
+  Launcher launcher_;
   PinnedBuffer request_;  ///< the list's head, on its way to the device
   std::unique_ptr<PinnedBuffer> staging_;
   size_t room_ = 0;               ///< in entries, of the staging memory

@@ -33,6 +33,8 @@ struct Adapter {
   /// A kernel that faults makes every later command of its context fail, so the download after it tells. That
   /// is so on NVIDIA's driver, where an event for each kernel would cost 40% of a small model's speed.
   bool sticky_faults = false;
+  /// PoCL makes a kernel's machine code only when it knows the sizes of a launch.
+  bool compiles_at_launch = false;
   std::optional<cuda::Uuid> uuid;  ///< if it can import the memory of CUDA's device of that name
 };
 

@@ -4,6 +4,7 @@
 
 #include "core/runtime/counters.hpp"
 #include "core/runtime/worker.hpp"
+#include "devices/opencl/compilation.hpp"
 #include "devices/opencl/execution.hpp"
 #include "devices/opencl/tuning.hpp"
 
@@ -70,8 +71,8 @@ class Instance final : public ProgramInstance {
     return call(limit, &Execution::run, given) ? given : nullptr;
   }
 
-  /// The default timeout is long: with no device to fail over to, a false alarm costs more than the wait. A
-  /// driver may compile kernels when they first run.
+  /// The default timeout is long: with no device to fail over to, a false alarm costs more than the wait. How
+  /// long the first run should take is not known.
   [[nodiscard]] Clock::duration default_timeout() const {
     return last_run_ == 0s ? 15min : std::max<Clock::duration>(1min, 10 * last_run_);
   }
@@ -83,10 +84,9 @@ class Instance final : public ProgramInstance {
       *worked = translate_errors([&] { return (*execution.*action)(*given); });
     });
     try {
-      // A driver that is getting on with builds is busy, not hung.
-      for (uint64_t builds = ProgramCache::builds_in_process(); !worker_->wait(limit);) {
-        const uint64_t before = std::exchange(builds, ProgramCache::builds_in_process());
-        require(builds != before, Cause::device_lost, "OpenCL: the device did not answer within {:.1f} s",
+      while (!worker_->wait(limit)) {
+        require(Compilation::was_within(limit), Cause::device_lost,
+                "OpenCL: the device did not answer within {:.1f} s",
                 std::chrono::duration<double>(limit).count());
       }
     } catch (const Error&) {

@@ -13,9 +13,9 @@ static_library('sluice-no-opencl', 'absent.cpp', dependencies: core_dep, build_b
 opencl_dep = declare_dependency(dependencies: opencl_dep, compile_args: [
   '-DCL_HPP_ENABLE_EXCEPTIONS', '-DCL_HPP_TARGET_OPENCL_VERSION=120', '-DCL_HPP_MINIMUM_OPENCL_VERSION=120'])
 
-opencl_sources = files('build_helpers.cpp', 'cell_gather.cpp', 'constants.cpp', 'context.cpp', 'cuda_interop.cpp', 'device_buffer.cpp',
-  'events.cpp', 'execution.cpp', 'frame_transfer.cpp', 'instance.cpp', 'opencl_device.cpp', 'plan.cpp',
-  'program_cache.cpp', 'shared_plan.cpp', 'target.cpp', 'traits.cpp', 'tuning.cpp')
+opencl_sources = files('build_helpers.cpp', 'cell_gather.cpp', 'compilation.cpp', 'constants.cpp', 'context.cpp',
+  'cuda_interop.cpp', 'device_buffer.cpp', 'events.cpp', 'execution.cpp', 'frame_transfer.cpp', 'instance.cpp',
+  'opencl_device.cpp', 'plan.cpp', 'program_cache.cpp', 'shared_plan.cpp', 'target.cpp', 'traits.cpp', 'tuning.cpp')
 subdir('kernels')
 
 opencl_lib = static_library('sluice-opencl', opencl_sources, dependencies: [core_dep, opencl_dep], pic: true)

@@ -142,6 +142,8 @@ Adapter adapter_of(const cl::Device& device) {
           device.getInfo<CL_DEVICE_MAX_MEM_ALLOC_SIZE>(),
           (device.getInfo<CL_DEVICE_SINGLE_FP_CONFIG>() & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT) != 0,
           has_nvidia_driver(device),
+          cl::Platform(device.getInfo<CL_DEVICE_PLATFORM>()).getInfo<CL_PLATFORM_NAME>() ==
+              "Portable Computing Language",
           uuid_for_interop(device)};
 }
 

@@ -76,6 +76,7 @@ Plan::Plan(const Program& program, const Hardware& hardware)
 
 BoundKernel::BoundKernel(const Context& context, const cl::Program& program, const Launch& launch)
     : kernel(program, "run"),
+      launcher(context.adapter, launch.source),
       shares_buffer(launch.shares_buffer),
       groups(launch.groups),
       threads(launch.threads) {
@@ -104,7 +105,7 @@ void BoundKernel::rebind(size_t argument, const cl::Buffer& buffer, uint64_t off
 }
 
 void BoundKernel::enqueue(const cl::CommandQueue& queue, cl::Event* event) const {
-  queue.enqueueNDRangeKernel(kernel, cl::NullRange, groups * threads, threads, nullptr, event);
+  launcher.enqueue(queue, kernel, groups * threads, threads, event);
 }
 
 int64_t max_group_size(const Context& context, const cl::Program& program, const Launch& launch) {

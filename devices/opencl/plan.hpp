@@ -67,6 +67,7 @@ struct BoundKernel {
   void enqueue(const cl::CommandQueue& queue, cl::Event* event) const;
 
   cl::Kernel kernel;
+  Launcher launcher;
   cl::Buffer numbers;
   std::vector<bool> shares_buffer;
   size_t groups;

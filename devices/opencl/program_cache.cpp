@@ -1,12 +1,12 @@
 #include "devices/opencl/program_cache.hpp"
 
 #include <algorithm>
-#include <atomic>
 
 #include "core/base/cancel.hpp"
 #include "core/base/hash.hpp"
 #include "core/runtime/compile_cache.hpp"
 #include "devices/opencl/build_helpers.hpp"
+#include "devices/opencl/compilation.hpp"
 #include "devices/opencl/context.hpp"
 
 namespace sluice::opencl {
@@ -18,8 +18,6 @@ constexpr size_t kMaxCacheFiles = 16384;
 constexpr size_t kMaxProgramsInMemory = 1024;
 /// Fewer are built in the time that it takes to start.
 constexpr size_t kLeastKernelsForHelper = 7;
-
-std::atomic<uint64_t> builds_ended = 0;
 
 std::string binary_of(const cl::Program& program) {
   const std::vector<unsigned char> bytes = program.getInfo<CL_PROGRAM_BINARIES>().at(0);
@@ -43,8 +41,6 @@ std::string for_hopper(std::string ptx, int64_t resident) {
 
 }  // namespace
 
-uint64_t ProgramCache::builds_in_process() { return builds_ended; }
-
 /// One call of `build`.
 struct ProgramCache::Order {
   std::map<std::string, cl::Program> found;
@@ -58,6 +54,7 @@ cl::Program ProgramCache::from_binary(std::string_view binary, const char* optio
 }
 
 cl::Program ProgramCache::build_one(const Launch& launch, const std::string& key) const {
+  const Compilation compilation;
   const char* options = launch.exact_division && adapter_.exact_division
                             ? "-cl-std=CL1.2 -w -cl-fp32-correctly-rounded-divide-sqrt"
                             : "-cl-std=CL1.2 -w";
@@ -101,7 +98,6 @@ void ProgramCache::build_missing(Order& order) {
     cl::Program program = programs_[key];  // which a later order may have built meanwhile
     lock.unlock();
     if (program() == nullptr) program = build_one(*launch, key);
-    ++builds_ended;
     lock.lock();
     order.found[key] = programs_[key] = program;
   }

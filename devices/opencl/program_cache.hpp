@@ -30,8 +30,6 @@ class ProgramCache {
   /// is not kept in memory. Null if it cannot be built.
   cl::Program build_alone(const Launch& launch);
   [[nodiscard]] bool is_on_disk(const Launch& launch) const;
-  /// How many kernels `build` has made so far, for any device. A driver may hold up other calls meanwhile.
-  static uint64_t builds_in_process();
 
  private:
   using Lock = std::unique_lock<std::mutex>;

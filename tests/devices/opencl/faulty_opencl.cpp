@@ -8,6 +8,8 @@
 //   memory                      it has as many bytes as the file says
 //   interop                     it imports the memory of the stand-in for CUDA's driver
 //   slow                        no build ends
+//   long-build, long-launch     the next build, or the next first launch of a kernel, holds up all launches
+//                               for 2 s and then deletes the file
 //   count                       each launch and download is written to opencl.log, with its size
 
 #define CL_TARGET_OPENCL_VERSION 120
@@ -19,6 +21,8 @@
 #include <cstdlib>
 #include <cstring>
 #include <fstream>
+#include <mutex>
+#include <set>
 #include <string>
 
 namespace {
@@ -56,9 +60,27 @@ cl_int answer(const std::string& bytes, void* value, size_t* written) {
   return CL_SUCCESS;
 }
 
+std::mutex driver_mutex;
+
+void hold_driver_once(const char* fault) {
+  const std::lock_guard lock(driver_mutex);
+  if (!has(fault)) return;
+  usleep(2'000'000);
+  unlink(path_of(fault).c_str());
+}
+
 template <class Function>
 Function* real(Function* /*ours*/, const char* name) {
   return reinterpret_cast<Function*>(dlsym(dlopen("libOpenCL.so.1", RTLD_NOW), name));
+}
+
+bool is_first_launch(cl_kernel kernel) {
+  static auto& launched = *new std::set<cl_program>;
+  cl_program program = nullptr;
+  real(clGetKernelInfo, "clGetKernelInfo")(kernel, CL_KERNEL_PROGRAM, sizeof(cl_program),
+                                           static_cast<void*>(&program), nullptr);
+  const std::lock_guard lock(driver_mutex);
+  return launched.insert(program).second;
 }
 
 }  // namespace
@@ -75,6 +97,7 @@ extern "C" {
                                                      const cl_device_id* devices, const char* options,
                                                      void (*notify)(cl_program, void*), void* data) {
   while (has("slow")) usleep(10'000);
+  hold_driver_once("long-build");
   const std::string changed = std::string(options) + (has("unbuildable") ? " -Drun=1" : "");
   return real(clBuildProgram, "clBuildProgram")(program, number, devices, changed.c_str(), notify, data);
 }
@@ -85,6 +108,7 @@ extern "C" {
                                                              cl_uint waits, const cl_event* list,
                                                              cl_event* event) {
   count("launch", *global);
+  if (is_first_launch(kernel)) hold_driver_once("long-launch");
   if (has("limit") && local != nullptr && *local > number_in("limit")) return CL_INVALID_WORK_GROUP_SIZE;
   if (has("kernel")) return fail_in_event(queue, event);
   return real(clEnqueueNDRangeKernel, "clEnqueueNDRangeKernel")(queue, kernel, axes, offset, global, local,

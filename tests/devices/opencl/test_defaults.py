@@ -1,6 +1,7 @@
 """What a GPU does with no setting but `device=auto`. PoCL plays the GPU."""
 
 import re
+import subprocess
 
 import numpy as np
 import pytest
@@ -13,6 +14,7 @@ from worker import read_records, wait_for
 
 CL_GPU = 4
 FRAMES = "videotestsrc pattern=white {} ! video/x-raw,format=NV12,width=64,height=64,framerate=20/1"
+ENDLESS = FRAMES.format("")
 
 
 @pytest.fixture
@@ -29,17 +31,21 @@ def calls(folder, kind):
 
 
 class Stream:
-    """An endless one, in which each frame has four objects."""
+    """Of white frames, each of which has four objects."""
 
-    def __init__(self, spawn, folder, sink="fakesink sync=true", env=None):
+    def __init__(self, spawn, folder, sink="fakesink sync=true", env=None, source=ENDLESS):
         self.log_path, self.records_path = folder / "log.txt", folder / "records.jsonl"
         model = brightness_detector(folder / "brightness.onnx")
-        line = f"{FRAMES.format('')} ! sluicedetect model={model} device=auto"
+        line = f"{source} ! sluicedetect model={model} device=auto"
         line += f" ! sluicepublish uri={self.records_path}"
         with self.log_path.open("w") as log:
             command = ["gst-launch-1.0", "-e", *line.split(), "!", *sink.split()]
             self.process = spawn(
-                command, {"GST_DEBUG": "sluicedetect:5"} | (env or {}), stdout=log, stderr=log
+                command,
+                {"GST_DEBUG": "sluicedetect:5"} | (env or {}),
+                stdin=subprocess.PIPE,
+                stdout=log,
+                stderr=log,
             )
 
     def log(self):
@@ -52,6 +58,9 @@ class Stream:
     def stop(self):
         self.await_more()
         self.process.send_signal(2)
+        self.check_end()
+
+    def check_end(self):
         assert self.process.wait(timeout=60) == 0 and "WARNING" not in self.log(), self.log()[-2000:]
         records = read_records(self.records_path)
         assert [record["frame"] for record in records] == list(range(len(records)))
@@ -105,11 +114,32 @@ def test_frames_that_wait_are_batched(gpu, spawn, tmp_path):
     stream.stop()
 
 
+@pytest.mark.parametrize("fault", ["long-build", "long-launch"])
+def test_a_driver_that_compiles_for_a_batch_is_not_taken_for_hung(gpu, spawn, tmp_path, fault):
+    source = "fdsrc ! rawvideoparse format=rgb width=64 height=64"
+    stream = Stream(spawn, tmp_path, "fakesink", source=source)
+
+    def feed_until(condition, frames_at_once):
+        def feed():
+            stream.process.stdin.buffer.write(b"\xff" * (frames_at_once * 64 * 64 * 3))
+            stream.process.stdin.flush()
+            return condition()
+
+        wait_for(feed)
+
+    feed_until(lambda: len(calls(gpu, "launch")) > 50, 1)
+    (gpu / fault).touch()
+    feed_until(lambda: not (gpu / fault).exists(), 200)
+    stream.process.stdin.close()
+    stream.check_end()
+
+
+@pytest.mark.alone  # tuning has the lowest priority, so other tests would starve it
 def test_tuning_happens_by_itself_and_is_kept(gpu, spawn, sluice_path, tmp_path, cache_dir):
     (gpu / "memory").write_text(str(16 << 30))
     env = {"SLUICE_OPENCL_TUNE_AFTER": "0", "PATH": f"{sluice_path.parent}:/usr/bin:/bin"}
     stream = Stream(spawn, tmp_path, env=env)
-    wait_for(lambda: len(list(cache_dir.glob("opencl/tuned-*"))) == 3, 40)
+    wait_for(lambda: len(list(cache_dir.glob("opencl/tuned-*"))) == 3, 120)
     stream.await_more(20)
     stream.stop()
     winners = {path: path.stat().st_ino for path in cache_dir.glob("opencl/tuned-*")}
