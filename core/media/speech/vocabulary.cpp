@@ -1,5 +1,6 @@
 #include "core/media/speech/vocabulary.hpp"
 
+#include <filesystem>
 #include <nlohmann/json.hpp>
 
 #include "core/base/error.hpp"
@@ -10,23 +11,13 @@ namespace {
 
 using Json = nlohmann::json;
 
-constexpr char32_t kReplacement = 0xFFFD;
-
-/// Takes the first character off `text`, which is not empty. One that is broken is U+FFFD.
-char32_t take_character(std::string_view& text) {
-  const auto lead = static_cast<uint8_t>(text[0]);
-  text.remove_prefix(1);
-  if (lead < 0x80) return lead;
-  if (lead < 0xC2 || lead > 0xF4) return kReplacement;
-  const unsigned more = lead >= 0xF0 ? 3 : lead >= 0xE0 ? 2 : 1;
-  char32_t code = lead & (0x3FU >> more);
-  for (unsigned i = 0; i < more; ++i, text.remove_prefix(1)) {
-    if (text.empty() || (static_cast<uint8_t>(text[0]) & 0xC0U) != 0x80) return kReplacement;
-    code = code << 6U | (static_cast<uint8_t>(text[0]) & 0x3FU);
-  }
-  const char32_t least = more == 3 ? 0x10000 : more == 2 ? 0x800 : 0x80;
-  return code < least || code > 0x10FFFF || (code >= 0xD800 && code < 0xE000) ? kReplacement : code;
+/// With U+FFFD for what is not UTF-8.
+std::u32string characters_of(std::string_view bytes) {
+  const std::string quoted = Json(bytes).dump(-1, ' ', false, Json::error_handler_t::replace);
+  return std::filesystem::path(Json::parse(quoted).get<std::string>()).u32string();
 }
+
+std::string utf8_of(char32_t character) { return std::filesystem::path(&character, &character + 1).string(); }
 
 /// Byte-level BPE spells these bytes as the characters of their own numbers, and the others as those from 256
 /// on.
@@ -71,13 +62,11 @@ std::string bytes_of_token(std::string_view spelling) {
     return bytes;
   }();
   std::string bytes;
-  while (!spelling.empty()) {
-    const std::string_view before = spelling;
-    const char32_t code = take_character(spelling);
+  for (const char32_t code : characters_of(spelling)) {
     if (code < kBytes + others.size()) {
       bytes += code < kBytes ? static_cast<char>(code) : others[code - kBytes];
     } else {
-      bytes += before.substr(0, before.size() - spelling.size());
+      bytes += utf8_of(code);
     }
   }
   return bytes;
@@ -85,15 +74,13 @@ std::string bytes_of_token(std::string_view spelling) {
 
 std::string as_line_of_text(std::string_view bytes) {
   std::string line;
-  for (bool has_space = false; !bytes.empty();) {
-    const std::string_view before = bytes;
-    const char32_t code = take_character(bytes);
+  for (bool has_space = false; const char32_t code : characters_of(bytes)) {
     if (code <= ' ' || (code >= 0x7F && code < 0xA0) || code == 0x2028 || code == 0x2029) {
       has_space = !line.empty();
       continue;
     }
     if (std::exchange(has_space, false)) line += ' ';
-    line += code == kReplacement ? "\uFFFD" : before.substr(0, before.size() - bytes.size());
+    line += utf8_of(code);
   }
   return line;
 }

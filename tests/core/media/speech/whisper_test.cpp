@@ -82,7 +82,7 @@ TEST(SpeechText, AnyBytesGiveOneValidLine) {
   EXPECT_EQ(as_line_of_text(bytes_of_token("\u0120\u00E6\u0139\u00A5\u010A\u010Aa\u00E6\u0139")),
             "\u65E5 a\uFFFD");
   EXPECT_EQ(as_line_of_text("a\u2028b\u0085\U0001F600 \xED\xA0\x80\xC0\x8A"),
-            "a b \U0001F600 \uFFFD\uFFFD\uFFFD");
+            "a b \U0001F600 \uFFFD\uFFFD\uFFFD\uFFFD\uFFFD");  // as Python decodes it
   for (unsigned seed = 0; seed < 300; ++seed) {
     std::mt19937 random(seed);
     std::string bytes(seed % 20, ' ');
