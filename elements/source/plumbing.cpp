@@ -83,8 +83,10 @@ std::string text_of_error(GstMessage* message) {
   g_error_free(error);
   // Below the line that names the source file, this often has the real cause.
   const std::string details = take_string(debug);
-  if (const size_t end = details.find('\n'); end != std::string::npos) text += " " + details.substr(end + 1);
-  return text;
+  const size_t end = details.find('\n');
+  if (end == std::string::npos) return text;
+  const std::string cause = details.substr(end + 1);
+  return cause.starts_with(text) ? cause : text + " " + cause;
 }
 
 Cause cause_of(GstMessage* message) {

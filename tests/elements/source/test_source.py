@@ -187,7 +187,8 @@ def test_cameras_that_are_absent_refuse_or_fall_silent_do_not_disturb_the_others
         run.interrupt()
     assert "CRITICAL" not in run.log()
     assert run.states("absent") == run.states("locked") == ["down"]
-    assert "Nothing came for 2 s" in run.log() and "Unauthorized" in run.log()
+    assert "Nothing came for 2 s" in run.log() and "Unauthorized (401)" in run.log()
+    assert "Unauthorized Unauthorized" not in run.log()
     for name in "abc":
         records = run.records(name)
         assert run.states(name) == []
