@@ -44,4 +44,9 @@ inline std::string take_string(gchar* text) {
   return text != nullptr ? text : "";
 }
 
+/// With U+FFFD for what is not UTF-8.
+inline std::string valid_utf8(const std::string& text) {
+  return take_string(g_utf8_make_valid(text.data(), std::ssize(text)));
+}
+
 }  // namespace sluice::gst

@@ -29,7 +29,7 @@ Console::~Console() {
 
 void Console::say(const std::string& text) {
   // A file's name may hold a terminal's commands.
-  std::string plain = valid_utf8(text);
+  std::string plain = gst::valid_utf8(text);
   std::ranges::replace_if(
       plain, [](char c) { return c != '\n' && g_ascii_iscntrl(c); }, '?');
   const std::scoped_lock lock(mutex_);

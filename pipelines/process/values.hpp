@@ -13,13 +13,9 @@ namespace sluice::process {
 /// To the nearest 1 / `steps`.
 inline double rounded_to(double value, double steps) { return std::round(value * steps) / steps; }
 
-inline std::string valid_utf8(const std::string& text) {
-  return gst::take_string(g_utf8_make_valid(text.data(), std::ssize(text)));
-}
-
 /// Valid UTF-8, with a space for each control character.
 inline std::string on_one_line(const std::string& text) {
-  std::string line = valid_utf8(text);
+  std::string line = gst::valid_utf8(text);
   std::ranges::replace_if(
       line, [](char c) { return g_ascii_iscntrl(c); }, ' ');
   return line;

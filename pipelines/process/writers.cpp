@@ -58,7 +58,7 @@ std::string cue_text(const std::string& text, bool has_entities) {
 
 }  // namespace
 
-std::string csv_text(const std::string& text) { return csv_cell(valid_utf8(text)); }
+std::string csv_text(const std::string& text) { return csv_cell(gst::valid_utf8(text)); }
 
 Writers::Writers(const Input& input, bool is_picture, const Chain& chain,
                  const std::set<std::string>& formats, Outputs& outputs)

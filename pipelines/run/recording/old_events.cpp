@@ -7,13 +7,6 @@
 #include "pipelines/run/recording/names.hpp"
 
 namespace sluice::run {
-namespace {
-
-std::string as_text(const std::string& bytes) {
-  return gst::take_string(g_utf8_make_valid(bytes.data(), std::ssize(bytes)));
-}
-
-}  // namespace
 
 std::vector<StoredEvent> events_in(const std::vector<Catalogue::Entry>& recordings,
                                    const std::vector<std::string>& cameras) {
@@ -26,8 +19,9 @@ std::vector<StoredEvent> events_in(const std::vector<Catalogue::Entry>& recordin
     const std::optional<RecordingName> name = RecordingName::parse(file.path);
     const std::optional<Milliseconds> time = name ? utc.parse(name->time) : std::nullopt;
     if (!name || !time) continue;
-    const EventKind kind{camera_of.try_emplace(name->folder, as_text(unescaped(name->folder))).first->second,
-                         as_text(name->type)};
+    const EventKind kind{
+        camera_of.try_emplace(name->folder, gst::valid_utf8(unescaped(name->folder))).first->second,
+        gst::valid_utf8(name->type)};
     const auto slot = name->is_clip ? &StoredEvent::clip : &StoredEvent::snapshot;
     const std::tuple key(*time, kind.camera, kind.type);
     auto [event, end] = found.equal_range(key);
