@@ -20,12 +20,19 @@ export function clipVideo({clip, start, message, signal}) {
     if (!signal.aborted) video.src = source();
   };
 
+  /** Frees the source's connection, and drops the events that it has yet to send. */
+  const unload = () => {
+    video.removeAttribute("src");
+    video.load();
+  };
+
   const fail = async () => {
     if (signal.aborted) return;
     // Chromium counts its own jump to the start of a lone sound track as played.
     if (video.videoWidth && video.played.length) position = video.currentTime;
     if (!converts) {
       converts = true;
+      unload();
       return load();
     }
     // A video element does not tell what the worker answered.
@@ -55,10 +62,7 @@ export function clipVideo({clip, start, message, signal}) {
     // From the very end, playing would start again. Where it needs a tap, the controls are there.
     if (!(position >= video.duration)) video.play().catch(() => {});
   };
-  signal.addEventListener("abort", () => {
-    video.removeAttribute("src");
-    video.load();  // which frees its connection
-  });
+  signal.addEventListener("abort", unload);
   load().then(followGrowth);
   return video;
 }
