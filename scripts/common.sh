@@ -98,6 +98,11 @@ configure() {
   fi
 }
 
+# Runs a command with its heap in huge pages, which saves Clang and clang-tidy a tenth of their time.
+with_huge_pages() {
+  GLIBC_TUNABLES=glibc.malloc.hugetlb=1:glibc.malloc.top_pad=0x4000000 "$@"
+}
+
 # Ninja's default of two jobs more than there are cores only costs memory here.
 compile() {
   local folder=$1

@@ -18,5 +18,6 @@ opencl_sources = files('build_helpers.cpp', 'cell_gather.cpp', 'compilation.cpp'
   'opencl_device.cpp', 'plan.cpp', 'program_cache.cpp', 'shared_plan.cpp', 'target.cpp', 'traits.cpp', 'tuning.cpp')
 subdir('kernels')
 
-opencl_lib = static_library('sluice-opencl', opencl_sources, dependencies: [core_dep, opencl_dep], pic: true)
+opencl_lib = static_library('sluice-opencl', opencl_sources, cpp_pch: standard_headers,
+  dependencies: [core_dep, opencl_dep], pic: true)
 device_private_deps += declare_dependency(link_with: opencl_lib)

@@ -11,6 +11,6 @@ element_base_lib = static_library('sluice-element-base',
   'text_pad.cpp',
   dependencies: [core_dep, devices_dep, meta_dep, pictures_dep,
     dependency('gstreamer-audio-1.0', include_type: 'system')],
-  pic: true)
+  cpp_pch: standard_headers, pic: true)
 element_base_dep = declare_dependency(link_with: element_base_lib,
   dependencies: [core_dep, devices_dep, meta_dep])

@@ -28,5 +28,5 @@ subdir('web')
 
 # Nothing here touches pixels, and the parsers are large, so it is not worth optimising.
 run_lib = static_library('sluice-run', run_sources, override_options: ['optimization=0'], link_with: history_lib,
-  dependencies: run_deps)
+  cpp_pch: standard_headers, dependencies: run_deps)
 run_dep = declare_dependency(link_with: run_lib, dependencies: host_dep)

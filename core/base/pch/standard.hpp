@@ -1,4 +1,4 @@
-// The headers that nearly every file of `core` and `devices` reaches, compiled once. Files still include what
+// The headers that nearly every file reaches, compiled once for each large library. Files still include what
 // they use: clang-tidy reads them without this.
 
 #include <fmt/core.h>
