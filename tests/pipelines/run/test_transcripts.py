@@ -29,6 +29,7 @@ def test_what_is_said_reaches_the_outputs_and_the_history(site, speech_models, d
         ),
         tables("output", {"uri": "records.jsonl"}),
         tables("camera", {"name": "door", "uri": "door.wav"}),
+        ABSENT_CAMERA,  # or the worker would exit when the file ends
     )
     wait_for(lambda: worker.ask("events", type="hey-jarvis") and worker.ask("events", type="transcript"))
     first = min(worker.ask("events", type="transcript"), key=lambda event: event["time"])
