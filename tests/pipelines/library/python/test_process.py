@@ -28,9 +28,9 @@ ENDLESS = """<ir_version: 8, opset_import: ["": 17]> endless (float[64] x, bool 
 )
 def test_ctrl_c_interrupts_and_other_threads_run_meanwhile(program, tmp_path, call):
     onnx.save(onnx.parser.parse_model(ENDLESS), tmp_path / "endless.onnx")
-    text = f"""{BLACK}import os, signal, threading
+    text = f"""import os, signal, threading
 signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background jobs ignore it
-threading.Timer(1, os.kill, [os.getpid(), signal.SIGINT]).start()
+{BLACK}threading.Timer(1, os.kill, [os.getpid(), signal.SIGINT]).start()
 try:
     {call}
 except KeyboardInterrupt:
